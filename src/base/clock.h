@@ -1,0 +1,16 @@
+#ifndef CH_CLOCK_H
+#define CH_CLOCK_H
+
+#include <stdint.h>
+#include <time.h>
+
+#define CH_NS_PER_SECOND UINT64_C(1000000000)
+
+static inline uint64_t ch_now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * CH_NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+#endif
