@@ -1,0 +1,59 @@
+# One Makefile for the whole tree. Each directory adds to these lists in its Makefile.inc.
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(srcdir)/tests $(PART_CPPFLAGS) \
+	-DCH_VERSION='"$(PACKAGE_VERSION)"' -DCH_CUPTI_LIBDIR='"$(CUPTI_LIBDIR)"' \
+	-isystem $(srcdir)/src/vendor/compat $(CUDA_CPPFLAGS) $(PAPI_CPPFLAGS)
+AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden $(WARNING_CFLAGS)
+DEFS =
+
+bin_PROGRAMS =
+dist_bin_SCRIPTS =
+include_HEADERS =
+noinst_HEADERS =
+dist_doc_DATA = LICENSE
+dist_man_MANS =
+CLEANFILES =
+EXTRA_DIST = build-aux/embed src/libcudahook.map
+
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = cudahook.pc
+
+# The whole engine. The command and the tests link it statically, and so see its ch_* functions.
+noinst_LTLIBRARIES = libengine.la
+libengine_la_SOURCES =
+nodist_libengine_la_SOURCES =
+libengine_la_LIBADD = -ldl -lm
+LDADD = libengine.la
+
+# nodelete: CUPTI keeps our callbacks for the life of the process.
+lib_LTLIBRARIES = libcudahook.la
+libcudahook_la_SOURCES =
+libcudahook_la_LIBADD = libengine.la
+libcudahook_la_LDFLAGS = -version-info 0:0:0 -Wl,-z,nodelete -Wl,--as-needed \
+	-Wl,--version-script=$(srcdir)/src/libcudahook.map
+EXTRA_libcudahook_la_DEPENDENCIES = src/libcudahook.map
+
+include build-aux/cuda.inc
+include tests/Makefile.inc
+
+include src/api/Makefile.inc
+include src/base/Makefile.inc
+include src/counters/Makefile.inc
+include src/engine/Makefile.inc
+include src/events/Makefile.inc
+include src/hook/Makefile.inc
+include src/replay/Makefile.inc
+include src/vendor/Makefile.inc
+
+include tests/fake/Makefile.inc
+include tests/unit/Makefile.inc
+if WITH_PAPI
+include examples/Makefile.inc
+include tests/bench/Makefile.inc
+include tests/gpu/Makefile.inc
+include tests/papi/Makefile.inc
+endif
+
+include docs/Makefile.inc
+include utils/Makefile.inc

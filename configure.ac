@@ -1,0 +1,30 @@
+AC_PREREQ([2.69])
+AC_INIT([cudahook], [0.1.0])
+AC_CONFIG_SRCDIR([src/base/status.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIR([m4])
+AC_REQUIRE_AUX_FILE([tap-driver.sh])
+AM_INIT_AUTOMAKE([1.13 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_PROG_AWK
+AM_PROG_AR
+LT_INIT([disable-static])
+
+CH_WARNINGS
+CH_CUDA
+CH_PAPI
+CH_OPTIONAL_PART([trace], [TRACE], [timelines and trace events])
+CH_OPTIONAL_PART([sass], [SASS], [instruction traces])
+
+AC_CONFIG_FILES([Makefile cudahook.pc])
+AC_OUTPUT
+
+AC_MSG_NOTICE([cudahook $PACKAGE_VERSION
+  prefix              $prefix
+  CUDA Toolkit        $CUDA_ROOT
+  CUPTI               $CUPTI_LIBDIR
+  PAPI                ${PAPI_ROOT:-none: the example and the PAPI and GPU tests are left out}
+  timelines           $enable_trace
+  instruction traces  $enable_sass])

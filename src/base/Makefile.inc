@@ -1,0 +1,14 @@
+libengine_la_SOURCES += \
+	src/base/clock.h \
+	src/base/hash.h \
+	src/base/log.c \
+	src/base/log.h \
+	src/base/map.c \
+	src/base/map.h \
+	src/base/settings.c \
+	src/base/settings.def \
+	src/base/settings.h \
+	src/base/status.c \
+	src/base/status.h \
+	src/base/vector.c \
+	src/base/vector.h

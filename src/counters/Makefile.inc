@@ -1,0 +1,2 @@
+libengine_la_SOURCES += \
+	src/counters/totals.h

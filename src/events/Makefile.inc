@@ -1,0 +1,3 @@
+libengine_la_SOURCES += \
+	src/events/event.h \
+	src/events/plan.h

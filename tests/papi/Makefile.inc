@@ -1,0 +1,1 @@
+papi_tests +=
