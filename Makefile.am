@@ -14,7 +14,9 @@ noinst_HEADERS =
 dist_doc_DATA = LICENSE
 dist_man_MANS =
 CLEANFILES =
-EXTRA_DIST = build-aux/embed src/libcudahook.map
+EXTRA_DIST = quickstart build-aux/quickstart build-aux/count-results build-aux/embed \
+	src/libcudahook.map
+AM_DISTCHECK_CONFIGURE_FLAGS = --with-cuda=$(CUDA_ROOT) CFLAGS=-O0
 
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = cudahook.pc
@@ -47,6 +49,7 @@ include src/replay/Makefile.inc
 include src/vendor/Makefile.inc
 
 include tests/fake/Makefile.inc
+include tests/install/Makefile.inc
 include tests/unit/Makefile.inc
 if WITH_PAPI
 include examples/Makefile.inc

@@ -8,14 +8,16 @@ gpu_tests =
 # Tests that are scripts (*.sh), and the programs that scripts run.
 papi_scripts =
 gpu_scripts =
+install_scripts =
 test_helpers =
 
 check_LTLIBRARIES =
 check_PROGRAMS = $(unit_tests) $(fake_tests) $(papi_tests) $(gpu_tests) $(test_helpers)
 EXTRA_PROGRAMS =
 CLEANFILES += $(EXTRA_PROGRAMS)
-TESTS = $(unit_tests) $(fake_tests) $(papi_tests) $(papi_scripts) $(gpu_tests) $(gpu_scripts)
-EXTRA_DIST += $(papi_scripts) $(gpu_scripts) tests/tap.sh
+TESTS = $(unit_tests) $(fake_tests) $(papi_tests) $(papi_scripts) $(gpu_tests) $(gpu_scripts) \
+	$(install_scripts)
+EXTRA_DIST += $(papi_scripts) $(gpu_scripts) $(install_scripts) tests/tap.sh
 noinst_HEADERS += tests/tap.h
 
 LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(srcdir)/build-aux/tap-driver.sh

@@ -1,1 +1,9 @@
-dist_bin_SCRIPTS +=
+dist_bin_SCRIPTS += utils/cudahook-add-to-papi
+
+# The component is installed as source, for cudahook-add-to-papi.
+EXTRA_DIST += components/cudahook
+install-data-local:
+	$(MKDIR_P) '$(DESTDIR)$(pkgdatadir)/component'
+	$(INSTALL_DATA) $(srcdir)/components/cudahook/* '$(DESTDIR)$(pkgdatadir)/component'
+uninstall-local:
+	rm -rf '$(DESTDIR)$(pkgdatadir)/component'

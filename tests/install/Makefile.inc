@@ -1,0 +1,1 @@
+install_scripts += tests/install/add_to_papi.sh tests/install/library.sh tests/install/moved.sh
