@@ -1,1 +1,4 @@
-libengine_la_SOURCES +=
+libengine_la_SOURCES += \
+	src/api/codes.c \
+	src/api/codes.h \
+	src/api/entry.c

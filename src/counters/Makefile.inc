@@ -1,2 +1,5 @@
 libengine_la_SOURCES += \
+	src/counters/combiner.c \
+	src/counters/combiner.h \
+	src/counters/totals.c \
 	src/counters/totals.h

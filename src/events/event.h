@@ -17,15 +17,40 @@ enum ch_bookkeeping {
     CH_BOOKKEEPING_COUNT
 };
 
-enum { CH_ALL_DEVICES = -1 };
+enum ch_trace_field {
+    CH_TRACE_KERNEL_COUNT,
+    CH_TRACE_KERNEL_NS,
+    CH_TRACE_MEMCPY_COUNT,
+    CH_TRACE_MEMCPY_BYTES,
+    CH_TRACE_MEMCPY_NS,
+    CH_TRACE_MEMSET_BYTES,
+    CH_TRACE_FIELD_COUNT
+};
+
+/* The values of the :kind qualifier. */
+enum ch_event_kind {
+    CH_KIND_ANY,
+    CH_KIND_HTOD,
+    CH_KIND_DTOH,
+    CH_KIND_DTOD,
+    CH_KIND_HTOH,
+    CH_KIND_PEER,
+    CH_KIND_COUNT
+};
+
+enum { CH_ALL_DEVICES = -1, CH_MAX_EVENT_NAME = 255 };
+
+/* What ch_event_encode() gives for a value that is not a number. As a double it is a NaN. */
+#define CH_NO_VALUE INT64_C(-1)
 
 struct ch_formula;
 
 struct ch_event {
     const char *name; /* as it was asked for, without "cudahook:::" */
     enum ch_event_source source;
-    int field;  /* enum ch_bookkeeping, for that source */
-    int device; /* an ordinal, or CH_ALL_DEVICES */
+    int field;               /* enum ch_bookkeeping or enum ch_trace_field, for those sources */
+    enum ch_event_kind kind; /* which copies a trace.memcpy event covers */
+    int device;              /* an ordinal, or CH_ALL_DEVICES */
     double scale;
     bool as_double;
     bool is_ratio;                    /* can fall, and cannot be summed */
@@ -34,6 +59,13 @@ struct ch_event {
 
 /* The event lasts as long as the process, and one name always gives the same one. */
 ch_status ch_event_lookup(const char *name, const struct ch_event **event);
+
+/* Whether the name has the form of one of ours. Touches nothing of CUDA, and neither does
+ * ch_event_lookup() for a name that has not. */
+bool ch_event_name_is_ours(const char *name);
+
+/* Fails if it is known, with no context and no plan, that this machine cannot count the event. */
+ch_status ch_event_check_machine(const struct ch_event *event);
 
 /* Scales a value and gives it as PAPI carries it: rounded to nearest, or the bits of a double. */
 int64_t ch_event_encode(const struct ch_event *event, double value);

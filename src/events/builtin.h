@@ -1,0 +1,34 @@
+/* The names that are not CUPTI's: bookkeeping, trace events, and nvprof's. */
+#ifndef CH_BUILTIN_H
+#define CH_BUILTIN_H
+
+#include "events/event.h"
+#include "events/formula.h"
+
+struct ch_builtin {
+    const char *name, *unit;
+    const char *note; /* the description; for an nvprof name, what its formula does not say */
+    enum ch_event_source source;
+    int field;
+    /* For an nvprof name: the first that the chip can count is used. None if it has no equivalent.
+     */
+    const char *formulas[2];
+};
+
+extern const struct ch_builtin ch_builtins[];
+extern const size_t ch_builtin_count;
+
+/* In any letter case, and ignoring qualifiers. Gives NULL for any other name. */
+const struct ch_builtin *ch_builtin_find(const char *name);
+
+/* A bit for each enum ch_qualifier that it takes. */
+unsigned ch_builtin_qualifiers(const struct ch_builtin *builtin);
+
+/* Fails if no chip has the event, or this build has not. */
+ch_status ch_builtin_check(const struct ch_builtin *builtin);
+
+/* Picks the formula of an nvprof name for a chip. */
+ch_status ch_builtin_compile(const struct ch_builtin *builtin, const struct ch_catalogue *catalogue,
+                             struct ch_formula **formula, const char **text);
+
+#endif
