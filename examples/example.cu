@@ -131,6 +131,7 @@ static bool show_without_gpu(cudaError_t cause)
 
 int main()
 {
+    setvbuf(stdout, nullptr, _IOLBF, 0);
     int devices;
     cudaError_t result = cudaGetDeviceCount(&devices);
     bool succeeded = result == cudaSuccess ? show_counts() : show_without_gpu(result);

@@ -7,6 +7,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static bool describe(const char *name)
 {
@@ -19,7 +20,7 @@ static bool describe(const char *name)
         fprintf(stderr, "PAPI cannot describe %s\n", full_name);
         return false;
     }
-    printf("  %-32s %.64s\n", name, info.short_descr[0] ? info.short_descr : info.long_descr);
+    printf("  %-24s %.*s\n", name, (int)strcspn(info.long_descr, "."), info.long_descr);
     return true;
 }
 
@@ -62,7 +63,7 @@ bool show_plan(const char *chip, const char *const *names, size_t count)
         perror("calloc");
         return false;
     }
-    printf("\nWith a GPU, this example counts these, in so many passes on %s:\n", chip);
+    printf("\nWhat this example counts where there is a GPU, and the passes on %s:\n", chip);
     bool planned = ch_settings_load() == CH_OK;
     for (size_t i = 0; planned && i < count; i++) {
         planned = ch_event_lookup(names[i], &events[i]) == CH_OK;
