@@ -11,10 +11,18 @@ log=$PWD/build/ci-${0##*/}.log
 jobs=${JOBS:-$(nproc)}
 export jobs
 
+# In an exported tree, an empty repository lets git list the files all the same.
+require_tools git:git:git
+git=(git)
+if [[ ! -e .git ]] || ! quietly git ls-files .ci; then
+    quietly git init --bare build/empty.git
+    git=(git --git-dir=build/empty.git --work-tree=.)
+fi
+
 # sources PATTERN...: the checkout's files that match, committed or not.
 sources() {
     local file
-    git ls-files --cached --others --exclude-standard -- "$@" | while read -r file; do
+    "${git[@]}" ls-files --cached --others --exclude-standard -- "$@" | while read -r file; do
         [[ ! -f $file || -L $file ]] || echo "$file"
     done
 }
