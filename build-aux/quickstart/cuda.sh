@@ -36,7 +36,7 @@ install_toolkit() {
 find_cuda() {
     local nvcc
     if [[ ${CUDA_HOME-} ]]; then
-        cuda=$(in_folder "$caller_folder" readlink -m "$CUDA_HOME")
+        cuda=$(in_folder "$caller_folder" realpath -ms "$CUDA_HOME")
         is_toolkit "$cuda" ||
             die "CUDA_HOME=$CUDA_HOME is not a CUDA Toolkit 12.6 or later with nvcc and CUPTI"
         return
