@@ -18,23 +18,28 @@
 #define PREFIX "cudahook:::"
 #define COPY_TEXT(array, text) snprintf(array, sizeof(array), "%.*s", (int)sizeof(array) - 1, text)
 
+/* The events of a set, in the order that both PAPI's native array and the engine have them. */
+struct layout {
+    int count;
+    uint32_t codes[CUDAHOOK_MAX_EVENTS];
+    int papi_codes[CUDAHOOK_MAX_EVENTS];
+    int positions[CUDAHOOK_MAX_EVENTS]; /* where PAPI looks for each value */
+};
+
 struct control {
     void *set;
-    int count;
     int is_running;
     int has_failed; /* the last read did */
-    uint32_t codes[CUDAHOOK_MAX_EVENTS];
-    union {
-        int64_t from_engine[CUDAHOOK_MAX_EVENTS];
-        long long for_papi[CUDAHOOK_MAX_EVENTS];
-    } values;
+    struct layout layout;
+    int64_t from_engine[CUDAHOOK_MAX_EVENTS];
+    long long for_papi[CUDAHOOK_MAX_EVENTS];
 };
 
 papi_vector_t _cudahook_vector;
 
 static const struct cudahook_engine *engine;
 static char load_failure[PAPI_2MAX_STR_LEN * 2]; /* why there is no engine */
-static int is_configured;
+static int is_in_use;
 
 static int papi_error_of(int result)
 {
@@ -130,12 +135,11 @@ static int fail_no_engine(void)
 }
 
 /* While initialisation is delayed PAPI calls neither init_component again nor shutdown_component,
- * so the settings are read once more when the first event is asked for. */
+ * so the settings are read at each request until one has succeeded. */
 static int configure(void)
 {
     _papi_hwi_lock(COMPONENT_LOCK);
-    int result = is_configured ? CUDAHOOK_OK : engine->configure();
-    is_configured = result == CUDAHOOK_OK;
+    int result = is_in_use ? CUDAHOOK_OK : engine->configure();
     _papi_hwi_unlock(COMPONENT_LOCK);
     return result;
 }
@@ -145,6 +149,14 @@ static void mark_active(void)
     _cudahook_vector.cmp_info.initialized = 1;
     _cudahook_vector.cmp_info.disabled = PAPI_OK;
     _cudahook_vector.cmp_info.disabled_reason[0] = '\0';
+}
+
+static void mark_in_use(void)
+{
+    _papi_hwi_lock(COMPONENT_LOCK);
+    is_in_use = 1;
+    mark_active();
+    _papi_hwi_unlock(COMPONENT_LOCK);
 }
 
 static int init_component(int index)
@@ -168,7 +180,7 @@ static int init_component(int index)
 static int shutdown_component(void)
 {
     engine->shutdown();
-    is_configured = 0;
+    is_in_use = 0;
     _cudahook_vector.cmp_info.initialized = 0;
     return PAPI_OK;
 }
@@ -183,7 +195,7 @@ static int open_listing(void)
         error = checked(engine->count_events(&count));
     if (error == PAPI_OK) {
         info->num_native_events = (int)count;
-        mark_active();
+        mark_in_use();
     } else if (info->disabled == PAPI_EDELAY_INIT) {
         info->disabled = error;
         COPY_TEXT(info->disabled_reason, engine ? engine->error_text() : load_failure);
@@ -226,7 +238,7 @@ static int ntv_name_to_code(const char *name, unsigned int *code)
     if (result == CUDAHOOK_OK)
         result = engine->code_of(name, code);
     if (result == CUDAHOOK_OK)
-        mark_active();
+        mark_in_use();
     return checked(result);
 }
 
@@ -287,6 +299,40 @@ static int cleanup_eventset(hwd_control_state_t *state)
     return init_control_state(state);
 }
 
+static int index_in(const struct layout *layout, const NativeInfo_t *native)
+{
+    for (int i = 0; i < layout->count; i++)
+        if (layout->positions[i] == native->ni_position &&
+            layout->codes[i] == (uint32_t)native->ni_event)
+            return i;
+    return -1;
+}
+
+/* To remove an event, PAPI moves the last one into its place without its ni_papi_code, and goes on
+ * reading every value from where it was. So an event keeps its position for as long as it is in the
+ * set, and is given its PAPI code back. */
+static void lay_out(const struct layout *old, NativeInfo_t *native, struct layout *layout)
+{
+    char is_taken[CUDAHOOK_MAX_EVENTS] = {0};
+    for (int i = 0; i < layout->count; i++) {
+        int known = index_in(old, &native[i]);
+        if (known < 0 || is_taken[old->positions[known]]) {
+            native[i].ni_position = -1;
+            continue;
+        }
+        is_taken[old->positions[known]] = 1;
+        native[i].ni_papi_code = old->papi_codes[known];
+    }
+    for (int i = 0, vacant = 0; i < layout->count; i++) {
+        for (; native[i].ni_position < 0; vacant++)
+            if (!is_taken[vacant])
+                native[i].ni_position = vacant;
+        layout->codes[i] = (uint32_t)native[i].ni_event;
+        layout->papi_codes[i] = native[i].ni_papi_code;
+        layout->positions[i] = native[i].ni_position;
+    }
+}
+
 static int update_control_state(hwd_control_state_t *state, NativeInfo_t *native, int count,
                                 hwd_context_t *context)
 {
@@ -296,19 +342,13 @@ static int update_control_state(hwd_control_state_t *state, NativeInfo_t *native
         return cleanup_eventset(state);
     if (count > CUDAHOOK_MAX_EVENTS)
         return PAPI_ECOUNT;
-    uint32_t codes[CUDAHOOK_MAX_EVENTS];
-    size_t size = (size_t)count * sizeof *codes;
-    for (int i = 0; i < count; i++) {
-        codes[i] = (uint32_t)native[i].ni_event;
-        native[i].ni_position = i;
-    }
-    if (count == control->count && !memcmp(codes, control->codes, size))
+    struct layout layout = {.count = count};
+    lay_out(&control->layout, native, &layout);
+    if (!memcmp(&layout, &control->layout, sizeof layout))
         return PAPI_OK;
-    int error = checked(engine->set_assign(&control->set, codes, (size_t)count));
-    if (error == PAPI_OK) {
-        memcpy(control->codes, codes, size);
-        control->count = count;
-    }
+    int error = checked(engine->set_assign(&control->set, layout.codes, (size_t)count));
+    if (error == PAPI_OK)
+        control->layout = layout;
     return error;
 }
 
@@ -330,15 +370,17 @@ static int read_set(hwd_context_t *context, hwd_control_state_t *state, long lon
     (void)context;
     (void)flags;
     struct control *control = state;
-    *values = control->values.for_papi;
-    int error = checked(engine->set_read(control->set, control->values.from_engine));
+    int error = checked(engine->set_read(control->set, control->from_engine));
     int had_failed = control->has_failed;
     control->has_failed = error != PAPI_OK;
-    if (error == PAPI_OK || !had_failed)
+    if (control->has_failed && !had_failed)
         return error;
-    engine->report("an event set still cannot be read, so its values are given as -1");
-    for (int i = 0; i < control->count; i++)
-        control->values.for_papi[i] = -1;
+    if (control->has_failed)
+        engine->report("an event set still cannot be read, so its values are given as -1");
+    for (int i = 0; i < control->layout.count; i++)
+        control->for_papi[control->layout.positions[i]] =
+            control->has_failed ? -1 : control->from_engine[i];
+    *values = control->for_papi;
     return PAPI_OK;
 }
 
