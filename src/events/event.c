@@ -6,6 +6,7 @@
 #include "events/builtin.h"
 #include "events/metric.h"
 #include "events/name.h"
+#include "events/plan.h"
 #include "events/suggest.h"
 #include "vendor/device.h"
 
@@ -131,8 +132,22 @@ ch_status ch_event_lookup(const char *name, const struct ch_event **event)
     return status == CH_OK && !*event ? ch_fail_memory() : status;
 }
 
+/* Planning takes milliseconds, so it is tried this early only for the metrics in named groups, such
+ * as TriageCompute. They are made for sampling, and the only ones that CUPTI lists but refuses. */
+static ch_status check_plannable(const struct ch_event *event)
+{
+    const char *metric = event->formula ? event->formula->steps[0].metric : NULL;
+    if (!metric || strcspn(metric, ".") == ch_metric_base_length(metric))
+        return CH_OK;
+    struct ch_plan *plan;
+    CH_TRY(ch_plan_create(event->formula->catalogue->chip, &event, 1, &plan));
+    ch_plan_destroy(plan);
+    return CH_OK;
+}
+
 ch_status ch_event_check_machine(const struct ch_event *event)
 {
+    CH_TRY(check_plannable(event));
     bool is_anywhere = event->device == CH_ALL_DEVICES;
     CH_TRY(ch_device_check_ordinal(is_anywhere ? 0 : event->device));
     if (event->source != CH_SOURCE_COUNTERS)

@@ -64,7 +64,7 @@ ch_status ch_event_lookup(const char *name, const struct ch_event **event);
  * ch_event_lookup() for a name that has not. */
 bool ch_event_name_is_ours(const char *name);
 
-/* Fails if it is known, with no context and no plan, that this machine cannot count the event. */
+/* Fails if it is known, even with no context, that this machine cannot count the event. */
 ch_status ch_event_check_machine(const struct ch_event *event);
 
 /* Scales a value and gives it as PAPI carries it: rounded to nearest, or the bits of a double. */

@@ -134,6 +134,23 @@ void ch_plan_destroy(struct ch_plan *plan)
     free(state);
 }
 
+ch_status ch_plan_added_passes(const char *chip, const struct ch_event *const *events, size_t count,
+                               int *added)
+{
+    int passes = 0;
+    for (size_t i = 0; i < count; i++) {
+        added[i] = 0;
+        if (events[i]->source != CH_SOURCE_COUNTERS)
+            continue;
+        struct ch_plan *plan;
+        CH_TRY(ch_plan_create(chip, events, i + 1, &plan));
+        added[i] = (int)plan->passes - passes;
+        passes = (int)plan->passes;
+        ch_plan_destroy(plan);
+    }
+    return CH_OK;
+}
+
 ch_status ch_plan_evaluate(const struct ch_plan *plan, const uint8_t *image, size_t image_size,
                            size_t range, double *metric_values)
 {

@@ -23,6 +23,11 @@ ch_status ch_plan_create(const char *chip, const struct ch_event *const *events,
                          struct ch_plan **plan);
 void ch_plan_destroy(struct ch_plan *plan);
 
+/* For each event, the passes that it adds to those of the events before it. Slow: it makes a plan
+ * for each. */
+ch_status ch_plan_added_passes(const char *chip, const struct ch_event *const *events, size_t count,
+                               int *added);
+
 /* Fills `metric_values`, in the order of plan->metrics, from one range of counter data. */
 ch_status ch_plan_evaluate(const struct ch_plan *plan, const uint8_t *image, size_t image_size,
                            size_t range, double *metric_values);
