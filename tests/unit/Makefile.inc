@@ -1,1 +1,18 @@
-unit_tests +=
+unit_tests += \
+	tests/unit/base \
+	tests/unit/event_names \
+	tests/unit/plans \
+	tests/unit/surroundings \
+	tests/unit/totals
+noinst_HEADERS += tests/stderr_capture.h tests/unit/event_sets.h tests/unit/seeded.h
+EXTRA_DIST += \
+	tests/data/README.md \
+	tests/data/gh100-one-auto.bin.gz \
+	tests/data/gh100-one-user.bin.gz \
+	tests/data/gh100-work-user.bin.gz
+
+# -rpath makes libtool build a shared library, though this one is never installed.
+check_LTLIBRARIES += tests/unit/libcupti_old.la
+tests_unit_libcupti_old_la_SOURCES = tests/unit/old_cupti.c
+tests_unit_libcupti_old_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+EXTRA_tests_unit_surroundings_DEPENDENCIES = tests/unit/libcupti_old.la
