@@ -1,1 +1,2 @@
 dist_doc_DATA += docs/install.md
+dist_doc_DATA += docs/events.md
