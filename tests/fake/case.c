@@ -1,0 +1,130 @@
+#include "fake/case.h"
+
+#include "fake/counting.h"
+#include "tap.h"
+
+#include "base/settings.h"
+#include "engine/engine.h"
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+enum { CASE_SECONDS = 120 };
+
+static const char *wanted = "";
+
+void fail_at(const char *file, int line, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    fprintf(stderr, "%s:%d: ", file, line);
+    vfprintf(stderr, format, arguments);
+    fputc('\n', stderr);
+    va_end(arguments);
+    _exit(EXIT_FAILURE);
+}
+
+void expect_equal_at(const char *file, int line, const char *what, long long got, long long want)
+{
+    if (got != want)
+        fail_at(file, line, "%s: got %lld, want %lld", what, got, want);
+}
+
+static void read_messages(int file, struct ending *ending)
+{
+    ssize_t length = pread(file, ending->messages, sizeof ending->messages - 1, 0);
+    ending->messages[length > 0 ? length : 0] = '\0';
+}
+
+static char *next_line(char **rest)
+{
+    char *line = strsep(rest, "\n");
+    return line && (*rest || *line) ? line : NULL;
+}
+
+int count_messages(const char *part)
+{
+    struct ending so_far;
+    read_messages(STDERR_FILENO, &so_far);
+    int count = 0;
+    char *rest = so_far.messages;
+    for (const char *line; (line = next_line(&rest));)
+        count += strstr(line, part) != NULL;
+    return count;
+}
+
+void set_setting(const char *name, const char *value)
+{
+    char variable[64];
+    snprintf(variable, sizeof variable, "PAPI_CUDAHOOK_%s", name);
+    expect(setenv(variable, value, 1) == 0);
+    ENGINE_OK(ch_settings_load());
+}
+
+void expect_nothing_left(void)
+{
+    ch_engine_shutdown();
+    struct fake_usage usage = fake_usage();
+    expect_equal(usage.objects, 0);
+    expect_equal(usage.device_bytes, 0);
+    expect_equal(usage.pinned_bytes, 0);
+    expect_equal(usage.held_counters, 0);
+    expect(!usage.is_subscribed);
+}
+
+struct ending run_apart(case_body *body, int variant)
+{
+    int messages = memfd_create("messages", MFD_CLOEXEC);
+    pid_t child = messages < 0 ? -1 : fork();
+    expect(child >= 0);
+    if (child == 0) {
+        dup2(messages, STDERR_FILENO);
+        alarm(CASE_SECONDS);
+        body(variant);
+        expect_nothing_left();
+        exit(EXIT_SUCCESS);
+    }
+    struct ending ending;
+    expect(waitpid(child, &ending.status, 0) == child);
+    read_messages(messages, &ending);
+    close(messages);
+    return ending;
+}
+
+void run_case(case_body *body, int variant, const char *format, ...)
+{
+    char name[256];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(name, sizeof name, format, arguments);
+    va_end(arguments);
+    if (!strstr(name, wanted))
+        return;
+    struct ending ending = run_apart(body, variant);
+    if (tap_ok(ending.status == 0, "%s", name) && !*wanted)
+        return;
+    if (WIFSIGNALED(ending.status))
+        tap_note("%s", strsignal(WTERMSIG(ending.status)));
+    char *rest = ending.messages;
+    for (const char *line; (line = next_line(&rest));)
+        tap_note("%s", line);
+}
+
+void cases_begin(int argc, char **argv)
+{
+    if (argc > 1)
+        wanted = argv[1];
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    for (int i = 0; i < CH_SETTING_COUNT; i++)
+        if (i != CH_SETTING_CUPTI && (i != CH_SETTING_VERBOSE || !*wanted))
+            unsetenv(ch_setting_variable((enum ch_setting)i));
+    ENGINE_OK(ch_settings_load());
+    fake_install();
+    prepare_counting();
+}
+
+int cases_end(void)
+{
+    return tap_done();
+}

@@ -1,0 +1,91 @@
+#include "fake/counting.h"
+
+#include "fake/program.h"
+
+#include "events/catalogue.h"
+
+enum { WORK, KERNELS, MEASURED, UNMEASURED, PASSES, TIME, RATIO, SECOND_PASS, EVENTS };
+
+const char *const counting_names[COUNTINGS] = {"live", "live with a range a kernel", "replayed",
+                                               "replayed with a range a kernel"};
+
+void prepare_counting(void)
+{
+    const struct ch_catalogue *catalogue;
+    ENGINE_OK(ch_catalogue_open("GH100", &catalogue));
+}
+
+static ch_status create_set_of(const char *const *names, size_t count, struct ch_set **set)
+{
+    const struct ch_event *events[CH_MAX_SET_EVENTS];
+    *set = NULL;
+    for (size_t i = 0; i < count; i++)
+        CH_TRY(ch_event_lookup(names[i], &events[i]));
+    CH_TRY(ch_set_create(set));
+    return ch_set_assign(*set, events, count);
+}
+
+ch_status try_to_create_set(enum counting counting, struct ch_set **set)
+{
+    bool is_timed = counting == LIVE_TIMED || counting == REPLAYED_TIMED;
+    const char *names[EVENTS] = {
+        [WORK] = "smsp__inst_executed.sum",
+        [KERNELS] = "sm__ctas_launched.sum",
+        [MEASURED] = "launches_measured",
+        [UNMEASURED] = "launches_unmeasured",
+        [PASSES] = "replay_passes",
+        [TIME] = is_timed ? "gpu__time_duration.sum" : "dram__bytes_read.sum",
+        [RATIO] = "lts__t_sector_hit_rate.pct:scale=1000",
+        [SECOND_PASS] = "smsp__sass_thread_inst_executed_op_fadd_pred_on.sum"};
+    return create_set_of(names, counting < REPLAYED ? RATIO : EVENTS, set);
+}
+
+struct ch_set *start_counting(enum counting counting)
+{
+    struct ch_set *set;
+    ENGINE_OK(try_to_create_set(counting, &set));
+    ENGINE_OK(ch_set_start(set));
+    return set;
+}
+
+struct ch_set *start_events(const char *const *names, size_t count)
+{
+    struct ch_set *set;
+    ENGINE_OK(create_set_of(names, count, &set));
+    ENGINE_OK(ch_set_start(set));
+    return set;
+}
+
+ch_status try_to_read(struct ch_set *set, struct reading *reading)
+{
+    int64_t values[EVENTS] = {0};
+    ch_status status = ch_set_read(set, values);
+    *reading =
+        (struct reading){values[WORK],   values[KERNELS], values[MEASURED], values[UNMEASURED],
+                         values[PASSES], values[TIME],    values[RATIO]};
+    return status;
+}
+
+struct reading read_set(struct ch_set *set)
+{
+    struct reading reading;
+    ENGINE_OK(try_to_read(set, &reading));
+    return reading;
+}
+
+void expect_counts_at(const char *file, int line, struct reading reading, int64_t launches,
+                      int64_t work, int64_t unmeasured)
+{
+    expect_equal_at(file, line, "launches_unmeasured", reading.unmeasured, unmeasured);
+    expect_equal_at(file, line, "kernels", reading.kernels, launches);
+    expect_equal_at(file, line, "work", reading.work, work);
+    expect_equal_at(file, line, "time", reading.time, work);
+    expect_equal_at(file, line, "launches_measured", reading.measured, launches);
+}
+
+void expect_exact_at(const char *file, int line, struct ch_set *set)
+{
+    struct reading reading = read_set(set);
+    fake_let_time_pass();
+    expect_counts_at(file, line, reading, ran.kernels, ran.work, 0);
+}

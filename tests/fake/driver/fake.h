@@ -1,0 +1,126 @@
+/*
+ * A CUDA driver and the GPU side of CUPTI, for tests that have no GPU. Host memory stands for
+ * device memory and C functions for kernels. A test calls the driver's functions under their own
+ * names, inside CU(); every other call is taken to be the engine's.
+ *
+ * It is as unhelpful as the real one may be: work runs only when something waits for it, fresh
+ * memory holds rubbish, and handles and addresses are used again. Whatever would hang or crash a
+ * real process, or spoil its capture, ends the test with a message.
+ */
+#ifndef FAKE_H
+#define FAKE_H
+
+#include <cuda.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define CU(call) (fake_program_calls(), (call))
+void fake_program_calls(void);
+
+/* cuda.h declares it only in programs built for per-thread default streams. */
+__typeof__(cuLaunchKernel) cuLaunchKernel_ptsz;
+
+/* Puts the fake behind the vendor tables. CUPTI's catalogue and pass plans stay real. */
+void fake_install(void);
+_Noreturn void fake_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* The surroundings, which a test may change while no other thread runs. */
+extern struct fake_machine {
+    int devices;
+    size_t device_bytes;
+    bool pageable_access, host_page_tables;
+    bool counters_forbidden, counters_held;
+    const char *other_subscriber;
+    void (*before_exit_callback)(const char *function); /* of the program's calls */
+} fake_machine;
+
+/* Kernels */
+
+/* Returns the work that it did, which is what the counters count, or one of these. */
+typedef int64_t fake_kernel_body(const void *arguments);
+enum { FAKE_BLOCKED = -1 /* run me again later */, FAKE_FAULT = -2 };
+
+enum { FAKE_MAX_PARAMETERS = 6, FAKE_MAX_SYMBOLS = 16, FAKE_MAX_ARGUMENT_BYTES = 128 };
+
+/* The parameters are laid out as a C struct would hold them. */
+struct fake_kernel {
+    const char *name;
+    fake_kernel_body *body;
+    size_t parameter_sizes[FAKE_MAX_PARAMETERS];
+};
+
+struct fake_global {
+    const char *name, *section;
+    size_t bytes;
+};
+
+/* What cuModuleLoadData() and cuLibraryLoadData() take. */
+struct fake_image {
+    struct fake_kernel kernels[FAKE_MAX_SYMBOLS];
+    struct fake_global globals[FAKE_MAX_SYMBOLS];
+    const char *import;
+};
+
+struct fake_launch {
+    CUfunction function;
+    unsigned grid[3], block[3], shared_bytes, cluster;
+    bool is_cooperative;
+    _Alignas(16) unsigned char arguments[FAKE_MAX_ARGUMENT_BYTES];
+};
+
+/* For a kernel's body. fake_reach() gives NULL where the kernel would fault. */
+void *fake_reach(CUdeviceptr address, size_t bytes);
+void *fake_global(const char *name);
+void *fake_surface(CUsurfObject surface);
+void *fake_heap(void);
+bool fake_is_replay(void);
+const struct fake_launch *fake_running_launch(void);
+
+enum { FAKE_HEAP_BYTES = 4096 };
+
+/* A host function that stays pending until the atomic_int at `gate` is not zero. */
+void fake_wait_for_gate(void *gate);
+/* Lets the GPU get as far as it can, as time would, with no driver call. */
+void fake_let_time_pass(void);
+
+/*
+ * Counters. sm__ctas_launched counts kernels; gpu__time_duration is their work, and in a user range
+ * FAKE_GAP more for each; any other sum is their work; anything else is work for each kernel. Every
+ * value is FAKE_SPOILT if the passes did not all see the same.
+ */
+enum { FAKE_GAP = 1000003, FAKE_COPY_WORK = 100003, FAKE_SPOILT = 2000000011 };
+
+/* What the engine does */
+
+enum fake_call_kind { FAKE_DRIVER_CALL, FAKE_CUPTI_CALL, FAKE_HOST_ALLOCATION, FAKE_CALL_KINDS };
+
+struct fake_usage {
+    uint64_t calls[FAKE_CALL_KINDS];
+    uint64_t replayed_kernels, checkpoints_saved, bytes_saved, cache_flushes, passes, sessions;
+    /* What it holds now. */
+    size_t objects, device_bytes, pinned_bytes, enabled_callbacks, held_counters;
+    size_t peak_device_bytes, peak_pinned_bytes;
+    bool is_subscribed;
+};
+
+struct fake_usage fake_usage(void);
+bool fake_callback_is_enabled(const char *function);
+
+/* Fails the engine's nth call of that kind from now, counting from 1; 0 fails none. */
+void fake_fail_call(enum fake_call_kind kind, uint64_t nth);
+/* Fails each of the engine's calls of that function; NULL fails none. */
+void fake_fail_function(const char *function);
+/* The last function that was made to fail, or NULL. */
+const char *fake_failed_function(void);
+
+/* The host memory that the engine has allocated since fake_track_heap(), and still holds. */
+struct fake_heap_usage {
+    size_t blocks, bytes, peak_bytes;
+};
+
+void fake_track_heap(void);
+struct fake_heap_usage fake_heap_usage(void);
+
+#endif

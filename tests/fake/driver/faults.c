@@ -1,0 +1,132 @@
+/* Injected faults, and the engine's host allocations, which the linker's --wrap sends here. */
+#include "fake/driver/call.h"
+
+#include "base/map.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <string.h>
+
+static uint64_t failing_call[FAKE_CALL_KINDS];
+static const char *failing_function, *failed_function;
+
+static atomic_bool is_tracking;
+static struct ch_map tracked;
+static struct fake_heap_usage heap;
+
+bool fake_should_fail(enum fake_call_kind kind, const char *function)
+{
+    fake_lock();
+    bool fails = ++fake_used.calls[kind] == failing_call[kind] ||
+                 (failing_function && !strcmp(failing_function, function));
+    if (fails)
+        failed_function = function;
+    fake_unlock();
+    return fails;
+}
+
+void fake_fail_call(enum fake_call_kind kind, uint64_t nth)
+{
+    fake_lock();
+    failing_call[kind] = nth ? fake_used.calls[kind] + nth : 0;
+    fake_unlock();
+}
+
+void fake_fail_function(const char *function)
+{
+    fake_lock();
+    failing_function = function;
+    fake_unlock();
+}
+
+const char *fake_failed_function(void)
+{
+    return failed_function;
+}
+
+struct fake_usage fake_usage(void)
+{
+    fake_lock();
+    struct fake_usage usage = fake_used;
+    fake_unlock();
+    return usage;
+}
+
+void fake_track_heap(void)
+{
+    is_tracking = true;
+}
+
+struct fake_heap_usage fake_heap_usage(void)
+{
+    return heap;
+}
+
+/* What is allocated under the lock is the fake's own. */
+static bool refuses(const char *function)
+{
+    if (fake_holds_lock() || !fake_should_fail(FAKE_HOST_ALLOCATION, function))
+        return false;
+    errno = ENOMEM;
+    return true;
+}
+
+static void *track(void *memory)
+{
+    if (!memory || !is_tracking || fake_holds_lock())
+        return memory;
+    fake_lock();
+    if (ch_map_put(&tracked, (uintptr_t)memory, &tracked) != CH_OK)
+        fake_fail("out of host memory");
+    heap.blocks++;
+    heap.bytes += malloc_usable_size(memory);
+    heap.peak_bytes = CH_MAX(heap.peak_bytes, heap.bytes);
+    fake_unlock();
+    return memory;
+}
+
+static void *forget(void *memory)
+{
+    if (!memory || !is_tracking || fake_holds_lock())
+        return memory;
+    fake_lock();
+    if (ch_map_take(&tracked, (uintptr_t)memory)) {
+        heap.blocks--;
+        heap.bytes -= malloc_usable_size(memory);
+    }
+    fake_unlock();
+    return memory;
+}
+
+#define WRAP(name)                                                                                 \
+    __typeof__(name) real_##name __asm__("__real_" #name), wrapped_##name __asm__("__wrap_" #name)
+WRAP(malloc);
+WRAP(calloc);
+WRAP(realloc);
+WRAP(strdup);
+WRAP(free);
+
+void *wrapped_malloc(size_t bytes)
+{
+    return refuses("malloc") ? NULL : track(real_malloc(bytes));
+}
+
+void *wrapped_calloc(size_t count, size_t bytes)
+{
+    return refuses("calloc") ? NULL : track(real_calloc(count, bytes));
+}
+
+void *wrapped_realloc(void *memory, size_t bytes)
+{
+    return refuses("realloc") ? NULL : track(real_realloc(forget(memory), bytes));
+}
+
+char *wrapped_strdup(const char *text)
+{
+    return refuses("strdup") ? NULL : track(real_strdup(text));
+}
+
+void wrapped_free(void *memory)
+{
+    real_free(forget(memory));
+}

@@ -1,0 +1,18 @@
+#include "fake/driver/call.h"
+
+#include "vendor/driver.h"
+
+struct fake_machine fake_machine = {.devices = 1, .device_bytes = (size_t)256 << 20};
+
+void fake_install(void)
+{
+    if (ch_cupti_load() != CH_OK)
+        fake_fail("%s", ch_error_text());
+#define X(name) ch_driver.name = (name);
+    CH_DRIVER_FUNCTIONS(X)
+#undef X
+    fake_install_callbacks();
+    fake_install_profiler();
+    fake_install_counter_data();
+    fake_install_checkpoints();
+}
