@@ -81,6 +81,8 @@ static ch_status fetch_config(struct ch_plan *plan)
     CH_CUPTI_PARAMS(CUpti_Profiler_Host_GetConfigImageSize_Params, size,
                     .pHostObject = plan->state->host);
     CH_TRY(CH_CUPTI(cuptiProfilerHostGetConfigImageSize, &size));
+    if (!size.configImageSize)
+        return ch_fail(CH_EVENDOR, "CUPTI made an empty configuration for these events");
     plan->config_size = size.configImageSize;
     plan->config = calloc(1, plan->config_size);
     if (!plan->config)
