@@ -18,7 +18,7 @@ CLEANFILES += $(EXTRA_PROGRAMS)
 TESTS = $(unit_tests) $(fake_tests) $(papi_tests) $(papi_scripts) $(gpu_tests) $(gpu_scripts) \
 	$(install_scripts)
 EXTRA_DIST += $(papi_scripts) $(gpu_scripts) $(install_scripts) tests/tap.sh
-noinst_HEADERS += tests/tap.h
+noinst_HEADERS += tests/sanitizers.h tests/tap.h
 
 LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(srcdir)/build-aux/tap-driver.sh
 AM_TESTS_ENVIRONMENT = export TOP_SRCDIR='$(abs_srcdir)' TOP_BUILDDIR='$(abs_builddir)' \

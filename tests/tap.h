@@ -3,6 +3,8 @@
 #ifndef TAP_H
 #define TAP_H
 
+#include "sanitizers.h"
+
 #include <dlfcn.h>
 #include <stdarg.h>
 #include <stdbool.h>

@@ -2,52 +2,42 @@
 #include "counters/combiner.h"
 
 #include "vendor/cupti.h"
+#include "vendor/nvpw.h"
 #include "vendor/symbol.h"
 
-#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
-#include <nvperf_host.h>
-#include <nvperf_target.h>
 #include <pthread.h>
 #include <stdlib.h>
 
-#define NVPW_FUNCTIONS(X)                                                                          \
-    X(NVPW_InitializeHost)                                                                         \
-    X(NVPW_CounterData_GetNumRanges)                                                               \
-    X(NVPW_CounterData_ExtractCounterDataPrefix)                                                   \
-    X(NVPW_CounterData_CalculateCounterDataImageCopySize)                                          \
-    X(NVPW_CounterData_InitializeCounterDataImageCopy)                                             \
-    X(NVPW_CounterDataCombiner_Create)                                                             \
-    X(NVPW_CounterDataCombiner_Destroy)                                                            \
-    X(NVPW_CounterDataCombiner_CreateRange)                                                        \
-    X(NVPW_CounterDataCombiner_SumIntoRange)
-
 static struct {
-#define X(name) __typeof__(name) *(name);
-    NVPW_FUNCTIONS(X)
+#define X(name, type) int (*(name))(struct type *);
+    CH_NVPW_FUNCTIONS(X)
 #undef X
 } nvpw;
 
-#define PARAMS(name, variable, ...) CH_CUPTI_PARAMS(name##_Params, variable, __VA_ARGS__)
-#define NVPW(name, params) to_status(nvpw.name ? nvpw.name(params) : NVPA_STATUS_NOT_LOADED, #name)
+#define NVPW(name, params) to_status(nvpw.name(params), #name)
 
 enum { RANGE_NAME_SIZE = 16 };
 
-static ch_status to_status(NVPA_Status result, const char *function)
+static ch_status to_status(int result, const char *function)
 {
-    if (result == NVPA_STATUS_SUCCESS)
+    if (!result)
         return CH_OK;
-    return ch_fail(CH_EVENDOR, "counters cannot be summed: %s failed with %d", function,
-                   (int)result);
+    return ch_fail(CH_EVENDOR, "counters cannot be summed: %s failed with %d", function, result);
 }
 
 static ch_status fill_table(void)
 {
     void *library;
+    CH_TRY(ch_cupti_load_profiler());
     CH_TRY(ch_cupti_open_sibling("libnvperf_host.so", &library));
-#define X(name) CH_LOAD_SYMBOL(nvpw, library, name);
-    NVPW_FUNCTIONS(X)
+#define X(name, type)                                                                              \
+    CH_LOAD_SYMBOL(nvpw, library, name);                                                           \
+    if (!nvpw.name)                                                                                \
+        return ch_fail(CH_ENOSUPPORT, "this CUPTI cannot sum counters (no %s): use 12.6 to 13.2",  \
+                       #name);
+    CH_NVPW_FUNCTIONS(X)
 #undef X
-    PARAMS(NVPW_InitializeHost, host, .pPriv = NULL);
+    CH_NVPW_PARAMS(ch_nvpw_start, host, .head.reserved = NULL);
     return NVPW(NVPW_InitializeHost, &host);
 }
 
@@ -63,55 +53,48 @@ static ch_status load(void)
     return status;
 }
 
-static ch_status make_image(const uint8_t *model, const uint8_t *prefix, size_t prefix_size,
-                            struct ch_sum *sum)
+static ch_status make_image(const struct ch_nvpw_prefix *model, struct ch_sum *sum)
 {
-    PARAMS(NVPW_CounterData_CalculateCounterDataImageCopySize, size, .pCounterDataPrefix = prefix,
-           .counterDataPrefixSize = prefix_size, .maxNumRanges = 1, .maxNumRangeTreeNodes = 1,
-           .maxRangeNameLength = RANGE_NAME_SIZE, .pCounterDataSrc = model);
-    CH_TRY(NVPW(NVPW_CounterData_CalculateCounterDataImageCopySize, &size));
-    sum->size = size.copyDataImageCounterSize;
-    sum->image = calloc(1, sum->size);
+    CH_NVPW_PARAMS(ch_nvpw_copy, request, .prefix = model->prefix,
+                   .prefix_size = model->prefix_size, .max_ranges = 1, .max_tree_nodes = 1,
+                   .max_name_size = RANGE_NAME_SIZE, .model = model->image);
+    CH_TRY(NVPW(NVPW_CounterData_CalculateCounterDataImageCopySize, &request));
+    sum->size = request.copy.size;
+    sum->image = request.copy.image = calloc(1, sum->size);
     if (!sum->image)
         return ch_fail_memory();
-    PARAMS(NVPW_CounterData_InitializeCounterDataImageCopy, copy, .pCounterDataPrefix = prefix,
-           .counterDataPrefixSize = prefix_size, .maxNumRanges = 1, .maxNumRangeTreeNodes = 1,
-           .maxRangeNameLength = RANGE_NAME_SIZE, .pCounterDataSrc = model,
-           .pCounterDataDst = sum->image);
-    return NVPW(NVPW_CounterData_InitializeCounterDataImageCopy, &copy);
+    return NVPW(NVPW_CounterData_InitializeCounterDataImageCopy, &request);
 }
 
-static ch_status copy_layout(const uint8_t *model, size_t model_size, struct ch_sum *sum)
+static ch_status copy_layout(const uint8_t *image, size_t image_size, struct ch_sum *sum)
 {
-    PARAMS(NVPW_CounterData_ExtractCounterDataPrefix, prefix, .pCounterDataSrc = model,
-           .counterDataSrcSize = model_size);
-    CH_TRY(NVPW(NVPW_CounterData_ExtractCounterDataPrefix, &prefix));
-    prefix.pCounterDataPrefix = malloc(prefix.counterDataPrefixSize);
-    if (!prefix.pCounterDataPrefix)
+    CH_NVPW_PARAMS(ch_nvpw_prefix, model, .image = image, .image_size = image_size);
+    CH_TRY(NVPW(NVPW_CounterData_ExtractCounterDataPrefix, &model));
+    model.prefix = malloc(model.prefix_size);
+    if (!model.prefix)
         return ch_fail_memory();
-    ch_status status = NVPW(NVPW_CounterData_ExtractCounterDataPrefix, &prefix);
+    ch_status status = NVPW(NVPW_CounterData_ExtractCounterDataPrefix, &model);
     if (status == CH_OK)
-        status = make_image(model, prefix.pCounterDataPrefix, prefix.counterDataPrefixSize, sum);
-    free(prefix.pCounterDataPrefix);
+        status = make_image(&model, sum);
+    free(model.prefix);
     return status;
 }
 
 static ch_status open_range(struct ch_sum *sum)
 {
-    PARAMS(NVPW_CounterDataCombiner_Create, combiner, .pCounterDataDst = sum->image);
-    CH_TRY(NVPW(NVPW_CounterDataCombiner_Create, &combiner));
-    sum->state = combiner.pCounterDataCombiner;
+    CH_NVPW_PARAMS(ch_nvpw_create, made, .image = sum->image);
+    CH_TRY(NVPW(NVPW_CounterDataCombiner_Create, &made));
+    sum->state = made.combiner;
     const char *name = "sum";
-    PARAMS(NVPW_CounterDataCombiner_CreateRange, range, .pCounterDataCombiner = sum->state,
-           .numDescriptions = 1, .ppDescriptions = &name);
+    CH_NVPW_PARAMS(ch_nvpw_range, range, .combiner = sum->state, .name_count = 1, .names = &name);
     return NVPW(NVPW_CounterDataCombiner_CreateRange, &range);
 }
 
 static void destroy(struct ch_sum *sum)
 {
-    PARAMS(NVPW_CounterDataCombiner_Destroy, combiner, .pCounterDataCombiner = sum->state);
-    if (sum->state && nvpw.NVPW_CounterDataCombiner_Destroy)
-        nvpw.NVPW_CounterDataCombiner_Destroy(&combiner);
+    CH_NVPW_PARAMS(ch_nvpw_destroy, request, .combiner = sum->state);
+    if (sum->state)
+        nvpw.NVPW_CounterDataCombiner_Destroy(&request);
     free(sum->image);
     *sum = (struct ch_sum){0};
 }
@@ -131,13 +114,12 @@ static ch_status create(const uint8_t *model, size_t model_size, struct ch_sum *
 static ch_status add(struct ch_sum *sum, const uint8_t *image, size_t image_size, size_t range)
 {
     (void)image_size;
-    PARAMS(NVPW_CounterData_GetNumRanges, held, .pCounterDataImage = image);
+    CH_NVPW_PARAMS(ch_nvpw_range_count, held, .image = image);
     CH_TRY(NVPW(NVPW_CounterData_GetNumRanges, &held));
-    if (range >= held.numRanges)
+    if (range >= held.count)
         return ch_fail(CH_EVENDOR, "the counter data has %zu ranges, so range %zu is missing",
-                       held.numRanges, range);
-    PARAMS(NVPW_CounterDataCombiner_SumIntoRange, term, .pCounterDataCombiner = sum->state,
-           .pCounterDataSrc = image, .rangeIndexSrc = range);
+                       held.count, range);
+    CH_NVPW_PARAMS(ch_nvpw_sum, term, .combiner = sum->state, .image = image, .range = range);
     return NVPW(NVPW_CounterDataCombiner_SumIntoRange, &term);
 }
 

@@ -39,11 +39,15 @@ static ch_status spell_chip(const char *chip, char **spelling)
     return ch_fail(CH_EINVAL, "unknown chip \"%.40s\": this CUPTI knows%s", chip, known);
 }
 
-/* All metrics of one type have the same suffixes. */
+/* All metrics of one type have the same suffixes. CUPTI 12.6 wants one even to list them. */
 static ch_status read_suffixes(struct ch_catalogue *catalogue, const struct ch_metric *example)
 {
+    static const char *const any_suffix[CH_METRIC_TYPE_COUNT] = {
+        ".sum", ".pct", ".avg.pct_of_peak_sustained_elapsed"};
+    char name[CH_MAX_METRIC_NAME];
+    snprintf(name, sizeof name, "%s%s", example->name, any_suffix[example->type]);
     CH_CUPTI_PARAMS(CUpti_Profiler_Host_GetSubMetrics_Params, list, .pHostObject = catalogue->host,
-                    .metricType = cupti_types[example->type], .pMetricName = example->name);
+                    .metricType = cupti_types[example->type], .pMetricName = name);
     CH_TRY(CH_CUPTI(cuptiProfilerHostGetSubMetrics, &list));
     struct ch_suffixes *suffixes = &catalogue->suffixes[example->type];
     suffixes->names = calloc(list.numOfSubmetrics + 1, sizeof *suffixes->names);
@@ -124,7 +128,7 @@ static ch_status find_or_create(const char *chip, const struct ch_catalogue **fo
 
 ch_status ch_catalogue_open(const char *chip, const struct ch_catalogue **catalogue)
 {
-    CH_TRY(ch_cupti_load());
+    CH_TRY(ch_cupti_load_profiler());
     pthread_mutex_lock(&lock);
     ch_status status = find_or_create(chip, catalogue);
     pthread_mutex_unlock(&lock);

@@ -3,6 +3,7 @@
 #include "event_sets.h"
 #include "events/builtin.h"
 #include "events/metric.h"
+#include "vendor/cupti.h"
 
 #include <math.h>
 
@@ -61,10 +62,11 @@ static void bad_plans_are_refused(void)
     event = event_of("sm__pipe_tma_cycles_active");
     tap_equal(ch_plan_create("GA100", &event, 1, &plan), CH_ENOEVENT, "an older chip lacks TMA");
     tap_contains(ch_error_text(), event->name, "and the event is named");
-    if (ch_event_lookup("CTC.TriageCompute.ctc__throughput", &event) == CH_OK)
-        tap_ok(ch_event_check_machine(event) == CH_ENOSUPPORT &&
+    if (ch_cupti_version() / 100 == 1300)
+        tap_ok(ch_event_check_machine(event_of("CTC.TriageCompute.ctc__throughput")) ==
+                       CH_ENOSUPPORT &&
                    strstr(ch_error_text(), "cannot collect CTC"),
-               "a metric that CUPTI lists but cannot collect is refused before any start");
+               "a metric that CUPTI 13.0 lists but cannot collect is refused before any start");
 }
 
 static void passes_are_attributed(void)

@@ -73,6 +73,9 @@ static void cupti_is_found(void)
     tap_equal(load_from("/nowhere/libcupti.so"), CH_OK, "a loaded usable copy comes first");
     tap_ok(ch_cupti_load_checkpoint() == CH_OK && ch_cupti.cuptiCheckpointFree,
            "the checkpoint library is found beside it");
+    tap_ok(ch_cupti_load_profiler() == CH_OK &&
+               dlopen("libnvperf_host.so", RTLD_LAZY | RTLD_NOLOAD),
+           "CUPTI's helper is loaded for it, so that it need not be on the loader's path");
     void *library;
     check(ch_cupti_open_sibling("libabsent.so", &library), CH_ENOSUPPORT, "no libabsent.so beside");
 }
