@@ -1,0 +1,15 @@
+#ifndef CH_HOST_MEMORY_H
+#define CH_HOST_MEMORY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* What the machine has free, and how much of that this process's cgroup lets it take. */
+size_t ch_host_memory_free(void);
+size_t ch_host_memory_allowed(void);
+
+/* Whether this process can read the address. Never faults. */
+bool ch_host_memory_is_readable(uint64_t address);
+
+#endif

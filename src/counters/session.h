@@ -1,0 +1,47 @@
+/*
+ * CUPTI's range profiler on one context, which must be current. A round is
+ *
+ *   prepare, (start, [push, pop]..., stop) for each pass, collect
+ *
+ * The session is kept between rounds, and holds the GPU's counters from its first start until it is
+ * released. Every function but prepare waits for the device.
+ */
+#ifndef CH_SESSION_H
+#define CH_SESSION_H
+
+#include "events/plan.h"
+#include "vendor/cupti.h"
+
+struct ch_session {
+    CUpti_RangeProfiler_Object *object;
+    uint64_t plan_id;
+    bool per_kernel; /* CUPTI makes a range of each kernel; otherwise we push and pop them */
+    size_t capacity; /* in ranges */
+    unsigned oversized_rounds;
+    uint8_t *config, *image;
+    size_t image_size;
+    unsigned pushed; /* in this pass */
+    bool is_started, is_pushed, has_all_passes;
+    bool is_spent; /* a round was begun and not collected, so it must be set up anew */
+};
+
+/* The most ranges of a round, which bounds the counter data. */
+size_t ch_session_most_ranges(const struct ch_plan *plan);
+
+ch_status ch_session_prepare(struct ch_session *session, CUcontext context, const struct ch_plan *plan, bool per_kernel, size_t ranges);
+ch_status ch_session_start(struct ch_session *session);
+ch_status ch_session_push(struct ch_session *session);
+ch_status ch_session_pop(struct ch_session *session);
+ch_status ch_session_stop(struct ch_session *session);
+
+/* Decodes the round into session->image. Fails unless it has exactly so many ranges. */
+ch_status ch_session_collect(struct ch_session *session, size_t ranges);
+
+/* Ends a pass that has failed, so that nothing more is counted. */
+void ch_session_abandon(struct ch_session *session);
+void ch_session_release(struct ch_session *session);
+
+/* Frees the host's side, for a context that is gone. */
+void ch_session_forget(struct ch_session *session);
+
+#endif

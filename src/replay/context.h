@@ -1,0 +1,47 @@
+/* What we keep in one of the program's CUDA contexts. The engine's lock guards it. */
+#ifndef CH_CONTEXT_H
+#define CH_CONTEXT_H
+
+#include "base/map.h"
+#include "replay/storage.h"
+#include "replay/sweep_job.h"
+
+/* Something queued on a stream that may wait for the outside world, and the event behind it. */
+struct ch_blocker {
+    CUstream stream; /* NULL if no later blocker can take its place */
+    CUevent event;
+};
+
+struct ch_context {
+    CUcontext handle;
+    CUdevice device;
+    bool is_followed; /* we have seen everything it has allocated and loaded */
+    size_t multiprocessors, cache_bytes;
+    bool reaches_pageable, uses_host_page_tables;
+    struct ch_map kernels, modules;
+    struct ch_storage storage;
+    CH_VECTOR(struct ch_blocker) blockers;
+    bool may_be_blocked; /* a blocker has no event behind it */
+    CUevent drained;
+    CUstream stream; /* private: all our work runs on it */
+    CUmodule sweep_module;
+    CUfunction sweep;
+};
+
+ch_status ch_context_init(struct ch_context *context, CUcontext handle);
+
+/* Makes it current. The functions of replay/ that are not given a handle expect that. */
+ch_status ch_context_push(const struct ch_context *context);
+void ch_context_pop(void);
+
+/* Creates the stream and loads our kernel, unless that has been done. */
+ch_status ch_context_prepare(struct ch_context *context);
+ch_status ch_context_sweep(struct ch_context *context, const struct ch_sweep_job *job);
+
+/* Gives back all that we hold in the driver. Waits for the device. */
+void ch_context_release(struct ch_context *context);
+
+/* Frees the host's side, with no driver call. */
+void ch_context_forget(struct ch_context *context);
+
+#endif

@@ -1,0 +1,98 @@
+#include "replay/drain.h"
+
+#include "base/clock.h"
+#include "base/settings.h"
+
+#include <sched.h>
+
+enum { NS_PER_MS = 1000000, SPIN_NS = 20 * NS_PER_MS, GRACE_NS = 2 * NS_PER_MS };
+
+static CUresult poll_event(CUevent event, uint64_t patience_ns)
+{
+    const struct timespec nap = {.tv_nsec = 100000};
+    for (uint64_t start = ch_now_ns();;) {
+        CUresult result = CH_DRIVER_RAW(cuEventQuery, event);
+        uint64_t waited = ch_now_ns() - start;
+        if (result != CUDA_ERROR_NOT_READY || waited >= patience_ns)
+            return result;
+        if (waited < SPIN_NS)
+            sched_yield();
+        else
+            nanosleep(&nap, NULL);
+    }
+}
+
+static ch_status create_event(const struct ch_context *context, CUevent *event)
+{
+    CH_TRY(ch_context_push(context));
+    ch_status status = CH_DRIVER(cuEventCreate, event, CU_EVENT_DISABLE_TIMING);
+    ch_context_pop();
+    return status;
+}
+
+static ch_status wait_for_all(struct ch_context *context, uint64_t patience_ns)
+{
+    if (!context->drained)
+        CH_TRY(create_event(context, &context->drained));
+    CH_TRY(CH_DRIVER(cuCtxRecordEvent, context->handle, context->drained));
+    CUresult result = poll_event(context->drained, patience_ns);
+    context->may_be_blocked = false;
+    if (result != CUDA_ERROR_NOT_READY)
+        return ch_driver_status(result, "the program's own work");
+    if (ch_vector_push(&context->blockers, (struct ch_blocker){NULL, context->drained}) == CH_OK)
+        context->drained = NULL;
+    else
+        context->may_be_blocked = true;
+    return ch_fail(CH_ETIMEOUT,
+                   "the program's kernels did not end in time: if one waits for the host or for "
+                   "another kernel, name it in PAPI_CUDAHOOK_EXCLUDE; if they are just long, raise "
+                   "PAPI_CUDAHOOK_TIMEOUT_MS");
+}
+
+ch_status ch_drain(struct ch_context *context)
+{
+    return wait_for_all(context, (uint64_t)ch_setting_number(CH_SETTING_TIMEOUT_MS) * NS_PER_MS);
+}
+
+static ch_status record_behind(struct ch_context *context, CUstream stream)
+{
+    /* One handle stands for every thread's own stream, so it cannot be a key. */
+    CUstream key = stream == CU_STREAM_PER_THREAD ? NULL : stream;
+    for (size_t i = 0; key && i < context->blockers.count; i++)
+        if (context->blockers.items[i].stream == key)
+            return CH_DRIVER(cuEventRecord, context->blockers.items[i].event, stream);
+    CH_TRY(ch_vector_reserve(&context->blockers, 1));
+    CUevent event = NULL;
+    CH_TRY(create_event(context, &event));
+    context->blockers.items[context->blockers.count++] = (struct ch_blocker){key, event};
+    CH_TRY(ch_context_push(context));
+    ch_status status = CH_DRIVER(cuEventRecord, event, stream);
+    ch_context_pop();
+    return status;
+}
+
+void ch_drain_add_blocker(struct ch_context *context, CUstream stream)
+{
+    enum { MAX_BLOCKERS = 256 };
+    if (!stream || context->blockers.count >= MAX_BLOCKERS || record_behind(context, stream) != CH_OK)
+        context->may_be_blocked = true;
+}
+
+void ch_drain_forget_stream(struct ch_context *context, CUstream stream)
+{
+    for (size_t i = 0; i < context->blockers.count; i++)
+        if (context->blockers.items[i].stream == stream)
+            context->blockers.items[i].stream = NULL;
+}
+
+bool ch_drain_is_blocked(struct ch_context *context)
+{
+    for (size_t i = context->blockers.count; i-- > 0;) {
+        CUevent event = context->blockers.items[i].event;
+        if (CH_DRIVER_RAW(cuEventQuery, event) == CUDA_ERROR_NOT_READY)
+            return true;
+        (void)CH_DRIVER_RAW(cuEventDestroy, event);
+        ch_vector_remove(&context->blockers, i);
+    }
+    return context->may_be_blocked && wait_for_all(context, GRACE_NS) == CH_ETIMEOUT;
+}

@@ -1,0 +1,22 @@
+/*
+ * Waiting for the program's work without ever hanging on it. A kernel may be waiting for the very
+ * thread that we are holding up, so nothing here blocks in the driver: it polls, and gives up.
+ * None of this may be called during a stream capture, ch_drain_add_blocker() aside.
+ */
+#ifndef CH_DRAIN_H
+#define CH_DRAIN_H
+
+#include "replay/context.h"
+
+/* Waits for all the work that the context has been given. It need not be current. Work that
+ * outlasts the timeout becomes a blocker. */
+ch_status ch_drain(struct ch_context *context);
+
+/* Notes that what was last queued on the stream must not be waited for. With NULL, that this holds
+ * for something on any stream. */
+void ch_drain_add_blocker(struct ch_context *context, CUstream stream);
+void ch_drain_forget_stream(struct ch_context *context, CUstream stream);
+
+bool ch_drain_is_blocked(struct ch_context *context);
+
+#endif

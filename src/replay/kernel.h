@@ -1,0 +1,50 @@
+/* What is known of each kernel of a context, worked out at its first launch. */
+#ifndef CH_KERNEL_H
+#define CH_KERNEL_H
+
+#include "base/map.h"
+#include "base/vector.h"
+#include "vendor/driver.h"
+
+#include <stdbool.h>
+
+struct ch_context;
+
+struct ch_parameter {
+    size_t offset, size;
+};
+
+/* A module as one context has loaded it. */
+struct ch_module {
+    CH_VECTOR(CUdeviceptr) variables; /* its __device__, __constant__ and __managed__ data */
+    bool is_known;                    /* we saw its code, and found all its variables */
+    bool may_print;
+    uint64_t saved_in; /* the backup that has its variables */
+};
+
+struct ch_kernel {
+    CUfunction handle;   /* as the program names it: a function, or a library's CUkernel */
+    CUfunction function; /* loaded in this context */
+    const char *symbol;
+    char *name; /* demangled */
+    struct ch_module *module;
+    CH_VECTOR(struct ch_parameter) parameters;
+    size_t argument_size;
+    size_t local_bytes; /* a thread */
+    bool is_excluded;
+    /* Scratch space, so that describing and running a launch allocate nothing. */
+    char *staged_arguments;
+    CUlaunchAttribute *staged_attributes;
+    void **argument_slots;
+};
+
+/* Reads the settings that exclude kernels. */
+ch_status ch_kernel_load_exclusions(void);
+
+/* Loads the kernel into the context if the driver has put that off. */
+ch_status ch_kernel_find(struct ch_context *context, CUfunction handle, struct ch_kernel **kernel);
+
+/* For when code is unloaded, since handles are then used again. */
+void ch_kernel_forget_all(struct ch_context *context);
+
+#endif

@@ -1,0 +1,81 @@
+#include "replay/neighbours.h"
+
+#include "replay/registry.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <string.h>
+
+struct loaded_libraries {
+    char mpi_path[PATH_MAX];
+    bool has_ucx;
+};
+
+static int note_library(struct dl_phdr_info *info, size_t size, void *result)
+{
+    (void)size;
+    struct loaded_libraries *loaded = result;
+    const char *slash = strrchr(info->dlpi_name, '/');
+    const char *name = slash ? slash + 1 : info->dlpi_name;
+    if (!loaded->mpi_path[0] && !strncmp(name, "libmpi", strlen("libmpi")))
+        snprintf(loaded->mpi_path, sizeof loaded->mpi_path, "%s", info->dlpi_name);
+    loaded->has_ucx |= !strncmp(name, "libuct_cuda", strlen("libuct_cuda"));
+    return 0;
+}
+
+static bool mpi_has_started(const char *path)
+{
+    /* Python loads its MPI privately, where the default search does not look. */
+    void *library = *path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    int (*initialized)(int *) = __extension__(int (*)(int *)) dlsym(library ? library : RTLD_DEFAULT, "MPI_Initialized");
+    int has_started = 0;
+    if (initialized)
+        initialized(&has_started);
+    if (library)
+        dlclose(library);
+    return has_started;
+}
+
+static bool any_mapping(bool (*matches)(const char *line))
+{
+    FILE *maps = fopen("/proc/self/maps", "re");
+    char line[PATH_MAX + 128];
+    bool found = false;
+    while (maps && !found && fgets(line, sizeof line, maps))
+        found = matches(line);
+    if (maps)
+        fclose(maps);
+    return found;
+}
+
+static bool is_nccl_segment(const char *line)
+{
+    return strstr(line, "/dev/shm/nccl-");
+}
+
+const char *ch_neighbours_communication_library(void)
+{
+    /* UCX loads its CUDA transport when it starts. NCCL is loaded by many programs that never use
+     * it, but a communicator maps shared memory. */
+    struct loaded_libraries loaded = {0};
+    dl_iterate_phdr(note_library, &loaded);
+    if (mpi_has_started(loaded.mpi_path))
+        return "MPI";
+    if (loaded.has_ucx)
+        return "UCX";
+    return any_mapping(is_nccl_segment) ? "NCCL" : NULL;
+}
+
+static bool is_pinned(const char *line)
+{
+    struct ch_allocation found;
+    return strstr(line, "/dev/zero") && ch_allocation_query(strtoull(line, NULL, 16), &found) == CH_OK &&
+           found.size && found.kind == CH_MEMORY_HOST;
+}
+
+bool ch_neighbours_have_pinned_memory(void)
+{
+    return ch_registry.host_count || any_mapping(is_pinned);
+}

@@ -1,0 +1,12 @@
+/* What else in the process may write to CUDA's memory, for when the registry cannot tell. */
+#ifndef CH_NEIGHBOURS_H
+#define CH_NEIGHBOURS_H
+
+#include <stdbool.h>
+
+/* "MPI", "UCX" or "NCCL" if one is in use, else NULL. */
+const char *ch_neighbours_communication_library(void);
+
+bool ch_neighbours_have_pinned_memory(void);
+
+#endif

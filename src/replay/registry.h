@@ -1,0 +1,73 @@
+/* Every allocation that the program has made since we attached. The engine's lock guards it. */
+#ifndef CH_REGISTRY_H
+#define CH_REGISTRY_H
+
+#include "base/vector.h"
+#include "vendor/driver.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum ch_memory_kind {
+    CH_MEMORY_DEVICE,
+    CH_MEMORY_HOST,  /* pinned, registered or managed: the host can change it at any time */
+    CH_MEMORY_GRAPH, /* a graph's allocation node: mapped only some of the time */
+};
+
+struct ch_allocation {
+    CUdeviceptr base;
+    size_t size;
+    enum ch_memory_kind kind;
+    CUcontext context; /* that it ends with; NULL for pools and virtual memory mappings */
+    CUdevice device;
+    bool is_shared;  /* with another process, GPU or network card */
+    bool is_variable;
+    bool is_aliased; /* its physical memory is also mapped elsewhere */
+    uint64_t mapped_handle;  /* of a virtual memory mapping */
+    CUdeviceptr reservation; /* the same for mappings that one pointer can run through */
+    uint64_t saved_in;       /* the backup that has it */
+};
+
+struct ch_surface {
+    CUcontext context;
+    CUsurfObject object;
+    CUarray array;
+};
+
+struct ch_registry {
+    CH_VECTOR(struct ch_surface) surfaces;
+    CH_VECTOR(CUcontext) shared_contexts; /* all of whose memory is shared */
+    size_t host_count, shared_count, aliased_count;
+    bool pools_are_shared;
+    bool is_incomplete; /* an allocation went unrecorded */
+};
+
+extern struct ch_registry ch_registry;
+
+/* Replaces whatever it overlaps. A failure marks the registry incomplete. */
+ch_status ch_registry_add(const struct ch_allocation *allocation);
+
+/* Asks the driver what kind of memory a module's variable is. */
+ch_status ch_registry_add_variable(CUdeviceptr address, size_t size, CUcontext context);
+
+/* Any allocation that overlaps the range, or NULL. */
+struct ch_allocation *ch_registry_find(CUdeviceptr address, size_t size);
+
+void ch_registry_remove(struct ch_allocation *allocation);
+void ch_registry_share(struct ch_allocation *allocation);
+void ch_registry_alias(struct ch_allocation *allocation);
+bool ch_registry_is_shared(const struct ch_allocation *allocation);
+
+/* All allocations by address; good until the next change. */
+ch_status ch_registry_list(struct ch_allocation *const **allocations, size_t *count);
+
+/* Drops the variables that an unloaded module has taken with it. */
+void ch_registry_prune_variables(void);
+
+/* Drops what ends with a context; with NULL, everything. */
+void ch_registry_forget(CUcontext context);
+
+/* What the driver says of an address. The size is 0 if it knows nothing. */
+ch_status ch_allocation_query(CUdeviceptr address, struct ch_allocation *allocation);
+
+#endif

@@ -1,0 +1,104 @@
+#include "replay/watchdog.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/settings.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static struct {
+    pthread_mutex_t lock; /* a leaf */
+    pthread_cond_t changed;
+    pthread_t thread;
+    bool is_running, is_idle, is_ending;
+    uint64_t warn_at, stop_at; /* 0 is never */
+    char suspects[512];
+} dog = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+
+void ch_stop_process(const char *cause)
+{
+    ch_log("stopping the process, because its GPU memory could not be put back after a replay and "
+           "its results would be wrong: %s", cause);
+    abort();
+}
+
+static void check_deadlines(void)
+{
+    uint64_t now = ch_now_ns();
+    if (dog.warn_at && now >= dog.warn_at) {
+        dog.warn_at = 0;
+        ch_log("counting has stalled in %s: a kernel that waits for the host or for another kernel "
+               "must be named in PAPI_CUDAHOOK_EXCLUDE", dog.suspects);
+    }
+    if (dog.stop_at && now >= dog.stop_at)
+        ch_stop_process("the replay never ended");
+}
+
+static void *watch(void *unused)
+{
+    (void)unused;
+    pthread_mutex_lock(&dog.lock);
+    while (!dog.is_ending) {
+        check_deadlines();
+        dog.is_idle = !dog.warn_at && !dog.stop_at;
+        if (dog.is_idle) {
+            pthread_cond_wait(&dog.changed, &dog.lock);
+            continue;
+        }
+        /* Polling spares each launch a wake-up when the deadline moves. */
+        struct timespec until;
+        clock_gettime(CLOCK_REALTIME, &until);
+        until.tv_nsec += (long)(CH_NS_PER_SECOND / 10);
+        until.tv_sec += until.tv_nsec / (long)CH_NS_PER_SECOND;
+        until.tv_nsec %= (long)CH_NS_PER_SECOND;
+        pthread_cond_timedwait(&dog.changed, &dog.lock, &until);
+    }
+    pthread_mutex_unlock(&dog.lock);
+    return NULL;
+}
+
+/* The program's signals must never land on our thread. */
+static void start_thread(void)
+{
+    sigset_t all, old;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &old);
+    dog.is_running = pthread_create(&dog.thread, NULL, watch, NULL) == 0;
+    pthread_sigmask(SIG_SETMASK, &old, NULL);
+}
+
+void ch_watchdog_arm(const char *suspects, uint64_t fatal_after_ns)
+{
+    uint64_t timeout_ns = (uint64_t)ch_setting_number(CH_SETTING_TIMEOUT_MS) * 1000000;
+    pthread_mutex_lock(&dog.lock);
+    if (!dog.is_running)
+        start_thread();
+    snprintf(dog.suspects, sizeof dog.suspects, "%s", suspects);
+    dog.warn_at = ch_now_ns() + timeout_ns;
+    dog.stop_at = fatal_after_ns ? dog.warn_at + timeout_ns + fatal_after_ns : 0;
+    if (dog.is_idle)
+        pthread_cond_signal(&dog.changed);
+    pthread_mutex_unlock(&dog.lock);
+}
+
+void ch_watchdog_disarm(void)
+{
+    pthread_mutex_lock(&dog.lock);
+    dog.warn_at = dog.stop_at = 0;
+    pthread_mutex_unlock(&dog.lock);
+}
+
+void ch_watchdog_stop(void)
+{
+    pthread_mutex_lock(&dog.lock);
+    bool was_running = dog.is_running;
+    dog.is_ending = true;
+    pthread_cond_signal(&dog.changed);
+    pthread_mutex_unlock(&dog.lock);
+    if (was_running)
+        pthread_join(dog.thread, NULL);
+    dog.is_running = dog.is_ending = false;
+}
