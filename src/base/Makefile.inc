@@ -1,6 +1,10 @@
 libengine_la_SOURCES += \
 	src/base/clock.h \
+	src/base/demangle.c \
+	src/base/demangle.h \
 	src/base/hash.h \
+	src/base/host_memory.c \
+	src/base/host_memory.h \
 	src/base/log.c \
 	src/base/log.h \
 	src/base/map.c \

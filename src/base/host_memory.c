@@ -36,7 +36,8 @@ size_t ch_host_memory_free(void)
 }
 
 /* A limit may be set on any ancestor, as batch systems do for a whole job. */
-static size_t cgroup_room(const char *root, const char *path, const char *limit_file, const char *usage_file)
+static size_t cgroup_room(const char *root, const char *path, const char *limit_file,
+                          const char *usage_file)
 {
     char folder[PATH_MAX];
     snprintf(folder, sizeof folder, "%s%.*s", root, (int)strcspn(path, "\n"), path);
@@ -76,6 +77,7 @@ bool ch_host_memory_is_readable(uint64_t address)
     /* The kernel reads the mask before it rejects the operation, so the call changes nothing. */
     const long invalid_operation = -1, mask_size = 8;
     return address >= 8 &&
-           syscall(SYS_rt_sigprocmask, invalid_operation, address & ~UINT64_C(7), NULL, mask_size) < 0 &&
+           syscall(SYS_rt_sigprocmask, invalid_operation, address & ~UINT64_C(7), NULL, mask_size) <
+               0 &&
            errno != EFAULT;
 }

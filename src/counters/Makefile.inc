@@ -1,5 +1,7 @@
 libengine_la_SOURCES += \
 	src/counters/combiner.c \
 	src/counters/combiner.h \
+	src/counters/session.c \
+	src/counters/session.h \
 	src/counters/totals.c \
 	src/counters/totals.h

@@ -34,7 +34,8 @@ void ch_session_release(struct ch_session *session)
 {
     if (session->object) {
         ch_session_abandon(session);
-        CH_CUPTI_PARAMS(CUpti_RangeProfiler_Disable_Params, disable, .pRangeProfilerObject = session->object);
+        CH_CUPTI_PARAMS(CUpti_RangeProfiler_Disable_Params, disable,
+                        .pRangeProfilerObject = session->object);
         (void)CH_CUPTI_RAW(cuptiRangeProfilerDisable, &disable);
     }
     ch_session_forget(session);
@@ -73,10 +74,12 @@ static ch_status configure(struct ch_session *session, const struct ch_plan *pla
 }
 
 /* Each round costs more with the capacity, but changing it costs as much as several passes. */
-static bool is_reusable(struct ch_session *session, const struct ch_plan *plan, bool per_kernel, size_t ranges)
+static bool is_reusable(struct ch_session *session, const struct ch_plan *plan, bool per_kernel,
+                        size_t ranges)
 {
     enum { SLACK = 16, PATIENCE = 8 };
-    session->oversized_rounds = session->capacity > SLACK * ranges ? session->oversized_rounds + 1 : 0;
+    session->oversized_rounds =
+        session->capacity > SLACK * ranges ? session->oversized_rounds + 1 : 0;
     return session->object && !session->is_spent && session->plan_id == plan->id &&
            session->per_kernel == per_kernel && ranges <= session->capacity &&
            session->oversized_rounds < PATIENCE;
@@ -90,7 +93,8 @@ static size_t capacity_for(const struct ch_plan *plan, size_t ranges)
     return CH_MAX(ranges, CH_MIN(capacity, ch_session_most_ranges(plan)));
 }
 
-ch_status ch_session_prepare(struct ch_session *session, CUcontext context, const struct ch_plan *plan, bool per_kernel, size_t ranges)
+ch_status ch_session_prepare(struct ch_session *session, CUcontext context,
+                             const struct ch_plan *plan, bool per_kernel, size_t ranges)
 {
     bool reuse = is_reusable(session, plan, per_kernel, ranges);
     session->is_spent = true;
@@ -100,14 +104,18 @@ ch_status ch_session_prepare(struct ch_session *session, CUcontext context, cons
     ch_session_release(session);
     CH_CUPTI_PARAMS(CUpti_RangeProfiler_Enable_Params, enable, .ctx = context);
     CH_TRY(CH_CUPTI(cuptiRangeProfilerEnable, &enable));
-    *session = (struct ch_session){.object = enable.pRangeProfilerObject, .plan_id = plan->id,
-                                   .per_kernel = per_kernel, .capacity = capacity_for(plan, ranges), .is_spent = true};
+    *session = (struct ch_session){.object = enable.pRangeProfilerObject,
+                                   .plan_id = plan->id,
+                                   .per_kernel = per_kernel,
+                                   .capacity = capacity_for(plan, ranges),
+                                   .is_spent = true};
     return configure(session, plan);
 }
 
 ch_status ch_session_start(struct ch_session *session)
 {
-    CH_CUPTI_PARAMS(CUpti_RangeProfiler_Start_Params, start, .pRangeProfilerObject = session->object);
+    CH_CUPTI_PARAMS(CUpti_RangeProfiler_Start_Params, start,
+                    .pRangeProfilerObject = session->object);
     CH_TRY(CH_CUPTI(cuptiRangeProfilerStart, &start));
     session->is_started = true;
     session->pushed = 0;
@@ -118,7 +126,8 @@ ch_status ch_session_push(struct ch_session *session)
 {
     char name[16]; /* ranges with one name would be added together */
     snprintf(name, sizeof name, "%u", session->pushed++);
-    CH_CUPTI_PARAMS(CUpti_RangeProfiler_PushRange_Params, push, .pRangeProfilerObject = session->object, .pRangeName = name);
+    CH_CUPTI_PARAMS(CUpti_RangeProfiler_PushRange_Params, push,
+                    .pRangeProfilerObject = session->object, .pRangeName = name);
     CH_TRY(CH_CUPTI(cuptiRangeProfilerPushRange, &push));
     session->is_pushed = true;
     return CH_OK;
@@ -126,7 +135,8 @@ ch_status ch_session_push(struct ch_session *session)
 
 ch_status ch_session_pop(struct ch_session *session)
 {
-    CH_CUPTI_PARAMS(CUpti_RangeProfiler_PopRange_Params, pop, .pRangeProfilerObject = session->object);
+    CH_CUPTI_PARAMS(CUpti_RangeProfiler_PopRange_Params, pop,
+                    .pRangeProfilerObject = session->object);
     CH_TRY(CH_CUPTI(cuptiRangeProfilerPopRange, &pop));
     session->is_pushed = false;
     return CH_OK;
@@ -145,13 +155,16 @@ ch_status ch_session_collect(struct ch_session *session, size_t ranges)
 {
     if (!session->has_all_passes)
         return ch_fail(CH_EVENDOR, "CUPTI wanted more passes than it had planned");
-    CH_CUPTI_PARAMS(CUpti_RangeProfiler_DecodeData_Params, decode, .pRangeProfilerObject = session->object);
+    CH_CUPTI_PARAMS(CUpti_RangeProfiler_DecodeData_Params, decode,
+                    .pRangeProfilerObject = session->object);
     CH_TRY(CH_CUPTI(cuptiRangeProfilerDecodeData, &decode));
     CH_CUPTI_PARAMS(CUpti_RangeProfiler_GetCounterDataInfo_Params, info,
-                    .pCounterDataImage = session->image, .counterDataImageSize = session->image_size);
+                    .pCounterDataImage = session->image,
+                    .counterDataImageSize = session->image_size);
     CH_TRY(CH_CUPTI(cuptiRangeProfilerGetCounterDataInfo, &info));
     if (decode.numOfRangeDropped || info.numTotalRanges != ranges)
-        return ch_fail(CH_EVENDOR, "CUPTI returned %s ranges than were run", info.numTotalRanges > ranges ? "more" : "fewer");
+        return ch_fail(CH_EVENDOR, "CUPTI returned %s ranges than were run",
+                       info.numTotalRanges > ranges ? "more" : "fewer");
     session->is_spent = false;
     return CH_OK;
 }

@@ -28,7 +28,8 @@ struct ch_session {
 /* The most ranges of a round, which bounds the counter data. */
 size_t ch_session_most_ranges(const struct ch_plan *plan);
 
-ch_status ch_session_prepare(struct ch_session *session, CUcontext context, const struct ch_plan *plan, bool per_kernel, size_t ranges);
+ch_status ch_session_prepare(struct ch_session *session, CUcontext context,
+                             const struct ch_plan *plan, bool per_kernel, size_t ranges);
 ch_status ch_session_start(struct ch_session *session);
 ch_status ch_session_push(struct ch_session *session);
 ch_status ch_session_pop(struct ch_session *session);

@@ -2,7 +2,7 @@
 
 #include "replay/graph.h"
 
-#include <generated_cuda_meta.h>
+#include <cupti.h>
 #include <string.h>
 
 static bool is_instantiation(enum ch_api api)
@@ -21,11 +21,13 @@ static void follow_instantiation(const struct ch_call *call, struct ch_context *
     else if (call->type->api == CH_API_cuGraphInstantiateWithParams)
         flags = CH_PARAMS(call, cuGraphInstantiateWithParams)->instantiateParams->flags;
     if (context)
-        ch_graph_instantiate(context, *p->phGraphExec, p->hGraph, flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH);
+        ch_graph_instantiate(context, *p->phGraphExec, p->hGraph,
+                             flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH);
 }
 
 /* Each version of the struct starts with the one before. */
-static void set_kernel(struct ch_context *context, CUgraphExec graph, CUgraphNode node, const void *given, size_t size)
+static void set_kernel(struct ch_context *context, CUgraphExec graph, CUgraphNode node,
+                       const void *given, size_t size)
 {
     CUDA_KERNEL_NODE_PARAMS params = {0};
     memcpy(&params, given, CH_MIN(size, sizeof params));
@@ -41,7 +43,9 @@ static void set_any_node(struct ch_context *context, const cuGraphExecNodeSetPar
     else if (node->type == CU_GRAPH_NODE_TYPE_MEMCPY)
         ch_graph_set_copy(p->hGraphExec, p->hNode, &node->memcpy.copyParams);
     else if (node->type == CU_GRAPH_NODE_TYPE_MEMSET)
-        ch_graph_set_fill(p->hGraphExec, p->hNode, &(CUDA_MEMSET_NODE_PARAMS){fill->dst, fill->pitch, fill->value, fill->elementSize, fill->width, fill->height});
+        ch_graph_set_fill(p->hGraphExec, p->hNode,
+                          &(CUDA_MEMSET_NODE_PARAMS){fill->dst, fill->pitch, fill->value,
+                                                     fill->elementSize, fill->width, fill->height});
     else if (node->type == CU_GRAPH_NODE_TYPE_GRAPH)
         ch_graph_set_child(context, p->hGraphExec, p->hNode, node->graph.graph);
 }
@@ -61,13 +65,16 @@ static void follow_change(const struct ch_call *call, struct ch_context *context
         set_kernel(context, graph, p->hNode, p->nodeParams, sizeof *p->nodeParams);
         break;
     case CH_API_cuGraphExecMemcpyNodeSetParams:
-        ch_graph_set_copy(graph, p->hNode, CH_PARAMS(call, cuGraphExecMemcpyNodeSetParams)->copyParams);
+        ch_graph_set_copy(graph, p->hNode,
+                          CH_PARAMS(call, cuGraphExecMemcpyNodeSetParams)->copyParams);
         break;
     case CH_API_cuGraphExecMemsetNodeSetParams:
-        ch_graph_set_fill(graph, p->hNode, CH_PARAMS(call, cuGraphExecMemsetNodeSetParams)->memsetParams);
+        ch_graph_set_fill(graph, p->hNode,
+                          CH_PARAMS(call, cuGraphExecMemsetNodeSetParams)->memsetParams);
         break;
     case CH_API_cuGraphExecChildGraphNodeSetParams:
-        ch_graph_set_child(context, graph, p->hNode, CH_PARAMS(call, cuGraphExecChildGraphNodeSetParams)->childGraph);
+        ch_graph_set_child(context, graph, p->hNode,
+                           CH_PARAMS(call, cuGraphExecChildGraphNodeSetParams)->childGraph);
         break;
     case CH_API_cuGraphNodeSetEnabled:
         ch_graph_set_enabled(graph, p->hNode, CH_PARAMS(call, cuGraphNodeSetEnabled)->isEnabled);

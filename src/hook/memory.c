@@ -3,7 +3,7 @@
 #include "hook/sharing.h"
 #include "replay/mappings.h"
 
-#include <generated_cuda_meta.h>
+#include <cupti.h>
 
 struct ch_memory_need ch_memory_need_of(const struct ch_call *call)
 {
@@ -54,8 +54,11 @@ static void add(CUdeviceptr base, size_t size, CUcontext context)
 
 static void add_host(const void *base, size_t size, CUcontext context, bool is_shared)
 {
-    (void)ch_registry_add(&(struct ch_allocation){.base = (uintptr_t)base, .size = size, .kind = CH_MEMORY_HOST,
-                                                  .context = context, .is_shared = is_shared});
+    (void)ch_registry_add(&(struct ch_allocation){.base = (uintptr_t)base,
+                                                  .size = size,
+                                                  .kind = CH_MEMORY_HOST,
+                                                  .context = context,
+                                                  .is_shared = is_shared});
 }
 
 /* During a capture the address belongs to a graph, and is registered when that is instantiated. */
@@ -84,7 +87,8 @@ static void add_variable(const CUdeviceptr *address, CUcontext context, const si
     /* With no size, the variable is added when a kernel of its module is first launched. */
     if (size)
         (void)ch_registry_add_variable(*address, *size, context);
-    else if (!ch_registry_find(*address, 1) && ch_allocation_query(*address, &known) == CH_OK && known.size)
+    else if (!ch_registry_find(*address, 1) && ch_allocation_query(*address, &known) == CH_OK &&
+             known.size)
         (void)ch_registry_add_variable(*address, known.base + known.size - *address, context);
 }
 
@@ -99,7 +103,8 @@ static void remove_surfaces(CUcontext context, const CUsurfObject *object, CUarr
 {
     for (size_t i = ch_registry.surfaces.count; i-- > 0;) {
         const struct ch_surface *surface = &ch_registry.surfaces.items[i];
-        if (object ? surface->context == context && surface->object == *object : surface->array == array)
+        if (object ? surface->context == context && surface->object == *object
+                   : surface->array == array)
             ch_vector_remove(&ch_registry.surfaces, i);
     }
 }
@@ -131,7 +136,8 @@ static void follow_allocation(const struct ch_call *call)
         break;
     case CH_API_cuMemHostRegister:
     case CH_API_cuMemHostRegister_v2:
-        add_host(registered->p, registered->bytesize, call->context, registered->Flags & CU_MEMHOSTREGISTER_IOMEMORY);
+        add_host(registered->p, registered->bytesize, call->context,
+                 registered->Flags & CU_MEMHOSTREGISTER_IOMEMORY);
         break;
     case CH_API_cuMemHostGetDevicePointer_v2:
         add_device_address(call->params);
@@ -194,7 +200,8 @@ static bool remove_at(CUdeviceptr base)
 static bool remove_range(CUdeviceptr base, size_t size)
 {
     bool removed = false;
-    for (struct ch_allocation *allocation; size && (allocation = ch_registry_find(base, size)); removed = true)
+    for (struct ch_allocation *allocation; size && (allocation = ch_registry_find(base, size));
+         removed = true)
         ch_registry_remove(allocation);
     return removed;
 }

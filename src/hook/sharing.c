@@ -3,7 +3,7 @@
 #include "base/map.h"
 #include "replay/mappings.h"
 
-#include <generated_cuda_meta.h>
+#include <cupti.h>
 #include <stdatomic.h>
 
 static struct ch_map shared_events;
@@ -20,7 +20,8 @@ static void share_range(CUdeviceptr base, size_t size)
             ch_registry_share(known);
             found = *known;
         } else {
-            if (ch_allocation_query(at, &found) != CH_OK || !found.size || ch_registry_find(found.base, found.size))
+            if (ch_allocation_query(at, &found) != CH_OK || !found.size ||
+                ch_registry_find(found.base, found.size))
                 found = (struct ch_allocation){.base = at, .size = base + size - at};
             found.is_shared = true;
             /* With no record of it, only refusing every backup is safe. */
@@ -50,7 +51,8 @@ static void follow_access(const cuMemSetAccess_params *p)
     const struct ch_allocation *mapping = ch_registry_find(p->ptr, 1);
     for (size_t i = 0; mapping && mapping->kind == CH_MEMORY_DEVICE && i < p->count; i++) {
         const CUmemAccessDesc *access = &p->desc[i];
-        bool is_own = access->location.type == CU_MEM_LOCATION_TYPE_DEVICE && access->location.id == mapping->device;
+        bool is_own = access->location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
+                      access->location.id == mapping->device;
         if (!is_own && access->flags != CU_MEM_ACCESS_FLAGS_PROT_NONE) {
             share_range(p->ptr, p->size);
             return;
@@ -88,7 +90,8 @@ static void follow_export(const struct ch_call *call)
         share_range(multicast->memptr, multicast->size);
         break;
     case CH_API_cuPointerSetAttribute:
-        if (attribute->attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS && *(const char *)attribute->value)
+        if (attribute->attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS &&
+            *(const char *)attribute->value)
             share_range(attribute->ptr, 1);
         break;
     case CH_API_cuMemExportToShareableHandle:
@@ -136,7 +139,8 @@ void ch_sharing_follow(const struct ch_call *call)
         follow_pool_access(call->params, call->context);
     else if (api == CH_API_cuCtxEnablePeerAccess)
         share_context(CH_PARAMS(call, cuCtxEnablePeerAccess)->peerContext);
-    else if (api == CH_API_cuCtxSetFlags && CH_PARAMS(call, cuCtxSetFlags)->flags & CU_CTX_SYNC_MEMOPS)
+    else if (api == CH_API_cuCtxSetFlags &&
+             CH_PARAMS(call, cuCtxSetFlags)->flags & CU_CTX_SYNC_MEMOPS)
         share_context(call->context);
     follow_export(call);
     follow_import(call);

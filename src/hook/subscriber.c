@@ -35,7 +35,8 @@ static void report_call(const struct ch_call_type *type, const CUpti_CallbackDat
     };
     call.succeeded = call.is_exit && *(const CUresult *)data->functionReturnValue == CUDA_SUCCESS;
     for (int i = 0; i < CH_LISTENER_COUNT; i++) {
-        const struct ch_listener *listener = listeners[call.is_exit ? CH_LISTENER_COUNT - 1 - i : i];
+        const struct ch_listener *listener =
+            listeners[call.is_exit ? CH_LISTENER_COUNT - 1 - i : i];
         if (listener && listener->on_call)
             listener->on_call(&call);
     }
@@ -72,7 +73,8 @@ static void classify_calls(void)
         const char *name = NULL;
         if (call_types[id].name)
             continue;
-        CUptiResult result = CH_CUPTI_RAW(cuptiGetCallbackName, CUPTI_CB_DOMAIN_DRIVER_API, id, &name);
+        CUptiResult result =
+            CH_CUPTI_RAW(cuptiGetCallbackName, CUPTI_CB_DOMAIN_DRIVER_API, id, &name);
         if (result == CUPTI_SUCCESS && name && name[0] == 'c')
             call_types[id] = ch_call_classify(name);
     }
@@ -101,7 +103,8 @@ static ch_status subscribe(void)
     classify_calls();
     CH_TRY(take_slot());
     for (size_t i = 0; i < CH_COUNT_OF(resource_ids); i++)
-        CH_TRY(CH_CUPTI(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, resource_ids[i]));
+        CH_TRY(CH_CUPTI(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
+                        resource_ids[i]));
     return CH_OK;
 }
 

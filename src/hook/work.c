@@ -1,13 +1,13 @@
 #include "hook/work.h"
 
-#include <generated_cuda_meta.h>
+#include <cupti.h>
 
 #define CONFIG_OF(p)                                                                               \
     (CUlaunchConfig)                                                                               \
     {                                                                                              \
-        .gridDimX = (p)->gridDimX, .gridDimY = (p)->gridDimY, .gridDimZ = (p)->gridDimZ, \
-        .blockDimX = (p)->blockDimX, .blockDimY = (p)->blockDimY, .blockDimZ = (p)->blockDimZ, \
-        .sharedMemBytes = (p)->sharedMemBytes, .hStream = (p)->hStream \
+        .gridDimX = (p)->gridDimX, .gridDimY = (p)->gridDimY, .gridDimZ = (p)->gridDimZ,           \
+        .blockDimX = (p)->blockDimX, .blockDimY = (p)->blockDimY, .blockDimZ = (p)->blockDimZ,     \
+        .sharedMemBytes = (p)->sharedMemBytes, .hStream = (p)->hStream                             \
     }
 
 struct ch_launch_call ch_decode_launch(const struct ch_call *call)
@@ -15,14 +15,23 @@ struct ch_launch_call ch_decode_launch(const struct ch_call *call)
     struct ch_launch_call launch = {0};
     if (call->type->api == CH_API_cuLaunchKernel) {
         const cuLaunchKernel_params *p = call->params;
-        launch = (struct ch_launch_call){.function = p->f, .config = CONFIG_OF(p), .parameters = p->kernelParams, .extra = p->extra};
+        launch = (struct ch_launch_call){.function = p->f,
+                                         .config = CONFIG_OF(p),
+                                         .parameters = p->kernelParams,
+                                         .extra = p->extra};
     } else if (call->type->api == CH_API_cuLaunchCooperativeKernel) {
         const cuLaunchCooperativeKernel_params *p = call->params;
-        launch = (struct ch_launch_call){.function = p->f, .config = CONFIG_OF(p), .parameters = p->kernelParams, .is_cooperative = true};
+        launch = (struct ch_launch_call){.function = p->f,
+                                         .config = CONFIG_OF(p),
+                                         .parameters = p->kernelParams,
+                                         .is_cooperative = true};
     } else if (call->type->api == CH_API_cuLaunchKernelEx) {
         const cuLaunchKernelEx_params *p = call->params;
         if (p->config)
-            launch = (struct ch_launch_call){.function = p->f, .config = *p->config, .parameters = p->kernelParams, .extra = p->extra};
+            launch = (struct ch_launch_call){.function = p->f,
+                                             .config = *p->config,
+                                             .parameters = p->kernelParams,
+                                             .extra = p->extra};
     } else if (call->type->api == CH_API_cuGraphLaunch) {
         const cuGraphLaunch_params *p = call->params;
         launch.graph = p->hGraph;
@@ -41,7 +50,8 @@ static bool decode_copy(const struct ch_call *call, struct ch_op *op)
     case CH_API_cuMemcpyDtoD_v2:
     case CH_API_cuMemcpyDtoDAsync_v2: {
         const cuMemcpy_params *p = call->params;
-        *op = (struct ch_op){.kind = CH_OP_COPY, .copy = {.to = {p->dst}, .from = {p->src}, p->ByteCount, 1, 1}};
+        *op = (struct ch_op){.kind = CH_OP_COPY,
+                             .copy = {.to = {p->dst}, .from = {p->src}, p->ByteCount, 1, 1}};
         return true;
     }
     case CH_API_cuMemcpy2D_v2:
@@ -60,16 +70,22 @@ static bool decode_copy(const struct ch_call *call, struct ch_op *op)
     }
 }
 
-#define FILL_1D(bits, value) \
-    (struct ch_fill){CH_PARAMS(call, cuMemsetD##bits##_v2)->dstDevice, 0, \
-                     CH_PARAMS(call, cuMemsetD##bits##_v2)->value, (bits) / 8, \
-                     CH_PARAMS(call, cuMemsetD##bits##_v2)->N, 1}
-#define FILL_2D(bits, value) \
-    (struct ch_fill){CH_PARAMS(call, cuMemsetD2D##bits##_v2)->dstDevice, \
-                     CH_PARAMS(call, cuMemsetD2D##bits##_v2)->dstPitch, \
-                     CH_PARAMS(call, cuMemsetD2D##bits##_v2)->value, (bits) / 8, \
-                     CH_PARAMS(call, cuMemsetD2D##bits##_v2)->Width, \
-                     CH_PARAMS(call, cuMemsetD2D##bits##_v2)->Height}
+#define FILL_1D(bits, value)                                                                       \
+    (struct ch_fill)                                                                               \
+    {                                                                                              \
+        CH_PARAMS(call, cuMemsetD##bits##_v2)->dstDevice, 0,                                       \
+            CH_PARAMS(call, cuMemsetD##bits##_v2)->value, (bits) / 8,                              \
+            CH_PARAMS(call, cuMemsetD##bits##_v2)->N, 1                                            \
+    }
+#define FILL_2D(bits, value)                                                                       \
+    (struct ch_fill)                                                                               \
+    {                                                                                              \
+        CH_PARAMS(call, cuMemsetD2D##bits##_v2)->dstDevice,                                        \
+            CH_PARAMS(call, cuMemsetD2D##bits##_v2)->dstPitch,                                     \
+            CH_PARAMS(call, cuMemsetD2D##bits##_v2)->value, (bits) / 8,                            \
+            CH_PARAMS(call, cuMemsetD2D##bits##_v2)->Width,                                        \
+            CH_PARAMS(call, cuMemsetD2D##bits##_v2)->Height                                        \
+    }
 
 static struct ch_fill decode_fill(const struct ch_call *call)
 {

@@ -21,7 +21,9 @@ struct ch_arrays {
 ch_status ch_arrays_find(struct ch_arrays *arrays, struct ch_context *context);
 
 /* These queue the copies on our stream. */
-ch_status ch_arrays_save(const struct ch_arrays *arrays, struct ch_context *context, enum ch_array_state state);
-ch_status ch_arrays_restore(const struct ch_arrays *arrays, struct ch_context *context, enum ch_array_state state);
+ch_status ch_arrays_save(const struct ch_arrays *arrays, struct ch_context *context,
+                         enum ch_array_state state);
+ch_status ch_arrays_restore(const struct ch_arrays *arrays, struct ch_context *context,
+                            enum ch_array_state state);
 
 #endif

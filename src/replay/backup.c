@@ -9,11 +9,13 @@ static bool can_track(const struct ch_context *context, const struct ch_reach *r
            !ch_cubins_use_heap() && !ch_setting_is(CH_SETTING_BACKUP, "checkpoint");
 }
 
-ch_status ch_backup_begin(struct ch_backup *backup, struct ch_context *context, const struct ch_reach *reach)
+ch_status ch_backup_begin(struct ch_backup *backup, struct ch_context *context,
+                          const struct ch_reach *reach)
 {
     static uint64_t last_id;
     CH_TRY(ch_context_prepare(context));
-    const struct ch_backup_engine *engine = can_track(context, reach) ? &ch_tracked_engine : &ch_checkpoint_engine;
+    const struct ch_backup_engine *engine =
+        can_track(context, reach) ? &ch_tracked_engine : &ch_checkpoint_engine;
     void *state = calloc(1, engine->state_size);
     if (!state)
         return ch_fail_memory();

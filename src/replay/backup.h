@@ -41,7 +41,8 @@ struct ch_backup {
 extern const struct ch_backup_engine ch_tracked_engine, ch_checkpoint_engine;
 
 /* Begins with the tracked engine if that is complete for this work, else with a checkpoint. */
-ch_status ch_backup_begin(struct ch_backup *backup, struct ch_context *context, const struct ch_reach *reach);
+ch_status ch_backup_begin(struct ch_backup *backup, struct ch_context *context,
+                          const struct ch_reach *reach);
 
 /* Whether more work can join the window that this backup belongs to. */
 bool ch_backup_suits(const struct ch_backup *backup, const struct ch_reach *reach);

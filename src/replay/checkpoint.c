@@ -19,13 +19,16 @@ static ch_status check_neighbours(void)
 {
     if (ch_setting_is(CH_SETTING_BACKUP, "checkpoint"))
         return CH_OK;
-    bool shares = ch_registry.shared_count || ch_registry.shared_contexts.count || ch_registry.pools_are_shared;
-    const char *writer = shares ? "whoever shares memory with this process" : ch_neighbours_communication_library();
+    bool shares = ch_registry.shared_count || ch_registry.shared_contexts.count ||
+                  ch_registry.pools_are_shared;
+    const char *writer =
+        shares ? "whoever shares memory with this process" : ch_neighbours_communication_library();
     if (!writer)
         return CH_OK;
     return ch_fail(CH_ENOSUPPORT,
                    "only a checkpoint can back it up, and that would undo what %s writes "
-                   "meanwhile: " ATTACH_EARLY ", or accept the risk with PAPI_CUDAHOOK_BACKUP=checkpoint",
+                   "meanwhile: " ATTACH_EARLY
+                   ", or accept the risk with PAPI_CUDAHOOK_BACKUP=checkpoint",
                    writer);
 }
 
@@ -39,7 +42,8 @@ static void warn_of_pinned_memory(void)
            "during one: to avoid that, " ATTACH_EARLY);
 }
 
-static ch_status save(const struct ch_backup *backup, struct ch_cupti_checkpoint *checkpoint, bool *saved)
+static ch_status save(const struct ch_backup *backup, struct ch_cupti_checkpoint *checkpoint,
+                      bool *saved)
 {
     size_t host_free = ch_host_memory_free();
     *checkpoint = (struct ch_cupti_checkpoint){

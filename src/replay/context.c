@@ -51,12 +51,14 @@ ch_status ch_context_prepare(struct ch_context *context)
         /* The highest priority, so that saving gets past the program's queued blocks. */
         int least = 0, greatest = 0;
         CH_TRY(CH_DRIVER(cuCtxGetStreamPriorityRange, &least, &greatest));
-        CH_TRY(CH_DRIVER(cuStreamCreateWithPriority, &context->stream, CU_STREAM_NON_BLOCKING, greatest));
+        CH_TRY(CH_DRIVER(cuStreamCreateWithPriority, &context->stream, CU_STREAM_NON_BLOCKING,
+                         greatest));
     }
     if (!context->sweep_module)
         CH_TRY(CH_DRIVER(cuModuleLoadData, &context->sweep_module, ch_sweep_image));
     if (!context->sweep)
-        CH_TRY(CH_DRIVER(cuModuleGetFunction, &context->sweep, context->sweep_module, "cudahook_sweep"));
+        CH_TRY(CH_DRIVER(cuModuleGetFunction, &context->sweep, context->sweep_module,
+                         "cudahook_sweep"));
     return CH_OK;
 }
 
@@ -66,8 +68,12 @@ ch_status ch_context_sweep(struct ch_context *context, const struct ch_sweep_job
     if (!job->page_count)
         return CH_OK;
     size_t blocks = CH_MIN(job->page_count, context->multiprocessors * BLOCKS_PER_MULTIPROCESSOR);
-    CUlaunchConfig config = {.gridDimX = (unsigned)blocks, .gridDimY = 1, .gridDimZ = 1,
-                             .blockDimX = CH_SWEEP_THREADS, .blockDimY = 1, .blockDimZ = 1,
+    CUlaunchConfig config = {.gridDimX = (unsigned)blocks,
+                             .gridDimY = 1,
+                             .gridDimZ = 1,
+                             .blockDimX = CH_SWEEP_THREADS,
+                             .blockDimY = 1,
+                             .blockDimZ = 1,
                              .hStream = context->stream};
     struct ch_sweep_job argument = *job;
     void *arguments[] = {&argument};

@@ -17,6 +17,7 @@ struct ch_context {
     CUdevice device;
     bool is_followed; /* we have seen everything it has allocated and loaded */
     size_t multiprocessors, cache_bytes;
+    size_t most_local_bytes; /* that the driver has had to allocate for a launch */
     bool reaches_pageable, uses_host_page_tables;
     struct ch_map kernels, modules;
     struct ch_storage storage;

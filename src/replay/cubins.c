@@ -29,7 +29,8 @@ static bool read_at(const struct image *image, uint64_t offset, void *out, size_
 
 static bool read_section(const struct image *image, size_t index, Elf64_Shdr *section)
 {
-    return read_at(image, image->header.e_shoff + index * sizeof *section, section, sizeof *section);
+    return read_at(image, image->header.e_shoff + index * sizeof *section, section,
+                   sizeof *section);
 }
 
 static const char *string_at(const struct image *image, size_t table_index, uint32_t offset)
@@ -63,7 +64,8 @@ static ch_status add_symbol(struct ch_cubin *cubin, const struct image *image,
 {
     if (symbol->st_shndx == SHN_UNDEF) {
         cubin->may_print |= !strcmp(name, "vprintf");
-        cubin->uses_heap |= !strcmp(name, "malloc") || !strcmp(name, "free") || strstr(name, "aligned_malloc");
+        cubin->uses_heap |=
+            !strcmp(name, "malloc") || !strcmp(name, "free") || strstr(name, "aligned_malloc");
         return CH_OK;
     }
     if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
@@ -90,7 +92,8 @@ static bool parse(struct ch_cubin *cubin, struct image *image)
     for (size_t i = 0; i < table.sh_size / sizeof(Elf64_Sym); i++) {
         Elf64_Sym symbol;
         if (!read_at(image, table.sh_offset + i * sizeof symbol, &symbol, sizeof symbol) ||
-            add_symbol(cubin, image, &symbol, string_at(image, table.sh_link, symbol.st_name)) != CH_OK)
+            add_symbol(cubin, image, &symbol, string_at(image, table.sh_link, symbol.st_name)) !=
+                CH_OK)
             return false;
     }
     return true;

@@ -30,11 +30,16 @@ static ch_status create_event(const struct ch_context *context, CUevent *event)
     return status;
 }
 
-static ch_status wait_for_all(struct ch_context *context, uint64_t patience_ns)
+static ch_status mark_all_work(struct ch_context *context)
 {
     if (!context->drained)
         CH_TRY(create_event(context, &context->drained));
-    CH_TRY(CH_DRIVER(cuCtxRecordEvent, context->handle, context->drained));
+    return CH_DRIVER(cuCtxRecordEvent, context->handle, context->drained);
+}
+
+static ch_status wait_for_all(struct ch_context *context, uint64_t patience_ns)
+{
+    CH_TRY(mark_all_work(context));
     CUresult result = poll_event(context->drained, patience_ns);
     context->may_be_blocked = false;
     if (result != CUDA_ERROR_NOT_READY)
@@ -74,7 +79,8 @@ static ch_status record_behind(struct ch_context *context, CUstream stream)
 void ch_drain_add_blocker(struct ch_context *context, CUstream stream)
 {
     enum { MAX_BLOCKERS = 256 };
-    if (!stream || context->blockers.count >= MAX_BLOCKERS || record_behind(context, stream) != CH_OK)
+    if (!stream || context->blockers.count >= MAX_BLOCKERS ||
+        record_behind(context, stream) != CH_OK)
         context->may_be_blocked = true;
 }
 
@@ -95,4 +101,12 @@ bool ch_drain_is_blocked(struct ch_context *context)
         ch_vector_remove(&context->blockers, i);
     }
     return context->may_be_blocked && wait_for_all(context, GRACE_NS) == CH_ETIMEOUT;
+}
+
+bool ch_drain_is_idle(struct ch_context *context)
+{
+    /* After a fault nothing runs any more, and every call fails at once. */
+    return !ch_drain_is_blocked(context) &&
+           (mark_all_work(context) != CH_OK ||
+            poll_event(context->drained, GRACE_NS) != CUDA_ERROR_NOT_READY);
 }

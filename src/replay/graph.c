@@ -31,7 +31,8 @@ static struct ch_graph read_graph(struct ch_context *context, CUgraph source, CU
     return graph;
 }
 
-void ch_graph_instantiate(struct ch_context *context, CUgraphExec handle, CUgraph source, bool is_device_launched)
+void ch_graph_instantiate(struct ch_context *context, CUgraphExec handle, CUgraph source,
+                          bool is_device_launched)
 {
     ch_graph_destroy(handle);
     has_device_launches |= is_device_launched;
@@ -70,7 +71,8 @@ static bool inherit(const struct ch_graph_step *old, struct ch_graph *new, bool 
 }
 
 /* Replaces `count` steps from `first` with those of `source`. */
-static void replace_steps(struct ch_context *context, struct ch_graph *graph, size_t first, size_t count, CUgraph source)
+static void replace_steps(struct ch_context *context, struct ch_graph *graph, size_t first,
+                          size_t count, CUgraph source)
 {
     struct ch_graph new = read_graph(context, source, NULL);
     if (new.obstacle || new.steps.count != count ||
@@ -93,7 +95,8 @@ void ch_graph_update(struct ch_context *context, CUgraphExec handle, CUgraph sou
         replace_steps(context, graph, 0, graph->steps.count, source);
 }
 
-void ch_graph_set_child(struct ch_context *context, CUgraphExec handle, CUgraphNode node, CUgraph source)
+void ch_graph_set_child(struct ch_context *context, CUgraphExec handle, CUgraphNode node,
+                        CUgraph source)
 {
     struct ch_graph *graph = find(handle);
     if (!graph)
@@ -137,7 +140,8 @@ static void set_step(CUgraphExec handle, struct ch_graph_step *step, const struc
     step->op = clone;
 }
 
-void ch_graph_set_kernel(struct ch_context *context, CUgraphExec handle, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS *params)
+void ch_graph_set_kernel(struct ch_context *context, CUgraphExec handle, CUgraphNode node,
+                         const CUDA_KERNEL_NODE_PARAMS *params)
 {
     struct ch_graph_step *step = find_step(handle, node);
     if (!step || step->op.kind != CH_OP_KERNEL)

@@ -25,12 +25,15 @@ struct ch_graph {
 };
 
 /* These follow the driver's calls. What they cannot follow makes an obstacle. */
-void ch_graph_instantiate(struct ch_context *context, CUgraphExec handle, CUgraph source, bool is_device_launched);
+void ch_graph_instantiate(struct ch_context *context, CUgraphExec handle, CUgraph source,
+                          bool is_device_launched);
 void ch_graph_update(struct ch_context *context, CUgraphExec handle, CUgraph source);
-void ch_graph_set_kernel(struct ch_context *context, CUgraphExec handle, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS *params);
+void ch_graph_set_kernel(struct ch_context *context, CUgraphExec handle, CUgraphNode node,
+                         const CUDA_KERNEL_NODE_PARAMS *params);
 void ch_graph_set_copy(CUgraphExec handle, CUgraphNode node, const CUDA_MEMCPY3D *params);
 void ch_graph_set_fill(CUgraphExec handle, CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS *params);
-void ch_graph_set_child(struct ch_context *context, CUgraphExec handle, CUgraphNode node, CUgraph source);
+void ch_graph_set_child(struct ch_context *context, CUgraphExec handle, CUgraphNode node,
+                        CUgraph source);
 void ch_graph_set_enabled(CUgraphExec handle, CUgraphNode node, bool is_enabled);
 void ch_graph_obstruct(CUgraphExec handle);
 void ch_graph_destroy(CUgraphExec handle);

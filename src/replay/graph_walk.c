@@ -4,19 +4,28 @@
 
 #include <string.h>
 
-static const char *const odd_node = "has a node that is not a kernel, or a copy or fill on the device";
+static const char *const odd_node =
+    "has a node that is not a kernel, or a copy or fill on the device";
 
 ch_status ch_graph_read_kernel(struct ch_context *context, const CUDA_KERNEL_NODE_PARAMS *params,
-                               CUlaunchAttribute *attributes, unsigned attribute_count, struct ch_op *op)
+                               CUlaunchAttribute *attributes, unsigned attribute_count,
+                               struct ch_op *op)
 {
     if (!params->func && params->ctx && params->ctx != context->handle)
         return ch_fail(CH_ENOSUPPORT, "the graph spans several contexts");
     struct ch_kernel *kernel = NULL;
-    CH_TRY(ch_kernel_find(context, params->func ? params->func : (CUfunction)params->kern, &kernel));
+    CH_TRY(
+        ch_kernel_find(context, params->func ? params->func : (CUfunction)params->kern, &kernel));
     CUlaunchConfig config = {
-        .gridDimX = params->gridDimX, .gridDimY = params->gridDimY, .gridDimZ = params->gridDimZ,
-        .blockDimX = params->blockDimX, .blockDimY = params->blockDimY, .blockDimZ = params->blockDimZ,
-        .sharedMemBytes = params->sharedMemBytes, .attrs = attributes, .numAttrs = attribute_count,
+        .gridDimX = params->gridDimX,
+        .gridDimY = params->gridDimY,
+        .gridDimZ = params->gridDimZ,
+        .blockDimX = params->blockDimX,
+        .blockDimY = params->blockDimY,
+        .blockDimZ = params->blockDimZ,
+        .sharedMemBytes = params->sharedMemBytes,
+        .attrs = attributes,
+        .numAttrs = attribute_count,
     };
     return ch_op_from_launch(kernel, &config, params->kernelParams, params->extra, op);
 }
@@ -24,11 +33,13 @@ ch_status ch_graph_read_kernel(struct ch_context *context, const CUDA_KERNEL_NOD
 struct ch_op ch_graph_read_fill(const CUDA_MEMSET_NODE_PARAMS *params)
 {
     return (struct ch_op){.kind = CH_OP_FILL,
-                          .fill = {params->dst, params->pitch, params->value, params->elementSize, params->width, params->height}};
+                          .fill = {params->dst, params->pitch, params->value, params->elementSize,
+                                   params->width, params->height}};
 }
 
 /* An attribute that is not set reads as zeros, and is left out. */
-static ch_status read_attribute(CUgraphNode node, CUlaunchAttributeID id, CUlaunchAttribute *attributes, unsigned *count)
+static ch_status read_attribute(CUgraphNode node, CUlaunchAttributeID id,
+                                CUlaunchAttribute *attributes, unsigned *count)
 {
     CUlaunchAttribute *attribute = &attributes[*count];
     memset(attribute, 0, sizeof *attribute);
@@ -38,11 +49,14 @@ static ch_status read_attribute(CUgraphNode node, CUlaunchAttributeID id, CUlaun
     return CH_OK;
 }
 
-static ch_status read_kernel_node(struct ch_context *context, CUgraphNode node, struct ch_graph *graph, struct ch_op *op)
+static ch_status read_kernel_node(struct ch_context *context, CUgraphNode node,
+                                  struct ch_graph *graph, struct ch_op *op)
 {
     CUlaunchAttribute attributes[3];
     unsigned count = 0;
-    if (read_attribute(node, CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE, attributes, &count) == CH_OK && count)
+    if (read_attribute(node, CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE, attributes,
+                       &count) == CH_OK &&
+        count)
         graph->obstacle = "has a node that kernels can update";
     CH_TRY(read_attribute(node, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, attributes, &count));
     CH_TRY(read_attribute(node, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, attributes, &count));
@@ -57,19 +71,22 @@ static ch_status register_allocation_node(CUgraphNode node)
 {
     CUDA_MEM_ALLOC_NODE_PARAMS params = {0};
     CH_TRY(CH_DRIVER(cuGraphMemAllocNodeGetParams, node, &params));
-    return ch_registry_add(&(struct ch_allocation){.base = params.dptr, .size = params.bytesize, .kind = CH_MEMORY_GRAPH});
+    return ch_registry_add(&(struct ch_allocation){
+        .base = params.dptr, .size = params.bytesize, .kind = CH_MEMORY_GRAPH});
 }
 
 static ch_status note_odd_node(CUgraphNode node, CUgraphNodeType type, struct ch_graph *graph)
 {
     graph->obstacle = odd_node;
-    graph->may_block |= type == CU_GRAPH_NODE_TYPE_HOST || type == CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT ||
+    graph->may_block |= type == CU_GRAPH_NODE_TYPE_HOST ||
+                        type == CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT ||
                         type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP;
     return type == CU_GRAPH_NODE_TYPE_MEM_ALLOC ? register_allocation_node(node) : CH_OK;
 }
 
 /* Leaves `op` opaque for a node that is not a step. */
-static ch_status read_node(struct ch_context *context, CUgraphNode node, CUgraphNodeType type, struct ch_graph *graph, struct ch_op *op)
+static ch_status read_node(struct ch_context *context, CUgraphNode node, CUgraphNodeType type,
+                           struct ch_graph *graph, struct ch_op *op)
 {
     if (type == CU_GRAPH_NODE_TYPE_KERNEL)
         return read_kernel_node(context, node, graph, op);
@@ -88,7 +105,8 @@ static ch_status read_node(struct ch_context *context, CUgraphNode node, CUgraph
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the program has nested its graphs
-static ch_status add_node(struct ch_context *context, CUgraphNode node, CUgraphNode parent, struct ch_graph *graph)
+static ch_status add_node(struct ch_context *context, CUgraphNode node, CUgraphNode parent,
+                          struct ch_graph *graph)
 {
     CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
     CH_TRY(CH_DRIVER(cuGraphNodeGetType, node, &type));
@@ -115,7 +133,7 @@ struct topology {
     CUgraphEdgeData *edge_data;
     struct vertex {
         size_t waits_for, first_edge;
-    } *vertices;
+    } * vertices;
     size_t *next_edge, *order;
     struct ch_map vertex_of;
 };
@@ -159,7 +177,8 @@ static ch_status sort_topology(struct topology *t, bool *is_chain)
             t->order[sorted++] = i;
     for (size_t i = 0; i < sorted; i++) {
         *is_chain &= sorted == i + 1;
-        for (size_t edge = t->vertices[t->order[i]].first_edge; edge; edge = t->next_edge[edge - 1]) {
+        for (size_t edge = t->vertices[t->order[i]].first_edge; edge;
+             edge = t->next_edge[edge - 1]) {
             struct vertex *to = ch_map_get(&t->vertex_of, (uintptr_t)t->to[edge - 1]);
             if (!--to->waits_for)
                 t->order[sorted++] = (size_t)(to - t->vertices);
@@ -169,7 +188,8 @@ static ch_status sort_topology(struct topology *t, bool *is_chain)
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
-ch_status ch_graph_walk(struct ch_context *context, CUgraph source, CUgraphNode parent, struct ch_graph *graph)
+ch_status ch_graph_walk(struct ch_context *context, CUgraph source, CUgraphNode parent,
+                        struct ch_graph *graph)
 {
     struct topology topology = {0};
     ch_status status = read_topology(source, &topology);

@@ -5,11 +5,13 @@
 #include "replay/graph.h"
 
 /* Appends the steps of `source`, and notes any node that is an obstacle or may block. */
-ch_status ch_graph_walk(struct ch_context *context, CUgraph source, CUgraphNode parent, struct ch_graph *graph);
+ch_status ch_graph_walk(struct ch_context *context, CUgraph source, CUgraphNode parent,
+                        struct ch_graph *graph);
 
 /* Describes a kernel node, borrowing as ch_op_from_launch() does. */
 ch_status ch_graph_read_kernel(struct ch_context *context, const CUDA_KERNEL_NODE_PARAMS *params,
-                               CUlaunchAttribute *attributes, unsigned attribute_count, struct ch_op *op);
+                               CUlaunchAttribute *attributes, unsigned attribute_count,
+                               struct ch_op *op);
 
 struct ch_op ch_graph_read_fill(const CUDA_MEMSET_NODE_PARAMS *params);
 

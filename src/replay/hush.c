@@ -39,6 +39,7 @@ void ch_hush_end(void)
 {
     FILE *expected = filter;
     if (is_hushed)
-        __atomic_compare_exchange_n(&stdout, &expected, real_output, false, __ATOMIC_RELEASE, __ATOMIC_RELAXED);
+        __atomic_compare_exchange_n(&stdout, &expected, real_output, false, __ATOMIC_RELEASE,
+                                    __ATOMIC_RELAXED);
     is_hushed = false;
 }

@@ -24,8 +24,9 @@ ch_status ch_kernel_load_exclusions(void)
         return CH_OK;
     char reason[128];
     regerror(failure, &exclusion, reason, sizeof reason);
-    return ch_fail(CH_EINVAL, "PAPI_CUDAHOOK_EXCLUDE=%.80s: %s; give an extended regular expression",
-                   pattern, reason);
+    return ch_fail(CH_EINVAL,
+                   "PAPI_CUDAHOOK_EXCLUDE=%.80s: %s; give an extended regular expression", pattern,
+                   reason);
 }
 
 static bool is_excluded(const struct ch_kernel *kernel)
@@ -44,8 +45,8 @@ static void free_module(void *pointer)
     free(module);
 }
 
-static ch_status add_variable(struct ch_context *context, struct ch_module *module,
-                              CUmodule handle, const char *name)
+static ch_status add_variable(struct ch_context *context, struct ch_module *module, CUmodule handle,
+                              const char *name)
 {
     CUdeviceptr address = 0;
     size_t size = 0;
@@ -110,8 +111,9 @@ static ch_status find_parameters(struct ch_kernel *kernel)
 {
     for (;;) {
         struct ch_parameter parameter = {0};
-        CUresult result = CH_DRIVER_RAW(cuFuncGetParamInfo, kernel->function, kernel->parameters.count,
-                                        &parameter.offset, &parameter.size);
+        CUresult result =
+            CH_DRIVER_RAW(cuFuncGetParamInfo, kernel->function, kernel->parameters.count,
+                          &parameter.offset, &parameter.size);
         if (result == CUDA_ERROR_INVALID_VALUE)
             break; /* past the last */
         CH_TRY(ch_driver_status(result, "cuFuncGetParamInfo"));
@@ -129,7 +131,8 @@ static ch_status find_parameters(struct ch_kernel *kernel)
 static ch_status describe(struct ch_context *context, struct ch_kernel *kernel)
 {
     /* The runtime passes a CUkernel where the driver's signature has a CUfunction. */
-    if (CH_DRIVER_RAW(cuKernelGetFunction, &kernel->function, (CUkernel)kernel->handle) != CUDA_SUCCESS)
+    if (CH_DRIVER_RAW(cuKernelGetFunction, &kernel->function, (CUkernel)kernel->handle) !=
+        CUDA_SUCCESS)
         kernel->function = kernel->handle;
     CH_TRY(CH_DRIVER(cuFuncLoad, kernel->function));
     CH_TRY(CH_DRIVER(cuFuncGetName, &kernel->symbol, kernel->function));
@@ -138,7 +141,8 @@ static ch_status describe(struct ch_context *context, struct ch_kernel *kernel)
         return ch_fail_memory();
     kernel->is_excluded = is_excluded(kernel);
     int local_bytes = 0;
-    CH_TRY(CH_DRIVER(cuFuncGetAttribute, &local_bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, kernel->function));
+    CH_TRY(CH_DRIVER(cuFuncGetAttribute, &local_bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES,
+                     kernel->function));
     kernel->local_bytes = (size_t)local_bytes;
     CH_TRY(find_parameters(kernel));
     return find_module(context, kernel);

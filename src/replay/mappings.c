@@ -88,8 +88,11 @@ void ch_mappings_share(CUmemGenericAllocationHandle handle)
 void ch_mappings_map(CUdeviceptr base, size_t size, CUmemGenericAllocationHandle handle)
 {
     /* A handle that we did not see created was imported, or is a multicast object. */
-    struct ch_allocation mapping = {.base = base, .size = size, .is_shared = true,
-                                    .mapped_handle = handle, .reservation = reservation_of(base)};
+    struct ch_allocation mapping = {.base = base,
+                                    .size = size,
+                                    .is_shared = true,
+                                    .mapped_handle = handle,
+                                    .reservation = reservation_of(base)};
     struct physical *physical = ch_map_get(&handles, handle);
     if (physical) {
         mapping.kind = physical->kind;

@@ -29,7 +29,8 @@ static bool mpi_has_started(const char *path)
 {
     /* Python loads its MPI privately, where the default search does not look. */
     void *library = *path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    int (*initialized)(int *) = __extension__(int (*)(int *)) dlsym(library ? library : RTLD_DEFAULT, "MPI_Initialized");
+    int (*initialized)(int *) =
+        __extension__(int (*)(int *)) dlsym(library ? library : RTLD_DEFAULT, "MPI_Initialized");
     int has_started = 0;
     if (initialized)
         initialized(&has_started);
@@ -71,8 +72,9 @@ const char *ch_neighbours_communication_library(void)
 static bool is_pinned(const char *line)
 {
     struct ch_allocation found;
-    return strstr(line, "/dev/zero") && ch_allocation_query(strtoull(line, NULL, 16), &found) == CH_OK &&
-           found.size && found.kind == CH_MEMORY_HOST;
+    return strstr(line, "/dev/zero") &&
+           ch_allocation_query(strtoull(line, NULL, 16), &found) == CH_OK && found.size &&
+           found.kind == CH_MEMORY_HOST;
 }
 
 bool ch_neighbours_have_pinned_memory(void)

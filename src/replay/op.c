@@ -98,7 +98,9 @@ bool ch_op_from_copy_3d(const CUDA_MEMCPY3D *copy, struct ch_op *op)
     *op = (struct ch_op){.kind = CH_OP_COPY,
                          .copy = {.to = {copy->dstDevice + to, copy->dstPitch, copy->dstHeight},
                                   .from = {copy->srcDevice + from, copy->srcPitch, copy->srcHeight},
-                                  copy->WidthInBytes, copy->Height, copy->Depth}};
+                                  copy->WidthInBytes,
+                                  copy->Height,
+                                  copy->Depth}};
     return is_address(copy->dstMemoryType) && is_address(copy->srcMemoryType);
 }
 
@@ -109,7 +111,9 @@ bool ch_op_from_copy_2d(const CUDA_MEMCPY2D *copy, struct ch_op *op)
     *op = (struct ch_op){.kind = CH_OP_COPY,
                          .copy = {.to = {copy->dstDevice + to, copy->dstPitch, copy->Height},
                                   .from = {copy->srcDevice + from, copy->srcPitch, copy->Height},
-                                  copy->WidthInBytes, copy->Height, 1}};
+                                  copy->WidthInBytes,
+                                  copy->Height,
+                                  1}};
     return is_address(copy->dstMemoryType) && is_address(copy->srcMemoryType);
 }
 
@@ -153,11 +157,17 @@ static ch_status run_copy(const struct ch_copy *copy, CUstream stream)
     if (copy->height == 1 && copy->depth == 1)
         return CH_DRIVER(cuMemcpyAsync, copy->to.address, copy->from.address, copy->width, stream);
     CUDA_MEMCPY3D box = {
-        .srcMemoryType = CU_MEMORYTYPE_DEVICE, .srcDevice = copy->from.address,
-        .srcPitch = copy->from.pitch, .srcHeight = copy->from.rows,
-        .dstMemoryType = CU_MEMORYTYPE_DEVICE, .dstDevice = copy->to.address,
-        .dstPitch = copy->to.pitch, .dstHeight = copy->to.rows,
-        .WidthInBytes = copy->width, .Height = copy->height, .Depth = copy->depth,
+        .srcMemoryType = CU_MEMORYTYPE_DEVICE,
+        .srcDevice = copy->from.address,
+        .srcPitch = copy->from.pitch,
+        .srcHeight = copy->from.rows,
+        .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+        .dstDevice = copy->to.address,
+        .dstPitch = copy->to.pitch,
+        .dstHeight = copy->to.rows,
+        .WidthInBytes = copy->width,
+        .Height = copy->height,
+        .Depth = copy->depth,
     };
     return CH_DRIVER(cuMemcpy3DAsync, &box, stream);
 }
@@ -174,10 +184,13 @@ static ch_status run_fill_1d(const struct ch_fill *f, CUstream stream)
 static ch_status run_fill_2d(const struct ch_fill *f, CUstream stream)
 {
     if (f->element_size == 1)
-        return CH_DRIVER(cuMemsetD2D8Async, f->address, f->pitch, (uint8_t)f->value, f->width, f->height, stream);
+        return CH_DRIVER(cuMemsetD2D8Async, f->address, f->pitch, (uint8_t)f->value, f->width,
+                         f->height, stream);
     if (f->element_size == 2)
-        return CH_DRIVER(cuMemsetD2D16Async, f->address, f->pitch, (uint16_t)f->value, f->width, f->height, stream);
-    return CH_DRIVER(cuMemsetD2D32Async, f->address, f->pitch, f->value, f->width, f->height, stream);
+        return CH_DRIVER(cuMemsetD2D16Async, f->address, f->pitch, (uint16_t)f->value, f->width,
+                         f->height, stream);
+    return CH_DRIVER(cuMemsetD2D32Async, f->address, f->pitch, f->value, f->width, f->height,
+                     stream);
 }
 
 ch_status ch_op_run(const struct ch_op *op, CUstream stream)

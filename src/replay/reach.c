@@ -28,9 +28,10 @@ ch_status ch_reach_add(const struct ch_context *context, struct ch_allocation *a
                        struct ch_reach *reach)
 {
     if (ch_registry_is_shared(allocation))
-        return ch_fail(CH_ENOSUPPORT, "it can reach memory that is shared with another process, GPU "
-                                      "or network card, which is never rolled back: count it with "
-                                      "a single-pass event set");
+        return ch_fail(CH_ENOSUPPORT,
+                       "it can reach memory that is shared with another process, GPU "
+                       "or network card, which is never rolled back: count it with "
+                       "a single-pass event set");
     if (allocation->kind == CH_MEMORY_GRAPH)
         return ch_fail(CH_ENOSUPPORT, "it can reach memory that a graph allocates, which cannot be "
                                       "backed up: count it with a single-pass event set");
@@ -56,7 +57,8 @@ static ch_status check_pageable(const struct ch_context *context, uint64_t word)
 }
 
 /* Communication libraries set SYNC_MEMOPS on memory that they hand to a network card. */
-static ch_status check_unregistered(const struct ch_context *context, uint64_t word, struct ch_reach *reach)
+static ch_status check_unregistered(const struct ch_context *context, uint64_t word,
+                                    struct ch_reach *reach)
 {
     struct ch_allocation found;
     CH_TRY(ch_allocation_query(word, &found));
@@ -65,7 +67,8 @@ static ch_status check_unregistered(const struct ch_context *context, uint64_t w
     void *value = &is_shared;
     if (found.kind == CH_MEMORY_DEVICE)
         CH_TRY(CH_DRIVER(cuPointerGetAttributes, 1, &name, &value, word));
-    found.is_shared = is_shared || (found.kind == CH_MEMORY_DEVICE && found.device != context->device);
+    found.is_shared =
+        is_shared || (found.kind == CH_MEMORY_DEVICE && found.device != context->device);
     if (found.is_shared)
         return ch_reach_add(context, &found, reach);
     reach->host |= found.kind == CH_MEMORY_HOST;
@@ -75,14 +78,16 @@ static ch_status check_unregistered(const struct ch_context *context, uint64_t w
 
 static ch_status scan_near(const struct ch_context *context, uint64_t word, struct ch_reach *reach)
 {
-    struct ch_allocation *near[] = {ch_registry_find(word - SLACK, SLACK), ch_registry_find(word, SLACK)};
+    struct ch_allocation *near[] = {ch_registry_find(word - SLACK, SLACK),
+                                    ch_registry_find(word, SLACK)};
     for (size_t i = 0; i < CH_COUNT_OF(near); i++)
         if (near[i])
             CH_TRY(ch_reach_add(context, near[i], reach));
     return CH_OK;
 }
 
-static ch_status scan_word(const struct ch_context *context, uint64_t word, bool is_trusted, struct ch_reach *reach)
+static ch_status scan_word(const struct ch_context *context, uint64_t word, bool is_trusted,
+                           struct ch_reach *reach)
 {
     struct ch_allocation *allocation = ch_registry_find(word, 1);
     if (allocation)
@@ -98,7 +103,8 @@ static ch_status scan_word(const struct ch_context *context, uint64_t word, bool
     return is_trusted && reach->roots.count == roots_before ? check_pageable(context, word) : CH_OK;
 }
 
-static ch_status scan_arguments(const struct ch_context *context, const struct ch_launch *launch, struct ch_reach *reach)
+static ch_status scan_arguments(const struct ch_context *context, const struct ch_launch *launch,
+                                struct ch_reach *reach)
 {
     bool trust_all = context->reaches_pageable && ch_setting_is(CH_SETTING_PAGEABLE, "strict");
     for (size_t i = 0; i < launch->kernel->parameters.count; i++) {
@@ -114,7 +120,8 @@ static ch_status scan_arguments(const struct ch_context *context, const struct c
     return CH_OK;
 }
 
-static ch_status scan_module(const struct ch_context *context, struct ch_module *module, uint64_t backup_id, struct ch_reach *reach)
+static ch_status scan_module(const struct ch_context *context, struct ch_module *module,
+                             uint64_t backup_id, struct ch_reach *reach)
 {
     reach->may_print |= module->may_print;
     reach->unregistered |= !module->is_known;
@@ -129,7 +136,8 @@ static ch_status scan_module(const struct ch_context *context, struct ch_module 
     return ch_vector_push(&reach->modules, module);
 }
 
-static ch_status scan_transfer_end(const struct ch_context *context, CUdeviceptr address, struct ch_reach *reach)
+static ch_status scan_transfer_end(const struct ch_context *context, CUdeviceptr address,
+                                   struct ch_reach *reach)
 {
     struct ch_allocation found, *allocation = ch_registry_find(address, 1);
     if (allocation)
@@ -137,12 +145,15 @@ static ch_status scan_transfer_end(const struct ch_context *context, CUdeviceptr
     else
         CH_TRY(ch_allocation_query(address, &found));
     if (!found.size || found.kind != CH_MEMORY_DEVICE || is_foreign(context, &found))
-        return ch_fail(CH_ENOSUPPORT, "the graph has a copy or fill that does not stay on the device: "
-                                      "count it with a single-pass event set");
-    return allocation ? ch_reach_add(context, allocation, reach) : check_unregistered(context, address, reach);
+        return ch_fail(CH_ENOSUPPORT,
+                       "the graph has a copy or fill that does not stay on the device: "
+                       "count it with a single-pass event set");
+    return allocation ? ch_reach_add(context, allocation, reach)
+                      : check_unregistered(context, address, reach);
 }
 
-static ch_status scan_op(const struct ch_context *context, const struct ch_op *op, uint64_t backup_id, struct ch_reach *reach)
+static ch_status scan_op(const struct ch_context *context, const struct ch_op *op,
+                         uint64_t backup_id, struct ch_reach *reach)
 {
     if (op->kind == CH_OP_FILL)
         return scan_transfer_end(context, op->fill.address, reach);
@@ -160,9 +171,10 @@ ch_status ch_reach_scan(const struct ch_context *context, const struct ch_op *op
     reach->roots.count = reach->modules.count = 0;
     reach->host = reach->unregistered = reach->may_print = false;
     if (context->uses_host_page_tables && !*ch_setting_text(CH_SETTING_PAGEABLE))
-        return ch_fail(CH_ENOSUPPORT,
-                       "kernels on this machine can use any host memory, which cannot be backed up: "
-                       "if yours write only to CUDA's allocations, set PAPI_CUDAHOOK_PAGEABLE=check");
+        return ch_fail(
+            CH_ENOSUPPORT,
+            "kernels on this machine can use any host memory, which cannot be backed up: "
+            "if yours write only to CUDA's allocations, set PAPI_CUDAHOOK_PAGEABLE=check");
     for (size_t i = 0; i < count; i++)
         CH_TRY(scan_op(context, &ops[i], backup_id, reach));
     return CH_OK;

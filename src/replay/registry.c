@@ -40,7 +40,8 @@ ch_status ch_registry_add(const struct ch_allocation *allocation)
 {
     if (!allocation->size)
         return CH_OK;
-    for (struct ch_allocation *stale; (stale = ch_registry_find(allocation->base, allocation->size));)
+    for (struct ch_allocation *stale;
+         (stale = ch_registry_find(allocation->base, allocation->size));)
         ch_registry_remove(stale);
     struct ch_allocation *entry = malloc(sizeof *entry);
     if (entry)
@@ -67,7 +68,12 @@ ch_status ch_allocation_query(CUdeviceptr address, struct ch_allocation *allocat
         CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE,
         CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,   CU_POINTER_ATTRIBUTE_CONTEXT,
     };
-    void *values[] = {&type, &is_managed, &allocation->base, &allocation->size, &allocation->device, &allocation->context};
+    void *values[] = {&type,
+                      &is_managed,
+                      &allocation->base,
+                      &allocation->size,
+                      &allocation->device,
+                      &allocation->context};
     CH_TRY(CH_DRIVER(cuPointerGetAttributes, CH_COUNT_OF(names), names, values, address));
     allocation->kind = type == CU_MEMORYTYPE_HOST || is_managed ? CH_MEMORY_HOST : CH_MEMORY_DEVICE;
     if (!type)
@@ -140,7 +146,8 @@ ch_status ch_registry_list(struct ch_allocation *const **allocations, size_t *co
     return CH_OK;
 }
 
-static void remove_where(bool (*is_gone)(const struct ch_allocation *, CUcontext), CUcontext context)
+static void remove_where(bool (*is_gone)(const struct ch_allocation *, CUcontext),
+                         CUcontext context)
 {
     struct ch_allocation *const *all = NULL;
     size_t count = 0;

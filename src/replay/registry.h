@@ -20,9 +20,9 @@ struct ch_allocation {
     enum ch_memory_kind kind;
     CUcontext context; /* that it ends with; NULL for pools and virtual memory mappings */
     CUdevice device;
-    bool is_shared;  /* with another process, GPU or network card */
+    bool is_shared; /* with another process, GPU or network card */
     bool is_variable;
-    bool is_aliased; /* its physical memory is also mapped elsewhere */
+    bool is_aliased;         /* its physical memory is also mapped elsewhere */
     uint64_t mapped_handle;  /* of a virtual memory mapping */
     CUdeviceptr reservation; /* the same for mappings that one pointer can run through */
     uint64_t saved_in;       /* the backup that has it */

@@ -13,7 +13,8 @@ static size_t less(size_t amount, size_t taken)
 size_t ch_storage_host_room(size_t held)
 {
     int64_t limit_mb = ch_setting_number(CH_SETTING_HOST_LIMIT_MB);
-    return less(limit_mb < 0 ? (ch_host_memory_allowed() + held) / 2 : (size_t)limit_mb << 20, held);
+    return less(limit_mb < 0 ? (ch_host_memory_allowed() + held) / 2 : (size_t)limit_mb << 20,
+                held);
 }
 
 static ch_status find_device_room(const struct ch_storage *storage, size_t *room)
@@ -80,7 +81,9 @@ static bool carve(struct ch_storage *storage, size_t size, bool allow_host, CUde
         struct ch_storage_block *block = &storage->blocks.items[i];
         if (block->size - block->used < size || (block->on_host && !allow_host))
             continue;
-        if (!best || (block->on_host == best->on_host ? block->size - block->used < best->size - best->used : best->on_host))
+        if (!best ||
+            (block->on_host == best->on_host ? block->size - block->used < best->size - best->used
+                                             : best->on_host))
             best = block;
     }
     if (!best)

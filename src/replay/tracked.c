@@ -57,7 +57,8 @@ static ch_status download(struct tracked *self, void *table, uint64_t address, s
 static ch_status make_list(struct tracked *self, struct ch_sweep_job *job, size_t count)
 {
     CUdeviceptr taken = 0;
-    CH_TRY(ch_storage_take_table(&self->context->storage, (2 * count + 1) * sizeof(uint32_t), &taken));
+    CH_TRY(
+        ch_storage_take_table(&self->context->storage, (2 * count + 1) * sizeof(uint32_t), &taken));
     job->list_length = taken;
     job->marks = taken + sizeof(uint32_t);
     job->list = job->marks + count * sizeof(uint32_t);
@@ -71,11 +72,13 @@ static ch_status list_targets(struct tracked *self)
     CH_TRY(ch_registry_list(&all, &count));
     CH_TRY(ch_vector_reserve(&self->targets, count + 1));
     for (size_t i = 0; i < count; i++)
-        self->targets.items[self->targets.count++] = (struct ch_sweep_target){all[i]->base, all[i]->base + all[i]->size};
+        self->targets.items[self->targets.count++] =
+            (struct ch_sweep_target){all[i]->base, all[i]->base + all[i]->size};
     if (!count) /* the kernel needs one, and nothing is registered at this address */
         self->targets.items[self->targets.count++] = (struct ch_sweep_target){1, 1};
     self->scan.target_count = (uint32_t)self->targets.count;
-    CH_TRY(upload(self, self->targets.items, self->targets.count * sizeof *self->targets.items, &self->scan.targets));
+    CH_TRY(upload(self, self->targets.items, self->targets.count * sizeof *self->targets.items,
+                  &self->scan.targets));
     return make_list(self, &self->scan, self->targets.count);
 }
 
@@ -91,7 +94,8 @@ static ch_status tracked_begin(struct ch_backup *backup)
 }
 
 /* Adds the other mappings of a reservation; with none, what is saved without being pointed to. */
-static ch_status add_relatives(struct ch_backup *backup, CUdeviceptr reservation, struct ch_reach *reach)
+static ch_status add_relatives(struct ch_backup *backup, CUdeviceptr reservation,
+                               struct ch_reach *reach)
 {
     bool save_all = ch_setting_is(CH_SETTING_BACKUP, "all");
     struct ch_allocation *const *all = NULL;
@@ -102,7 +106,8 @@ static ch_status add_relatives(struct ch_backup *backup, CUdeviceptr reservation
         struct ch_allocation *other = all[i];
         bool is_own = other->kind == CH_MEMORY_DEVICE && !ch_registry_is_shared(other) &&
                       (!other->context || other->context == backup->context->handle);
-        bool is_relative = reservation ? other->reservation == reservation : is_own && (save_all || other->is_aliased);
+        bool is_relative = reservation ? other->reservation == reservation
+                                       : is_own && (save_all || other->is_aliased);
         if (is_relative && other->saved_in != backup->id)
             CH_TRY(ch_reach_add(backup->context, other, reach));
     }
@@ -123,7 +128,8 @@ static ch_status add_reservations(struct ch_backup *backup, struct ch_reach *rea
 }
 
 /* A mapping that the device may not read would fault our kernel, and the program with it. */
-static ch_status is_readable(const struct tracked *self, const struct ch_allocation *allocation, bool *readable)
+static ch_status is_readable(const struct tracked *self, const struct ch_allocation *allocation,
+                             bool *readable)
 {
     CUmemLocation device = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = self->context->device};
     unsigned long long access = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
@@ -141,7 +147,8 @@ static ch_status add_spans(struct tracked *self, const struct ch_allocation *all
         size_t bytes = CH_MIN(allocation->size - offset, PIECE_BYTES);
         CUdeviceptr saved = 0;
         CH_TRY(ch_storage_take(&self->context->storage, bytes, &saved));
-        CH_TRY(ch_vector_push(&self->spans, (struct ch_sweep_span){allocation->base + offset, saved, bytes, self->page_count}));
+        CH_TRY(ch_vector_push(&self->spans, (struct ch_sweep_span){allocation->base + offset, saved,
+                                                                   bytes, self->page_count}));
         self->page_count += (bytes + CH_SWEEP_PAGE - 1) / CH_SWEEP_PAGE;
     }
     return CH_OK;
@@ -174,7 +181,8 @@ static ch_status save_roots(struct tracked *self, const struct ch_reach *reach, 
     job.page_count = self->page_count - job.first_page;
     job.span_count = (uint32_t)(self->spans.count - first_span);
     if (job.span_count)
-        CH_TRY(upload(self, self->spans.items + first_span, job.span_count * sizeof *self->spans.items, &job.spans));
+        CH_TRY(upload(self, self->spans.items + first_span,
+                      job.span_count * sizeof *self->spans.items, &job.spans));
     CH_TRY(ch_context_sweep(self->context, &job));
     return download(self, found, job.list_length, sizeof *found);
 }
@@ -186,10 +194,13 @@ static ch_status follow_pointers(struct tracked *self, uint32_t found, struct ch
     if (!count)
         return CH_OK;
     CH_TRY(ch_vector_reserve(&self->found, count));
-    CH_TRY(download(self, self->found.items, self->scan.list + self->targets_found * sizeof(uint32_t), count * sizeof(uint32_t)));
+    CH_TRY(download(self, self->found.items,
+                    self->scan.list + self->targets_found * sizeof(uint32_t),
+                    count * sizeof(uint32_t)));
     self->targets_found = found;
     for (size_t i = 0; i < count; i++) {
-        struct ch_allocation *target = ch_registry_find(self->targets.items[self->found.items[i]].base, 1);
+        struct ch_allocation *target =
+            ch_registry_find(self->targets.items[self->found.items[i]].base, 1);
         if (target)
             CH_TRY(ch_reach_add(self->context, target, reach));
     }
@@ -259,14 +270,17 @@ static ch_status tracked_keep_end(struct ch_backup *backup)
     struct tracked *self = backup->state;
     self->changes.span_count = (uint32_t)self->spans.count;
     if (self->spans.count) {
-        CH_TRY(upload(self, self->spans.items, self->spans.count * sizeof *self->spans.items, &self->changes.spans));
+        CH_TRY(upload(self, self->spans.items, self->spans.count * sizeof *self->spans.items,
+                      &self->changes.spans));
         CH_TRY(make_list(self, &self->changes, self->page_count));
     }
     CH_TRY(compare_pages(self, CH_SWEEP_DIFF, &self->pages_changed));
     CH_TRY(ch_storage_check(&self->context->storage, (size_t)self->pages_changed * CH_SWEEP_PAGE));
     for (size_t page = 0; page < self->pages_changed; page += PIECE_PAGES) {
         CUdeviceptr piece = 0;
-        CH_TRY(ch_storage_take(&self->context->storage, CH_MIN(self->pages_changed - page, PIECE_PAGES) * CH_SWEEP_PAGE, &piece));
+        CH_TRY(ch_storage_take(&self->context->storage,
+                               CH_MIN(self->pages_changed - page, PIECE_PAGES) * CH_SWEEP_PAGE,
+                               &piece));
         CH_TRY(ch_vector_push(&self->end_pieces, piece));
     }
     CH_TRY(move_changed_pages(self, CH_SWEEP_KEEP_END));

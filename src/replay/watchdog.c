@@ -21,7 +21,8 @@ static struct {
 void ch_stop_process(const char *cause)
 {
     ch_log("stopping the process, because its GPU memory could not be put back after a replay and "
-           "its results would be wrong: %s", cause);
+           "its results would be wrong: %s",
+           cause);
     abort();
 }
 
@@ -31,7 +32,8 @@ static void check_deadlines(void)
     if (dog.warn_at && now >= dog.warn_at) {
         dog.warn_at = 0;
         ch_log("counting has stalled in %s: a kernel that waits for the host or for another kernel "
-               "must be named in PAPI_CUDAHOOK_EXCLUDE", dog.suspects);
+               "must be named in PAPI_CUDAHOOK_EXCLUDE",
+               dog.suspects);
     }
     if (dog.stop_at && now >= dog.stop_at)
         ch_stop_process("the replay never ended");
@@ -70,15 +72,18 @@ static void start_thread(void)
     pthread_sigmask(SIG_SETMASK, &old, NULL);
 }
 
-void ch_watchdog_arm(const char *suspects, uint64_t fatal_after_ns)
+void ch_watchdog_arm(const char *suspects, uint64_t own_ns, bool is_rolled_back)
 {
+    /* Kernels run one at a time, and some passes patch them, so a sound replay can be far slower.
+     */
+    enum { SUSPICIOUS_SLOWDOWN = 10, IMPOSSIBLE_SLOWDOWN = 1000 };
     uint64_t timeout_ns = (uint64_t)ch_setting_number(CH_SETTING_TIMEOUT_MS) * 1000000;
     pthread_mutex_lock(&dog.lock);
     if (!dog.is_running)
         start_thread();
     snprintf(dog.suspects, sizeof dog.suspects, "%s", suspects);
-    dog.warn_at = ch_now_ns() + timeout_ns;
-    dog.stop_at = fatal_after_ns ? dog.warn_at + timeout_ns + fatal_after_ns : 0;
+    dog.warn_at = ch_now_ns() + timeout_ns + SUSPICIOUS_SLOWDOWN * own_ns;
+    dog.stop_at = is_rolled_back ? dog.warn_at + timeout_ns + IMPOSSIBLE_SLOWDOWN * own_ns : 0;
     if (dog.is_idle)
         pthread_cond_signal(&dog.changed);
     pthread_mutex_unlock(&dog.lock);

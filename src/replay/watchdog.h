@@ -2,11 +2,12 @@
 #ifndef CH_WATCHDOG_H
 #define CH_WATCHDOG_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
-/* Starts or restarts the clock. After the timeout, the suspects are printed. If `fatal_after_ns` is
- * not 0, memory is rolled back meanwhile: after that much longer, the process is stopped. */
-void ch_watchdog_arm(const char *suspects, uint64_t fatal_after_ns);
+/* Starts or restarts the clock for work that took the program `own_ns`. If it is overdue, the
+ * suspects are printed. If memory is rolled back meanwhile, the process is in the end stopped. */
+void ch_watchdog_arm(const char *suspects, uint64_t own_ns, bool is_rolled_back);
 void ch_watchdog_disarm(void);
 
 /* Ends the thread. */

@@ -1,0 +1,79 @@
+#include "engine/captures.h"
+
+#include "engine/state.h"
+
+struct capture {
+    CUcontext context;
+    CUstream stream;
+    uint64_t thread;
+    bool is_beginning; /* its thread is still inside the call, so the driver may not know yet */
+};
+
+static CH_VECTOR(struct capture) captures;
+static bool lost_one;
+
+bool ch_captures_active(void)
+{
+    return captures.count || lost_one;
+}
+
+static void add(CUcontext context, CUstream stream, bool is_beginning)
+{
+    struct capture capture = {context, stream, ch_thread_id(), is_beginning};
+    lost_one |= ch_vector_push(&captures, capture) != CH_OK;
+}
+
+void ch_captures_expect(CUcontext context, CUstream stream)
+{
+    add(context, stream, true);
+}
+
+static bool is_capturing(CUstream stream)
+{
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    return stream != CU_STREAM_LEGACY &&
+           CH_DRIVER_RAW(cuStreamIsCapturing, stream, &status) == CUDA_SUCCESS &&
+           status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+void ch_captures_review(void)
+{
+    for (size_t i = captures.count; i-- > 0;) {
+        struct capture *capture = &captures.items[i];
+        if (capture->thread != ch_thread_id() &&
+            (capture->is_beginning || capture->stream == CU_STREAM_PER_THREAD))
+            continue;
+        capture->is_beginning = false;
+        if (!is_capturing(capture->stream))
+            ch_vector_remove(&captures, i);
+    }
+}
+
+bool ch_captures_has(CUcontext context, CUstream stream)
+{
+    if (!is_capturing(stream))
+        return false;
+    for (size_t i = 0; i < captures.count; i++)
+        if (captures.items[i].stream == stream && captures.items[i].thread == ch_thread_id())
+            return true;
+    add(context, stream, false);
+    return true;
+}
+
+void ch_captures_forget_stream(CUstream stream)
+{
+    for (size_t i = captures.count; i-- > 0;)
+        if (captures.items[i].stream == stream)
+            ch_vector_remove(&captures, i);
+}
+
+void ch_captures_forget(CUcontext context)
+{
+    for (size_t i = captures.count; i-- > 0;)
+        if (captures.items[i].context == context)
+            ch_vector_remove(&captures, i);
+    if (!context) {
+        ch_vector_free(&captures);
+        lost_one = false;
+    }
+}

@@ -1,0 +1,242 @@
+#include "engine/dispatch.h"
+
+#include "engine/captures.h"
+#include "engine/gate.h"
+#include "engine/launches.h"
+#include "engine/lifetime.h"
+#include "engine/window.h"
+#include "hook/graphs.h"
+#include "hook/sharing.h"
+#include "replay/drain.h"
+
+#include <cupti.h>
+
+/* This thread's driver call, from an entry that we acted on until its exit. */
+static _Thread_local struct {
+    const struct ch_call_type *type;
+    unsigned attachment;
+    bool keeps_gate;
+} current;
+
+static bool is_always_followed(const struct ch_call_type *type)
+{
+    return type->role >= CH_ROLE_MEMORY;
+}
+
+static bool wants(const struct ch_call_type *type)
+{
+    return is_always_followed(type) ||
+           (type->role != CH_ROLE_HARMLESS && ch_engine.follows_launches);
+}
+
+/* Libraries set a kernel's attributes again before each launch, mostly to the same value. */
+static void before_attribute(const struct ch_call *call)
+{
+    struct ch_attribute_call change = ch_decode_attribute(call);
+    for (size_t i = 0; i < ch_sites.count; i++) {
+        struct ch_site *site = ch_sites.items[i];
+        struct ch_kernel *kernel = NULL;
+        int value = 0;
+        if (!site->window.is_open)
+            continue;
+        if (site->context.handle == call->context &&
+            ch_kernel_find(&site->context, change.function, &kernel) == CH_OK &&
+            (!ch_window_has_function(&site->window, kernel->function) ||
+             (CH_DRIVER_RAW(cuFuncGetAttribute, &value, change.attribute, kernel->function) ==
+                  CUDA_SUCCESS &&
+              value == change.value)))
+            continue;
+        ch_window_close(site, call->type->name);
+    }
+}
+
+static bool is_blocker(const struct ch_call *call)
+{
+    return call->type->role == CH_ROLE_BLOCKER ||
+           (call->type->role == CH_ROLE_WAIT_EVENT &&
+            ch_sharing_has_event(CH_PARAMS(call, cuStreamWaitEvent)->hEvent));
+}
+
+static void after_blocker(const struct ch_call *call)
+{
+    /* The semaphore call is the only one whose stream does not come first. */
+    CUstream stream =
+        call->type->api == CH_API_cuWaitExternalSemaphoresAsync
+            ? ch_call_stream(call, CH_PARAMS(call, cuWaitExternalSemaphoresAsync)->stream)
+            : ch_call_first_stream(call);
+    struct ch_site *site = NULL;
+    if (ch_captures_has(call->context, stream))
+        return;
+    if (ch_site_find(call->context, &site) == CH_OK)
+        ch_drain_add_blocker(&site->context, stream);
+}
+
+static void before_unload(void)
+{
+    for (size_t i = 0; i < ch_sites.count; i++)
+        ch_kernel_forget_all(&ch_sites.items[i]->context);
+}
+
+static void before_stream_destroy(const struct ch_call *call)
+{
+    CUstream stream = ch_call_first_stream(call);
+    ch_captures_forget_stream(stream);
+    for (size_t i = 0; i < ch_sites.count; i++)
+        ch_drain_forget_stream(&ch_sites.items[i]->context, stream);
+}
+
+static void follow_graph(const struct ch_call *call)
+{
+    struct ch_site *site = NULL;
+    bool has_site = call->succeeded && ch_site_find(call->context, &site) == CH_OK;
+    ch_graphs_follow(call, has_site ? &site->context : NULL);
+}
+
+/* Ends what is being counted, as far as the call needs it. */
+static void clear_the_way(const struct ch_call *call)
+{
+    enum ch_role role = call->type->role;
+    bool starts_a_wait = role == CH_ROLE_BEGIN_CAPTURE || is_blocker(call);
+    if (starts_a_wait || role == CH_ROLE_UNLOAD || role == CH_ROLE_END_CONTEXT)
+        ch_sites_flush(call->type->name);
+    else if (role != CH_ROLE_DESTROY_STREAM && role != CH_ROLE_WAIT_EVENT)
+        ch_sites_interrupt(call->type->name);
+    if (starts_a_wait)
+        ch_lifetime_shed();
+    /* When the last set stopped, the device may have been too busy for this. */
+    if (role == CH_ROLE_END_CONTEXT || (!ch_engine.is_counting && role == CH_ROLE_MEMORY))
+        ch_lifetime_release();
+}
+
+static void before_other(const struct ch_call *call)
+{
+    clear_the_way(call);
+    switch (call->type->role) {
+    case CH_ROLE_MEMORY:
+        ch_lifetime_make_room(ch_memory_need_of(call));
+        ch_memory_follow(call);
+        break;
+    case CH_ROLE_GRAPH:
+        follow_graph(call);
+        break;
+    case CH_ROLE_BEGIN_CAPTURE:
+        ch_captures_expect(call->context, ch_call_first_stream(call));
+        break;
+    case CH_ROLE_DESTROY_STREAM:
+        before_stream_destroy(call);
+        break;
+    case CH_ROLE_UNLOAD:
+        before_unload();
+        break;
+    default:
+        break;
+    }
+}
+
+static void after(const struct ch_call *call)
+{
+    switch (call->type->role) {
+    case CH_ROLE_LAUNCH:
+    case CH_ROLE_TRANSFER:
+        ch_launch_exit(call);
+        break;
+    case CH_ROLE_MEMORY:
+        ch_memory_follow(call);
+        break;
+    case CH_ROLE_GRAPH:
+        follow_graph(call);
+        break;
+    case CH_ROLE_BEGIN_CAPTURE:
+    case CH_ROLE_END_CAPTURE:
+        ch_captures_review();
+        break;
+    case CH_ROLE_UNLOAD:
+        ch_registry_prune_variables();
+        break;
+    case CH_ROLE_END_CONTEXT:
+        ch_lifetime_bury();
+        break;
+    default:
+        if (call->succeeded && is_blocker(call))
+            after_blocker(call);
+    }
+}
+
+/* Returns whether the gate must stay locked until the exit. */
+static bool before(const struct ch_call *call)
+{
+    switch (call->type->role) {
+    case CH_ROLE_LAUNCH:
+        return ch_launch_enter(call);
+    case CH_ROLE_TRANSFER:
+        return ch_transfer_enter(call);
+    case CH_ROLE_ATTRIBUTE:
+        before_attribute(call);
+        return true;
+    default:
+        before_other(call);
+        return false;
+    }
+}
+
+static void on_entry(const struct ch_call *call)
+{
+    bool is_nested = current.type && current.attachment == ch_engine.attachments;
+    if (is_nested || ch_gate_is_mine() ||
+        !(ch_engine.is_counting || is_always_followed(call->type)))
+        return;
+    ch_gate_lock();
+    if (!ch_engine.is_attached || !(ch_engine.is_counting || is_always_followed(call->type))) {
+        ch_gate_unlock();
+        return;
+    }
+    current.keeps_gate = before(call);
+    current.type = call->type;
+    current.attachment = ch_engine.attachments;
+    if (!current.keeps_gate)
+        ch_gate_depart();
+}
+
+static void on_exit_of(const struct ch_call *call)
+{
+    if (current.type != call->type)
+        return;
+    current.type = NULL;
+    if (current.attachment != ch_engine.attachments)
+        return;
+    if (!current.keeps_gate)
+        ch_gate_arrive();
+    if (ch_engine.is_attached)
+        after(call);
+    if (ch_engine.is_attached && ch_engine.follows_launches != ch_engine.is_counting)
+        (void)ch_engine_update_hooks();
+    ch_gate_unlock();
+}
+
+/* Once told that work is done, the program may read pinned memory, or write to it. Only a
+ * checkpoint would roll that back: a tracked window that can reach any is already closed. */
+static void after_sync(const struct ch_call *call)
+{
+    if (!call->succeeded || !ch_engine.is_counting || ch_gate_is_mine() || current.type)
+        return;
+    ch_gate_lock();
+    for (size_t i = 0; i < ch_sites.count; i++)
+        if (ch_backup_is_wholesale(&ch_sites.items[i]->window.backup))
+            ch_window_close(ch_sites.items[i], call->type->name);
+    ch_gate_unlock();
+}
+
+static void on_call(const struct ch_call *call)
+{
+    enum ch_role role = call->type->role;
+    if (role == CH_ROLE_HARMLESS || ch_engine.is_forked)
+        return;
+    if (role == CH_ROLE_SYNC)
+        after_sync(call);
+    else if (call->is_exit)
+        on_exit_of(call);
+    else if (role != CH_ROLE_WAIT_EVENT || ch_sharing_has_events())
+        on_entry(call);
+}
+
+const struct ch_listener ch_engine_listener = {wants, on_call, ch_lifetime_on_resource};

@@ -1,0 +1,86 @@
+#include "engine/gate.h"
+
+#include "base/clock.h"
+#include "base/settings.h"
+
+#include <pthread.h>
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+static unsigned in_flight;
+static bool is_quiescing, has_stuck_flight;
+static _Thread_local bool is_mine;
+
+void ch_gate_lock(void)
+{
+    is_mine = true; /* first, for a signal handler that interrupts the wait */
+    pthread_mutex_lock(&lock);
+    while (is_quiescing)
+        pthread_cond_wait(&changed, &lock);
+}
+
+void ch_gate_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+    is_mine = false;
+}
+
+bool ch_gate_is_mine(void)
+{
+    return is_mine;
+}
+
+void ch_gate_depart(void)
+{
+    in_flight++;
+    ch_gate_unlock();
+}
+
+void ch_gate_arrive(void)
+{
+    is_mine = true;
+    pthread_mutex_lock(&lock);
+    if (in_flight && --in_flight)
+        return;
+    has_stuck_flight = false;
+    if (is_quiescing)
+        pthread_cond_broadcast(&changed);
+}
+
+static void wait_for_arrivals(void)
+{
+    uint64_t timeout_ns = (uint64_t)ch_setting_number(CH_SETTING_TIMEOUT_MS) * 1000000;
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    timeout_ns += (uint64_t)until.tv_nsec;
+    until.tv_sec += (time_t)(timeout_ns / CH_NS_PER_SECOND);
+    until.tv_nsec = (long)(timeout_ns % CH_NS_PER_SECOND);
+    is_quiescing = true;
+    while (in_flight && pthread_cond_timedwait(&changed, &lock, &until) == 0)
+        continue;
+    is_quiescing = false;
+    has_stuck_flight = in_flight > 0;
+    pthread_cond_broadcast(&changed);
+}
+
+ch_status ch_gate_quiesce(void)
+{
+    if (in_flight && !has_stuck_flight)
+        wait_for_arrivals();
+    if (!in_flight)
+        return CH_OK;
+    return ch_fail(CH_ETIMEOUT,
+                   "another thread's driver call did not return in time: if it is just "
+                   "long, raise PAPI_CUDAHOOK_TIMEOUT_MS");
+}
+
+bool ch_gate_is_quiet(void)
+{
+    return !in_flight;
+}
+
+void ch_gate_forget_flights(void)
+{
+    in_flight = 0;
+    has_stuck_flight = false;
+}

@@ -1,0 +1,36 @@
+/*
+ * The engine's one lock. It guards everything in engine/, hook/ and replay/ that does not say
+ * otherwise, and it is what makes other threads wait at their next driver call during a replay.
+ *
+ * A call that is recorded or counted holds it from entry to exit, so that the recording has the
+ * driver's order. Any other call may block for long, so it lets go and is "in flight" instead; a
+ * window opens only once nothing is.
+ *
+ * Lock order: the gate, then any of the leaf locks.
+ */
+#ifndef CH_GATE_H
+#define CH_GATE_H
+
+#include "base/status.h"
+
+#include <stdbool.h>
+
+void ch_gate_lock(void);
+void ch_gate_unlock(void);
+bool ch_gate_is_mine(void);
+
+/* Unlocks, with the calling thread's driver call in flight. */
+void ch_gate_depart(void);
+
+/* Locks at that call's exit, even while another thread is in ch_gate_quiesce(). So until it
+ * unlocks, the caller must not touch a window. */
+void ch_gate_arrive(void);
+
+/* Waits until no call is in flight, and lets none start. Only arrivals can run meanwhile. */
+ch_status ch_gate_quiesce(void);
+bool ch_gate_is_quiet(void);
+
+/* For when the exits of the calls in flight will never be reported. */
+void ch_gate_forget_flights(void);
+
+#endif

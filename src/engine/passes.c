@@ -1,0 +1,271 @@
+#include "engine/passes.h"
+
+#include "base/settings.h"
+#include "replay/hush.h"
+#include "replay/watchdog.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+/* As much of the recording as one image of counter data can hold. */
+struct round {
+    struct ch_site *site;
+    const struct ch_plan *plan;
+    size_t first, end; /* entries; those before `first` run with the counters off */
+    bool per_kernel;
+    struct ch_sweep_job eviction; /* run before each counted kernel, if it has pages */
+    ch_range_list ranges;
+    const char *suspects;
+};
+
+static struct ch_claim claim_at(const struct round *round, size_t index)
+{
+    const struct ch_site *site = round->site;
+    return ch_claim_part(site->window.entries.items[index].claim, site->context.device,
+                         round->plan);
+}
+
+static bool is_claimed(const struct round *round, size_t index)
+{
+    return !ch_claim_is_empty(claim_at(round, index));
+}
+
+/* Where ranges are pushed, one lasts while consecutive kernels have the same owner. */
+static bool starts_range(const struct round *round, size_t index)
+{
+    return index == round->first ||
+           claim_at(round, index - 1).owner != claim_at(round, index).owner;
+}
+
+static ch_status finish_work(const struct ch_site *site)
+{
+    return CH_DRIVER(cuStreamSynchronize, site->context.stream);
+}
+
+static ch_status rewind_to(struct ch_site *site, size_t index)
+{
+    struct ch_window *window = &site->window;
+    window->is_rolled_back = true;
+    CH_TRY(window->backup.engine->rewind(&window->backup));
+    for (size_t i = 0; i < index; i++)
+        CH_TRY(ch_op_run(&window->entries.items[i].op, site->context.stream));
+    return index ? finish_work(site) : CH_OK;
+}
+
+/* Has a range open exactly while claimed kernels run. */
+static ch_status move_range(const struct round *round, size_t index)
+{
+    struct ch_session *session = &round->site->session;
+    if (index < round->end && !starts_range(round, index))
+        return CH_OK;
+    CH_TRY(finish_work(round->site));
+    if (session->is_pushed)
+        CH_TRY(ch_session_pop(session));
+    return index < round->end && is_claimed(round, index) ? ch_session_push(session) : CH_OK;
+}
+
+static ch_status run_pass(const struct round *round)
+{
+    struct ch_site *site = round->site;
+    CH_TRY(rewind_to(site, round->first));
+    CH_TRY(ch_site_start_pass(site));
+    for (size_t i = round->first; i < round->end; i++) {
+        if (!round->per_kernel)
+            CH_TRY(move_range(round, i));
+        if (round->eviction.page_count && is_claimed(round, i))
+            CH_TRY(ch_context_sweep(&site->context, &round->eviction));
+        CH_TRY(ch_op_run(&site->window.entries.items[i].op, site->context.stream));
+    }
+    CH_TRY(move_range(round, round->end));
+    return ch_session_stop(&site->session);
+}
+
+static ch_status run_passes(const struct round *round)
+{
+    struct ch_site *site = round->site;
+    CH_TRY(ch_site_prepare_round(site, round->plan, round->per_kernel, round->ranges.count));
+    ch_status status = CH_OK;
+    for (unsigned pass = 0; status == CH_OK && pass < round->plan->passes; pass++) {
+        if (ch_engine.observer && ch_engine.observer->progress)
+            ch_engine.observer->progress(site->window.launches, pass, round->plan->passes);
+        ch_watchdog_arm(round->suspects, site->window.own_ns, true);
+        status = run_pass(round);
+    }
+    if (status != CH_OK)
+        ch_session_abandon(&site->session);
+    ch_watchdog_disarm();
+    return status == CH_OK ? ch_session_collect(&site->session, round->ranges.count) : status;
+}
+
+static ch_status add_ranges(struct round *round, size_t index)
+{
+    const struct ch_op *op = &round->site->window.entries.items[index].op;
+    if (op->kind != CH_OP_KERNEL || !(round->per_kernel || is_claimed(round, index)))
+        return CH_OK;
+    if (round->eviction.page_count && is_claimed(round, index))
+        CH_TRY(ch_vector_push(&round->ranges, (struct ch_range){0}));
+    if (round->per_kernel || starts_range(round, index))
+        CH_TRY(ch_vector_push(
+            &round->ranges, (struct ch_range){claim_at(round, index), 0, op->launch.kernel->name}));
+    round->ranges.items[round->ranges.count - 1].launches++;
+    return CH_OK;
+}
+
+/* Extends the round from its first entry to the last claimed one that fits. */
+static ch_status lay_out(struct round *round)
+{
+    size_t most = ch_session_most_ranges(round->plan), kept = 0;
+    round->ranges.count = 0;
+    for (size_t i = round->first; i < round->site->window.entries.count; i++) {
+        CH_TRY(add_ranges(round, i));
+        if (round->ranges.count > most)
+            break;
+        if (is_claimed(round, i)) {
+            round->end = i + 1;
+            kept = round->ranges.count;
+        }
+    }
+    round->ranges.count = kept;
+    return CH_OK;
+}
+
+static ch_status count_round(struct round *round)
+{
+    struct ch_site *site = round->site;
+    struct ch_backup *backup = &site->window.backup;
+    CH_TRY(lay_out(round));
+    unsigned passes = 0;
+    for (bool strayed = true; strayed; passes += round->plan->passes) {
+        CH_TRY(run_passes(round));
+        CH_TRY(backup->engine->verify(backup, &strayed));
+    }
+    ch_claims_deliver(&round->ranges, site->context.device, round->plan, &site->session, passes);
+    for (size_t i = round->first; i < round->end; i++) {
+        struct ch_claim settled = claim_at(round, i), *claim = &site->window.entries.items[i].claim;
+        claim->owner = settled.owner ? NULL : claim->owner;
+        claim->ticket = settled.ticket ? 0 : claim->ticket;
+    }
+    return CH_OK;
+}
+
+/* Finds the first entry that has a claim, and one of the plans that serve it. */
+static bool find_round(struct round *round)
+{
+    const struct ch_window *window = &round->site->window;
+    while (round->first < window->entries.count &&
+           ch_claim_is_empty(window->entries.items[round->first].claim))
+        round->first++;
+    if (round->first == window->entries.count)
+        return false;
+    struct ch_claim claim = window->entries.items[round->first].claim;
+    round->plan = ch_set_plan_for(claim.owner ? claim.owner : ch_engine.observed,
+                                  round->site->context.device);
+    round->per_kernel = round->eviction.page_count > 0;
+    for (size_t i = round->first; !round->per_kernel && i < window->entries.count; i++)
+        round->per_kernel =
+            is_claimed(round, i) && ch_claim_is_per_kernel(claim_at(round, i), round->plan);
+    return true;
+}
+
+static ch_status prepare_eviction(struct ch_context *context, struct ch_sweep_job *job)
+{
+    enum { CACHE_SIZES = 4 }; /* the cache does not evict in strict order of age */
+    if (!ch_setting_is(CH_SETTING_CACHE, "flush"))
+        return CH_OK;
+    size_t pages = CACHE_SIZES * context->cache_bytes / CH_SWEEP_PAGE + 1;
+    CUdeviceptr address = 0;
+    CH_TRY(ch_storage_take_table(&context->storage, pages * CH_SWEEP_PAGE, &address));
+    *job = (struct ch_sweep_job){.mode = CH_SWEEP_EVICT, .page_count = pages, .end_state = address};
+    return CH_OK;
+}
+
+static void list_kernels(const struct ch_window *window, char *text, size_t size)
+{
+    size_t length = (size_t)snprintf(text, size, "the replay of");
+    const struct ch_kernel *last = NULL;
+    for (size_t i = 0; i < window->entries.count && length < size; i++) {
+        const struct ch_op *op = &window->entries.items[i].op;
+        if (op->kind != CH_OP_KERNEL || op->launch.kernel == last)
+            continue;
+        char name[96];
+        snprintf(name, sizeof name, "%s", op->launch.kernel->name);
+        if (!last || !strstr(text, name))
+            length +=
+                (size_t)snprintf(text + length, size - length, "%s %s", last ? " or" : "", name);
+        last = op->launch.kernel;
+    }
+}
+
+static ch_status count_claims(struct ch_site *site)
+{
+    char suspects[512];
+    list_kernels(&site->window, suspects, sizeof suspects);
+    struct round round = {.site = site, .suspects = suspects};
+    ch_status status = prepare_eviction(&site->context, &round.eviction);
+    while (status == CH_OK && find_round(&round))
+        status = count_round(&round);
+    ch_vector_free(&round.ranges);
+    return status;
+}
+
+static ch_status rewind_for_observer(const struct ch_rerun *rerun)
+{
+    /* What the observer runs is not verified, so what it strays to is repaired each time. */
+    struct ch_backup *backup = &((struct ch_site *)rerun->site)->window.backup;
+    bool strayed;
+    CH_TRY(backup->engine->verify(backup, &strayed));
+    return rewind_to(rerun->site, rerun->index);
+}
+
+static void inspect_launches(struct ch_site *site)
+{
+    for (size_t i = 0; i < site->window.entries.count; i++) {
+        struct ch_entry *entry = &site->window.entries.items[i];
+        if (!entry->claim.wants_inspection)
+            continue;
+        struct ch_rerun rerun = {site->context.stream, rewind_for_observer, site, i};
+        ch_engine.observer->inspect(entry->claim.ticket, &entry->op.launch, &rerun);
+        if (ch_set_plan_for(ch_engine.observed, site->context.device))
+            continue;
+        for (size_t event = 0; event < ch_engine.observed->count; event++)
+            ch_engine.observed->values[event] = NAN;
+        ch_engine.observer->measured(entry->claim.ticket, ch_engine.observed->values);
+        entry->claim.ticket = 0;
+    }
+}
+
+/* Leaves the error text as it was. */
+static void put_end(struct ch_site *site)
+{
+    struct ch_backup *backup = &site->window.backup;
+    char cause[768];
+    snprintf(cause, sizeof cause, "%s", ch_error_text());
+    /* A failed pass may have left kernels running, and a checkpoint does not wait for them. */
+    ch_status status = CH_EVENDOR;
+    for (int attempt = 0; status != CH_OK && attempt < 2; attempt++) {
+        status = finish_work(site);
+        if (status == CH_OK)
+            status = backup->engine->put_end(backup);
+    }
+    if (status != CH_OK)
+        ch_stop_process(ch_error_text());
+    ch_error_set("%s", cause);
+}
+
+ch_status ch_passes_run(struct ch_site *site)
+{
+    struct ch_window *window = &site->window;
+    /* Synchronising is what prints the output of the program's own run. */
+    if (window->may_print)
+        CH_TRY(ch_driver_status(ch_driver.cuCtxSynchronize(), "cuCtxSynchronize"));
+    CH_TRY(window->backup.engine->keep_end(&window->backup));
+    if (window->may_print)
+        ch_hush_begin();
+    inspect_launches(site);
+    ch_status status = count_claims(site);
+    if (window->is_rolled_back)
+        put_end(site);
+    ch_hush_end();
+    return status;
+}

@@ -1,0 +1,14 @@
+/* Shares one plan among the sets that have the same events, so that they also share passes. */
+#ifndef CH_PLANS_H
+#define CH_PLANS_H
+
+#include "events/plan.h"
+
+ch_status ch_plans_acquire(const char *chip, const struct ch_event *const *events, size_t count,
+                           const struct ch_plan **plan);
+void ch_plans_release(const struct ch_plan *plan);
+
+/* Destroys the plans that nobody holds. */
+void ch_plans_trim(void);
+
+#endif

@@ -1,0 +1,32 @@
+/* One call's work, on its way into a window or a live range. */
+#ifndef CH_REQUEST_H
+#define CH_REQUEST_H
+
+#include "engine/site.h"
+#include "hook/work.h"
+
+struct ch_request {
+    struct ch_site *site;
+    CUstream stream;
+    CH_VECTOR(struct ch_op) ops;       /* borrowed */
+    CH_VECTOR(struct ch_claim) claims; /* one for each */
+    size_t launches;
+    size_t local_bytes;    /* the most that a thread of any kernel needs */
+    const char *name;      /* of the first kernel */
+    struct ch_claim claim; /* the owner, and any one of the tickets */
+    const char *obstacle;  /* why a graph cannot be replayed */
+    bool is_graph, has_transfers, is_excluded, may_block;
+};
+
+/* Empties the request, keeping its vectors. */
+void ch_request_begin(struct ch_request *request, struct ch_site *site, CUstream stream);
+ch_status ch_request_add_launch(struct ch_request *request, const struct ch_launch_call *launch);
+ch_status ch_request_add_transfer(struct ch_request *request, const struct ch_op *op);
+
+/* For a launch that could not be described. */
+void ch_request_make_opaque(struct ch_request *request);
+
+/* Finds the owner, and offers each kernel to the observer. */
+void ch_request_claim(struct ch_request *request, uint32_t correlation);
+
+#endif
