@@ -9,7 +9,11 @@ struct capture {
     bool is_beginning; /* its thread is still inside the call, so the driver may not know yet */
 };
 
-static CH_VECTOR(struct capture) captures;
+/* Never allocates: one that went unrecorded would stop all counting for good. */
+static struct {
+    struct capture items[1024];
+    size_t count;
+} captures;
 static bool lost_one;
 
 bool ch_captures_active(void)
@@ -19,8 +23,11 @@ bool ch_captures_active(void)
 
 static void add(CUcontext context, CUstream stream, bool is_beginning)
 {
-    struct capture capture = {context, stream, ch_thread_id(), is_beginning};
-    lost_one |= ch_vector_push(&captures, capture) != CH_OK;
+    if (captures.count == CH_COUNT_OF(captures.items))
+        lost_one = true;
+    else
+        captures.items[captures.count++] =
+            (struct capture){context, stream, ch_thread_id(), is_beginning};
 }
 
 void ch_captures_expect(CUcontext context, CUstream stream)
@@ -73,7 +80,7 @@ void ch_captures_forget(CUcontext context)
         if (captures.items[i].context == context)
             ch_vector_remove(&captures, i);
     if (!context) {
-        ch_vector_free(&captures);
+        captures.count = 0;
         lost_one = false;
     }
 }

@@ -92,14 +92,13 @@ static ch_status scan_word(const struct ch_context *context, uint64_t word, bool
     struct ch_allocation *allocation = ch_registry_find(word, 1);
     if (allocation)
         return ch_reach_add(context, allocation, reach);
-    size_t roots_before = reach->roots.count;
-    CH_TRY(scan_near(context, word, reach));
-    if (!is_trusted && context->is_followed)
-        return CH_OK;
-    struct ch_allocation found;
-    CH_TRY(ch_allocation_query(word, &found));
+    struct ch_allocation found = {0};
+    if (is_trusted || !context->is_followed)
+        CH_TRY(ch_allocation_query(word, &found));
     if (found.size)
         return check_unregistered(context, word, reach);
+    size_t roots_before = reach->roots.count;
+    CH_TRY(scan_near(context, word, reach));
     return is_trusted && reach->roots.count == roots_before ? check_pageable(context, word) : CH_OK;
 }
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/settings.h"
+#include "base/vector.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -76,14 +77,16 @@ void ch_watchdog_arm(const char *suspects, uint64_t own_ns, bool is_rolled_back)
 {
     /* Kernels run one at a time, and some passes patch them, so a sound replay can be far slower.
      */
-    enum { SUSPICIOUS_SLOWDOWN = 10, IMPOSSIBLE_SLOWDOWN = 1000 };
+    enum { SUSPICIOUS_SLOWDOWN = 10, IMPOSSIBLE_SLOWDOWN = 1000, LEAST_GRACE_SECONDS = 30 };
     uint64_t timeout_ns = (uint64_t)ch_setting_number(CH_SETTING_TIMEOUT_MS) * 1000000;
+    /* A first pass can take a second, and a short timeout must not make that fatal. */
+    uint64_t grace_ns = CH_MAX(timeout_ns, LEAST_GRACE_SECONDS * CH_NS_PER_SECOND);
     pthread_mutex_lock(&dog.lock);
     if (!dog.is_running)
         start_thread();
     snprintf(dog.suspects, sizeof dog.suspects, "%s", suspects);
     dog.warn_at = ch_now_ns() + timeout_ns + SUSPICIOUS_SLOWDOWN * own_ns;
-    dog.stop_at = is_rolled_back ? dog.warn_at + timeout_ns + IMPOSSIBLE_SLOWDOWN * own_ns : 0;
+    dog.stop_at = is_rolled_back ? dog.warn_at + grace_ns + IMPOSSIBLE_SLOWDOWN * own_ns : 0;
     if (dog.is_idle)
         pthread_cond_signal(&dog.changed);
     pthread_mutex_unlock(&dog.lock);
