@@ -26,9 +26,41 @@ tests_fake_libfake_la_SOURCES = \
 	tests/fake/driver/stream.c \
 	tests/fake/driver/sweep.c
 
+# The fake counts and fails the engine's host allocations.
 FAKE_PROGRAM = tests/fake/libfake.la libengine.la
-FAKE_LINK = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=free
+FAKE_WRAPS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=free
 
-EXTRA_PROGRAMS += tests/fake/counts
+fake_tests += \
+	tests/fake/backup \
+	tests/fake/counts \
+	tests/fake/failures \
+	tests/fake/graphs \
+	tests/fake/observer \
+	tests/fake/processes \
+	tests/fake/property \
+	tests/fake/rules \
+	tests/fake/trouble
+tests_fake_backup_LDADD = $(FAKE_PROGRAM)
+tests_fake_backup_LDFLAGS = $(FAKE_WRAPS) -export-dynamic
 tests_fake_counts_LDADD = $(FAKE_PROGRAM)
-tests_fake_counts_LDFLAGS = $(FAKE_LINK)
+tests_fake_counts_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_failures_LDADD = $(FAKE_PROGRAM)
+tests_fake_failures_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_graphs_LDADD = $(FAKE_PROGRAM)
+tests_fake_graphs_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_observer_LDADD = $(FAKE_PROGRAM)
+tests_fake_observer_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_processes_LDADD = $(FAKE_PROGRAM)
+tests_fake_processes_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_property_LDADD = $(FAKE_PROGRAM)
+tests_fake_property_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_rules_LDADD = $(FAKE_PROGRAM)
+tests_fake_rules_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_trouble_LDADD = $(FAKE_PROGRAM)
+tests_fake_trouble_LDFLAGS = $(FAKE_WRAPS)
+
+if WITH_PAPI
+papi_tests += tests/fake/through_papi
+tests_fake_through_papi_LDADD = $(FAKE_PROGRAM) $(PAPI_PROGRAM)
+tests_fake_through_papi_LDFLAGS = $(FAKE_WRAPS) -export-dynamic -Wl,--undefined=cudahook_engine_open
+endif

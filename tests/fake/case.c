@@ -73,6 +73,11 @@ void expect_nothing_left(void)
     expect(!usage.is_subscribed);
 }
 
+void end_case_attached(void)
+{
+    exit(EXIT_SUCCESS);
+}
+
 struct ending run_apart(case_body *body, int variant)
 {
     int messages = memfd_create("messages", MFD_CLOEXEC);

@@ -27,6 +27,8 @@ struct ending {
 
 struct ending run_apart(case_body *body, int variant);
 void expect_nothing_left(void);
+/* Ends a case whose engine stays attached for the life of the process. */
+_Noreturn void end_case_attached(void);
 
 #define HERE __FILE__, __LINE__
 #define expect(condition) ((condition) ? (void)0 : fail_at(HERE, "expected %s", #condition))

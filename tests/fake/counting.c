@@ -9,6 +9,28 @@ enum { WORK, KERNELS, MEASURED, UNMEASURED, PASSES, TIME, RATIO, SECOND_PASS, EV
 const char *const counting_names[COUNTINGS] = {"live", "live with a range a kernel", "replayed",
                                                "replayed with a range a kernel"};
 
+void run_each_attach(const struct named_case *cases, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        for (int attach = 0; attach < ATTACHES; attach++)
+            run_case(cases[i].body, attach, "%s, %s", cases[i].name, attach_names[attach]);
+}
+
+void run_each_counting(const struct named_case *cases, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        for (int counting = 0; counting < COUNTINGS; counting++)
+            run_case(cases[i].body, counting, "%s: %s", cases[i].name, counting_names[counting]);
+}
+
+void run_each_way(const struct named_case *cases, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        for (int variant = 0; variant < COUNTINGS * ATTACHES; variant++)
+            run_case(cases[i].body, variant, "%s: %s, %s", cases[i].name,
+                     counting_names[COUNTING(variant)], attach_names[ATTACH(variant)]);
+}
+
 void prepare_counting(void)
 {
     const struct ch_catalogue *catalogue;

@@ -16,6 +16,19 @@ struct reading {
     int64_t work_per_kernel; /* a ratio, in thousandths, of the replayed sets */
 };
 
+/* Cases whose variant is an `enum attach`, an `enum counting`, or both, as these take it apart. */
+#define COUNTING(variant) ((enum counting)((variant) % COUNTINGS))
+#define ATTACH(variant) ((enum attach)((variant) / COUNTINGS))
+
+struct named_case {
+    case_body *body;
+    const char *name;
+};
+
+void run_each_attach(const struct named_case *cases, size_t count);
+void run_each_counting(const struct named_case *cases, size_t count);
+void run_each_way(const struct named_case *cases, size_t count);
+
 /* Opens the catalogue once for all cases. */
 void prepare_counting(void);
 

@@ -2,10 +2,8 @@
 #include "fake/counting.h"
 #include "fake/program.h"
 
+#include <stdio.h>
 #include <string.h>
-
-#define COUNTING(variant) ((enum counting)((variant) % COUNTINGS))
-#define ATTACH(variant) ((enum attach)((variant) / COUNTINGS))
 
 static struct ch_set *begin(int variant, CUdeviceptr *x)
 {
@@ -206,22 +204,24 @@ static void ratio_of_sums(int reads_between)
     increment(x, 3);
     if (reads_between)
         expect_equal(read_set(set).work_per_kernel, 501000);
-    OK(try_to_launch(kernels.increment, NULL, (struct arguments){x, 20, 0}));
+    expect(!try_to_launch(kernels.increment, NULL, (struct arguments){x, 20, 0}));
     expect_equal(read_set(set).work_per_kernel, (1503 + 23) * 1000 / 4);
 }
 
 static void window_size(int size)
 {
-    const char *const sizes[] = {"1", "2", "3", "4", "5", "6", "7", "8", "9", "10"};
-    set_setting("WINDOW", sizes[size - 1]);
+    char text[16];
+    snprintf(text, sizeof text, "%d", size);
+    set_setting("WINDOW", text);
     CUdeviceptr x;
     struct ch_set *set = begin(REPLAYED, &x);
     increment(x, 1);
     int64_t passes = read_set(set).passes;
+    uint64_t sessions = fake_usage().sessions;
     increment(x, 10);
     expect_counts(set, 11, work_of_increments(11), 0);
     expect_equal(read_set(set).passes, passes * (1 + (10 + size - 1) / size));
-    expect_equal(fake_usage().sessions, 1);
+    expect_equal(fake_usage().sessions, sessions);
 }
 
 static void many_kernel_ranges(int counting)
@@ -245,10 +245,7 @@ static void cache_flush(int is_wanted)
 
 int main(int argc, char **argv)
 {
-    static const struct {
-        case_body *body;
-        const char *name;
-    } everywhere[] = {
+    static const struct named_case everywhere[] = {
         {seven_launches, "seven launches"},
         {life_cycle, "read, reset, stop and start"},
         {earlier_kernels_are_left_out, "a kernel still pending at the start is left out"},
@@ -258,10 +255,7 @@ int main(int argc, char **argv)
         {stop_lets_go, "after a stop, launches are not hooked"},
     };
     cases_begin(argc, argv);
-    for (size_t i = 0; i < CH_COUNT_OF(everywhere); i++)
-        for (int variant = 0; variant < COUNTINGS * ATTACHES; variant++)
-            run_case(everywhere[i].body, variant, "%s: %s, %s", everywhere[i].name,
-                     counting_names[COUNTING(variant)], attach_names[ATTACH(variant)]);
+    run_each_way(everywhere, CH_COUNT_OF(everywhere));
     for (int i = 0; i < COUNTINGS; i++) {
         run_case(start_before_the_context, i, "start before the context: %s", counting_names[i]);
         run_case(attach_again, i, "shut down and attach again: %s", counting_names[i]);

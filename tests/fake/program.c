@@ -38,7 +38,7 @@ static uint32_t *reach_words(CUdeviceptr address, size_t count)
     return fake_reach(address, count * sizeof(uint32_t));
 }
 
-static int64_t increment_body(const void *arguments)
+int64_t increment_body(const void *arguments)
 {
     const struct arguments *given = arguments;
     return increment_words(reach_words(given->x, given->count), given->count);
@@ -117,6 +117,17 @@ CUcontext use_device(CUdevice device)
     return context;
 }
 
+CUcontext create_context(CUdevice device)
+{
+    CUcontext context;
+#if CUDA_VERSION >= 13000
+    OK(cuCtxCreate(&context, NULL, 0, device));
+#else
+    OK(cuCtxCreate(&context, 0, device));
+#endif
+    return context;
+}
+
 CUcontext start_program(enum attach attach)
 {
     if (attach == EARLY)
@@ -169,6 +180,29 @@ uint32_t word_at(CUdeviceptr address)
     uint32_t word;
     OK(cuMemcpyDtoH(&word, address, sizeof word));
     return word;
+}
+
+CUdeviceptr reserve(size_t granules)
+{
+    CUdeviceptr address;
+    OK(cuMemAddressReserve(&address, granules * GRANULE, 0, 0, 0));
+    return address;
+}
+
+CUmemGenericAllocationHandle create_physical(size_t granules)
+{
+    CUmemGenericAllocationHandle handle;
+    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                      .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+    OK(cuMemCreate(&handle, granules * GRANULE, &properties, 0));
+    return handle;
+}
+
+void map(CUdeviceptr address, size_t granules, CUmemGenericAllocationHandle handle)
+{
+    CUmemAccessDesc access = {{CU_MEM_LOCATION_TYPE_DEVICE, 0}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    OK(cuMemMap(address, granules * GRANULE, 0, handle, 0));
+    OK(cuMemSetAccess(address, granules * GRANULE, &access, 1));
 }
 
 CUresult try_to_launch(CUfunction kernel, CUstream stream, struct arguments arguments)

@@ -14,6 +14,7 @@ extern struct ran {
 /* For a kernel's body: adds 1 to each word, and returns their number plus the first one's old
  * value as its work. With NULL it faults. */
 int64_t increment_words(uint32_t *words, size_t count);
+fake_kernel_body increment_body;
 /* Books the work of a kernel in `ran`, unless it is a replay, and returns it. */
 int64_t book(int64_t work);
 
@@ -53,6 +54,8 @@ extern const char *const attach_names[ATTACHES];
 /* Makes device 0's primary context current, and loads the kernels. */
 CUcontext start_program(enum attach attach);
 CUcontext use_device(CUdevice device);
+/* And makes it current. */
+CUcontext create_context(CUdevice device);
 CUfunction load_kernel(const struct fake_image *image, const char *name);
 /* From a body, in a library of its own. */
 CUfunction make_kernel(const char *name, fake_kernel_body *body);
@@ -63,6 +66,12 @@ void *allocate_pinned(size_t bytes);
 void zero(CUdeviceptr address, size_t bytes);
 void store_pointer(CUdeviceptr place, CUdeviceptr pointer);
 uint32_t word_at(CUdeviceptr address);
+
+/* Virtual memory, in granules. */
+enum { GRANULE = 1 << 16 };
+CUdeviceptr reserve(size_t granules);
+CUmemGenericAllocationHandle create_physical(size_t granules);
+void map(CUdeviceptr address, size_t granules, CUmemGenericAllocationHandle handle);
 
 CUresult try_to_launch(CUfunction kernel, CUstream stream, struct arguments arguments);
 void launch(CUfunction kernel, CUstream stream, CUdeviceptr x, CUdeviceptr y);

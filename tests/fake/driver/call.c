@@ -11,7 +11,8 @@ enum { MAX_CALLBACKS = 1024, RESOURCE_CALLBACKS = 64 };
 struct fake_usage fake_used;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static _Thread_local bool holds_lock, next_is_programs;
+static _Thread_local bool holds_lock;
+static _Thread_local unsigned announced_calls; /* one CU() may be inside another's arguments */
 static _Thread_local struct fake_call *current_call;
 
 static struct subscriber {
@@ -66,7 +67,7 @@ bool fake_holds_lock(void)
 
 void fake_program_calls(void)
 {
-    next_is_programs = true;
+    announced_calls++;
 }
 
 bool fake_caller_is_engine(void)
@@ -123,8 +124,8 @@ static const char *launched_symbol(const struct fake_call *call)
 
 static void begin(struct fake_call *call, enum fake_call_kind kind)
 {
-    call->by_engine = !next_is_programs;
-    next_is_programs = false;
+    call->by_engine = current_call || !announced_calls;
+    announced_calls -= !call->by_engine;
     call->is_failing = call->by_engine && fake_should_fail(kind, call->function);
     call->outer = current_call;
     current_call = call;

@@ -130,7 +130,7 @@ struct fake_object {
 
 /* Zeroed, and at the address of the last one of its type that was destroyed. */
 void *fake_create(enum fake_type type, size_t bytes, CUcontext context);
-void fake_destroy(void *object);
+void fake_destroy(void *handle);
 void fake_destroy_all_of(CUcontext context);
 bool fake_is(const void *handle, enum fake_type type);
 /* Ends the test unless the handle is a live one of that type: the real driver may crash. */

@@ -183,7 +183,7 @@ FAKE_API(cuCtxPushCurrent_v2, FAKE_DRIVER, ctx)
     return push(p->ctx);
 }
 
-FAKE_API(cuCtxPopCurrent_v2, FAKE_DRIVER | FAKE_RELEASES, pctx)
+FAKE_API(cuCtxPopCurrent_v2, FAKE_DRIVER, pctx)
 {
     if (!depth)
         return CUDA_ERROR_INVALID_CONTEXT;

@@ -26,6 +26,8 @@ __typeof__(cuLaunchKernel) cuLaunchKernel_ptsz;
 void fake_install(void);
 _Noreturn void fake_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+enum fake_call_kind { FAKE_DRIVER_CALL, FAKE_CUPTI_CALL, FAKE_HOST_ALLOCATION, FAKE_CALL_KINDS };
+
 /* The surroundings, which a test may change while no other thread runs. */
 extern struct fake_machine {
     int devices;
@@ -34,7 +36,13 @@ extern struct fake_machine {
     bool counters_forbidden, counters_held;
     const char *other_subscriber;
     void (*before_exit_callback)(const char *function); /* of the program's calls */
+    void (*on_engine_call)(enum fake_call_kind kind, const char *function);
 } fake_machine;
+
+static inline void *fake_pointer(CUdeviceptr address)
+{
+    return (void *)(uintptr_t)address;
+}
 
 /* Kernels */
 
@@ -75,6 +83,8 @@ void *fake_reach(CUdeviceptr address, size_t bytes);
 void *fake_global(const char *name);
 void *fake_surface(CUsurfObject surface);
 void *fake_heap(void);
+/* The line reaches standard output at the next call that waits for the GPU. */
+void fake_print(const char *line);
 bool fake_is_replay(void);
 const struct fake_launch *fake_running_launch(void);
 
@@ -94,8 +104,6 @@ enum { FAKE_GAP = 1000003, FAKE_COPY_WORK = 100003, FAKE_SPOILT = 2000000011 };
 
 /* What the engine does */
 
-enum fake_call_kind { FAKE_DRIVER_CALL, FAKE_CUPTI_CALL, FAKE_HOST_ALLOCATION, FAKE_CALL_KINDS };
-
 struct fake_usage {
     uint64_t calls[FAKE_CALL_KINDS];
     uint64_t replayed_kernels, checkpoints_saved, bytes_saved, cache_flushes, passes, sessions;
@@ -112,6 +120,8 @@ bool fake_callback_is_enabled(const char *function);
 void fake_fail_call(enum fake_call_kind kind, uint64_t nth);
 /* Fails each of the engine's calls of that function; NULL fails none. */
 void fake_fail_function(const char *function);
+/* From now, any call of the driver or CUPTI ends the test, as in a forked child. */
+void fake_forbid_calls(void);
 /* The last function that was made to fail, or NULL. */
 const char *fake_failed_function(void);
 

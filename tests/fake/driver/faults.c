@@ -9,6 +9,7 @@
 
 static uint64_t failing_call[FAKE_CALL_KINDS];
 static const char *failing_function, *failed_function;
+static bool are_calls_forbidden;
 
 static atomic_bool is_tracking;
 static struct ch_map tracked;
@@ -16,6 +17,10 @@ static struct fake_heap_usage heap;
 
 bool fake_should_fail(enum fake_call_kind kind, const char *function)
 {
+    if (are_calls_forbidden && kind != FAKE_HOST_ALLOCATION)
+        fake_fail("%s was called where no call works", function);
+    if (fake_machine.on_engine_call)
+        fake_machine.on_engine_call(kind, function);
     fake_lock();
     bool fails = ++fake_used.calls[kind] == failing_call[kind] ||
                  (failing_function && !strcmp(failing_function, function));
@@ -37,6 +42,11 @@ void fake_fail_function(const char *function)
     fake_lock();
     failing_function = function;
     fake_unlock();
+}
+
+void fake_forbid_calls(void)
+{
+    are_calls_forbidden = true;
 }
 
 const char *fake_failed_function(void)

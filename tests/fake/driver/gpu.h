@@ -54,11 +54,6 @@ struct CUarray_st {
     struct fake_block *block;
 };
 
-static inline void *fake_pointer(CUdeviceptr address)
-{
-    return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
-}
-
 /* NULL when the device is full. */
 struct fake_block *fake_allocate(enum fake_memory kind, size_t bytes);
 /* Describes memory that exists already: registered, or mapped into a reservation. */

@@ -228,7 +228,6 @@ FAKE_API(cuGraphMemAllocNodeGetParams, FAKE_DRIVER, hNode, params_out)
     return check_type(p->hNode, CU_GRAPH_NODE_TYPE_MEM_ALLOC);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): child graphs. */
 static void flatten(CUgraphExec exec, CUgraph handle)
 {
     CUgraph graph = fake_checked(handle, FAKE_TYPE_GRAPH);

@@ -2,7 +2,7 @@
 
 #include "vendor/driver.h"
 
-struct fake_machine fake_machine = {.devices = 1, .device_bytes = (size_t)256 << 20};
+struct fake_machine fake_machine = {.devices = 1, .device_bytes = (size_t)2000 << 20};
 
 void fake_install(void)
 {

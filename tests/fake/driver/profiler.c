@@ -218,7 +218,6 @@ FAKE_CUPTI(cuptiRangeProfilerStart, FAKE_ANY_TIME, CUpti_RangeProfiler_Start_Par
     fake_used.held_counters += !*holder;
     *holder = self;
     self->is_started = true;
-    fake_used.passes++;
     return CUPTI_SUCCESS;
 }
 
@@ -235,6 +234,7 @@ static void compare_with_first(profiler *self)
 
 static void end_pass(profiler *self)
 {
+    fake_used.passes += self->current.ranges.count > 0;
     if (self->pass == 0) {
         self->first = self->current;
         self->current = (struct pass){0};

@@ -3,6 +3,8 @@
 
 #include "base/clock.h"
 
+#include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { LONG_QUEUE = 256, POLL_US = 200, PATIENCE_SECONDS = 5 };
@@ -14,6 +16,8 @@ static struct queue {
     uint64_t submitted, done;
     struct fake_work *first, *last;
 } queues[FAKE_MAX_STREAMS];
+
+static char printed[1024];
 
 size_t fake_open_queue(CUstream stream)
 {
@@ -111,13 +115,14 @@ static bool run_and_count(CUcontext context, const struct fake_work *work)
     return outcome != FAKE_BLOCKED;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): a wait leads only to earlier work. */
-static bool reach(const struct fake_moment *moment)
+/* A wait leads only to earlier work, so the recursion ends. */
+static bool reach(const struct fake_moment *target)
 {
+    const struct fake_moment moment = *target;
     bool has_reached = true;
     for (size_t i = FAKE_MAX_STREAMS; i-- > 0;) {
         struct queue *queue = &queues[i];
-        while (queue->done < moment->work[i]) {
+        while (queue->done < moment.work[i]) {
             const struct fake_work *work = queue->first;
             if (!queue->context->fault &&
                 !(work->kind == FAKE_WAIT ? reach(&work->moment)
@@ -156,6 +161,12 @@ bool fake_try_to_reach(const struct fake_moment *moment)
     return reach(moment);
 }
 
+void fake_print(const char *line)
+{
+    size_t length = strlen(printed);
+    snprintf(printed + length, sizeof printed - length, "%s\n", line);
+}
+
 void fake_wait_for(const struct fake_moment *moment)
 {
     uint64_t deadline = ch_now_ns() + PATIENCE_SECONDS * CH_NS_PER_SECOND;
@@ -167,6 +178,10 @@ void fake_wait_for(const struct fake_moment *moment)
         usleep(POLL_US);
         fake_lock();
     }
+    if (*printed) {
+        fputs(printed, stdout);
+        *printed = '\0';
+    }
 }
 
 void fake_enqueue(CUstream stream, const struct fake_work *work)
@@ -177,7 +192,10 @@ void fake_enqueue(CUstream stream, const struct fake_work *work)
     copy->next = NULL;
     copy->by_engine = fake_caller_is_engine();
     copy->auto_range = work->kind == FAKE_LAUNCH ? fake_next_auto_range(queue->context) : 0;
-    *(queue->first ? &queue->last->next : &queue->first) = copy;
+    if (queue->first)
+        queue->last->next = copy;
+    else
+        queue->first = copy;
     queue->last = copy;
     if (++queue->submitted - queue->done > LONG_QUEUE) {
         struct fake_moment moment = {0};

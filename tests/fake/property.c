@@ -1,0 +1,310 @@
+/* Random programs give the same memory, and the same counts at each read, as a plain run. */
+#include "fake/counting.h"
+#include "fake/program.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { PROGRAMS = 40, STEPS = 200, STREAMS = 3, BUFFERS = 6 };
+
+/* No two streams use a buffer at once, so a program has one right outcome. */
+struct buffer {
+    CUdeviceptr base, words, cell; /* which points to the words */
+    enum { PLAIN, POOLED, PINNED } kind;
+    CUstream last_user;
+};
+
+static struct {
+    uint64_t random;
+    struct ch_set *set; /* NULL in the plain run */
+    CUstream streams[STREAMS];
+    CUevent event;
+    struct buffer buffers[BUFFERS];
+    CUdeviceptr pointer;
+    uint64_t seen; /* a hash of all that the program has learnt */
+} run;
+
+static unsigned below(unsigned limit)
+{
+    run.random = run.random * 6364136223846793005U + 1442695040888963407U;
+    return (unsigned)(run.random >> 33) % limit;
+}
+
+static void note(uint64_t value)
+{
+    run.seen = (run.seen ^ value) * 0x100000001b3U;
+}
+
+static void note_words(const uint32_t *words)
+{
+    for (size_t i = 0; i < WORDS; i++)
+        note(words[i]);
+}
+
+static CUstream any_stream(void)
+{
+    return run.streams[below(STREAMS)];
+}
+
+static CUdeviceptr take(struct buffer *buffer, CUstream stream)
+{
+    if (buffer->last_user != stream) {
+        OK(cuEventRecord(run.event, buffer->last_user));
+        OK(cuStreamWaitEvent(stream, run.event, 0));
+    }
+    buffer->last_user = stream;
+    return buffer->words;
+}
+
+static CUdeviceptr take_any(CUstream stream)
+{
+    return take(&run.buffers[below(BUFFERS)], stream);
+}
+
+static void allocate(struct buffer *buffer)
+{
+    size_t offset = below(2) ? 0 : 4 * below(20000);
+    buffer->kind = below(8) ? below(2) : PINNED;
+    buffer->last_user = any_stream();
+    if (buffer->kind == PINNED)
+        buffer->base = (uintptr_t)allocate_pinned(offset + BYTES);
+    else if (buffer->kind == POOLED)
+        OK(cuMemAllocAsync(&buffer->base, offset + BYTES, buffer->last_user));
+    else
+        OK(cuMemAlloc(&buffer->base, offset + BYTES));
+    buffer->words = buffer->base + offset;
+    OK(cuMemcpyHtoDAsync(buffer->cell, &buffer->words, sizeof buffer->words, buffer->last_user));
+    OK(cuMemsetD32Async(buffer->words, below(1000), WORDS, buffer->last_user));
+}
+
+static void release(const struct buffer *buffer)
+{
+    if (buffer->kind == PINNED)
+        OK(cuMemFreeHost(fake_pointer(buffer->base)));
+    else
+        OK(buffer->kind == POOLED ? cuMemFreeAsync(buffer->base, buffer->last_user)
+                                  : cuMemFree(buffer->base));
+}
+
+static void step_increment(CUstream stream)
+{
+    CUdeviceptr x = take_any(stream);
+    expect(!try_to_launch(kernels.increment, stream, (struct arguments){x, 1 + below(WORDS), 0}));
+}
+
+static void step_mix(CUstream stream)
+{
+    CUdeviceptr x = take_any(stream);
+    launch(kernels.mix, stream, x, take_any(stream));
+}
+
+static void step_chase(CUstream stream)
+{
+    stream = run.streams[0];
+    struct buffer *buffer = &run.buffers[below(BUFFERS)];
+    take(buffer, stream);
+    OK(cuMemcpyDtoDAsync(run.pointer, buffer->cell, sizeof run.pointer, stream));
+    launch(kernels.chase, stream, run.pointer, 0);
+}
+
+static void step_copy(CUstream stream)
+{
+    CUdeviceptr to = take_any(stream), from = take_any(stream);
+    OK(cuMemcpyAsync(to, from, 1 + below(BYTES), stream));
+}
+
+static void step_fill(CUstream stream)
+{
+    CUdeviceptr x = take_any(stream);
+    unsigned char value = (unsigned char)below(256);
+    OK(cuMemsetD8Async(x, value, 1 + below(BYTES), stream));
+}
+
+static void step_upload(CUstream stream)
+{
+    uint32_t word = below(1000);
+    OK(cuMemcpyHtoDAsync(take_any(stream), &word, sizeof word, stream));
+}
+
+static void download(CUdeviceptr address, CUstream stream)
+{
+    uint32_t words[WORDS];
+    OK(cuMemcpyDtoHAsync(words, address, BYTES, stream));
+    note_words(words);
+}
+
+static void step_download(CUstream stream)
+{
+    download(take_any(stream), stream);
+}
+
+static void step_sync(CUstream stream)
+{
+    struct buffer *buffer = &run.buffers[below(BUFFERS)];
+    take(buffer, stream);
+    OK(cuStreamSynchronize(stream));
+    if (buffer->kind != PINNED)
+        return;
+    uint32_t *words = fake_pointer(buffer->words);
+    note_words(words);
+    words[0] = below(1000);
+}
+
+static void step_reallocate(CUstream stream)
+{
+    struct buffer *buffer = &run.buffers[below(BUFFERS)];
+    take(buffer, stream);
+    release(buffer);
+    allocate(buffer);
+}
+
+static void step_graph(CUstream stream)
+{
+    CUdeviceptr x = take_any(stream), y = take_any(stream);
+    CUgraph graph;
+    CUgraphExec exec;
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    launch(kernels.increment, stream, y, 0);
+    launch(kernels.mix, stream, x, y);
+    OK(cuStreamEndCapture(stream, &graph));
+    OK(cuGraphInstantiateWithFlags(&exec, graph, 0));
+    OK(cuGraphLaunch(exec, stream));
+    OK(cuGraphExecDestroy(exec));
+    OK(cuGraphDestroy(graph));
+}
+
+static void read_counts(void)
+{
+    struct reading reading = run.set ? read_set(run.set) : (struct reading){0};
+    fake_let_time_pass();
+    expect_equal(reading.unmeasured, 0);
+    note((uint64_t)(run.set ? reading.work : ran.work));
+    note((uint64_t)(run.set ? reading.kernels : ran.kernels));
+}
+
+static void step_read(CUstream stream)
+{
+    (void)stream;
+    read_counts();
+}
+
+static void step_reset(CUstream stream)
+{
+    (void)stream;
+    if (run.set)
+        ENGINE_OK(ch_set_reset(run.set));
+    fake_let_time_pass();
+    ran = (struct ran){0};
+}
+
+static void step(void)
+{
+    static const struct {
+        void (*take)(CUstream stream);
+        unsigned percent;
+    } steps[] = {{step_increment, 25}, {step_mix, 25},   {step_chase, 6}, {step_copy, 10},
+                 {step_fill, 8},       {step_upload, 3}, {step_sync, 7},  {step_download, 3},
+                 {step_reallocate, 4}, {step_graph, 3},  {step_read, 5},  {step_reset, 1}};
+    size_t i = 0;
+    for (unsigned left = below(100); left >= steps[i].percent; i++)
+        left -= steps[i].percent;
+    steps[i].take(any_stream());
+}
+
+static void play(uint64_t seed, uint64_t seen[STEPS + 1])
+{
+    run.random = seed;
+    run.seen = 0;
+    ran = (struct ran){0};
+    for (size_t i = 0; i < BUFFERS; i++)
+        allocate(&run.buffers[i]);
+    for (size_t i = 0; i < STEPS; i++) {
+        step();
+        seen[i] = run.seen;
+    }
+    read_counts();
+    for (size_t i = 0; i < BUFFERS; i++) {
+        download(run.buffers[i].words, run.buffers[i].last_user);
+        release(&run.buffers[i]);
+    }
+    seen[STEPS] = run.seen;
+}
+
+static void set_up(enum attach attach)
+{
+    start_program(attach);
+    for (size_t i = 0; i < STREAMS; i++)
+        run.streams[i] = make_stream();
+    for (size_t i = 0; i < BUFFERS; i++)
+        run.buffers[i].cell = allocate_zeroed(sizeof(CUdeviceptr));
+    OK(cuEventCreate(&run.event, 0));
+    run.pointer = allocate_zeroed(sizeof(CUdeviceptr));
+}
+
+static uint64_t first_seed = 1;
+
+static void random_programs(int variant)
+{
+    static const char *const windows[] = {"1", "2", "3", "7", "4096"};
+    static uint64_t plain[PROGRAMS][STEPS + 1], counted[STEPS + 1];
+    set_up(LATE);
+    for (size_t i = 0; i < PROGRAMS; i++)
+        play(first_seed + i, plain[i]);
+    OK(cuDevicePrimaryCtxReset(0));
+
+    set_up(ATTACH(variant));
+    ENGINE_OK(try_to_create_set(COUNTING(variant), &run.set));
+    for (size_t i = 0; i < PROGRAMS; i++) {
+        unsigned long long seed = first_seed + i;
+        set_setting("WINDOW", windows[seed % CH_COUNT_OF(windows)]);
+        ENGINE_OK(ch_set_start(run.set));
+        play(seed, counted);
+        ENGINE_OK(ch_set_stop(run.set));
+        for (size_t j = 0; j <= STEPS; j++)
+            if (counted[j] != plain[i][j])
+                fail_at(HERE, "SEED=%llu differs from the plain run at step %zu", seed, j);
+    }
+}
+
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+enum { MOST_LAUNCHES = 50000 };
+#else
+enum { MOST_LAUNCHES = 1000000 };
+#endif
+
+static size_t footprint(void)
+{
+    struct fake_usage usage = fake_usage();
+    return fake_heap_usage().peak_bytes + usage.peak_device_bytes + usage.peak_pinned_bytes +
+           usage.objects;
+}
+
+static void memory_is_flat(int counting)
+{
+    start_program(EARLY);
+    CUdeviceptr x = allocate_zeroed(BYTES);
+    CUstream stream = make_stream();
+    fake_track_heap();
+    struct ch_set *set = start_counting(counting);
+    size_t after_a_tenth = 0;
+    int launches = counting == REPLAYED ? MOST_LAUNCHES : 50000;
+    for (int i = 1; i <= launches; i++) {
+        expect(!try_to_launch(kernels.increment, stream, (struct arguments){x, 1, 0}));
+        if (i == launches / 10)
+            after_a_tenth = footprint();
+    }
+    expect_equal(footprint(), after_a_tenth);
+    expect_exact(set);
+}
+
+int main(int argc, char **argv)
+{
+    const char *seed = getenv("SEED");
+    if (seed)
+        first_seed = strtoull(seed, NULL, 10);
+    cases_begin(argc, argv);
+    run_each_way(&(struct named_case){random_programs, "random programs"}, 1);
+    run_each_counting(
+        &(struct named_case){memory_is_flat, "memory is flat over ten times the launches"}, 1);
+    return cases_end();
+}
