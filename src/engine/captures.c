@@ -35,12 +35,14 @@ void ch_captures_expect(CUcontext context, CUstream stream)
     add(context, stream, true);
 }
 
-static bool is_capturing(CUstream stream)
+static bool is_capturing(CUstream stream, bool if_in_doubt)
 {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    return stream != CU_STREAM_LEGACY &&
-           CH_DRIVER_RAW(cuStreamIsCapturing, stream, &status) == CUDA_SUCCESS &&
-           status != CU_STREAM_CAPTURE_STATUS_NONE;
+    if (stream == CU_STREAM_LEGACY)
+        return false;
+    if (CH_DRIVER_RAW(cuStreamIsCapturing, stream, &status) != CUDA_SUCCESS)
+        return if_in_doubt;
+    return status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
 void ch_captures_review(void)
@@ -51,19 +53,21 @@ void ch_captures_review(void)
             (capture->is_beginning || capture->stream == CU_STREAM_PER_THREAD))
             continue;
         capture->is_beginning = false;
-        if (!is_capturing(capture->stream))
+        if (!is_capturing(capture->stream, false))
             ch_vector_remove(&captures, i);
     }
 }
 
 bool ch_captures_has(CUcontext context, CUstream stream)
 {
-    if (!is_capturing(stream))
-        return false;
+    bool is_known = false;
     for (size_t i = 0; i < captures.count; i++)
-        if (captures.items[i].stream == stream && captures.items[i].thread == ch_thread_id())
-            return true;
-    add(context, stream, false);
+        is_known |=
+            captures.items[i].stream == stream && captures.items[i].thread == ch_thread_id();
+    if (!is_capturing(stream, is_known))
+        return false;
+    if (!is_known)
+        add(context, stream, false);
     return true;
 }
 

@@ -37,17 +37,14 @@ void prepare_counting(void)
     ENGINE_OK(ch_catalogue_open("GH100", &catalogue));
 }
 
-static ch_status create_set_of(const char *const *names, size_t count, struct ch_set **set)
+static ch_status look_up(const char *const *names, size_t count, const struct ch_event **events)
 {
-    const struct ch_event *events[CH_MAX_SET_EVENTS];
-    *set = NULL;
     for (size_t i = 0; i < count; i++)
         CH_TRY(ch_event_lookup(names[i], &events[i]));
-    CH_TRY(ch_set_create(set));
-    return ch_set_assign(*set, events, count);
+    return CH_OK;
 }
 
-ch_status try_to_create_set(enum counting counting, struct ch_set **set)
+ch_status look_up_events(enum counting counting, const struct ch_event **events, size_t *count)
 {
     bool is_timed = counting == LIVE_TIMED || counting == REPLAYED_TIMED;
     const char *names[EVENTS] = {
@@ -59,7 +56,18 @@ ch_status try_to_create_set(enum counting counting, struct ch_set **set)
         [TIME] = is_timed ? "gpu__time_duration.sum" : "dram__bytes_read.sum",
         [RATIO] = "lts__t_sector_hit_rate.pct:scale=1000",
         [SECOND_PASS] = "smsp__sass_thread_inst_executed_op_fadd_pred_on.sum"};
-    return create_set_of(names, counting < REPLAYED ? RATIO : EVENTS, set);
+    *count = counting < REPLAYED ? RATIO : EVENTS;
+    return look_up(names, *count, events);
+}
+
+ch_status try_to_create_set(enum counting counting, struct ch_set **set)
+{
+    const struct ch_event *events[EVENTS];
+    size_t count;
+    *set = NULL;
+    CH_TRY(look_up_events(counting, events, &count));
+    CH_TRY(ch_set_create(set));
+    return ch_set_assign(*set, events, count);
 }
 
 struct ch_set *start_counting(enum counting counting)
@@ -73,7 +81,10 @@ struct ch_set *start_counting(enum counting counting)
 struct ch_set *start_events(const char *const *names, size_t count)
 {
     struct ch_set *set;
-    ENGINE_OK(create_set_of(names, count, &set));
+    const struct ch_event *events[CH_MAX_SET_EVENTS];
+    ENGINE_OK(look_up(names, count, events));
+    ENGINE_OK(ch_set_create(&set));
+    ENGINE_OK(ch_set_assign(set, events, count));
     ENGINE_OK(ch_set_start(set));
     return set;
 }

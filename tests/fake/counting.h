@@ -32,6 +32,7 @@ void run_each_way(const struct named_case *cases, size_t count);
 /* Opens the catalogue once for all cases. */
 void prepare_counting(void);
 
+ch_status look_up_events(enum counting counting, const struct ch_event **events, size_t *count);
 ch_status try_to_create_set(enum counting counting, struct ch_set **set);
 struct ch_set *start_counting(enum counting counting);
 struct ch_set *start_events(const char *const *names, size_t count);

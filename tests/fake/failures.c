@@ -109,10 +109,10 @@ static void note_call(enum fake_call_kind its_kind, const char *function)
 
 static void run_failing(int nth)
 {
-    if (!nth)
-        fake_machine.on_engine_call = note_call;
     if (scenario->spills)
         set_setting("DEVICE_LIMIT_MB", "2");
+    if (!nth)
+        fake_machine.on_engine_call = note_call;
     fake_track_heap();
     fake_fail_call(kind, (uint64_t)nth);
     if (scenario->attach == EARLY)
@@ -174,6 +174,9 @@ static void fail_each_in_turn(int variant)
     outcome =
         mmap(NULL, sizeof *outcome, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     expect(outcome != MAP_FAILED);
+    const struct ch_event *events[CH_MAX_SET_EVENTS];
+    size_t count;
+    ENGINE_OK(look_up_events(scenario->counting, events, &count)); /* once for all runs */
     struct ending ending = run_apart(run_failing, 0);
     if (ending.status != 0 || !outcome->is_exact)
         fail_at(HERE, "with no failure: %s", ending.messages);
