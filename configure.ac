@@ -18,6 +18,9 @@ CH_PAPI
 CH_OPTIONAL_PART([trace], [TRACE], [timelines and trace events])
 CH_OPTIONAL_PART([sass], [SASS], [instruction traces])
 
+AM_CONDITIONAL([WITH_MATH_LIBRARIES],
+  [test -e "$CUDA_LIBDIR/libcublas.so" && test -e "$CUDA_LIBDIR/libcufft.so"])
+
 AC_CONFIG_FILES([Makefile cudahook.pc])
 AC_OUTPUT
 

@@ -1,1 +1,21 @@
-EXTRA_PROGRAMS +=
+# `make bench` runs each of bench_scripts, which measures us and a peer side by side on one card.
+bench_programs = tests/bench/bare_cupti tests/bench/replay
+bench_scripts = tests/bench/replay.sh
+noinst_HEADERS += tests/bench/bench.h
+
+tests_bench_replay_SOURCES = tests/bench/replay.cu
+tests_bench_replay_LDADD = $(CUDA_PROGRAM)
+tests_bench_bare_cupti_SOURCES = tests/bench/bare_cupti.cu
+tests_bench_bare_cupti_LDADD = $(CUDA_PROGRAM) -L$(CUPTI_LIBDIR) -lcupti
+tests_bench_bare_cupti_LDFLAGS = -Wl,-rpath,$(CUPTI_LIBDIR)
+
+EXTRA_PROGRAMS += $(bench_programs)
+EXTRA_DIST += $(bench_scripts)
+
+bench-programs: all $(bench_programs)
+bench: bench-programs
+	@$(AM_TESTS_ENVIRONMENT) . $(srcdir)/tests/tap.sh; \
+	tap_has_gpu || { echo 'SKIP: no NVIDIA GPU'; exit 0; }; \
+	nvidia-smi --query-gpu=name,driver_version --format=csv,noheader; \
+	for script in $(bench_scripts); do echo; $(srcdir)/$$script || exit; done
+.PHONY: bench bench-programs

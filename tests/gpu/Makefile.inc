@@ -1,3 +1,43 @@
+noinst_HEADERS += tests/gpu/add_one.h tests/gpu/counters.h tests/gpu/driver.h \
+	tests/gpu/metric_sets.h tests/gpu/scenario.h
+
+gpu_tests += tests/gpu/counts
+tests_gpu_counts_SOURCES = tests/gpu/counts.cu
+tests_gpu_counts_LDADD = $(CUDA_PROGRAM)
+
+gpu_tests += tests/gpu/graphs
+tests_gpu_graphs_SOURCES = tests/gpu/graphs.cu
+tests_gpu_graphs_LDADD = $(CUDA_PROGRAM)
+
+gpu_tests += tests/gpu/launch_calls
+tests_gpu_launch_calls_SOURCES = tests/gpu/launch_calls.cu
+tests_gpu_launch_calls_LDADD = $(STATIC_CUDA_PROGRAM)
+tests/gpu/launch_calls.o: CUDA_ARCHS = -arch=sm_90
+
 gpu_tests += tests/gpu/legacy
 tests_gpu_legacy_SOURCES = tests/gpu/legacy.cu
 tests_gpu_legacy_LDADD = $(CUDA_PROGRAM)
+
+gpu_tests += tests/gpu/memory
+tests_gpu_memory_SOURCES = tests/gpu/memory.cu tests/gpu/memory_heap.cu tests/gpu/memory_managed.cu
+tests_gpu_memory_LDADD = $(CUDA_PROGRAM)
+
+gpu_tests += tests/gpu/process
+tests_gpu_process_SOURCES = tests/gpu/process.cu
+tests_gpu_process_LDADD = $(CUDA_PROGRAM)
+
+gpu_tests += tests/gpu/waiting
+tests_gpu_waiting_SOURCES = tests/gpu/waiting.cu
+tests_gpu_waiting_LDADD = $(CUDA_PROGRAM)
+
+if WITH_MATH_LIBRARIES
+gpu_tests += tests/gpu/libraries
+tests_gpu_libraries_SOURCES = tests/gpu/libraries.cu
+tests_gpu_libraries_LDADD = $(CUDA_PROGRAM) -lcublas -lcufft
+tests/gpu/libraries.o: CUDA_ARCHS = -arch=sm_90
+endif
+
+gpu_scripts += tests/gpu/versus_ncu.sh
+test_helpers += tests/gpu/three_kernels
+tests_gpu_three_kernels_SOURCES = tests/gpu/three_kernels.cu
+tests_gpu_three_kernels_LDADD = $(CUDA_PROGRAM)
