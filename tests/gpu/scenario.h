@@ -5,10 +5,12 @@
 
 #include "counters.h"
 
+#include <execinfo.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
 #include <chrono>
+#include <csignal>
 #include <sstream>
 
 struct Scenario {
@@ -55,9 +57,19 @@ inline void share_tally()
     shared_tally[1] = tap_failures;
 }
 
+// Shows where a scenario crashed or hung, then dies of the same signal.
+inline void show_stack(int signal_number)
+{
+    void *frames[32];
+    share_tally();
+    backtrace_symbols_fd(frames, backtrace(frames, 32), STDERR_FILENO);
+    signal(signal_number, SIG_DFL);
+    raise(signal_number);
+}
+
 inline void run_scenario(const Scenario &scenario)
 {
-    enum { TIME_LIMIT_SECONDS = 25 };
+    enum { TIME_LIMIT_SECONDS = 15 };
     message_file = memfd_create("messages", 0);
     double start = seconds();
     share_tally();
@@ -65,6 +77,8 @@ inline void run_scenario(const Scenario &scenario)
     tap_require(child >= 0);
     if (child == 0) {
         dup2(message_file, STDERR_FILENO);
+        signal(SIGSEGV, show_stack);
+        signal(SIGALRM, show_stack);
         alarm(TIME_LIMIT_SECONDS);
         atexit(share_tally);
         scenario.run();
