@@ -1,7 +1,7 @@
 # One Makefile for the whole tree. Each directory adds to these lists in its Makefile.inc.
 ACLOCAL_AMFLAGS = -I m4
 
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(srcdir)/tests $(PART_CPPFLAGS) \
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(srcdir)/utils -I$(srcdir)/tests $(PART_CPPFLAGS) \
 	-DCH_VERSION='"$(PACKAGE_VERSION)"' -DCH_CUPTI_LIBDIR='"$(CUPTI_LIBDIR)"' \
 	-isystem $(srcdir)/src/vendor/compat $(CUDA_CPPFLAGS) $(PAPI_CPPFLAGS)
 AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden $(WARNING_CFLAGS)
@@ -36,6 +36,16 @@ libcudahook_la_LDFLAGS = -version-info 0:0:0 -Wl,-z,nodelete -Wl,--as-needed \
 	-Wl,--version-script=$(srcdir)/src/libcudahook.map
 EXTRA_libcudahook_la_DEPENDENCIES = src/libcudahook.map
 
+# The command. Each of its parts adds its own files and libraries.
+bin_PROGRAMS += cudahook
+cudahook_SOURCES =
+nodist_cudahook_SOURCES =
+cudahook_LDADD = libengine.la
+
+# What `make bench` builds, and runs.
+bench_programs =
+bench_scripts =
+
 include build-aux/cuda.inc
 include tests/Makefile.inc
 
@@ -45,7 +55,12 @@ include src/counters/Makefile.inc
 include src/engine/Makefile.inc
 include src/events/Makefile.inc
 include src/hook/Makefile.inc
+include src/launcher/Makefile.inc
+include src/occupancy/Makefile.inc
 include src/replay/Makefile.inc
+include src/sass/Makefile.inc
+include src/store/Makefile.inc
+include src/trace/Makefile.inc
 include src/vendor/Makefile.inc
 
 include tests/fake/Makefile.inc
@@ -56,7 +71,12 @@ include examples/Makefile.inc
 include tests/bench/Makefile.inc
 include tests/gpu/Makefile.inc
 include tests/papi/Makefile.inc
+include tests/site/Makefile.inc
 endif
 
 include docs/Makefile.inc
 include utils/Makefile.inc
+include utils/command/Makefile.inc
+include utils/export/Makefile.inc
+include utils/report/Makefile.inc
+include utils/run/Makefile.inc

@@ -32,5 +32,3 @@ libengine_la_SOURCES += \
 	src/engine/tracing.h \
 	src/engine/window.c \
 	src/engine/window.h
-
-libengine_la_SOURCES += src/engine/no_tracing.c

@@ -1,0 +1,2 @@
+noinst_HEADERS += src/trace/settings.def
+libengine_la_SOURCES += src/engine/no_tracing.c

@@ -1,0 +1,1 @@
+cudahook_SOURCES += utils/command/command.h utils/command/main.c
