@@ -1,0 +1,1 @@
+cudahook_SOURCES += utils/report/summary.c utils/report/summary.h
