@@ -137,6 +137,7 @@ static ch_status start(struct ch_set *set)
 
 ch_status ch_set_start(struct ch_set *set)
 {
+    ch_engine_preload();
     CH_TRY(ch_engine_enter());
     ch_status status = start(set);
     ch_engine_leave();

@@ -1,6 +1,7 @@
 /* The engine's life in the process: attaching, fork, exit and shutdown. */
 #include "engine/engine.h"
 
+#include "base/demangle.h"
 #include "engine/dispatch.h"
 #include "engine/entry.h"
 #include "engine/gate.h"
@@ -8,6 +9,7 @@
 #include "engine/lifetime.h"
 #include "engine/plans.h"
 #include "engine/tracing.h"
+#include "replay/neighbours.h"
 #include "replay/watchdog.h"
 
 #include <pthread.h>
@@ -49,6 +51,16 @@ void ch_engine_leave(void)
 {
     ch_hook_unmute();
     ch_gate_unlock();
+}
+
+void ch_engine_preload(void)
+{
+    static atomic_bool is_done;
+    if (ch_engine.is_forked || atomic_exchange(&is_done, true))
+        return;
+    free(ch_demangle("_Z1fv"));
+    ch_neighbours_prepare();
+    (void)ch_cupti_load_checkpoint(); /* a failure is reported if a checkpoint is ever needed */
 }
 
 ch_status ch_engine_update_hooks(void)
@@ -187,6 +199,7 @@ static ch_status observe(const struct ch_observer *observer, struct ch_set *set)
 
 ch_status ch_engine_observe(const struct ch_observer *observer)
 {
+    ch_engine_preload();
     CH_TRY(ch_engine_enter());
     struct ch_set *set = calloc(1, sizeof *set);
     ch_status status = set ? observe(observer, set) : ch_fail_memory();

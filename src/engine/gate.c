@@ -10,11 +10,19 @@ static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static unsigned in_flight;
 static bool is_quiescing, has_stuck_flight;
 static _Thread_local bool is_mine;
+static _Thread_local int cancel_state;
+
+static void take_lock(void)
+{
+    is_mine = true; /* first, for a signal handler that interrupts the wait */
+    /* A thread that was cancelled in one of our waits would leave memory rolled back. */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    pthread_mutex_lock(&lock);
+}
 
 void ch_gate_lock(void)
 {
-    is_mine = true; /* first, for a signal handler that interrupts the wait */
-    pthread_mutex_lock(&lock);
+    take_lock();
     while (is_quiescing)
         pthread_cond_wait(&changed, &lock);
 }
@@ -22,6 +30,7 @@ void ch_gate_lock(void)
 void ch_gate_unlock(void)
 {
     pthread_mutex_unlock(&lock);
+    pthread_setcancelstate(cancel_state, NULL);
     is_mine = false;
 }
 
@@ -38,8 +47,7 @@ void ch_gate_depart(void)
 
 void ch_gate_arrive(void)
 {
-    is_mine = true;
-    pthread_mutex_lock(&lock);
+    take_lock();
     if (in_flight && --in_flight)
         return;
     has_stuck_flight = false;

@@ -46,6 +46,9 @@ static const struct ch_plan *find_live_plan(void)
         ch_set_plan_for(ch_engine.observed, device) == plan && request.ops.count == 1;
     if (!plan || plan->passes > 1 || claim.wants_inspection || (claim.ticket && !serves_observer))
         return NULL;
+    /* CUPTI does not patch the kernels of a graph, and would report zeros for them. */
+    if (request.is_graph && plan->patches_kernels)
+        return NULL;
     return ch_setting_is(CH_SETTING_CACHE, "flush") ? NULL : plan;
 }
 

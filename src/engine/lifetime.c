@@ -87,6 +87,10 @@ ch_status ch_lifetime_add_site(CUcontext handle, struct ch_site **site)
         return ch_fail_memory();
     /* An older context may hold pinned or managed memory, which kernels of any context can use. */
     context.is_followed = saw_birth(handle) && !devices_with_old_context;
+    for (size_t i = 0; i < ch_sites.count; i++)
+        context.is_followed &= ch_sites.items[i]->context.is_followed;
+    for (size_t i = 0; i < ch_sites.count; i++)
+        ch_sites.items[i]->context.is_followed = context.is_followed;
     **site = (struct ch_site){.context = context};
     ch_sites.items[ch_sites.count++] = *site;
     ch_engine_watch_exit(CH_EXIT_AFTER_CONTEXT);
@@ -194,7 +198,7 @@ static void give_back(struct ch_site *site, bool session_too)
 
 void ch_lifetime_make_room(struct ch_memory_need need)
 {
-    for (size_t i = 0; i < ch_sites.count; i++) {
+    for (size_t i = 0; !ch_captures_active() && i < ch_sites.count; i++) {
         struct ch_site *site = ch_sites.items[i];
         const struct ch_storage *storage = &site->context.storage;
         if ((need.host && storage->host_bytes) ||

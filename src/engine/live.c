@@ -55,11 +55,15 @@ static ch_status collect(struct ch_site *site)
 
 void ch_live_close(struct ch_site *site)
 {
+    bool was_paused = site->live.is_paused;
     ch_live_pause(site);
     if (!site->live.plan)
         return;
+    /* Stopping would wait without limit for whatever has been queued since the pause. */
+    ch_status status = was_paused ? ch_drain(&site->context) : CH_OK;
     uint64_t start = ch_now_ns();
-    ch_status status = collect(site);
+    if (status == CH_OK)
+        status = collect(site);
     if (status == CH_OK)
         ch_claims_deliver(&site->live.ranges, site->context.device, site->live.plan, &site->session,
                           0);

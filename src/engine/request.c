@@ -20,11 +20,13 @@ static void note_kernel(struct ch_request *request, const struct ch_kernel *kern
 
 static ch_status describe_kernel(struct ch_request *request, const struct ch_launch_call *launch)
 {
+    static struct ch_staging staging;
     struct ch_kernel *kernel = NULL;
     struct ch_op op;
     CH_TRY(ch_kernel_find(&request->site->context, launch->function, &kernel));
     note_kernel(request, kernel);
-    CH_TRY(ch_op_from_launch(kernel, &launch->config, launch->parameters, launch->extra, &op));
+    CH_TRY(ch_op_from_launch(kernel, &launch->config, launch->parameters, launch->extra, &staging,
+                             &op));
     if (launch->is_cooperative)
         ch_op_make_cooperative(&op);
     return add_op(request, &op);

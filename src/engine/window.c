@@ -112,10 +112,10 @@ ch_status ch_window_open(const struct ch_request *request)
     struct ch_site *site = request->site;
     struct ch_window *window = &site->window;
     if (request->obstacle)
-        return ch_fail(
-            CH_ENOSUPPORT,
-            "the graph %s, so it cannot be replayed: count it with a single-pass event set",
-            request->obstacle);
+        return ch_fail(CH_ENOSUPPORT,
+                       "the graph %s, so it cannot be replayed: count it with a single-pass event "
+                       "set that has no `sass` metric",
+                       request->obstacle);
     CH_TRY(ch_site_check_refusal(site));
     CH_TRY(scan(request, 0)); /* work that will be refused should not cost a drain */
     /* Every context's, since a copy queued in another may have its target in this one. */

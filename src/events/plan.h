@@ -15,6 +15,7 @@ struct ch_plan {
     size_t config_size;
     unsigned passes;
     bool needs_kernel_ranges; /* some metric would also count the gaps between kernels */
+    bool patches_kernels;     /* some metric is counted by code that CUPTI adds to the kernel */
     struct ch_plan_state *state;
 };
 

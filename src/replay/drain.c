@@ -37,13 +37,21 @@ static ch_status mark_all_work(struct ch_context *context)
     return CH_DRIVER(cuCtxRecordEvent, context->handle, context->drained);
 }
 
+static ch_status fail_broken(void)
+{
+    return ch_fail(CH_EVENDOR,
+                   "the GPU could not be waited for, as happens after a kernel has faulted (%s)",
+                   ch_error_text());
+}
+
 static ch_status wait_for_all(struct ch_context *context, uint64_t patience_ns)
 {
-    CH_TRY(mark_all_work(context));
+    if (mark_all_work(context) != CH_OK)
+        return fail_broken();
     CUresult result = poll_event(context->drained, patience_ns);
     context->may_be_blocked = false;
     if (result != CUDA_ERROR_NOT_READY)
-        return ch_driver_status(result, "the program's own work");
+        return ch_driver_status(result, "cuEventQuery") == CH_OK ? CH_OK : fail_broken();
     if (ch_vector_push(&context->blockers, (struct ch_blocker){NULL, context->drained}) == CH_OK)
         context->drained = NULL;
     else

@@ -27,7 +27,9 @@ ch_status ch_graph_read_kernel(struct ch_context *context, const CUDA_KERNEL_NOD
         .attrs = attributes,
         .numAttrs = attribute_count,
     };
-    return ch_op_from_launch(kernel, &config, params->kernelParams, params->extra, op);
+    /* Not the request's, which may be in use by a launch that is waiting for this very call. */
+    static struct ch_staging staging;
+    return ch_op_from_launch(kernel, &config, params->kernelParams, params->extra, &staging, op);
 }
 
 struct ch_op ch_graph_read_fill(const CUDA_MEMSET_NODE_PARAMS *params)

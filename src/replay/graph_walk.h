@@ -8,7 +8,7 @@
 ch_status ch_graph_walk(struct ch_context *context, CUgraph source, CUgraphNode parent,
                         struct ch_graph *graph);
 
-/* Describes a kernel node, borrowing as ch_op_from_launch() does. */
+/* Describes a kernel node, good until the next call. */
 ch_status ch_graph_read_kernel(struct ch_context *context, const CUDA_KERNEL_NODE_PARAMS *params,
                                CUlaunchAttribute *attributes, unsigned attribute_count,
                                struct ch_op *op);

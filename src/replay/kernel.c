@@ -4,7 +4,6 @@
 #include "base/settings.h"
 #include "replay/context.h"
 #include "replay/cubins.h"
-#include "replay/op.h"
 #include "replay/registry.h"
 
 #include <regex.h>
@@ -120,12 +119,9 @@ static ch_status find_parameters(struct ch_kernel *kernel)
         CH_TRY(ch_vector_push(&kernel->parameters, parameter));
         kernel->argument_size = CH_MAX(kernel->argument_size, parameter.offset + parameter.size);
     }
-    kernel->staged_arguments = calloc(kernel->argument_size + 1, 1);
-    kernel->staged_attributes = calloc(CH_MAX_LAUNCH_ATTRIBUTES, sizeof(CUlaunchAttribute));
+
     kernel->argument_slots = calloc(kernel->parameters.count + 1, sizeof(void *));
-    if (!kernel->staged_arguments || !kernel->staged_attributes || !kernel->argument_slots)
-        return ch_fail_memory();
-    return CH_OK;
+    return kernel->argument_slots ? CH_OK : ch_fail_memory();
 }
 
 static ch_status describe(struct ch_context *context, struct ch_kernel *kernel)
@@ -153,8 +149,7 @@ static void free_kernel(void *pointer)
     struct ch_kernel *kernel = pointer;
     ch_vector_free(&kernel->parameters);
     free(kernel->name);
-    free(kernel->staged_arguments);
-    free(kernel->staged_attributes);
+
     free(kernel->argument_slots);
     free(kernel);
 }

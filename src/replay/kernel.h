@@ -32,10 +32,7 @@ struct ch_kernel {
     size_t argument_size;
     size_t local_bytes; /* a thread */
     bool is_excluded;
-    /* Scratch space, so that describing and running a launch allocate nothing. */
-    char *staged_arguments;
-    CUlaunchAttribute *staged_attributes;
-    void **argument_slots;
+    void **argument_slots; /* scratch space, so that running a launch allocates nothing */
 };
 
 /* Reads the settings that exclude kernels. */

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -25,17 +26,35 @@ static int note_library(struct dl_phdr_info *info, size_t size, void *result)
     return 0;
 }
 
+typedef int mpi_initialized_function(int *);
+static _Atomic(mpi_initialized_function *) mpi_initialized;
+
+/* Python loads its MPI privately, where the default search does not look. The library is kept
+ * open, and the name is the one that tools do not wrap. */
+static void find_mpi(const char *path)
+{
+    void *library = *path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    mpi_initialized = __extension__(mpi_initialized_function *)
+        dlsym(library ? library : RTLD_DEFAULT, "PMPI_Initialized");
+}
+
+void ch_neighbours_prepare(void)
+{
+    struct loaded_libraries loaded = {0};
+    if (mpi_initialized)
+        return;
+    dl_iterate_phdr(note_library, &loaded);
+    find_mpi(loaded.mpi_path);
+}
+
 static bool mpi_has_started(const char *path)
 {
-    /* Python loads its MPI privately, where the default search does not look. */
-    void *library = *path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    int (*initialized)(int *) =
-        __extension__(int (*)(int *)) dlsym(library ? library : RTLD_DEFAULT, "MPI_Initialized");
+    if (!mpi_initialized && *path)
+        find_mpi(path);
+    mpi_initialized_function *initialized = mpi_initialized;
     int has_started = 0;
     if (initialized)
         initialized(&has_started);
-    if (library)
-        dlclose(library);
     return has_started;
 }
 

@@ -4,6 +4,9 @@
 
 #include <stdbool.h>
 
+/* Looks up the symbols that the next function needs. Takes no lock of ours. */
+void ch_neighbours_prepare(void);
+
 /* "MPI", "UCX" or "NCCL" if one is in use, else NULL. */
 const char *ch_neighbours_communication_library(void);
 

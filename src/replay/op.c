@@ -24,7 +24,7 @@ static bool is_dropped_in_replay(CUlaunchAttributeID id)
 static ch_status stage_attributes(struct ch_launch *launch, const CUlaunchConfig *given)
 {
     CUlaunchConfig *config = &launch->config;
-    config->attrs = launch->kernel->staged_attributes;
+
     config->numAttrs = 0;
     for (unsigned i = 0; given->attrs && i < given->numAttrs; i++) {
         if (is_dropped_in_replay(given->attrs[i].id))
@@ -37,7 +37,7 @@ static ch_status stage_attributes(struct ch_launch *launch, const CUlaunchConfig
     return CH_OK;
 }
 
-static ch_status stage_buffer(struct ch_kernel *kernel, void **extra)
+static ch_status stage_buffer(const struct ch_kernel *kernel, void **extra, char *staged)
 {
     const void *buffer = NULL;
     const size_t *size = NULL;
@@ -51,32 +51,37 @@ static ch_status stage_buffer(struct ch_kernel *kernel, void **extra)
     }
     if (!buffer || !size)
         return ch_fail(CH_EINVAL, "the launch has no arguments");
-    memset(kernel->staged_arguments, 0, kernel->argument_size);
-    memcpy(kernel->staged_arguments, buffer, CH_MIN(*size, kernel->argument_size));
+    memset(staged, 0, kernel->argument_size);
+    memcpy(staged, buffer, CH_MIN(*size, kernel->argument_size));
     return CH_OK;
 }
 
-static ch_status stage_arguments(struct ch_kernel *kernel, void **parameters, void **extra)
+static ch_status stage_arguments(const struct ch_kernel *kernel, void **parameters, void **extra,
+                                 char *staged)
 {
+    if (kernel->argument_size > CH_MAX_ARGUMENT_BYTES)
+        return ch_fail(CH_ENOSUPPORT, "the launch's arguments are too large to record");
     if (!parameters && kernel->parameters.count)
-        return stage_buffer(kernel, extra);
+        return stage_buffer(kernel, extra, staged);
     for (size_t i = 0; i < kernel->parameters.count; i++) {
         const struct ch_parameter *parameter = &kernel->parameters.items[i];
         if (!parameters[i])
             return ch_fail(CH_EINVAL, "the launch lacks an argument");
-        memcpy(kernel->staged_arguments + parameter->offset, parameters[i], parameter->size);
+        memcpy(staged + parameter->offset, parameters[i], parameter->size);
     }
     return CH_OK;
 }
 
 ch_status ch_op_from_launch(struct ch_kernel *kernel, const CUlaunchConfig *config,
-                            void **parameters, void **extra, struct ch_op *op)
+                            void **parameters, void **extra, struct ch_staging *staging,
+                            struct ch_op *op)
 {
     *op = (struct ch_op){.kind = CH_OP_KERNEL,
-                         .launch = {kernel->handle, kernel, *config, kernel->staged_arguments}};
+                         .launch = {kernel->handle, kernel, *config, staging->arguments}};
     op->launch.config.hStream = NULL;
+    op->launch.config.attrs = staging->attributes;
     CH_TRY(stage_attributes(&op->launch, config));
-    return stage_arguments(kernel, parameters, extra);
+    return stage_arguments(kernel, parameters, extra, staging->arguments);
 }
 
 void ch_op_make_cooperative(struct ch_op *op)

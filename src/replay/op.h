@@ -12,7 +12,7 @@ enum ch_op_kind {
     CH_OP_OPAQUE, /* a launch that cannot be looked into, such as a graph built before we came */
 };
 
-enum { CH_MAX_LAUNCH_ATTRIBUTES = 16 };
+enum { CH_MAX_LAUNCH_ATTRIBUTES = 16, CH_MAX_ARGUMENT_BYTES = 32768 };
 
 struct ch_launch {
     CUfunction handle; /* as the program gave it */
@@ -45,10 +45,15 @@ struct ch_op {
     };
 };
 
-/* Describes a launch without allocating: `op` borrows the kernel's staging area, and is good until
- * the next launch of that kernel. */
+struct ch_staging {
+    CUlaunchAttribute attributes[CH_MAX_LAUNCH_ATTRIBUTES];
+    char arguments[CH_MAX_ARGUMENT_BYTES];
+};
+
+/* Describes a launch without allocating: `op` borrows the staging area. */
 ch_status ch_op_from_launch(struct ch_kernel *kernel, const CUlaunchConfig *config,
-                            void **parameters, void **extra, struct ch_op *op);
+                            void **parameters, void **extra, struct ch_staging *staging,
+                            struct ch_op *op);
 
 /* For an operation made by ch_op_from_launch(). */
 void ch_op_make_cooperative(struct ch_op *op);

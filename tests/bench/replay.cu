@@ -59,31 +59,51 @@ static void time_one_pass()
     counters.stop();
 }
 
-// A window's cost beyond that of a small one, when the kernel's 4 MB lie in 16 GiB, or beside them.
+// What a window costs more when its kernel writes to `x` instead of `baseline`. They take turns, so
+// that the passes' own drift cancels.
+static double extra_cost(const Counters &counters, float *x, float *baseline)
+{
+    std::vector<double> samples;
+    counters.start();
+    time_window(counters, x, 1, 1);
+    auto time_one = [&](float *memory) {
+        return milliseconds([&] { counters.during([&] { launch_add_one(memory, 1, elements); }); });
+    };
+    samples.reserve(11);
+    for (int i = 0; i < 11; i++)
+        samples.push_back(time_one(x) - time_one(baseline));
+    counters.stop();
+    return median(samples);
+}
+
+static double time_one_launch(const Counters &counters, float *x)
+{
+    counters.start();
+    double time = time_window(counters, x, 1, 7);
+    counters.stop();
+    return time;
+}
+
+// The kernel's 4 MB lie beside 16 GiB, then in them, then among 100,000 allocations.
 static void time_tracked_backup()
 {
     Counters work(set_work()), nine(set_nine());
     float *x = zeros(elements);
-    double small_window[2];
-    float *large = nullptr;
-    for (const Counters *counters : {&work, &nine}) {
-        counters->start();
-        small_window[counters == &nine] = time_window(*counters, x, 1, 7);
-        counters->stop();
-    }
-    large = allocate_ballast();
-    work.start();
-    report("backup_unreachable", time_window(work, x, 1, 7) - small_window[0]);
-    report("backup_three_passes", time_window(work, large, 1, 7) - small_window[0]);
-    work.stop();
-    nine.start();
-    report("backup_nine_passes", time_window(nine, large, 1, 7) - small_window[1]);
-    nine.stop();
+    double alone = time_one_launch(work, x);
+    float *large = allocate_ballast();
+    report("backup_unreachable", time_one_launch(work, x) - alone);
+    report("backup_three_passes", extra_cost(work, large, x));
+    report("backup_nine_passes", extra_cost(nine, large, x));
     float *copy = allocate_ballast();
     report("sweep", median_milliseconds(3, [&] {
                CUDA(cudaMemcpy(copy, large, ballast_bytes, cudaMemcpyDeviceToDevice));
                CUDA(cudaDeviceSynchronize());
            }));
+    for (int i = 0; i < 100000; i++)
+        CUDA(cudaMalloc(&copy, 512));
+    work.start();
+    report("many_allocations_work", time_window(work, x, 1000, 3) / 1000);
+    work.stop();
 }
 
 static double resident_megabytes()

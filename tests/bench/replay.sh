@@ -46,6 +46,7 @@ END {
         faster("WORK, 16 GiB untouched, " e, e "_work_ballast", "ncu_work_ballast", "100 x")
         faster("NINE, 16 GiB untouched, " e, e "_nine_ballast", "ncu_nine_ballast", "10 x")
     }
+    faster("WORK, 100,000 allocations, tracked", "many_allocations_work", "ncu_work", "")
     faster("WORK beside range replay (totals only)", "tracked_work", "range_work", "")
     faster("NINE beside range replay (totals only)", "tracked_nine", "range_nine", "")
     row("\nours over the peer", "", "", "", "")

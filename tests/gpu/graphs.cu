@@ -5,6 +5,8 @@
 #include <atomic>
 #include <thread>
 
+constexpr long long sectors = (small * sizeof(float) + 31) / 32;
+
 template <typename Work>
 static cudaGraph_t capture(Work work, cudaStreamCaptureMode mode = cudaStreamCaptureModeGlobal)
 {
@@ -126,32 +128,38 @@ static void capture_beside_launches(const Counters &counters, const std::string 
 static void seen()
 {
     const std::map<std::string, Names> sets = {
-        {"live", {FADDS}},
+        {"patched", {FADDS}},
         {"WORK", set_work()},
         {"timed", {FADDS, INSTRUCTIONS, DURATION}},
     };
     for (const auto &[name, metrics] : sets) {
         Counters counters(metrics);
         updates(counters, name);
-        if (name != "live")
+        if (name != "patched")
             copies_and_children(counters, name);
         capture_beside_launches(counters, name);
     }
     float *x = zeros();
     cudaGraphExec_t long_graph = instantiate(chain_of(x, 300));
+    Values live =
+        Counters({LOAD_SECTORS}).count([&] { CUDA(cudaGraphLaunch(long_graph, nullptr)); });
+    tap_ok(live[LOAD_SECTORS] == 300 * sectors && live[MEASURED] == 300 && !live[PASSES],
+           "a graph of kernels is counted live in one pass");
     Counters timed({FADDS, INSTRUCTIONS, DURATION});
     expect_launches(timed.count([&] { CUDA(cudaGraphLaunch(long_graph, nullptr)); }), 300,
                     "more nodes than one round has ranges");
-    tap_equal(value_of(x), 300, "and it ran once");
+    tap_equal(value_of(x), 600, "and it ran once each time");
 }
 
 static void unseen()
 {
     float *x = zeros();
     cudaGraphExec_t old = instantiate(chain_of(x, 3));
-    Values live = Counters({FADDS}).count([&] { CUDA(cudaGraphLaunch(old, nullptr)); });
-    tap_ok(live[FADDS] == 3 * small && !live[UNMEASURED],
+    Values live = Counters({LOAD_SECTORS}).count([&] { CUDA(cudaGraphLaunch(old, nullptr)); });
+    tap_ok(live[LOAD_SECTORS] == 3 * sectors && !live[UNMEASURED],
            "a graph built before we attached is counted in one pass");
+    Values patched = Counters({FADDS}).count([&] { CUDA(cudaGraphLaunch(old, nullptr)); });
+    tap_equal(patched[UNMEASURED], 1, "unless the metric needs its kernels patched");
     Values timed = Counters({DURATION}).count([&] { CUDA(cudaGraphLaunch(old, nullptr)); });
     tap_ok(timed[DURATION] > 0 && occurrences(messages(), "as a whole") == 1,
            "its duration is the whole graph's, and a line says so");
@@ -160,7 +168,7 @@ static void unseen()
     tap_ok(values[UNMEASURED] == 1 && !values[FADDS] &&
                occurrences(messages(), "before we attached") == 1,
            "in several passes it is unmeasured");
-    tap_equal(value_of(x), 9, "and it ran once each time");
+    tap_equal(value_of(x), 12, "and it ran once each time");
     updates(work, "checkpoint");
 }
 
