@@ -349,8 +349,9 @@ static void exit_while_counting(int variant)
 static void exit_keeps_its_code(int counting)
 {
     for (int variant = counting; variant < 2 * COUNTINGS; variant += COUNTINGS) {
-        int status = run_apart(exit_while_counting, variant).status;
-        expect(WIFEXITED(status) && WEXITSTATUS(status) == EXIT_CODE);
+        struct ending ending = run_apart(exit_while_counting, variant);
+        if (!WIFEXITED(ending.status) || WEXITSTATUS(ending.status) != EXIT_CODE)
+            fail_at(HERE, "status %#x: %s", ending.status, ending.messages);
     }
 }
 

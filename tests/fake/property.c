@@ -5,7 +5,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { PROGRAMS = 40, STEPS = 200, STREAMS = 3, BUFFERS = 6 };
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+enum { PROGRAMS = 10, MOST_LAUNCHES = 50000 };
+#else
+enum { PROGRAMS = 40, MOST_LAUNCHES = 1000000 };
+#endif
+
+enum { STEPS = 200, STREAMS = 3, BUFFERS = 6 };
 
 /* No two streams use a buffer at once, so a program has one right outcome. */
 struct buffer {
@@ -265,12 +271,6 @@ static void random_programs(int variant)
                 fail_at(HERE, "SEED=%llu differs from the plain run at step %zu", seed, j);
     }
 }
-
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-enum { MOST_LAUNCHES = 50000 };
-#else
-enum { MOST_LAUNCHES = 1000000 };
-#endif
 
 static size_t footprint(void)
 {

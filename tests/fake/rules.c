@@ -191,11 +191,12 @@ static void other_threads_wait(int attach)
     CUfunction slow = make_kernel("slow_when_replayed", slow_when_replayed);
     pthread_t thread;
     expect_equal(pthread_create(&thread, NULL, look_during_replay, make_stream()), 0);
+    increment(x, 1); /* loading its module later would close a window under a checkpoint */
     launch(slow, NULL, x, 0);
     increment(x, 2);
     expect_exact(set);
     pthread_join(thread, NULL);
-    expect_equal(seen_word, 3);
+    expect_equal(seen_word, 4);
 }
 
 static void failed_calls_are_not_recorded(int counting)

@@ -66,7 +66,9 @@ int64_t fake_run_fill(const CUDA_MEMSET_NODE_PARAMS *fill)
         CUdeviceptr row = fill->dst + y * fill->pitch;
         if (!fake_is_gpu_memory(row, fill->width * fill->elementSize))
             return FAKE_FAULT;
-        for (size_t x = 0; x < fill->width; x++)
+        if (fill->elementSize == 1)
+            memset(fake_pointer(row), (int)fill->value, fill->width);
+        for (size_t x = 0; fill->elementSize > 1 && x < fill->width; x++)
             memcpy(fake_pointer(row + x * fill->elementSize), &fill->value, fill->elementSize);
     }
     return FAKE_COPY_WORK;
