@@ -217,13 +217,15 @@ static void failed_calls_are_not_recorded(int counting)
     expect_silence();
 }
 
-static atomic_int driver_has_first, second_has_returned;
+static atomic_int first_is_under_way, second_has_returned;
 
-/* Between the driver taking a launch and the engine hearing of it, the other thread may overtake.
- */
-static void dawdle(const char *function)
+static bool dawdles_after_acting;
+
+/* Between a callback and the driver taking the launch, the other thread may overtake. */
+static void dawdle(const char *function, bool has_acted)
 {
-    if (strcmp(function, "cuLaunchKernel") != 0 || atomic_exchange(&driver_has_first, 1))
+    if (strcmp(function, "cuLaunchKernel") != 0 || has_acted != dawdles_after_acting ||
+        atomic_exchange(&first_is_under_way, 1))
         return;
     for (int i = 0; i < 100 && !second_has_returned; i++)
         usleep(500);
@@ -232,19 +234,20 @@ static void dawdle(const char *function)
 static void *launch_second(void *unused)
 {
     OK(cuCtxSetCurrent(shared_context));
-    while (!driver_has_first)
+    while (!first_is_under_way)
         usleep(100);
     launch(kernels.mix, NULL, x, x);
     second_has_returned = 1;
     return unused;
 }
 
-static void order_is_the_drivers(int attach)
+static void order_is_the_drivers(int after_acting)
 {
-    struct ch_set *set = begin(attach);
+    dawdles_after_acting = after_acting;
+    struct ch_set *set = begin(EARLY);
     OK(cuCtxGetCurrent(&shared_context));
     increment(x, 1);
-    fake_machine.before_exit_callback = dawdle;
+    fake_machine.delay = dawdle;
     pthread_t thread;
     expect_equal(pthread_create(&thread, NULL, launch_second, NULL), 0);
     increment(x, 1);
@@ -290,8 +293,11 @@ static void host_input_may_change(int variant)
         fake_let_time_pass();
         expect_equal(words[0], input + 1);
     }
+    /* The memory is the host's again, so no replay may roll it back from here on. */
+    uint64_t replayed = fake_usage().replayed_kernels;
     words[0] = 99;
     expect_counts(set, 4, 500 + 510 + 520 + 530, 0);
+    expect_equal(fake_usage().replayed_kernels, replayed);
     expect_equal(words[0], 99);
 }
 
@@ -312,6 +318,8 @@ static void blocked_work_is_not_waited_for(int variant)
 {
     enum blocker blocker = variant % BLOCKERS;
     set_setting("EXCLUDE", "^spin_");
+    set_setting("TIMEOUT_MS", "1000000");
+    alarm(10);
     start_program(EARLY);
     x = allocate_zeroed(BYTES);
     CUdeviceptr y = allocate_zeroed(BYTES);
@@ -496,7 +504,6 @@ int main(int argc, char **argv)
         {unload_closes, "unloading a module closes the window"},
         {harmless_calls_keep_it_open, "events and fills keep the window open"},
         {other_threads_wait, "other threads wait for the replay"},
-        {order_is_the_drivers, "launches are recorded in the driver's order"},
         {replay_is_private, "replay has its own stream, and no event attributes"},
         {opening_drains, "opening a window drains the device"},
     };
@@ -511,6 +518,9 @@ int main(int argc, char **argv)
     static const char *const places[] = {"the heap", "the stack", "static data"};
     cases_begin(argc, argv);
     run_each_attach(with_both_engines, CH_COUNT_OF(with_both_engines));
+    run_case(order_is_the_drivers, false,
+             "launches are recorded in the driver's order, not that of their entries");
+    run_case(order_is_the_drivers, true, "nor that of their exits");
     for (int i = 0; i < SYNCS; i++) {
         run_case(sync_closes, i, "%s closes a window whose reach is not known", syncs[i]);
         run_case(sync_keeps_private_memory_open, i, "%s leaves a private window open", syncs[i]);

@@ -138,6 +138,15 @@ static void end(const struct fake_call *call)
     current_call = call->outer;
 }
 
+static void delay(const struct fake_call *call, bool has_acted)
+{
+    if (call->by_engine || !fake_machine.delay)
+        return;
+    fake_unlock();
+    fake_machine.delay(call->function, has_acted);
+    fake_lock();
+}
+
 CUresult fake_enter(struct fake_call *call)
 {
     static uint32_t last_correlation;
@@ -148,6 +157,7 @@ CUresult fake_enter(struct fake_call *call)
         call->symbol = launched_symbol(call);
         report_call(call, CUPTI_API_ENTER);
     }
+    delay(call, false);
     if (call->is_failing && !(call->needs & FAKE_RELEASES))
         return CUDA_ERROR_UNKNOWN;
     return fake_check_needs(call->needs);
@@ -159,11 +169,7 @@ CUresult fake_leave(struct fake_call *call, CUresult result)
     if (call->is_failing)
         call->result =
             strstr(call->function, "Alloc") ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_UNKNOWN;
-    if (!call->by_engine && fake_machine.before_exit_callback) {
-        fake_unlock();
-        fake_machine.before_exit_callback(call->function);
-        fake_lock();
-    }
+    delay(call, true);
     if (call->is_reported && subscriber.driver[call->id])
         report_call(call, CUPTI_API_EXIT);
     end(call);

@@ -35,7 +35,8 @@ extern struct fake_machine {
     bool pageable_access, host_page_tables;
     bool counters_forbidden, counters_held;
     const char *other_subscriber;
-    void (*before_exit_callback)(const char *function); /* of the program's calls */
+    /* Within the program's calls: between each callback and the moment that the call acts. */
+    void (*delay)(const char *function, bool has_acted);
     void (*on_engine_call)(enum fake_call_kind kind, const char *function);
 } fake_machine;
 
