@@ -29,17 +29,43 @@ void ch_mappings_unreserve(CUdeviceptr base)
             ch_vector_remove(&reservations, i);
 }
 
-/* Programs grow a range by reserving the one next to it, so a mapping that adjoins another belongs
- * with it whatever was reserved. */
-static CUdeviceptr reservation_of(CUdeviceptr address)
+static const struct reservation *find_reservation(CUdeviceptr address)
 {
-    const struct ch_allocation *before = ch_registry_find(address - 1, 1);
-    if (before && before->reservation)
-        return before->reservation;
     for (size_t i = 0; i < reservations.count; i++)
         if (address - reservations.items[i].base < reservations.items[i].size)
-            return reservations.items[i].base;
-    return address;
+            return &reservations.items[i];
+    return NULL;
+}
+
+struct ch_allocation *ch_mappings_find_beside_hole(CUdeviceptr address)
+{
+    const struct reservation *reservation = find_reservation(address);
+    return reservation ? ch_registry_find(reservation->base, reservation->size) : NULL;
+}
+
+/* Programs grow a range by reserving the one next to it, so a mapping that adjoins another belongs
+ * with it whatever was reserved. */
+static void join(CUdeviceptr reservation, const struct ch_allocation *relative)
+{
+    if (!relative || !relative->reservation || relative->reservation == reservation)
+        return;
+    struct ch_allocation *const *all = NULL;
+    size_t count = 0;
+    CUdeviceptr old = relative->reservation;
+    if (ch_registry_list(&all, &count) != CH_OK)
+        ch_registry.is_incomplete = true;
+    for (size_t i = 0; i < count; i++)
+        if (all[i]->reservation == old)
+            all[i]->reservation = reservation;
+}
+
+static CUdeviceptr join_relatives(CUdeviceptr base, size_t size)
+{
+    const struct ch_allocation *sibling = ch_mappings_find_beside_hole(base);
+    CUdeviceptr reservation = sibling && sibling->reservation ? sibling->reservation : base;
+    join(reservation, ch_registry_find(base - 1, 1));
+    join(reservation, ch_registry_find(base + size, 1));
+    return reservation;
 }
 
 void ch_mappings_create(CUmemGenericAllocationHandle handle, const CUmemLocation *location)
@@ -92,7 +118,7 @@ void ch_mappings_map(CUdeviceptr base, size_t size, CUmemGenericAllocationHandle
                                     .size = size,
                                     .is_shared = true,
                                     .mapped_handle = handle,
-                                    .reservation = reservation_of(base)};
+                                    .reservation = join_relatives(base, size)};
     struct physical *physical = ch_map_get(&handles, handle);
     if (physical) {
         mapping.kind = physical->kind;

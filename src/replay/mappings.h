@@ -10,6 +10,10 @@ void ch_mappings_create(CUmemGenericAllocationHandle handle, const CUmemLocation
 void ch_mappings_release(CUmemGenericAllocationHandle handle);
 void ch_mappings_share(CUmemGenericAllocationHandle handle);
 void ch_mappings_map(CUdeviceptr base, size_t size, CUmemGenericAllocationHandle handle);
+
+/* Any mapping in the reservation that holds the address, or NULL. */
+struct ch_allocation *ch_mappings_find_beside_hole(CUdeviceptr address);
+
 void ch_mappings_forget(void);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/host_memory.h"
 #include "base/settings.h"
+#include "replay/mappings.h"
 
 #include <string.h>
 
@@ -90,6 +91,8 @@ static ch_status scan_word(const struct ch_context *context, uint64_t word, bool
                            struct ch_reach *reach)
 {
     struct ch_allocation *allocation = ch_registry_find(word, 1);
+    if (!allocation) /* a sparse table may start where nothing is mapped */
+        allocation = ch_mappings_find_beside_hole(word);
     if (allocation)
         return ch_reach_add(context, allocation, reach);
     struct ch_allocation found = {0};
