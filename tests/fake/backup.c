@@ -67,6 +67,13 @@ static struct target own_pool(void)
     return direct(address);
 }
 
+static int64_t increment_at_offset(const void *arguments)
+{
+    const struct arguments *given = arguments;
+    uint32_t *words = fake_reach(given->x + given->y, BYTES);
+    return words && words[0] != words[WORDS - 1] ? FAKE_SPOILT : increment_words(words, WORDS);
+}
+
 /* As in an expandable segment: the words run from one mapping into the next, and there is a hole.
  */
 static struct target across_mappings(void)
@@ -75,7 +82,28 @@ static struct target across_mappings(void)
     map(base, 1, create_physical(1));
     map(base + GRANULE, 1, create_physical(1));
     map(base + 3 * GRANULE, 1, create_physical(1));
-    return direct(base + GRANULE - BYTES / 2);
+    return (struct target){make_kernel("increment_at_offset", increment_at_offset), base,
+                           GRANULE - BYTES / 2};
+}
+
+static struct target across_reservations(void)
+{
+    CUdeviceptr low = reserve(1), high = reserve(1);
+    expect_equal(high, low + GRANULE);
+    map(high, 1, create_physical(1));
+    map(low, 1, create_physical(1));
+    zero(high - BYTES / 2, BYTES);
+    return (struct target){make_kernel("increment_at_offset", increment_at_offset), low,
+                           GRANULE - BYTES / 2};
+}
+
+/* A sparse table: the kernel gets the start of the range, where nothing is mapped. */
+static struct target beyond_a_hole(void)
+{
+    CUdeviceptr base = reserve(4);
+    map(base + 2 * GRANULE, 1, create_physical(1));
+    return (struct target){make_kernel("increment_at_offset", increment_at_offset), base,
+                           2 * GRANULE};
 }
 
 static struct target remapped(void)
@@ -214,6 +242,8 @@ static const struct kind {
     {default_pool, "the default pool"},
     {own_pool, "a pool of the program's"},
     {across_mappings, "two mappings beside a hole"},
+    {across_reservations, "two reservations, mapped from the top"},
+    {beyond_a_hole, "a mapping beyond a hole"},
     {remapped, "remapped memory"},
     {managed, "managed memory"},
     {pinned, "pinned memory"},
@@ -315,8 +345,8 @@ static void checkpoint_beside_shared_memory(int is_forced)
 static bool mpi_has_started;
 
 /* The engine looks for it among the program's symbols. */
-__attribute__((visibility("default"))) int MPI_Initialized(int *flag);
-int MPI_Initialized(int *flag)
+__attribute__((visibility("default"))) int PMPI_Initialized(int *flag);
+int PMPI_Initialized(int *flag)
 {
     *flag = mpi_has_started;
     return 0;

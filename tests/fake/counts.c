@@ -232,6 +232,42 @@ static void many_kernel_ranges(int counting)
     expect_counts(set, 5000, work_of_increments(5000), 0);
 }
 
+static void one_range_on_request(int counting)
+{
+    set_setting("RANGES", "window");
+    CUdeviceptr x;
+    struct ch_set *set = begin(counting, &x);
+    increment(x, 3);
+    expect_equal(read_set(set).time, work_of_increments(3) + 3 * FAKE_GAP);
+}
+
+static void box_copy(int variant)
+{
+    CUdeviceptr x;
+    struct ch_set *set = begin(variant, &x);
+    CUdeviceptr y = allocate_zeroed(BYTES);
+    increment(x, 2);
+    OK(cuMemsetD32Async(x + 4 + 100 + 400, 30, 1, NULL));
+    CUDA_MEMCPY3D copy = {.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                          .srcDevice = x,
+                          .srcXInBytes = 4,
+                          .srcY = 1,
+                          .srcZ = 1,
+                          .srcPitch = 100,
+                          .srcHeight = 4,
+                          .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                          .dstDevice = y,
+                          .dstPitch = 200,
+                          .dstHeight = 3,
+                          .WidthInBytes = 40,
+                          .Height = 2,
+                          .Depth = 2};
+    OK(cuMemcpy3DAsync(&copy, NULL));
+    launch(kernels.mix, NULL, y, x);
+    expect_exact(set);
+    expect_equal(word_at(y), 3 * 30 + 2);
+}
+
 static void cache_flush(int is_wanted)
 {
     if (is_wanted)
@@ -250,6 +286,7 @@ int main(int argc, char **argv)
         {life_cycle, "read, reset, stop and start"},
         {earlier_kernels_are_left_out, "a kernel still pending at the start is left out"},
         {copies_and_fills_are_left_out, "copies and fills are left out"},
+        {box_copy, "a copy of a box"},
         {every_launch_call, "every launch call"},
         {idle_reads_touch_nothing, "a read with no new launch touches nothing"},
         {stop_lets_go, "after a stop, launches are not hooked"},
@@ -267,6 +304,8 @@ int main(int argc, char **argv)
     run_case(ratio_of_sums, true, "a ratio is that of the sums, with a read between");
     for (int size = 1; size <= 10; size += 3)
         run_case(window_size, size, "windows of %d share one session", size);
+    run_case(one_range_on_request, LIVE_TIMED, "times include the gaps on request, live");
+    run_case(one_range_on_request, REPLAYED_TIMED, "times include the gaps on request, replayed");
     run_case(cache_flush, false, "caches are kept by default");
     run_case(cache_flush, true, "caches are flushed before each kernel on request");
     return cases_end();

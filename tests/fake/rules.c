@@ -96,6 +96,54 @@ static void unload_closes(int attach)
     expect_counts(set, 1, 500, 0);
 }
 
+static int64_t increment_twice(const void *arguments)
+{
+    const CUdeviceptr *pointers = arguments;
+    uint32_t *words = fake_reach(pointers[3], BYTES);
+    words[1]++;
+    return increment_words(words, 1);
+}
+
+/* The second module gets the first one's handles. */
+static void handles_are_used_again(int attach)
+{
+    static const struct fake_image first = {.kernels = {KERNEL("first", increment_body)}};
+    static const struct fake_image second = {.kernels = {{"second", increment_twice, {32}}}};
+    struct ch_set *set = begin(attach);
+    CUmodule module;
+    CUfunction old, function;
+    OK(cuModuleLoadData(&module, &first));
+    OK(cuModuleGetFunction(&old, module, "first"));
+    launch(old, NULL, x, 0);
+    ENGINE_OK(ch_set_stop(set));
+    OK(cuModuleUnload(module));
+    OK(cuModuleLoadData(&module, &second));
+    OK(cuModuleGetFunction(&function, module, "second"));
+    expect(function == old);
+    ENGINE_OK(ch_set_start(set));
+    CUdeviceptr pointers[4] = {[3] = x};
+    OK(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){pointers}, NULL));
+    expect_counts(set, 1, 2, 0);
+    expect_equal(word_at(x + 4), 2);
+}
+
+static void changed_attribute_closes(int attach)
+{
+    static const int sizes[] = {100 << 10, 100 << 10, 60 << 10};
+    struct ch_set *set = begin(attach);
+    CUfunction function;
+    OK(cuKernelGetFunction(&function, (CUkernel)kernels.increment));
+    struct arguments given = {x, WORDS, 0};
+    void *parameters[] = {&given.x, &given.count, &given.y};
+    for (size_t i = 0; i < CH_COUNT_OF(sizes); i++) {
+        OK(cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, sizes[i]));
+        expect_equal(fake_usage().passes > 0, i == 2);
+        OK(cuLaunchKernel(kernels.increment, 1, 1, 1, 1, 1, 1, (unsigned)sizes[i], NULL, parameters,
+                          NULL));
+    }
+    expect_exact(set);
+}
+
 static void harmless_calls_keep_it_open(int attach)
 {
     struct ch_set *set = begin(attach);
@@ -478,6 +526,31 @@ static void stray_host_pointer(int is_usable)
     expect_exact(set);
 }
 
+struct large_parameter {
+    CUdeviceptr padding[20], x;
+};
+
+static int64_t increment_in_struct(const void *arguments)
+{
+    return increment_words(fake_reach(((const struct large_parameter *)arguments)->x, BYTES),
+                           WORDS);
+}
+
+static void stale_pointer_in_padding(int is_strict)
+{
+    static const struct fake_image image = {
+        .kernels = {{"in_struct", increment_in_struct, {sizeof(struct large_parameter)}}}};
+    fake_machine.pageable_access = true;
+    if (is_strict)
+        set_setting("PAGEABLE", "strict");
+    struct ch_set *set = begin(EARLY);
+    CUfunction kernel = load_kernel(&image, "in_struct");
+    struct large_parameter parameter = {.padding[7] = (uintptr_t)&x, .x = x};
+    OK(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){&parameter}, NULL));
+    expect_counts(set, !is_strict, is_strict ? 0 : 500, is_strict);
+    expect_words(x, 1);
+}
+
 static void host_page_tables(int has_opted_in)
 {
     fake_machine.pageable_access = fake_machine.host_page_tables = true;
@@ -502,6 +575,8 @@ int main(int argc, char **argv)
         {free_closes, "a free closes the window"},
         {allocation_closes, "an allocation closes the window"},
         {unload_closes, "unloading a module closes the window"},
+        {handles_are_used_again, "a new module may get an old one's handles"},
+        {changed_attribute_closes, "changing a kernel's attribute closes the window"},
         {harmless_calls_keep_it_open, "events and fills keep the window open"},
         {other_threads_wait, "other threads wait for the replay"},
         {replay_is_private, "replay has its own stream, and no event attributes"},
@@ -542,6 +617,8 @@ int main(int argc, char **argv)
                  attach_names[i % ATTACHES]);
     run_case(stray_host_pointer, false, "a host pointer is harmless where kernels cannot use it");
     run_case(stray_host_pointer, true, "host pointers can be ignored on request");
+    run_case(stale_pointer_in_padding, false, "a stale pointer in a large struct raises no alarm");
+    run_case(stale_pointer_in_padding, true, "unless the search is strict");
     run_case(host_page_tables, false, "with host page tables, replay is off");
     run_case(host_page_tables, true, "with host page tables, replay is opt-in");
     return cases_end();

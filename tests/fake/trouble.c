@@ -3,6 +3,7 @@
 #include "fake/program.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 
@@ -21,12 +22,13 @@ static void expect_error(ch_status got, ch_status want, const char *cause)
         fail_at(HERE, "got %d (%s), want %d (%s)", got, ch_error_text(), want, cause);
 }
 
-static void no_gpu(int unused)
+static void no_gpu(int is_hidden)
 {
-    (void)unused;
+    expect(!(is_hidden ? setenv("CUDA_VISIBLE_DEVICES", "", 1) : unsetenv("CUDA_VISIBLE_DEVICES")));
     fake_machine.devices = 0;
     struct ch_set *set;
-    expect_error(try_to_create_set(LIVE, &set), CH_ENOSUPPORT, "no GPU");
+    expect_error(try_to_create_set(LIVE, &set), CH_ENOSUPPORT,
+                 is_hidden ? "CUDA_VISIBLE_DEVICES" : "no GPU");
 }
 
 static void other_subscriber(int counting)
@@ -250,7 +252,8 @@ int main(int argc, char **argv)
         if (COUNTING(i) >= REPLAYED)
             run_case(stalled_replay, i, "a stalled replay names its kernel: %s, %s",
                      counting_names[COUNTING(i)], attach_names[ATTACH(i)]);
-    run_case(no_gpu, 0, "no GPU");
+    run_case(no_gpu, false, "no GPU");
+    run_case(no_gpu, true, "no visible GPU");
     run_case(bad_exclusion, 0, "an exclusion that is no regular expression");
     return cases_end();
 }

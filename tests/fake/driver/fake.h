@@ -51,7 +51,7 @@ static inline void *fake_pointer(CUdeviceptr address)
 typedef int64_t fake_kernel_body(const void *arguments);
 enum { FAKE_BLOCKED = -1 /* run me again later */, FAKE_FAULT = -2 };
 
-enum { FAKE_MAX_PARAMETERS = 6, FAKE_MAX_SYMBOLS = 16, FAKE_MAX_ARGUMENT_BYTES = 128 };
+enum { FAKE_MAX_PARAMETERS = 6, FAKE_MAX_SYMBOLS = 16, FAKE_MAX_ARGUMENT_BYTES = 256 };
 
 /* The parameters are laid out as a C struct would hold them. */
 struct fake_kernel {

@@ -80,6 +80,7 @@ struct CUfunc_st {
     struct fake_object object;
     CUmodule module;
     const struct fake_kernel *kernel;
+    int most_shared_bytes; /* beyond what any kernel may have */
 };
 
 extern const struct fake_image fake_sweep_image;

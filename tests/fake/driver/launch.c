@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { MAX_BLOCK_THREADS = 1024 };
+enum { MAX_BLOCK_THREADS = 1024, USUAL_SHARED_BYTES = 48 << 10 };
 
 static const struct fake_work *running;
 
@@ -32,6 +32,8 @@ CUresult fake_pack_launch(struct fake_launch *launch, CUfunction function, void 
     unsigned threads = launch->block[0] * launch->block[1] * launch->block[2];
     if (!threads || threads > MAX_BLOCK_THREADS || !launch->grid[0] || !launch->grid[1] ||
         !launch->grid[2] || (parameters && extra))
+        return CUDA_ERROR_INVALID_VALUE;
+    if ((int)launch->shared_bytes > CH_MAX(launch->function->most_shared_bytes, USUAL_SHARED_BYTES))
         return CUDA_ERROR_INVALID_VALUE;
     if (extra)
         return unpack_extra(launch, extra);

@@ -213,13 +213,19 @@ FAKE_API(cuFuncGetModule, FAKE_DRIVER, hmod, hfunc)
 
 FAKE_API(cuFuncGetAttribute, FAKE_DRIVER, pi, attrib, hfunc)
 {
-    *p->pi = 0;
-    return check_function(p->hfunc);
+    FAKE_TRY(check_function(p->hfunc));
+    *p->pi = p->attrib == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+                 ? p->hfunc->most_shared_bytes
+                 : 0;
+    return CUDA_SUCCESS;
 }
 
 FAKE_API(cuFuncSetAttribute, FAKE_DRIVER, hfunc, attrib, value)
 {
-    return check_function(p->hfunc);
+    FAKE_TRY(check_function(p->hfunc));
+    if (p->attrib == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
+        p->hfunc->most_shared_bytes = p->value;
+    return CUDA_SUCCESS;
 }
 
 bool fake_parameter(const struct fake_kernel *kernel, size_t index, size_t *offset, size_t *size)
