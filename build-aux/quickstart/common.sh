@@ -49,31 +49,44 @@ as_root() {
     fi
 }
 
-# Prints one field (2 for Debian, 3 for RPM) of each tool that is missing.
+# Prints one field (2 for Debian, 3 for RPM) of each tool that is missing and has such a package.
 missing_packages() {
     local tool name
     for tool in "${@:2}"; do
         name=${tool%%[: ]*}
-        has "$name" || [[ $name == /* && -e $name ]] || cut -d: -f"$1" <<<"$tool"
+        has "$name" || [[ $name == /* && -e $name ]] || cut -d: -f"$1" <<<"$tool" | grep .
     done
 }
 
-# require_tools COMMAND-OR-FILE:DEBIAN-PACKAGE:RPM-PACKAGE...
-require_tools() {
-    local manager field=3 packages
+# install_tools COMMAND-OR-FILE:DEBIAN-PACKAGE:RPM-PACKAGE...
+# On failure, sets `remedy`.
+install_tools() {
+    local manager field=3 packages options=(-y)
     for manager in apt-get dnf yum zypper ""; do
         has "$manager" && break
     done
     [[ $manager != apt-get ]] || field=2
-    mapfile -t packages < <(missing_packages "$field" "$@")
+    mapfile -t packages < <(missing_packages "$field" "$@" || true)
     ((${#packages[@]})) || return 0
-    [[ $manager ]] || die "install these with your package manager, and try again: ${packages[*]}"
+    remedy="install these with your package manager: ${packages[*]}"
+    [[ $manager ]] || return
 
     say "Installing ${packages[*]}"
     if [[ $manager == apt-get ]]; then
+        options+=(--no-install-recommends)
         # One unreachable repository fails the update, and need not stop the install.
         quietly as_root apt-get update || true
     fi
-    quietly as_root env DEBIAN_FRONTEND=noninteractive "$manager" install -y "${packages[@]}" ||
-        die "could not install them (see $log). Run: sudo $manager install ${packages[*]}"
+    remedy="could not install them (see $log). Run: sudo $manager install ${packages[*]}"
+    quietly as_root env DEBIAN_FRONTEND=noninteractive "$manager" install "${options[@]}" \
+        "${packages[@]}"
+}
+
+require_tools() {
+    install_tools "$@" || die "$remedy"
+}
+
+# offer_tool WHAT-IT-IS-FOR TOOL...: for what the build can do without.
+offer_tool() {
+    install_tools "${@:2}" || say "Going on without $1: $remedy"
 }
