@@ -66,13 +66,17 @@ struct ch_run {
 ch_status ch_run_open(const char *path, struct ch_run **run);
 void ch_run_close(struct ch_run *run);
 
+#define CH_INCOMPLETE_REASON                                                                       \
+    "its process is still running, did not exit normally, or could not write"
+
 /* Logs a line for each process that is incomplete or dropped records. */
 void ch_run_warn(const struct ch_run *run);
 
-/* Puts a time on the clock that all processes share, which starts at 0. */
+/* Puts a time on the clock that all processes share, which starts at 0. A time of 0 was not
+ * known, and stays 0. */
 static inline uint64_t ch_process_time(const struct ch_process *process, uint64_t ns)
 {
-    return ns + process->clock_shift;
+    return ns ? ns + process->clock_shift : 0;
 }
 
 /* Never NULL, and good until the run is closed. It may hold any bytes, UTF-8 or not. */

@@ -179,7 +179,7 @@ enum ch_direction {
 };
 
 /* Kinds of memory. The numbers are CUpti_ActivityMemoryKind's. */
-enum ch_storage {
+enum ch_stored_memory {
     CH_STORAGE_UNKNOWN,
     CH_STORAGE_PAGEABLE,
     CH_STORAGE_PINNED,

@@ -1,0 +1,11 @@
+/* One file of a run folder, as the reader keeps it. */
+#ifndef CH_PROCESS_H
+#define CH_PROCESS_H
+
+#include "store/reader.h"
+
+/* Scans the file at `process->path`. If it ends before its first record, `command` stays NULL. */
+ch_status ch_process_load(struct ch_process *process);
+void ch_process_free(struct ch_process *process);
+
+#endif
