@@ -16,6 +16,13 @@
 
 enum { LAUNCHES = 4, MAX_CALLS = 8192 };
 
+/* Each run has one thread, so ThreadSanitizer, which makes it slow, gets a sample. */
+#ifdef __SANITIZE_THREAD__
+enum { STRIDE = 16 };
+#else
+enum { STRIDE = 1 };
+#endif
+
 static const struct scenario {
     const char *name;
     enum counting counting;
@@ -182,7 +189,7 @@ static void fail_each_in_turn(int variant)
         fail_at(HERE, "with no failure: %s", ending.messages);
     size_t usual_blocks = outcome->heap_blocks;
     int wrong = 0;
-    for (int i = 0; i < outcome->calls; i++) {
+    for (int i = 0; i < outcome->calls; i += STRIDE) {
         if (!is_worth_failing(i))
             continue;
         ending = run_apart(run_failing, i + 1);

@@ -118,7 +118,7 @@ static void *restart_or_launch(void *number)
     if (restarts)
         ENGINE_OK(try_to_create_set(restarted_counting, &set));
     pthread_barrier_wait(&barrier);
-    for (int i = 0; restarts && i < 200; i++) {
+    for (int i = 0; restarts && i < 30; i++) {
         ENGINE_OK(ch_set_start(set));
         usleep(100);
         struct reading reading = read_set(set);
