@@ -1,0 +1,15 @@
+cudahook_SOURCES += \
+	utils/run/child.c utils/run/child.h \
+	utils/run/doctor.c \
+	utils/run/event_list.c utils/run/event_list.h \
+	utils/run/folder.c utils/run/folder.h \
+	utils/run/library.c utils/run/library.h \
+	utils/run/list.c \
+	utils/run/options.c utils/run/options.h \
+	utils/run/papi_probe.c utils/run/papi_probe.h \
+	utils/run/plan.c \
+	utils/run/request.c utils/run/request.h \
+	utils/run/run.c \
+	utils/run/text_file.c utils/run/text_file.h \
+	utils/run/trial.c utils/run/trial.h
+AM_CPPFLAGS += -DCH_BINDIR='"$(bindir)"' -DCH_LIBDIR='"$(libdir)"'

@@ -1,0 +1,68 @@
+#include "launcher/columns.h"
+
+#include "base/settings.h"
+#include "events/listing.h"
+#include "store/writer.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+ch_status ch_column_lookup(const char *name, const struct ch_event **event)
+{
+    CH_TRY(ch_event_lookup(name, event));
+    if ((*event)->source == CH_SOURCE_COUNTERS)
+        return CH_OK;
+    return ch_fail(CH_ENOEVENT,
+                   "%s is a total of a PAPI event set, with no value for one launch: leave it out, "
+                   "as a run's times, copies and overhead are always recorded",
+                   name);
+}
+
+/* One metric that CUPTI lists but refuses must not cost the others their values. */
+static ch_status find_countable(const char *name, const struct ch_event **event)
+{
+    CH_TRY(ch_column_lookup(name, event));
+    ch_status status = *ch_setting_text(CH_SETTING_CHIP) ? CH_OK : ch_event_check_machine(*event);
+    return status == CH_EPERM ? CH_OK : status; /* each launch will say so */
+}
+
+static void add_column(struct ch_columns *columns, const char *name)
+{
+    struct ch_record_event record = {.index = (uint32_t)columns->count++,
+                                     .name = ch_store_string(name)};
+    const struct ch_event *event;
+    struct ch_description description;
+    if (find_countable(name, &event) == CH_OK) {
+        columns->places[columns->event_count] = record.index;
+        columns->events[columns->event_count++] = event;
+        record.flags = event->is_ratio ? CH_EVENT_RATIO : 0;
+        if (ch_event_describe(event, &description) == CH_OK)
+            record.unit = ch_store_string(description.unit);
+    } else {
+        record.flags = CH_EVENT_UNKNOWN;
+        ch_store_error("unknown event", name, 0, ch_error_text());
+    }
+    ch_store_write(&record);
+}
+
+void ch_columns_load(struct ch_columns *columns)
+{
+    const char *names = ch_setting_text(CH_SETTING_EVENTS);
+    while (*names && columns->count < CH_MAX_SET_EVENTS) {
+        char name[CH_MAX_EVENT_NAME + 2];
+        size_t length = strcspn(names, ",");
+        snprintf(name, sizeof name, "%.*s", (int)length, names);
+        if (length)
+            add_column(columns, name);
+        names += length + (names[length] == ',');
+    }
+}
+
+void ch_columns_fill(const struct ch_columns *columns, const double *values, double *row)
+{
+    for (size_t i = 0; i < columns->count; i++)
+        row[i] = NAN;
+    for (size_t i = 0; i < columns->event_count; i++)
+        row[columns->places[i]] = values[i] * columns->events[i]->scale;
+}

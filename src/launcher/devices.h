@@ -1,0 +1,13 @@
+/* The limits and peak rates of the visible GPUs. */
+#ifndef CH_DEVICES_H
+#define CH_DEVICES_H
+
+#include "store/records.h"
+
+/* Asks the driver, which must have started, and writes each to the store. */
+void ch_devices_record(void);
+
+/* NULL for one that was not recorded. */
+const struct ch_record_device *ch_devices_find(int ordinal);
+
+#endif

@@ -1,0 +1,168 @@
+/* cudahook run */
+#include "base/log.h"
+#include "command/command.h"
+#include "events/plan.h"
+#include "launcher/columns.h"
+#include "report/summary.h"
+#include "run/child.h"
+#include "run/folder.h"
+#include "run/library.h"
+#include "run/options.h"
+#include "run/request.h"
+#include "store/writer.h"
+
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define CUDA_INJECTION "CUDA_INJECTION64_PATH"
+#define NVTX_INJECTION "NVTX_INJECTION64_PATH"
+
+static ch_status check_names(const struct ch_run_request *request, const char *chip)
+{
+    const struct ch_event *events[CH_MAX_SET_EVENTS];
+    bool is_here = !*ch_setting_text(CH_SETTING_CHIP);
+    size_t known = 0;
+    for (size_t i = 0; i < request->events.count; i++) {
+        ch_status status = ch_column_lookup(request->events.items[i].name, &events[known]);
+        if (status == CH_OK && is_here)
+            status = ch_event_check_machine(events[known]);
+        if (status == CH_EPERM)
+            return status;
+        if (status == CH_OK)
+            known++;
+        else
+            ch_asked_event_log_error(&request->events.items[i]);
+    }
+    if (known < request->events.count && !request->keeps_going)
+        return ch_fail(CH_ENOEVENT, "the program was not started: correct the events, or give "
+                                    "--keep-going to leave their columns empty");
+    struct ch_plan *plan = NULL;
+    if (known)
+        CH_TRY(ch_plan_create(chip, events, known, &plan));
+    ch_plan_destroy(plan);
+    return CH_OK;
+}
+
+/* Mistakes that need no catalogue to be found are worth hearing of on a machine with no GPU. */
+static void log_foreign_names(const ch_event_list *events)
+{
+    const struct ch_event *event;
+    for (size_t i = 0; i < events->count; i++)
+        if (!ch_event_name_is_ours(events->items[i].name) &&
+            ch_event_lookup(events->items[i].name, &event) != CH_OK)
+            ch_asked_event_log_error(&events->items[i]);
+}
+
+/* Runs in a process of its own, and gives an exit status. */
+static int check_events(const void *argument)
+{
+    const struct ch_run_request *request = argument;
+    const struct ch_catalogue *catalogue = NULL;
+    unsetenv(CUDA_INJECTION);
+    ch_status status = ch_option_catalogue(&catalogue);
+    if (status == CH_OK)
+        status = check_names(request, catalogue->chip);
+    int exit_status = status == CH_OK ? EXIT_SUCCESS : ch_option_fail(status);
+    if (!catalogue)
+        log_foreign_names(&request->events);
+    return request->keeps_going && exit_status != CH_EXIT_USAGE ? EXIT_SUCCESS : exit_status;
+}
+
+static ch_status check_no_other_tool(void)
+{
+    const char *other = getenv(CUDA_INJECTION);
+    if (other && *other && !strstr(other, "libcudahook"))
+        return ch_fail(CH_EBUSY,
+                       "another tool is injected already (" CUDA_INJECTION "=%.200s), and CUDA "
+                       "takes only one: run without it",
+                       other);
+    return CH_OK;
+}
+
+static ch_status set_variables(const struct ch_run_request *request, const char *library,
+                               const struct ch_folder *folder)
+{
+    char *events = ch_event_list_join(&request->events);
+    bool is_set = events && !setenv(ch_setting_variable(CH_SETTING_EVENTS), events, 1) &&
+                  !setenv(ch_setting_variable(CH_SETTING_TRACE), folder->path, 1) &&
+                  !setenv(CUDA_INJECTION, library, 1) &&
+                  (!CH_WITH_TRACE || !setenv(NVTX_INJECTION, library, 1));
+    free(events);
+    return is_set ? CH_OK : ch_fail_memory();
+}
+
+/* The program never started the driver, so the unknown names have not been written yet. */
+static int record_columns(const void *folder)
+{
+    struct ch_columns columns = {0};
+    if (ch_settings_load() != CH_OK || ch_store_open(folder) != CH_OK)
+        return EXIT_FAILURE;
+    unsetenv(CUDA_INJECTION);
+    ch_columns_load(&columns);
+    ch_store_close();
+    return EXIT_SUCCESS;
+}
+
+static void conclude(const struct ch_run_request *request, const struct ch_folder *folder)
+{
+    if (!ch_folder_has_run(folder)) {
+        if (!request->is_quiet)
+            ch_log("nothing was recorded, as the program never started CUDA");
+        if (request->keeps_going && request->events.count)
+            (void)ch_child_call(record_columns, folder->path);
+        return;
+    }
+    if (request->is_quiet)
+        return;
+    if (ch_report_print_summary(folder->name, stderr) != CH_OK)
+        ch_log("%s", ch_error_text());
+}
+
+static int profile(const struct ch_run_request *request, const char *library)
+{
+    struct ch_folder folder;
+    ch_status status = ch_folder_open(&folder, request->folder, request->program[0]);
+    if (status == CH_OK)
+        status = set_variables(request, library, &folder);
+    if (status != CH_OK)
+        return ch_option_fail(status);
+    if (folder.rank <= 0 && ch_folder_has_run(&folder))
+        ch_log("%s holds a run already; reports and exports will show both as one", folder.name);
+    struct ch_ending ending = ch_child_run(request->program);
+    /* A failed rank must end at once, so that the job does. */
+    ch_folder_close(&folder, ending.status == 0 && !request->is_quiet);
+    if (!ending.has_started)
+        ch_log("%s", ch_error_text());
+    else if (folder.rank <= 0)
+        conclude(request, &folder);
+    if (folder.is_named_by_us && folder.rank < 0)
+        rmdir(folder.path); /* only if it is empty */
+    return ch_child_mirror(ending);
+}
+
+static int run(struct ch_run_request *request, int argc, char **argv)
+{
+    char library[PATH_MAX];
+    ch_status status = ch_run_request_parse(request, argc, argv);
+    if (status == CH_OK && request->wants_help) {
+        fputs(ch_run_usage, stdout);
+        return ch_option_finish_output();
+    }
+    if (status == CH_OK)
+        status = check_no_other_tool();
+    if (status == CH_OK)
+        status = ch_library_find(library);
+    if (status != CH_OK)
+        return ch_option_fail(status);
+    int verdict = request->events.count ? ch_child_call(check_events, request) : EXIT_SUCCESS;
+    return verdict == EXIT_SUCCESS ? profile(request, library) : verdict;
+}
+
+int ch_command_run(int argc, char **argv)
+{
+    struct ch_run_request request = {0};
+    int status = run(&request, argc, argv);
+    ch_event_list_free(&request.events);
+    return status;
+}
