@@ -1,6 +1,7 @@
 #include "occupancy/occupancy.h"
 
 #include <cuda_occupancy.h>
+#include <stdbool.h>
 
 enum { SHARED_BYTES_WITHOUT_OPT_IN = 48 << 10, RESERVED_SHARED_BYTES = 1 << 10 };
 
