@@ -1,1 +1,2 @@
 install_scripts += tests/install/add_to_papi.sh tests/install/library.sh tests/install/moved.sh
+EXTRA_DIST += build-aux/spack

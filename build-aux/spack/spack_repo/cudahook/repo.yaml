@@ -1,0 +1,3 @@
+repo:
+  namespace: cudahook
+  api: v2.0
