@@ -47,12 +47,15 @@ CH_FIND_DIRECTORY([CUDA_LIBDIR], [libcudart_static.a], [$ch_cuda_libs],
     [$CUDA_ROOT has no CUDA runtime: name the CUDA Toolkit with --with-cuda=DIR])
 CH_FIND_DIRECTORY([CUPTI_INCLUDEDIR], [cupti_range_profiler.h], [$ch_cupti_includes],
     [no CUPTI of CUDA 12.6 or later: name one with --with-cuda=DIR or --with-cupti=DIR])
+AS_IF([test "$enable_trace" != no], [
+    CH_FIND_DIRECTORY([NVTX_INCLUDEDIR], [nvtx3/nvToolsExt.h], [$ch_cuda_includes],
+        [$CUDA_ROOT has no NVTX headers: install them there, or use --disable-trace])])
 # Conda links libcupti into lib/, but not this library, which is loaded from beside it.
 CH_FIND_DIRECTORY([CUPTI_LIBDIR], [libcheckpoint.so], [$ch_cupti_libs],
     [CUPTI's headers are there, but not its libraries: name one with --with-cupti=DIR])
 
 # Naming /usr/include with -isystem would break #include_next.
-for ch_directory in "$CUPTI_INCLUDEDIR" "$CUDA_INCLUDEDIR"; do
+for ch_directory in "$CUPTI_INCLUDEDIR" "$CUDA_INCLUDEDIR" $NVTX_INCLUDEDIR; do
     AS_CASE(["$CUDA_CPPFLAGS /usr/include "], [*" $ch_directory "*], [],
             [CUDA_CPPFLAGS="$CUDA_CPPFLAGS -isystem $ch_directory"])
 done

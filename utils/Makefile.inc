@@ -1,5 +1,8 @@
 dist_bin_SCRIPTS += utils/cudahook-add-to-papi
 
+# quickstart copies the command's optional libraries there, so that its tree can go to any node.
+cudahook_LDFLAGS = -Wl,--enable-new-dtags,-rpath,'$$ORIGIN/../lib'
+
 # The component is installed as source, for cudahook-add-to-papi.
 EXTRA_DIST += components/cudahook
 install-data-local:

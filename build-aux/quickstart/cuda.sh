@@ -44,8 +44,8 @@ install_toolkit() {
     step "Installing the CUDA Toolkit from conda-forge" conda_forge create "$cuda" \
         "cuda-version>=12.6,<=$(newest_toolkit)" cuda-nvcc-impl cuda-cudart-dev \
         cuda-cudart-static cuda-cupti-dev
-    quietly conda_forge install "$cuda" --freeze-installed cuda-nvtx-dev ||
-        say "conda-forge has no NVTX headers for this toolkit; going on without them"
+    # NVTX is only headers, which suit any toolkit. Not every version has a package of them.
+    step "Installing NVTX from conda-forge" conda_forge install "$cuda" --no-deps "cuda-nvtx-dev>=12"
 }
 
 warn_of_cupti() {

@@ -20,8 +20,12 @@ fi
 for library in libpapi libpfm libcudahook; do
     tap_ok "$library is the copy's own" grep -q "calling init: $moved/.*/$library\.so" "$moved"/loads.*
 done
+tap_equal "the command needs no library but the copy's and the C library" \
+    "$(env -i ldd "$moved/bin/cudahook" | grep '=>' | grep -Fv "$moved/" |
+        grep -Ev '[[:space:]]lib(c|m|dl|rt|pthread)\.so')" ""
+tap_contains "the command works" "$(env -i "$moved/bin/cudahook" plan --chip GH100 -e flop_count_sp)" pass
 tap_contains "PAPI's utilities see the component" \
     "$(env -i "$moved/bin/papi_component_avail" 2>&1)" cudahook
 tap_equal "no run path leads back to the build" \
-    "$(readelf -d "$moved"/bin/papi_* "$moved"/lib/*.so 2>/dev/null | grep PATH | grep -F '[/')" ""
+    "$(readelf -d "$moved"/bin/papi_* "$moved/bin/cudahook" "$moved"/lib/*.so 2>/dev/null | grep PATH | grep -F '[/')" ""
 tap_done
