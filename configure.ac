@@ -15,6 +15,7 @@ LT_INIT([disable-static])
 CH_WARNINGS
 CH_CUDA
 CH_PAPI
+CH_OTF2
 CH_OPTIONAL_PART([trace], [TRACE], [timelines and trace events])
 CH_OPTIONAL_PART([sass], [SASS], [instruction traces])
 
@@ -29,5 +30,6 @@ AC_MSG_NOTICE([cudahook $PACKAGE_VERSION
   CUDA Toolkit        $CUDA_ROOT
   CUPTI               $CUPTI_LIBDIR
   PAPI                ${PAPI_ROOT:-none: the example and the PAPI and GPU tests are left out}
+  OTF2 export         $have_otf2
   timelines           $enable_trace
   instruction traces  $enable_sass])

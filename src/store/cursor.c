@@ -152,6 +152,14 @@ bool ch_cursor_next(struct ch_cursor *cursor, struct ch_record *record)
     return true;
 }
 
+ch_status ch_cursor_read_at(struct ch_cursor *cursor, uint64_t offset, struct ch_record *record)
+{
+    ch_cursor_seek(cursor, offset);
+    if (!ch_cursor_next(cursor, record))
+        return ch_fail(CH_ESYSTEM, "%s changed while it was read", cursor->process->path);
+    return CH_OK;
+}
+
 ch_status ch_process_each(const struct ch_process *process, enum ch_record_type type,
                           ch_record_visitor *visit, void *context)
 {

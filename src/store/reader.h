@@ -101,6 +101,8 @@ struct ch_cursor;
 ch_status ch_cursor_open(const struct ch_process *process, struct ch_cursor **cursor);
 bool ch_cursor_next(struct ch_cursor *cursor, struct ch_record *record);
 void ch_cursor_seek(struct ch_cursor *cursor, uint64_t offset);
+/* Reads again the record that had this offset. */
+ch_status ch_cursor_read_at(struct ch_cursor *cursor, uint64_t offset, struct ch_record *record);
 /* Fails if the records ended early because the file could not be read. */
 ch_status ch_cursor_close(struct ch_cursor *cursor);
 

@@ -15,7 +15,7 @@
 enum stage { STAGE_CALL, STAGE_LAUNCH, STAGE_MEASUREMENT, STAGE_WORK, STAGE_COUNT };
 
 /* A graph with a loop can run kernels without end. */
-enum { MAX_HELD_KERNELS = 1 << 16 };
+enum { MAX_HELD_WORK = 1 << 16 };
 
 /* Below this share of the theoretical occupancy, the achieved one falls well short. */
 static const double well_short = 0.8;
@@ -35,6 +35,7 @@ struct join {
     bool has_call, call_is_visited;
     struct ch_pairing pairing;
     bool launches_are_sorted;
+    CH_VECTOR(struct ch_record) transfers;
 };
 
 static ch_status note_place(void *context, const struct ch_process *process,
@@ -63,14 +64,6 @@ static ch_status note_place(void *context, const struct ch_process *process,
         return CH_OK;
     }
     return ch_sorter_add(&join->sorter, key, record->offset);
-}
-
-static ch_status read_at(struct join *join, uint64_t offset, struct ch_record *record)
-{
-    ch_cursor_seek(join->cursor, offset);
-    if (!ch_cursor_next(join->cursor, record))
-        return ch_fail(CH_ESYSTEM, "%s changed while it was read", join->process->path);
-    return CH_OK;
 }
 
 static ch_status visit_call(struct join *join, const struct ch_record_call *call, bool has_work)
@@ -151,7 +144,7 @@ static ch_status fill_values(struct join *join, uint64_t offset, struct ch_kerne
             row->cause = "the recording ended before it was measured";
         return CH_OK;
     }
-    CH_TRY(read_at(join, offset, &record));
+    CH_TRY(ch_cursor_read_at(join->cursor, offset, &record));
     row->cause = ch_process_string(join->process, record.measurement.cause);
     if (!record.tail_size)
         return CH_OK;
@@ -211,25 +204,6 @@ static ch_status visit_kernel(struct join *join, const struct ch_record_kernel *
     return join->visitor->kernel(join->context, &row);
 }
 
-static ch_status visit_held_kernels(struct join *join)
-{
-    struct ch_pairing *pairing = &join->pairing;
-    sort_launches(join);
-    CH_TRY(ch_pairing_solve(pairing));
-    for (size_t i = 0; i < pairing->kernels.count; i++)
-        CH_TRY(visit_kernel(join, &pairing->kernels.items[i].record,
-                            pairing->kernels.items[i].launch));
-    pairing->kernels.count = 0;
-    return CH_OK;
-}
-
-static ch_status add_kernel(struct join *join, const struct ch_record_kernel *kernel)
-{
-    if (join->pairing.kernels.count == MAX_HELD_KERNELS)
-        CH_TRY(visit_held_kernels(join));
-    return ch_vector_push(&join->pairing.kernels, (struct ch_paired_kernel){.record = *kernel});
-}
-
 static ch_status visit_transfer(struct join *join, const struct ch_record *record)
 {
     bool is_copy = record->header.type == CH_RECORD_COPY;
@@ -240,6 +214,49 @@ static ch_status visit_transfer(struct join *join, const struct ch_record *recor
                                   .span = record->span,
                                   .bytes = is_copy ? record->copy.bytes : record->fill.bytes};
     return join->visitor->transfer(join->context, &row);
+}
+
+static int compare_transfers(const void *left, const void *right)
+{
+    const struct ch_record *a = left, *b = right;
+    if (a->span.start_ns != b->span.start_ns)
+        return a->span.start_ns < b->span.start_ns ? -1 : 1;
+    return (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+/* In the order of their starts. */
+static ch_status visit_held_work(struct join *join)
+{
+    struct ch_pairing *pairing = &join->pairing;
+    const struct ch_record *transfers = join->transfers.items;
+    size_t next = 0, count = join->transfers.count;
+    if (count > 1)
+        qsort(join->transfers.items, count, sizeof *transfers, compare_transfers);
+    sort_launches(join);
+    CH_TRY(ch_pairing_solve(pairing));
+    for (size_t i = 0; i < pairing->kernels.count; i++) {
+        const struct ch_paired_kernel *kernel = &pairing->kernels.items[i];
+        while (next < count && transfers[next].span.start_ns < kernel->record.span.start_ns)
+            CH_TRY(visit_transfer(join, &transfers[next++]));
+        CH_TRY(visit_kernel(join, &kernel->record, kernel->launch));
+    }
+    while (next < count)
+        CH_TRY(visit_transfer(join, &transfers[next++]));
+    pairing->kernels.count = join->transfers.count = 0;
+    return CH_OK;
+}
+
+static ch_status add_work(struct join *join, const struct ch_record *record)
+{
+    CH_TRY(visit_caller(join, true));
+    if (join->pairing.kernels.count + join->transfers.count == MAX_HELD_WORK)
+        CH_TRY(visit_held_work(join));
+    if (record->header.type != CH_RECORD_KERNEL)
+        return join->visitor->transfer ? ch_vector_push(&join->transfers, *record) : CH_OK;
+    if (!join->visitor->kernel)
+        return CH_OK;
+    return ch_vector_push(&join->pairing.kernels,
+                          (struct ch_paired_kernel){.record = record->kernel});
 }
 
 static ch_status add_to_group(struct join *join, const struct ch_record *record)
@@ -255,19 +272,15 @@ static ch_status add_to_group(struct join *join, const struct ch_record *record)
         sort_launches(join);
         add_measurement(join, record->measurement.index_in_graph, record->offset);
         return CH_OK;
-    case CH_RECORD_KERNEL:
-        CH_TRY(visit_caller(join, true));
-        return join->visitor->kernel ? add_kernel(join, &record->kernel) : CH_OK;
     default:
-        CH_TRY(visit_caller(join, true));
-        return join->visitor->transfer ? visit_transfer(join, record) : CH_OK;
+        return add_work(join, record);
     }
 }
 
 static ch_status end_group(struct join *join)
 {
     CH_TRY(visit_caller(join, false));
-    CH_TRY(visit_held_kernels(join));
+    CH_TRY(visit_held_work(join));
     for (size_t i = 0; i < join->pairing.launches.count; i++)
         if (!join->pairing.launches.items[i].is_paired)
             CH_TRY(visit_kernel(join, NULL, &join->pairing.launches.items[i]));
@@ -286,7 +299,7 @@ static ch_status visit_groups(struct join *join)
         if (!correlation || entry.key / STAGE_COUNT != correlation)
             CH_TRY(end_group(join));
         correlation = entry.key / STAGE_COUNT;
-        CH_TRY(read_at(join, entry.value, &record));
+        CH_TRY(ch_cursor_read_at(join->cursor, entry.value, &record));
         CH_TRY(add_to_group(join, &record));
     }
     CH_TRY(join->sorter.status);
@@ -342,6 +355,7 @@ ch_status ch_process_rows(const struct ch_run *run, const struct ch_process *pro
     ch_sorter_free(&join.sorter);
     ch_vector_free(&join.pairing.launches);
     ch_vector_free(&join.pairing.kernels);
+    ch_vector_free(&join.transfers);
     free(join.values);
     return status == CH_OK ? closed : status;
 }
