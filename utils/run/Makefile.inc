@@ -13,3 +13,15 @@ cudahook_SOURCES += \
 	utils/run/text_file.c utils/run/text_file.h \
 	utils/run/trial.c utils/run/trial.h
 AM_CPPFLAGS += -DCH_BINDIR='"$(bindir)"' -DCH_LIBDIR='"$(libdir)"'
+include tests/command/Makefile.inc
+
+dist_doc_DATA += docs/command.md
+dist_man_MANS += docs/cudahook.1
+
+# Bash loads a completion from the file that has the command's name.
+completiondir = $(datadir)/bash-completion/completions
+completion_DATA = utils/run/cudahook
+EXTRA_DIST += utils/run/cudahook.bash
+CLEANFILES += $(completion_DATA)
+utils/run/cudahook: utils/run/cudahook.bash
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && cp $(srcdir)/utils/run/cudahook.bash $@

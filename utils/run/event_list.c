@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #define BLANKS " \t\v\f\x1a" /* the last ends a DOS file */
-#define SEPARATORS BLANKS ",;|\"'`"
+#define SEPARATORS BLANKS ",;|\"'`*"
 
 const struct ch_group ch_groups[] = {
     {"flops", "flop_count_dp,flop_count_sp,flop_count_hp,inst_executed,ipc"},
@@ -27,33 +27,63 @@ const struct ch_group ch_groups[] = {
 const size_t ch_group_count = CH_COUNT_OF(ch_groups);
 
 /* What editors and web pages leave in text: byte order marks, spaces of no width or that do not
- * break, and curled quotes. */
+ * break, curled quotes and bullets. */
 static void blank_typography(char *text)
 {
     static const char *const marks[] = {"\ufeff", "\u00a0", "\u200b", "\u200e", "\u200f",
                                         "\u202f", "\u2009", "\u3000", "\u2018", "\u2019",
-                                        "\u201c", "\u201d", "\xa0"};
+                                        "\u201c", "\u201d", "\u2022", "\xa0"};
     for (; *text; text++)
         for (size_t i = 0; (unsigned char)*text > 0x7f && i < CH_COUNT_OF(marks); i++)
             if (!strncmp(text, marks[i], strlen(marks[i])))
                 memset(text, ' ', strlen(marks[i]));
 }
 
-/* As in an INI file, a semicolon starts a comment unless it follows a name directly. */
-static void cut_comment(char *line)
+/* As `grep --color` leaves them. */
+static void remove_colours(char *text)
 {
+    char *kept = text;
+    while (*text) {
+        size_t length = strncmp(text, "\033[", 2) ? 0 : 2 + strspn(text + 2, "0123456789;");
+        if (length && (text[length] == 'm' || text[length] == 'K'))
+            text += length + 1;
+        else
+            *kept++ = *text++;
+    }
+    *kept = '\0';
+}
+
+/* "a ; b" may have been meant as two names. */
+static void warn_if_name(const char *comment, const struct ch_asked_event *place)
+{
+    char word[CH_MAX_EVENT_NAME + 1];
+    comment += strspn(comment, SEPARATORS);
+    snprintf(word, sizeof word, "%.*s", (int)strcspn(comment, SEPARATORS), comment);
+    if (!ch_event_name_is_ours(word))
+        return;
+    ch_error_set("\"; %s\" is taken as a comment: to count it, put a comma before it", word);
+    ch_asked_event_log_error(place);
+}
+
+/* As in an INI file, a semicolon starts a comment unless it follows a name directly. */
+static void cut_comment(char *line, const struct ch_asked_event *place)
+{
+    const char *first = line + strspn(line, BLANKS);
     for (char *at = line; *at; at++) {
-        bool starts_word = at == line || strchr(BLANKS, at[-1]);
-        if (*at == '#' || !strncmp(at, "//", 2) || (*at == ';' && starts_word)) {
+        bool is_ini_comment = *at == ';' && (at == line || strchr(BLANKS, at[-1]));
+        if (is_ini_comment && at != first)
+            warn_if_name(at, place);
+        if (is_ini_comment || *at == '#' || !strncmp(at, "//", 2) || !strncmp(at, "```", 3)) {
             *at = '\0';
             return;
         }
     }
 }
 
+/* Passes over a list item's dash, a section's header, and a spreadsheet's "sep=". */
 static char *skip_header(char *line)
 {
-    line += strspn(line, BLANKS "\"");
+    line += strspn(line, BLANKS "\"-");
     char *end = strchr(line, ']');
     if (*line == '[' && end && !memchr(line, ',', (size_t)(end - line)))
         return end + 1;
@@ -92,13 +122,14 @@ static ch_status add_words(ch_event_list *list, char *words, struct ch_asked_eve
 static ch_status add_lines(ch_event_list *list, char *text, const char *source, bool is_file,
                            size_t *found)
 {
+    remove_colours(text);
     blank_typography(text);
     for (unsigned number = 1; *text; number++) {
         char *line = text, *end = text + strcspn(text, "\r\n");
         text = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
         *end = '\0';
-        cut_comment(line);
         struct ch_asked_event place = {.source = source, .line = is_file ? number : 0};
+        cut_comment(line, &place);
         CH_TRY(add_words(list, skip_header(line), place, found));
     }
     return CH_OK;

@@ -1,0 +1,251 @@
+/* What the injected library writes to the run folder, for each way of choosing launches. */
+#include "fake/counting.h"
+#include "fake/program.h"
+
+#include "engine/observer.h"
+#include "launcher/injection.h"
+#include "store/rows.h"
+#include "store/writer.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define WORK "smsp__inst_executed.sum"
+#define SECOND_PASS "smsp__sass_thread_inst_executed_op_fadd_pred_on.sum"
+
+static char folder[] = "/tmp/cudahook-launcher-XXXXXX";
+static CUdeviceptr x;
+
+/* The variant is whether the events need replay. Settings come in pairs, and end with NULL. */
+static void start_injected(int variant, const char *const *settings)
+{
+    expect(mkdtemp(folder));
+    set_setting("TRACE", folder);
+    set_setting("EVENTS", variant ? WORK "," SECOND_PASS : WORK);
+    for (; settings && *settings; settings += 2)
+        set_setting(settings[0], settings[1]);
+    expect_equal(InitializeInjection(), 1);
+    start_program(LATE);
+    x = allocate_zeroed(BYTES);
+}
+
+#define SETTINGS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static ch_status describe_row(void *text, const struct ch_kernel_row *row)
+{
+    char *end = strchr(text, '\0');
+    end += sprintf(end, "%s%s", end == text ? "" : " ", row->name);
+    if (*row->cause)
+        end += sprintf(end, "!");
+    if (row->values && !isnan(row->values[0]))
+        sprintf(end, "=%g", row->values[0]);
+    return CH_OK;
+}
+
+static struct ch_run *end_run(void)
+{
+    struct ch_run *run;
+    ch_engine_flush();
+    ch_store_close();
+    ENGINE_OK(ch_run_open(folder, &run));
+    expect_equal(run->processes.count, 1);
+    return run;
+}
+
+/* Each row is its kernel's name, then "=" and its first value, or "!" if it has a cause instead. */
+static _Noreturn void expect_rows_of(struct ch_run *run, const char *rows)
+{
+    static char text[4096];
+    ENGINE_OK(ch_run_rows(run, &(struct ch_row_visitor){.kernel = describe_row}, text));
+    unlink(run->processes.items[0].path);
+    rmdir(folder);
+    ch_run_close(run);
+    if (strcmp(text, rows) != 0)
+        fail_at(HERE, "the rows are \"%s\", not \"%s\"", text, rows);
+    end_case_attached();
+}
+
+#define expect_rows(rows) expect_rows_of(end_run(), rows)
+
+static CUresult launch_grid(unsigned blocks)
+{
+    struct arguments given = {x, WORDS, 0};
+    void *parameters[] = {&given.x, &given.count, &given.y};
+    return CU(
+        cuLaunchKernel(kernels.increment, blocks, 1, 1, 256, 1, 1, 0, NULL, parameters, NULL));
+}
+
+static void every_launch(int variant)
+{
+    start_injected(variant, NULL);
+    increment(x, 3);
+    expect_words(x, 3);
+    expect_equal(fake_usage().checkpoints_saved, 0);
+    expect_rows("increment=500 increment=501 increment=502");
+}
+
+static void skip_and_count(int variant)
+{
+    start_injected(variant, SETTINGS("SKIP", "2", "LAUNCHES", "2"));
+    for (int i = 0; i < 6; i++) {
+        expect_equal(launch_grid(0), CUDA_ERROR_INVALID_VALUE);
+        increment(x, 1);
+    }
+    expect_words(x, 6);
+    expect_rows("increment=502 increment=503");
+}
+
+static void per_class(int variant)
+{
+    static const unsigned grids[] = {2, 2, 2, 3, 2, 3, 3};
+    start_injected(variant, SETTINGS("PER_CLASS", "2"));
+    for (size_t i = 0; i < CH_COUNT_OF(grids); i++)
+        expect_equal(launch_grid(grids[i]), CUDA_SUCCESS);
+    expect_rows("increment=500 increment=501 increment=503 increment=505");
+}
+
+static void by_name(int variant)
+{
+    start_injected(variant, SETTINGS("KERNEL", "^scale$", "SKIP", "1"));
+    CUfunction scale = make_kernel("_Z5scaleIfEvPT_", increment_body);
+    for (int i = 0; i < 2; i++) {
+        increment(x, 1);
+        launch(scale, NULL, x, 0);
+    }
+    expect_rows("void scale<float>(float*)=503");
+}
+
+static void unselected_take_no_backup(int variant)
+{
+    start_injected(variant, SETTINGS("KERNEL", "chosen"));
+    CUfunction chosen = make_kernel("chosen", increment_body);
+    CUdeviceptr large = allocate_zeroed(64 << 20);
+    increment(large, 2);
+    expect_equal(fake_usage().bytes_saved, 0);
+    launch(chosen, NULL, x, 0);
+    increment(large, 2);
+    launch(chosen, NULL, x, 0);
+    ch_engine_flush();
+    expect(fake_usage().bytes_saved < 1 << 20);
+    expect_rows("chosen=500 chosen=501");
+}
+
+static void *open_gate_soon(void *unused)
+{
+    usleep(30000);
+    gate = 1;
+    return unused;
+}
+
+static void excluded_kernel_that_ends(int variant)
+{
+    pthread_t thread;
+    start_injected(variant, SETTINGS("EXCLUDE", "spin", "GRACE_MS", "5000"));
+    launch(kernels.spin, NULL, x, 0);
+    expect_equal(pthread_create(&thread, NULL, open_gate_soon, NULL), 0);
+    increment(x, 1);
+    pthread_join(thread, NULL);
+    expect_rows("increment=501");
+}
+
+static void excluded_kernel_that_waits(int variant)
+{
+    start_injected(variant, SETTINGS("EXCLUDE", "spin", "GRACE_MS", "20"));
+    launch(kernels.spin, NULL, x, 0);
+    increment(x, 2);
+    gate = 1;
+    expect_words(x, 3);
+    increment(x, 1);
+    expect_rows("increment! increment! increment=503");
+}
+
+static void counters_held_elsewhere(int variant)
+{
+    start_injected(variant, NULL);
+    fake_machine.counters_held = true;
+    increment(x, 2);
+    expect_words(x, 2);
+    expect_rows("increment! increment!");
+}
+
+static void beside_an_event_set(int variant)
+{
+    start_injected(variant, NULL);
+    increment(x, 1);
+    struct ch_set *set = start_counting(REPLAYED);
+    increment(x, 2);
+    expect_counts(set, 2, 501 + 502, 0);
+    ch_engine_shutdown();
+    increment(x, 1);
+    expect_rows("increment=500 increment=501 increment=502 increment=503");
+}
+
+static void kernels_of_a_graph(int variant)
+{
+    start_injected(variant, SETTINGS("SKIP", "1", "LAUNCHES", "3"));
+    CUstream stream = make_stream();
+    CUgraph graph;
+    CUgraphExec exec;
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    for (int i = 0; i < 3; i++)
+        launch(kernels.increment, stream, x, 0);
+    OK(cuStreamEndCapture(stream, &graph));
+    OK(cuGraphInstantiateWithFlags(&exec, graph, 0));
+    OK(cuGraphLaunch(exec, stream));
+    OK(cuGraphLaunch(exec, stream));
+    expect_rows("increment=501 increment=502 increment=503");
+}
+
+static ch_status check_columns(void *rows, const struct ch_kernel_row *row)
+{
+    expect(isnan(row->values[0]) && row->values[1] == 500000 && row->values[2] == 500);
+    ++*(int *)rows;
+    return CH_OK;
+}
+
+static void unknown_and_scaled_columns(int variant)
+{
+    start_injected(variant, SETTINGS("EVENTS", "ipx," WORK ":scale=1000,INST_EXECUTED"));
+    increment(x, 1);
+    struct ch_run *run = end_run();
+    int rows = 0;
+    expect(!strcmp(run->events.items[2].name, "INST_EXECUTED"));
+    expect_equal(run->events.items[0].flags, CH_EVENT_UNKNOWN);
+    expect_equal(run->processes.items[0].counts[CH_RECORD_ERROR], 1);
+    ENGINE_OK(ch_run_rows(run, &(struct ch_row_visitor){.kernel = check_columns}, &rows));
+    expect_equal(rows, 1);
+    expect_rows_of(run, "increment");
+}
+
+static void filter_with_no_events(int variant)
+{
+    start_injected(variant, SETTINGS("EVENTS", "", "LAUNCHES", "2"));
+    increment(x, 3);
+    expect_equal(fake_usage().passes, 0);
+    expect_rows("increment increment");
+}
+
+int main(int argc, char **argv)
+{
+    static const struct named_case cases[] = {
+        {every_launch, "every launch has a row"},
+        {skip_and_count, "skip and count, with refused launches between"},
+        {per_class, "the first launches of each class"},
+        {by_name, "a kernel by its bare name"},
+        {unselected_take_no_backup, "launches that are not selected take no backup"},
+        {excluded_kernel_that_ends, "a launch is measured once an excluded kernel has ended"},
+        {excluded_kernel_that_waits, "an excluded kernel that waits for the host hangs nothing"},
+        {counters_held_elsewhere, "launches are marked while the counters are held elsewhere"},
+        {beside_an_event_set, "an event set of the program's own"},
+        {kernels_of_a_graph, "filters count the kernels of a graph"},
+    };
+    cases_begin(argc, argv);
+    for (size_t i = 0; i < 2 * CH_COUNT_OF(cases); i++)
+        run_case(cases[i / 2].body, i % 2, "%s: %s", cases[i / 2].name, i % 2 ? "replay" : "live");
+    run_case(unknown_and_scaled_columns, 0, "an unknown event is an empty column and an error");
+    run_case(filter_with_no_events, 0, "filters apply with no events");
+    return cases_end();
+}
