@@ -25,3 +25,5 @@ endif
 EXPORT_LDADD = libexport.la libengine.la
 cudahook_SOURCES += utils/export/command.c
 cudahook_LDADD += $(EXPORT_LDADD)
+
+include tests/store/Makefile.inc

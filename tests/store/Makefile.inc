@@ -1,0 +1,16 @@
+unit_tests += tests/store/fuzz tests/store/numbers tests/store/reader tests/store/writer
+tests_store_fuzz_LDADD = $(EXPORT_LDADD)
+tests_store_numbers_LDADD = $(EXPORT_LDADD)
+noinst_HEADERS += tests/store/folder.h tests/store/sample.h
+
+check_PROGRAMS += tests/store/write_sample
+TESTS += tests/store/exports.py
+EXTRA_DIST += tests/store/exports.py
+
+if WITH_PAPI
+bench_programs += tests/bench/export
+bench_scripts += tests/bench/export.sh
+
+bench-export: cudahook$(EXEEXT) tests/bench/export$(EXEEXT)
+	@$(AM_TESTS_ENVIRONMENT) $(srcdir)/tests/bench/export.sh
+endif

@@ -1,0 +1,211 @@
+#!/usr/bin/env python3
+"""`cudahook export`, read back with other people's parsers."""
+
+import csv
+import io
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+BUILD = Path(os.environ["TOP_BUILDDIR"])
+SOURCE = Path(os.environ["TOP_SRCDIR"])
+NAMES = [
+    'say "hi", twice',
+    "two\nlines\r\n",
+    "=cmd|' /C calc'!A0",
+    " @SUM(1)",
+    r"bad \xff\xc3( \xed\xa0\x80 \xc0\xaf",
+    "tab\tescape\\x1b[2J back\\slash",
+    "\u03bb \U0001f680 </script>",
+]
+results = []
+
+
+def equal(name, got, want):
+    results.append(got == want)
+    print("ok" if got == want else "not ok", len(results), "-", name)
+    if got != want:
+        print(f"# got {got!a}\n# want {want!a}")
+
+
+def skip(name, reason):
+    results.append(True)
+    print(f"ok {len(results)} - {name} # SKIP {reason}")
+
+
+def export(*arguments):
+    command = [BUILD / "cudahook", "export", *arguments]
+    return subprocess.run(command, capture_output=True, check=False)
+
+
+def table(run, name, *options):
+    text = export("--format", "csv", "--table", name, *options, run).stdout.decode()
+    header, *rows = csv.reader(io.StringIO(text, newline=""), strict=True)
+    equal(f"{name}: every row has the header's width", {len(row) for row in rows}, {len(header)})
+    return [dict(zip(header, row)) for row in rows]
+
+
+def cells(rows, columns):
+    return ["|".join(row[column] for column in columns.split()) for row in rows]
+
+
+def test_kernels(run):
+    rows = table(run, "kernels")
+    guarded = [("'" if i in (2, 3) else "") + name for i, name in enumerate(NAMES)]
+    equal("names stay text", cells(rows, "kernel"), [*guarded, "measured", "pending"])
+    events = ["Achieved_Occupancy", "'=no,such", "inst_executed", "ipc"]
+    equal("a column for each event, as it was asked for", list(rows[0])[-4:], events)
+    equal(
+        "a launch's whole row",
+        ",".join(list(rows[3].values())[4:]),
+        "0,1,7,4,,,70,cudaLaunchKernel,step/net:layer,4000,4200,4701,501,4096,1,1,256,1,1,,,,"
+        "32,128,64,0,8192,prefer_l1,100,8,64,8,8,,32,block_size+registers,,' @SUM(1),,"
+        "99.66666666666667,,9007199254740989,",
+    )
+    equal("whether the grid is too small", cells(rows[:4], "grid_too_small"), ["yes", "no", "", ""])
+    equal("no value, and the cause", cells(rows[2:3], "inst_executed unmeasured"), ["|no room"])
+    equal(
+        "another host's rows share the clock and the columns",
+        cells(rows[7:], "host rank launch_ns duration_ns inst_executed ipc unmeasured"),
+        ["beta|1|2500||7|0.1|", "beta|1|2600||||the recording ended before it was measured"],
+    )
+    equal(
+        "--all adds what the filter passed over",
+        cells(table(run, "kernels", "--all")[7:9], "kernel call unmeasured"),
+        ["graph left|cudaGraphLaunch|not selected", "graph right|cudaGraphLaunch|not selected"],
+    )
+
+
+def test_other_tables(run):
+    columns = "kind bytes call ranges duration_ns from_memory to_memory async value"
+    want = ["htod|4096|cudaMemcpyAsync|step|200|pinned|device|yes|", "fill|512|cudaMemset||100||device|no|255"]
+    equal("copies", cells(table(run, "copies"), columns), want)
+    ranges = table(run, "ranges")
+    columns = "name domain thread_name duration_ns category_name color payload"
+    equal("a range", cells(ranges, columns)[0], 'layer|net|main "one"|7100|dense|0xff00ff00|-5')
+    equal("marks", cells(ranges, "name kind start_ns")[2::4], ["'-mark|mark|700", "PAPI_start|control|50"])
+    equal("overhead", cells(table(run, "overhead"), "what start_ns end_ns"), ["replay|8100|9100"])
+    want = ["0|unknown event|'=no,such|", "0|dropped||9", "1|incomplete||"]
+    equal("errors", cells(table(run, "errors"), "rank kind subject count"), want)
+    equal("calls", cells(table(run, "calls"), "call kind")[-1], "cudaDeviceSynchronize|sync")
+    equal("memory", cells(table(run, "memory"), "action address bytes")[0], "free|0x7f00|100")
+    want = ["./app -n|5000000000|yes|9", "./app|5000002000|no|0"]
+    equal("processes", cells(table(run, "processes"), "command start_unix_ns complete dropped"), want)
+
+
+def interval(event):
+    start = round(event["ts"] * 1000)
+    return start, start + round(event.get("dur", 0) * 1000)
+
+
+def crossings(slices):
+    return [
+        (a["name"], b["name"])
+        for a in slices
+        for b in slices
+        if a["tid"] == b["tid"] and interval(a)[0] < interval(b)[0] < interval(a)[1] < interval(b)[1]
+    ]
+
+
+def arrows(events):
+    def under(end):
+        time = interval(end)[0]
+        slices = [e for e in events if e["ph"] == "X" and e["tid"] == end["tid"]]
+        return next(e["name"] for e in slices if interval(e)[0] < time < interval(e)[1])
+
+    starts = {e["id"]: under(e) for e in events if e["ph"] == "s"}
+    return [(starts[e["id"]], under(e)) for e in events if e["ph"] == "f"]
+
+
+def test_chrome(run):
+    events = json.loads(export("--format", "chrome", run).stdout.decode())["traceEvents"]
+    tracks = {e["tid"]: e["args"]["name"] for e in events if e["name"] == "thread_name"}
+    slices = [e for e in events if e["ph"] in "Xi"]
+    track_of = {e["name"]: tracks[e["tid"]] for e in slices}
+    kernels = [e for e in slices if e["cat"] == "kernel"]
+    equal("chrome: names stay text", [e["name"] for e in kernels[:7]], NAMES)
+    equal("chrome: times", [interval(kernels[i]) for i in (0, -1)], [(1200, 1701), (2600, 2600)])
+    equal("chrome: values", kernels[3]["args"]["Achieved_Occupancy"], 100 - 1 / 3)
+    equal(
+        "chrome: a track for each stream, thread and domain",
+        [track_of[n] for n in ("graph left", "graph right", "cudaMemset", "layer", "inner", "step", "replay")],
+        [
+            r"GPU 0 stream 7 (work\xff)",
+            r"GPU 0 stream 7 (work\xff) [2]",
+            'thread 70 (main "one")',
+            'NVTX net, thread 70 (main "one")',
+            'NVTX default, thread 70 (main "one")',
+            'NVTX default, thread 70 (main "one")',
+            "cudahook overhead",
+        ],
+    )
+    equal("chrome: no two slices of a track cross", crossings(slices), [])
+    want = [("cudaLaunchKernel", name) for name in NAMES]
+    want += [("cudaGraphLaunch", "graph left"), ("cudaGraphLaunch", "graph right")]
+    want += [("cudaMemcpyAsync", "copy htod"), ("cudaMemset", "fill")]
+    equal("chrome: arrows from calls to their work", arrows(events), want)
+    equal("chrome: memory in use", [e["args"]["bytes"] for e in events if e["ph"] == "C"], [100, 150, 50])
+    want = ["rank 0: ./app -n (pid 70 on alpha)", "rank 1: ./app (pid 70 on beta), incomplete"]
+    equal("chrome: processes", [e["args"]["name"] for e in events if e["name"] == "process_name"], want)
+    return len(slices)
+
+
+def test_otf2(run, slices):
+    done = export("--format", "otf2", run)
+    if b"without libotf2" in done.stderr or not shutil.which("otf2-print"):
+        skip("otf2", "needs libotf2 and otf2-print")
+        return
+    command = ["otf2-print", "--warnings-as-errors", "-A", done.stdout.decode().strip()]
+    printed = subprocess.run(command, capture_output=True, check=False)
+    text = printed.stdout.decode()
+    equal("otf2: otf2-print has no complaint", (printed.returncode, printed.stderr), (0, b""))
+    counts = [len(re.findall(f"^{kind} ", text, re.MULTILINE)) for kind in ("ENTER", "LEAVE", "METRIC")]
+    equal("otf2: every slice and level", counts, [slices, slices, 3])
+    found = re.findall(r'^(ENTER|LEAVE) +\d+ +(\d+) +Region: "(inner|step)"', text, re.MULTILINE)
+    want = ["ENTER 500 step", "ENTER 500 inner", "LEAVE 600 inner", "LEAVE 12000 step"]
+    equal("otf2: ranges nest", [" ".join(event) for event in found], want)
+    lines = [re.sub("[\t\r\n]", lambda m: f"\\x{ord(m[0]):02x}", name) for name in NAMES]
+    equal("otf2: names stay text", [n for n in lines if f'Region: "{n}"' not in text], [])
+    equal("otf2: values", "UINT64; 4096" in text and "DOUBLE; 12.5" in text, True)
+    fails("an archive is not overwritten", 1, "already holds", "--format", "otf2", run)
+
+
+def fails(name, status, message, *arguments):
+    done = export(*arguments)
+    equal(name, (done.returncode, message in done.stderr.decode(), done.stdout), (status, True, b""))
+
+
+def test_failures(run):
+    fails("no folder", 2, "takes one run folder")
+    fails("a bad option", 2, "no option --tabel", "--tabel", "x", run)
+    fails("no value", 2, "--format needs a value", run, "--format")
+    fails("a bad format", 2, "use csv, chrome", "--format", "xml", run)
+    fails("a bad table", 2, "use kernels, copies", "--table", "kernel", run)
+    fails("a table of a timeline", 2, "only for --format csv", "-f", "chrome", "-t", "copies", run)
+    fails("a run's file is not overwritten", 2, "may end in", "-o", run / "first.cudahook", run)
+    fails("a missing folder", 1, "No such file", run / "missing")
+    fails("a full disk", 1, "No space left", "-o", "/dev/full", run)
+    fails("a full disk, for chrome", 1, "No space left", "-f", "chrome", "-o", "/dev/full", run)
+    fails("an incomplete file is named", 0, "another.cudahook is incomplete", "-o", run / "k", run)
+    equal("-o writes the same", (run / "k").read_bytes(), export(run).stdout)
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        run = Path(folder)
+        subprocess.run([BUILD / "tests/store/write_sample", run], check=True)
+        test_kernels(run)
+        test_other_tables(run)
+        test_otf2(run, test_chrome(run))
+        test_failures(run)
+    print(f"1..{len(results)}")
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
