@@ -4,6 +4,7 @@
  */
 #include "store/rows.h"
 
+#include "occupancy/occupancy.h"
 #include "store/pairing.h"
 #include "store/sorter.h"
 
@@ -194,6 +195,12 @@ static ch_status visit_kernel(struct join *join, const struct ch_record_kernel *
     if (kernel) {
         row.shape = kernel->shape;
         row.span = kernel->span;
+    }
+    struct ch_stored_occupancy worked_out;
+    if (kernel && !row.occupancy) {
+        worked_out =
+            ch_occupancy_of_kernel(ch_process_device(join->process, kernel->span.device), kernel);
+        row.occupancy = worked_out.blocks_per_sm ? &worked_out : NULL;
     }
     if (join->has_call) {
         row.call = &join->call;
