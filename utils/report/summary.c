@@ -1,7 +1,17 @@
 #include "report/summary.h"
 
+#include "report/formats.h"
+
+enum { TOP_ROWS = 5 };
+
 ch_status ch_report_print_summary(const char *folder, FILE *out)
 {
-    fprintf(out, "cudahook: the run is in %s\n", folder);
-    return CH_OK;
+    struct ch_report report;
+    ch_status status = ch_report_build(folder, &report);
+    if (status == CH_OK) {
+        struct ch_terminal terminal = ch_terminal_of(out, TOP_ROWS);
+        ch_report_print_brief(&report, &terminal);
+    }
+    ch_report_free(&report);
+    return status;
 }

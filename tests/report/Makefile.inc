@@ -1,0 +1,11 @@
+test_helpers += tests/report/make_run tests/report/with_instructions
+tests_report_with_instructions_SOURCES = tests/report/with_instructions.c $(report_sources)
+nodist_tests_report_with_instructions_SOURCES = utils/report/page_files.c
+tests_report_with_instructions_LDADD = $(EXPORT_LDADD)
+
+install_scripts += tests/report/figures.sh tests/report/page.sh
+EXTRA_DIST += tests/report/bench.py tests/report/browser.py tests/report/figures.py \
+	tests/report/page.py tests/report/support.py
+
+bench-report: cudahook$(EXEEXT) tests/report/make_run$(EXEEXT)
+	@$(AM_TESTS_ENVIRONMENT) python3 -B $(srcdir)/tests/report/bench.py

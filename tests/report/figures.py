@@ -1,0 +1,231 @@
+"""The text and JSON of `cudahook report`, on runs whose answers are known."""
+
+import re
+
+from support import (
+    SCRATCH,
+    WITH_INSTRUCTIONS,
+    check,
+    contains,
+    done,
+    equal,
+    make_run,
+    report,
+    report_json,
+)
+
+
+def by_name(rows):
+    return {row["name"]: row for row in rows}
+
+
+def pick(row, *keys):
+    return [row[key] for key in keys]
+
+
+def test_kernels(data):
+    kernels = by_name(data["kernels"])
+    equal("kernels go by time", list(kernels), ["sampled", "uneven", "refused", "holed"])
+    uneven = kernels["uneven"]
+    equal("times add up", list(uneven["gpu_time"].values()), [2, 10000, 1000, 9000])
+    equal(
+        "a count is summed",
+        pick(uneven["events"]["flop_count_sp"], "value", "method", "partial"),
+        [4e6, "sum", False],
+    )
+    equal(
+        "a ratio is weighted by time, labelled, and has its range",
+        pick(uneven["events"]["achieved_occupancy"], "value", "method", "min", "max"),
+        [19, "time_weighted_mean", 10, 20],
+    )
+    equal(
+        "a ratio on which launches agree is exact",
+        pick(kernels["holed"]["events"]["achieved_occupancy"], "value", "method"),
+        [12, "same_in_each"],
+    )
+    equal(
+        "a partly measured kernel is marked, and not scaled up",
+        pick(kernels["sampled"]["events"]["flop_count_sp"], "value", "launches", "partial"),
+        [1e7, 1, True],
+    )
+    equal(
+        "one missing value marks its event alone",
+        [stat["partial"] for stat in kernels["holed"]["events"].values()],
+        [False, True, False, False],
+    )
+    equal("unmeasured is null, not 0", set(kernels["refused"]["events"].values()), {None})
+    equal(
+        "every launch is accounted for",
+        pick(data["total"], "launches", "measured", "unselected", "unmeasured"),
+        [9, 5, 3, 1],
+    )
+    equal(
+        "an unmeasured launch has its cause",
+        [pick(row, "subject", "message", "count") for row in data["unmeasured"]],
+        [["refused", "it can reach shared memory", 1]],
+    )
+
+
+def test_ranges_and_copies(data):
+    ranges = by_name(data["ranges"])
+    equal(
+        "a range includes those inside it, and itself only once",
+        [(row["launches"], row["gpu_time"]["total_ns"]) for row in ranges.values()],
+        [(2, 10000), (1, 9000)],
+    )
+    equal("a range sums counters", ranges["step"]["events"]["flop_count_sp"]["value"], 4e6)
+    equal("a range has its copies", pick(ranges["step"], "copies", "copied_bytes"), [1, 1e6])
+    equal(
+        "bandwidth is bytes over time, with pinned and pageable apart",
+        [pick(row, "host_memory", "count", "bytes_per_second") for row in data["copies"]],
+        [["pinned", 2, 2e10], ["pageable", 1, 1e9]],
+    )
+    equal("our work counts once where it overlaps", data["overhead_ns"], 1000)
+
+
+def test_occupancy_and_roofline(data):
+    names = {kernel["id"]: kernel["name"] for kernel in data["kernels"]}
+    occupancy = {names[row["kernel"]]: row for row in data["occupancy"]}
+    equal("the limiter is named", occupancy["uneven"]["limiters"], ["registers"])
+    contains("a small grid is blamed", occupancy["uneven"]["verdict"], "8 of the GPU's 400")
+    contains("a large grid is not", occupancy["holed"]["verdict"], "large enough")
+    equal("no shortfall, no verdict", occupancy["sampled"]["verdict"], "")
+
+    roofline = {names[row["kernel"]]: row for row in data["roofline"]}
+    keys = "flops_per_byte", "flops_per_second", "roof", "roof_kind"
+    equal(
+        "a point comes from the totals",
+        pick(roofline["uneven"]["points"][0], *keys),
+        [2, 4e11, 2e12, "memory"],
+    )
+    equal(
+        "a point uses the time of only the measured launches",
+        pick(roofline["sampled"]["points"][0], *keys),
+        [100, 2e12, 1e13, "compute"],
+    )
+    equal("a launch with no bytes gives no flops", roofline["holed"]["points"][0]["flops"], 6)
+
+
+def test_text(folder):
+    text = report(folder).stdout
+    for name, pattern in {
+        "a kernel's times": r"10.0 us +29.9% +2 +5.00 us +1.00 us +9.00 us +#2 uneven\n",
+        "a weighted ratio": r" ~19 +achieved_occupancy, percent \(10 to 20 a launch\)",
+        "a partial sum": r"1 of 4 launches of +#1 sampled\n +10,000,000\* flop_count_sp",
+        "what the marks mean": r"~ the launches' ratios, weighted.*\n +\* covers only some",
+        "the filter": r"! Only some launches were selected: --per-class 1",
+        "occupancy": r"50.0% +~19.0% +8 +256 +64 +0 B +registers.*\n.*grid is too small",
+        "the roofline": r"fp32 +400 Gflop/s +2 +20.0% +memory +#2 uneven",
+        "bandwidth": r"4.00 MB +20.0 GB/s +htod, pinned",
+        "a cause": r"unmeasured, 1 launch: refused\n +it can reach shared memory",
+    }.items():
+        check(f"the text has {name}", re.search(pattern, text), text)
+    contains("a cut table says so", report("--top", "1", folder).stdout, "(the first 1 of 4)")
+
+
+def test_instructions(folder):
+    text = report(folder, program=WITH_INSTRUCTIONS).stdout
+    for name, pattern in {
+        "the opcode mix": r"Opcode mix\n +850 +85.0% +FADD\n +100 +10.0% +LDG\n",
+        "the hottest instruction": r"Hottest instructions\n.*\n +850 +85.0% +0020 +FADD",
+        "the most divergent": r"Most divergent.*\n.*\n +850 +8.0 +24.0 +0020 +FADD.*\n\n",
+        "a strided access first": r"sectors a request\n.*\n +50 +32.0 +4.0 +8.0x ! +0030 +STG",
+        "a source line": r"100 +4.0 +4.0 +0010 +LDG.E R0, \[R2.64\] +copy.cu:7\n",
+        "a cut trace": r"4,000 warp .* 1,000 in the trace\n! The trace is cut: the limit",
+        "a refusal": r"2 launches of crowded\n! Not traced: it has no free registers",
+    }.items():
+        check(f"the text has {name}", re.search(pattern, text), text[text.find("Instructions") :])
+
+
+def test_imperfect_runs():
+    for rank in 1, 0:
+        ranks = make_run("known", "ranks", rank=rank)
+    data = report_json(ranks)
+    equal("ranks are in order", [process["rank"] for process in data["processes"]], [0, 1])
+    uneven = by_name(data["kernels"])["uneven"]
+    equal("ranks are merged", uneven["events"]["flop_count_sp"]["value"], 8e6)
+    equal("a whole run is complete", data["complete"], True)
+
+    make_run("killed", "ranks", rank=2)
+    text = report(ranks).stdout
+    contains("an incomplete run says so", text, "missing: the file of rank 2")
+    contains("dropped records are counted", text, "too low: 1,234 (the disk stalled)")
+    equal("the JSON says so too", report_json(ranks)["complete"], False)
+
+    kernel = report_json(make_run("untraced"))["kernels"][0]
+    equal("with no trace there is no time", kernel["gpu_time"]["total_ns"], None)
+    equal(
+        "with no times a ratio has only a range",
+        pick(kernel["events"]["achieved_occupancy"], "value", "method", "min", "max"),
+        [None, "range_only", 10, 20],
+    )
+    contains("an empty run is reported", report(make_run("empty")).stdout, "0 launches")
+
+
+def test_damaged_files(folder):
+    whole = next(folder.glob("*.cudahook")).read_bytes()
+    damaged = SCRATCH / "damaged.cudahook"
+    statuses = set()
+    for at in range(300, len(whole), 173):
+        for content in whole[:at], whole[:at] + b"\xff" * 8 + whole[at + 8 :]:
+            damaged.write_bytes(content)
+            for form in [], ["--html", "-o", "-", "--timeline-limit", "9"]:
+                statuses.add(report(*form, damaged, succeeds=False).returncode)
+    check("a damaged file gives a report or an error", {0} <= statuses <= {0, 1}, statuses)
+
+
+def test_names():
+    folder = make_run("names")
+    text = report("--top", "0", folder).stdout
+    equal("no control reaches a terminal", re.findall(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", text), [])
+    contains("bad bytes are shown", text, r"bad \xff\xfe \xc0\xaf \xed\xa0\x80 utf-8 \xe2\x82")
+    contains("good UTF-8 is kept", text, "核<float, 3>(😀*)")
+    check("a long name is cut", re.search(r"#1 x{24,100}\.\.\.\n", text), text)
+    contains("unless asked for", report("--full-names", folder).stdout, f"#1 {'x' * 49999}\n")
+    names = by_name(report_json(folder)["kernels"])
+    check("JSON keeps names", "quote\" back\\slash 'single' ${x} `tick` %s%n" in names, names)
+
+
+def test_arguments(folder):
+    kept = SCRATCH / "kept.html"
+    kept.write_text("earlier")
+    run_file = next(folder.glob("*.cudahook"))
+    for arguments, status, message in [
+        ([], 2, "name one run folder"),
+        (["--top", "-3", folder], 2, "--top takes a whole number"),
+        (["--json", "--html", folder], 2, "either"),
+        (["--colour", folder], 2, "--colour"),
+        ([folder, "--top"], 2, "--top needs a value"),
+        (["-o", run_file, folder], 2, "a run's file"),
+        (["--html", kept, "absent"], 1, "absent"),
+        (["--html", kept, "--chart-js", "absent.js", folder], 1, "absent.js"),
+        (["-o", "/dev/full", folder], 1, "No space left"),
+    ]:
+        result = report(*arguments, succeeds=False)
+        is_refused = result.returncode == status and message in result.stderr
+        check(f"refuses: {message}", is_refused, result)
+    equal("a failure leaves an earlier page", kept.read_text(), "earlier")
+
+    for name, arguments in {
+        folder / "report.html": ["--html", folder],
+        "before.html": ["--html", "before.html", folder],
+        "after.html": [folder, "--html", "after.html"],
+        "option.html": ["--html", "-o", "option.html", folder],
+    }.items():
+        report(*arguments)
+        page = SCRATCH / name
+        check(f"writes {page.name}", page.read_text(encoding="utf-8").endswith("</html>\n"))
+
+
+known = make_run("known")
+known_data = report_json(known)
+test_kernels(known_data)
+test_ranges_and_copies(known_data)
+test_occupancy_and_roofline(known_data)
+test_text(known)
+test_instructions(known)
+test_imperfect_runs()
+test_damaged_files(known)
+test_names()
+test_arguments(known)
+done()

@@ -1,0 +1,239 @@
+/* Writes made-up runs with known answers: make_run SCENARIO FOLDER [RECORDS]. Each call adds one
+ * process to the folder. */
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/vector.h"
+#include "store/writer.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { THREAD = 11, STREAM = 7, GAP_NS = 500 };
+enum { FLOPS, READ_BYTES, WRITTEN_BYTES, OCCUPANCY, EVENT_COUNT };
+
+static uint64_t now, correlation, record_count;
+
+struct launch {
+    const char *name;
+    uint64_t ns; /* 0 if it is not traced */
+    uint32_t blocks;
+    ch_scope_id scope;
+    const double *values;
+    const char *cause; /* with neither values nor a cause, it is not selected */
+};
+
+static void write_device(const char *name)
+{
+    struct ch_record_device device = {
+        .name = ch_store_string(name), .sm_count = 100, .peak_fp32 = 1e13, .peak_dram_bytes = 1e12};
+    ch_store_write(&device);
+}
+
+static void write_event(uint32_t index, const char *name, const char *unit, uint32_t flags)
+{
+    struct ch_record_event event = {.index = index,
+                                    .name = ch_store_string(name),
+                                    .unit = ch_store_string(unit),
+                                    .flags = flags};
+    ch_store_write(&event);
+}
+
+static void write_events(void)
+{
+    write_event(FLOPS, "flop_count_sp", "flop", 0);
+    write_event(READ_BYTES, "dram_read_bytes", "byte", 0);
+    write_event(WRITTEN_BYTES, "DRAM__bytes_write.sum", "byte", 0);
+    write_event(OCCUPANCY, "achieved_occupancy", "percent", CH_EVENT_RATIO);
+}
+
+static struct ch_gpu_span write_call(const char *name, ch_scope_id scope, uint64_t gpu_ns)
+{
+    struct ch_record_call call = {.start_ns = now,
+                                  .end_ns = now + GAP_NS / 2,
+                                  .correlation = ++correlation,
+                                  .thread = THREAD,
+                                  .name = ch_store_string(name),
+                                  .scope = scope};
+    ch_store_write(&call);
+    now += GAP_NS + gpu_ns;
+    return (struct ch_gpu_span){
+        .start_ns = now - gpu_ns, .end_ns = now, .correlation = correlation, .stream = STREAM};
+}
+
+static void write_launch(struct launch launch)
+{
+    struct ch_gpu_span span = write_call("cudaLaunchKernel", launch.scope, launch.ns);
+    struct ch_kernel_shape shape = {.name = ch_store_string(launch.name),
+                                    .grid = {launch.blocks, 1, 1},
+                                    .block = {256, 1, 1},
+                                    .registers = 64};
+    struct ch_record_kernel kernel = {.span = span, .shape = shape};
+    if (launch.ns)
+        ch_store_write(&kernel);
+    if (!launch.values && !launch.cause)
+        return;
+    struct ch_record_launch launch_record = {.time_ns = span.start_ns,
+                                             .correlation = correlation,
+                                             .shape = shape,
+                                             .occupancy = {50, 4, 32, {8, 4, CH_NO_LIMIT, 32}}};
+    ch_store_write(&launch_record);
+    struct ch_record_measurement measurement = {.correlation = correlation,
+                                                .cause = ch_store_string(launch.cause)};
+    ch_store_write_with(&measurement, launch.values,
+                        launch.values ? EVENT_COUNT * sizeof(double) : 0);
+}
+
+static void write_upload(uint64_t bytes, uint64_t ns, enum ch_stored_memory kind, ch_scope_id scope)
+{
+    struct ch_record_copy copy = {.span = write_call("cudaMemcpy", scope, ns),
+                                  .bytes = bytes,
+                                  .direction = CH_DIRECTION_HTOD,
+                                  .from_kind = kind,
+                                  .to_kind = CH_STORAGE_DEVICE};
+    ch_store_write(&copy);
+}
+
+static ch_scope_id scope_of(ch_scope_id parent, const char *name)
+{
+    return ch_store_scope(parent, 0, ch_store_string(name));
+}
+
+static void end_range(const char *name, uint64_t start_ns)
+{
+    struct ch_record_range range = {
+        .start_ns = start_ns, .end_ns = now, .name = ch_store_string(name), .thread = THREAD};
+    ch_store_write(&range);
+}
+
+static void write_overhead(const char *what, uint64_t from_ns, uint64_t to_ns)
+{
+    struct ch_record_overhead overhead = {
+        .start_ns = now + from_ns, .end_ns = now + to_ns, .what = ch_store_string(what)};
+    ch_store_write(&overhead);
+}
+
+static void known(void)
+{
+    write_device("Test GPU");
+    write_events();
+    struct ch_record_filter filter = {.text = ch_store_string("--per-class 1")};
+    ch_store_write(&filter);
+    ch_scope_id step = scope_of(0, "step"), inner = scope_of(scope_of(step, "inner"), "step");
+    uint64_t start_ns = now;
+    write_upload(1000000, 100000, CH_STORAGE_PINNED, step);
+    write_upload(3000000, 100000, CH_STORAGE_PINNED, 0);
+    write_upload(1000, 1000, CH_STORAGE_PAGEABLE, 0);
+    write_launch((struct launch){"uneven", 1000, 8, step, (double[]){1e6, 3e5, 2e5, 10}, NULL});
+    write_launch((struct launch){"uneven", 9000, 8, inner, (double[]){3e6, 1e6, 5e5, 20}, NULL});
+    end_range("step", start_ns);
+    write_launch((struct launch){"sampled", 5000, 4000, 0, (double[]){1e7, 1e5, 0, 49}, NULL});
+    for (int i = 0; i < 3; i++)
+        write_launch((struct launch){"sampled", 5000, 4000, 0, NULL, NULL});
+    write_launch((struct launch){"refused", 2000, 4000, 0, NULL, "it can reach shared memory"});
+    write_launch((struct launch){"holed", 700, 4000, 0, (double[]){5, NAN, 1, 12}, NULL});
+    write_launch((struct launch){"holed", 800, 4000, 0, (double[]){6, 2, 1, 12}, NULL});
+    write_overhead("replay", 0, 1000);
+    write_overhead("pass", 100, 600);
+}
+
+static void untraced(void)
+{
+    write_events();
+    write_launch((struct launch){"timeless", 0, 8, 0, (double[]){1, 1, 1, 10}, NULL});
+    write_launch((struct launch){"timeless", 0, 8, 0, (double[]){2, 1, 1, 20}, NULL});
+}
+
+static void killed(void)
+{
+    write_launch((struct launch){"last", 1000, 1, 0, NULL, NULL});
+    ch_store_dropped("the disk stalled", 1234);
+    ch_store_flush();
+    _exit(0);
+}
+
+static void awkward_names(void)
+{
+    static char long_name[50000];
+    memset(long_name, 'x', sizeof long_name - 1);
+    static const char *const names[] = {
+        "</script><script>window.injected=1</script>",
+        "<img src=x onerror=\"window.injected=1\">",
+        "<!--<script>",
+        "</SCRIPT ></style></title>&amp;",
+        "quote\" back\\slash 'single' ${x} `tick` %s%n",
+        "line\nbreak\r\ttab \033[2J \302\233 \342\200\250",
+        "bad \377\376 \300\257 \355\240\200 utf-8 \342\202",
+        "void \346\240\270<float, 3>(\360\237\230\200*)",
+        "__proto__",
+        "",
+        long_name,
+    };
+    write_device(names[0]);
+    write_events();
+    write_event(EVENT_COUNT, names[1], names[5], CH_EVENT_UNKNOWN);
+    struct ch_record_filter filter = {.text = ch_store_string(names[5])};
+    ch_store_write(&filter);
+    struct ch_record_name name_record = {
+        .kind = CH_NAME_STREAM, .id = STREAM, .name = ch_store_string(names[1])};
+    ch_store_write(&name_record);
+    for (size_t i = 0; i < CH_COUNT_OF(names); i++) {
+        uint64_t start_ns = now;
+        double values[] = {1e6 * (double)(i + 1), 1e5, 1e5, 10};
+        write_launch(
+            (struct launch){names[i], 1000 * (i + 1), 8, scope_of(0, names[i]), values, NULL});
+        write_launch((struct launch){names[i], 100, 8, 0, NULL, names[5]});
+        end_range(names[i], start_ns);
+        write_overhead(names[i], 0, 10);
+        ch_store_error(names[i], names[i], 1, names[i]);
+    }
+}
+
+/* Each turn writes 100 records: 49 launches with their calls, and two ranges. */
+static void large(void)
+{
+    write_device("Test GPU");
+    ch_scope_id scope = scope_of(scope_of(0, "step"), "inner");
+    for (uint64_t turn = 0; turn < record_count / 100; turn++) {
+        uint64_t start_ns = now;
+        for (unsigned i = 0; i < 49; i++) {
+            char name[32];
+            snprintf(name, sizeof name, "kernel_%u", i);
+            write_launch(
+                (struct launch){name, 1000 + 97 * i + turn % 89, i + 1, scope, NULL, NULL});
+        }
+        end_range("inner", start_ns + 1);
+        end_range("step", start_ns);
+        if (turn % 64 == 0)
+            ch_store_flush();
+    }
+}
+
+static void empty(void)
+{
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*write)(void);
+    } scenarios[] = {{"known", known},         {"untraced", untraced}, {"killed", killed},
+                     {"names", awkward_names}, {"large", large},       {"empty", empty}};
+    for (size_t i = 0; argc > 2 && i < CH_COUNT_OF(scenarios); i++) {
+        if (strcmp(argv[1], scenarios[i].name) != 0)
+            continue;
+        if (ch_store_open(argv[2]) != CH_OK) {
+            ch_log("%s", ch_error_text());
+            return EXIT_FAILURE;
+        }
+        record_count = argc > 3 ? strtoull(argv[3], NULL, 10) : 0;
+        now = ch_now_ns();
+        scenarios[i].write();
+        ch_store_close();
+        return EXIT_SUCCESS;
+    }
+    ch_log("usage: make_run SCENARIO FOLDER [RECORDS]");
+    return EXIT_FAILURE;
+}

@@ -1,0 +1,227 @@
+"""The page of `cudahook report --html`, in headless Chromium."""
+
+import sys
+from pathlib import Path
+
+from browser import PROGRAM, Browser
+from support import (
+    SCRATCH,
+    WITH_INSTRUCTIONS,
+    check,
+    contains,
+    done,
+    equal,
+    make_run,
+    report_json,
+    skip,
+    write_page,
+)
+
+CHART_JS = Path("/usr/share/javascript/chart.js/chart.min.js")
+CTRL, SHIFT = 2, 8
+
+
+def column(browser, section, index):
+    cells = f"document.querySelectorAll('#{section} td:nth-child({index})')"
+    return browser.run(f"[...{cells}].map(cell => cell.textContent)")
+
+
+def text_of(browser, selector):
+    return browser.run(f"document.querySelector('{selector}').textContent")
+
+
+def view(browser, expression):
+    return browser.run(f"(view => {expression})(timelineView)")
+
+
+def type_into(browser, section, text):
+    browser.run(f"document.querySelector('#{section} input').select()")
+    browser.call("Input.insertText", text=text)
+    browser.settle()
+
+
+def place_of(browser, name):
+    """The middle of a kernel's first span: on the canvas, and in the window."""
+    return view(
+        browser,
+        f"""{{
+          const id = view.spans.label.findIndex(label => view.labels[label].name === "{name}");
+          const row = view.rows.find(row => row.track?.lanes[0].ids.includes(id));
+          const x = view.xOf((view.spans.start[id] + view.spans.end[id]) / 2);
+          const y = AXIS + row.top + 1, box = view.canvas.getBoundingClientRect();
+          return [[x, y], [box.left + x, box.top + y + 6]];
+        }}""",
+    )
+
+
+def color_at(browser, x, y):
+    pixel = view(browser, f"[...view.canvas.getContext('2d').getImageData({x}, {y}, 1, 1).data]")
+    return "#" + bytes(pixel[:3]).hex()
+
+
+def drag(browser, x, y, distance, modifiers=0):
+    options = {"button": "left", "clickCount": 1, "modifiers": modifiers}
+    browser.mouse("Pressed", x, y, **options)
+    browser.mouse("Moved", x + distance, y, **options)
+    browser.mouse("Released", x + distance, y, **options)
+
+
+def test_table(browser):
+    def sorted_by(index):
+        browser.run(f"document.querySelector('#kernels th:nth-child({index}) button').click()")
+        return column(browser, "kernels", 2)
+
+    equal("figures have marks", column(browser, "kernels", 13), ["49*", "~19", "–", "12"])
+    equal("names sort", sorted_by(2), ["holed", "refused", "sampled", "uneven"])
+    equal("numbers sort", sorted_by(10), ["sampled", "uneven", "holed", "refused"])
+    equal("and back, with gaps last", sorted_by(10), ["holed", "uneven", "sampled", "refused"])
+    type_into(browser, "kernels", "UNEV")
+    equal("rows are filtered", column(browser, "kernels", 2), ["uneven"])
+    contains("the verdict is there", text_of(browser, "#occupancy"), "the grid is too small")
+    contains("so is the warning", text_of(browser, ".warning"), "--per-class 1")
+
+
+def test_plots(browser):
+    if not CHART_JS.exists():
+        return skip("the plots", "no Chart.js")
+
+    def data(section):
+        chart = f"Chart.getChart(document.querySelector('#{section} canvas'))"
+        return browser.run(f"{chart}.data.datasets.map(dataset => dataset.data)")
+
+    points, roof = data("roofline")
+    equal("a kernel is on the roofline", (points[1]["x"], points[1]["y"]), (2, 4e11))
+    equal("the roof turns at the device's ridge", roof[1], {"x": 10, "y": 1e13})
+    check("achieved occupancy is plotted", 19 in data("occupancy")[1], data("occupancy"))
+    equal("bandwidth is plotted by size", [size["y"] for size in data("copies")[0]], [1e10, 3e10])
+
+
+def test_timeline(browser):
+    def length():
+        return view(browser, "view.to - view.from")
+
+    browser.run("scrollTo(0, 0)")
+    on_canvas, (x, y) = place_of(browser, "sampled")
+    equal("a kernel is painted", color_at(browser, *on_canvas), browser.run("kernelColor(1)"))
+    browser.mouse("Moved", x, y)
+    contains("pointing describes it", text_of(browser, ".tip"), "sampled5 µs")
+    drag(browser, x, y, 0)
+    equal(
+        "a click finds its call",
+        view(browser, "view.selection.map(({id}) => view.labels[view.spans.label[id]].name)"),
+        ["cudaLaunchKernel", "sampled"],
+    )
+    before = length()
+    browser.mouse("Wheel", x, y, deltaX=0, deltaY=-100, modifiers=CTRL)
+    check("the wheel zooms in", length() < 0.8 * before)
+    check("around the pointer", abs(place_of(browser, "sampled")[1][0] - x) < 2)
+    drag(browser, x, y, 30)
+    check("dragging pans", abs(place_of(browser, "sampled")[1][0] - (x + 30)) < 2)
+    before = length()
+    drag(browser, x - 40, y, 100, SHIFT)
+    check("a band zooms in", length() < before / 5)
+    type_into(browser, "timeline", "uneven")
+    faded = color_at(browser, *place_of(browser, "sampled")[0])
+    check("a search fades other names", faded != browser.run("kernelColor(1)"))
+
+
+def test_names(browser):
+    folder = make_run("names")
+    page = write_page(folder, "--title", "</title><script>window.injected=1</script>")
+    browser.open(page)
+    equal(
+        "awkward names stay text",
+        column(browser, "kernels", 2),
+        [kernel["name"] for kernel in report_json(folder)["kernels"]],
+    )
+    browser.run("document.querySelectorAll('details').forEach(node => { node.open = true; })")
+    view(browser, "view.spans.label.forEach((_, id) => view.tip.append(...view.describe({id})))")
+    browser.settle()
+    equal("none runs", browser.run("[window.injected ?? 0, document.images.length]"), [0, 0])
+    equal("none widens the page", browser.run("document.documentElement.scrollWidth"), 1400)
+    equal("none causes an error", browser.errors(), [])
+    equal("the page loads nothing", browser.requests(), [page.as_uri()])
+
+
+def test_large(browser):
+    folder = make_run("large", records=100_000)
+    browser.open(write_page(folder))
+    equal(
+        "every record is in a lane, and nested ranges in two",
+        view(browser, "view.tracks.map(track => track.lanes.map(lane => lane.ids.length))"),
+        [[1000, 1000], [49000], [49000]],
+    )
+    equal(
+        "the kernels' lane holds the table's time",
+        view(browser, "view.tracks[2].lanes[0].busy.at(-1)"),
+        report_json(folder)["total"]["gpu_time"]["total_ns"],
+    )
+    boxes = view(
+        browser,
+        """{
+          const painter = new Painter(view, view.canvas.getContext("2d"));
+          let count = 0;
+          painter.box = () => count++;
+          painter.frame();
+          return count;
+        }""",
+    )
+    check("a frame paints pixels, not records", 2000 < boxes < 4 * 2 * 1400, boxes)
+
+    browser.open(write_page(folder, "--timeline-limit", "5000"))
+    shown = view(browser, "view.spans.start.length")
+    check("the timeline keeps to its limit", 4990 <= shown <= 5000, shown)
+    contains("and says so", text_of(browser, "#timeline .warning"), f"{shown:,} of 100,000")
+
+
+def test_one_clock(browser):
+    for rank in 1, 0:
+        folder = make_run("known", "ranks", rank=rank)
+    make_run("killed", "ranks", rank=2)
+    browser.open(write_page(folder))
+    tracks = "view.tracks.filter(track => track.kind === 'stream')"
+    starts = view(browser, f"{tracks}.map(track => view.extentOf([track])[0])")
+    check("ranks lie on one clock", starts[1] < starts[0] < starts[2], starts)
+    contains("an incomplete run says so", text_of(browser, ".warning"), "incomplete")
+
+
+def test_instructions(browser):
+    browser.open(write_page(SCRATCH / "known", program=WITH_INSTRUCTIONS))
+    equal(
+        "a strided access comes first, with its source line",
+        browser.run("document.querySelector('#instructions tbody tr').innerText").split("\t"),
+        ["0030", "STG.E [R4.64], R0", r"<b>\x1b.cu:9", "50", "32", "4", "8.0×"],
+    )
+    text = text_of(browser, "#instructions")
+    contains("a cut trace says so", text, "cover 1,000 of them: the limit was reached")
+    contains("a refusal has its reason", text, "it has no free registers")
+
+
+def test_missing_parts(browser):
+    other = SCRATCH / "other.js"
+    other.write_text("var notChartJs = '</script>';")
+    browser.open(write_page(SCRATCH / "known", "--chart-js", other))
+    contains("with no Chart.js a plot says why", text_of(browser, "#roofline"), "libjs-chart.js")
+    check("and its table shows", browser.run("document.querySelector('#roofline details').open"))
+    equal("with no error", browser.errors(), [])
+    for scenario in "empty", "untraced":
+        browser.open(write_page(make_run(scenario)))
+        found = browser.errors(), column(browser, "processes", 4)
+        equal(f"an {scenario} run has a page", found, ([], ["complete"]))
+
+
+if not PROGRAM:
+    print("1..0 # SKIP no Chromium")
+    sys.exit()
+with Browser() as chromium:
+    chromium.open(write_page(make_run("known")))
+    test_plots(chromium)
+    test_table(chromium)
+    test_timeline(chromium)
+    equal("none of that causes an error", chromium.errors(), [])
+    test_names(chromium)
+    test_large(chromium)
+    test_one_clock(chromium)
+    test_instructions(chromium)
+    test_missing_parts(chromium)
+done()

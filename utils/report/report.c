@@ -1,0 +1,385 @@
+#include "report/report.h"
+
+#include "store/words.h"
+
+#include <string.h>
+
+struct interval {
+    uint64_t start_ns, end_ns;
+};
+
+struct builder {
+    struct ch_report *report;
+    struct ch_roofline_events events;
+    uint64_t row_number;
+    CH_VECTOR(struct interval) overhead; /* of one process */
+};
+
+static const char *shared(struct ch_report *report, const struct ch_process *process,
+                          ch_string_id id)
+{
+    return ch_texts_share(&report->texts, ch_process_string(process, id));
+}
+
+static ch_status add_problem(struct ch_report *report, struct ch_keyed *table,
+                             struct ch_problem_key key, uint64_t count)
+{
+    key.kind = ch_texts_share(&report->texts, key.kind);
+    key.subject = ch_texts_share(&report->texts, key.subject);
+    key.message = ch_texts_share(&report->texts, key.message);
+    struct ch_report_problem *problem = key.kind && key.subject && key.message
+                                            ? CH_KEYED_FIND(table, key, struct ch_report_problem)
+                                            : NULL;
+    if (!problem)
+        return ch_fail_memory();
+    problem->count += count;
+    return CH_OK;
+}
+
+static ch_status add_activity(struct ch_keyed *table, const char *name, uint64_t ns)
+{
+    struct ch_report_activity *activity =
+        name ? CH_KEYED_FIND(table, name, struct ch_report_activity) : NULL;
+    if (!activity)
+        return ch_fail_memory();
+    ch_durations_add(&activity->time, ns);
+    return CH_OK;
+}
+
+static struct ch_report_device *find_device(struct ch_report *report,
+                                            const struct ch_process *process, int ordinal)
+{
+    const struct ch_record_device *record = ch_process_device(process, ordinal);
+    const char *name = shared(report, process, record ? record->name : 0);
+    struct ch_report_device *device =
+        name ? CH_KEYED_FIND(&report->devices, name, struct ch_report_device) : NULL;
+    if (device && !device->record)
+        device->record = record;
+    return device;
+}
+
+static struct ch_report_range *find_range(struct ch_report *report,
+                                          const struct ch_process *process, ch_string_id domain,
+                                          ch_string_id name)
+{
+    struct ch_range_key key = {shared(report, process, domain), shared(report, process, name)};
+    return key.domain && key.name ? CH_KEYED_FIND(&report->ranges, key, struct ch_report_range)
+                                  : NULL;
+}
+
+/* Adds a launch, or else a copy, to each range that was open. */
+static ch_status add_to_ranges(struct builder *builder, const struct ch_process *process,
+                               ch_scope_id id, const struct ch_kernel_row *row, uint64_t bytes)
+{
+    struct ch_report *report = builder->report;
+    builder->row_number++;
+    for (const struct ch_record_scope *scope; (scope = ch_process_scope(process, id));
+         id = scope->parent) {
+        struct ch_report_range *range = find_range(report, process, scope->domain, scope->name);
+        if (!range)
+            return ch_fail_memory();
+        if (range->last_row == builder->row_number)
+            continue;
+        range->last_row = builder->row_number;
+        if (row) {
+            CH_TRY(ch_tally_add(&range->tally, row, report->run->events.count,
+                                ch_counted_duration(&builder->events, row)));
+        } else {
+            range->copies++;
+            range->copied_bytes += bytes;
+        }
+    }
+    return CH_OK;
+}
+
+static ch_status add_to_class(struct builder *builder, const struct ch_kernel_row *row,
+                              struct ch_roofline_key owner)
+{
+    struct ch_class_key key = {
+        .kernel = owner.kernel,
+        .device = owner.device,
+        .registers = row->shape.registers,
+        .shared_bytes = row->shape.static_shared_bytes + row->shape.dynamic_shared_bytes,
+        .blocks_per_sm = row->occupancy->blocks_per_sm,
+    };
+    memcpy(key.grid, row->shape.grid, sizeof key.grid);
+    memcpy(key.block, row->shape.block, sizeof key.block);
+    memcpy(key.cluster, row->shape.cluster, sizeof key.cluster);
+    struct ch_report_class *class =
+        CH_KEYED_FIND(&builder->report->classes, key, struct ch_report_class);
+    if (!class)
+        return ch_fail_memory();
+    class->launches++;
+    class->total_ns += ch_elapsed(row->span.start_ns, row->span.end_ns);
+    class->occupancy = *row->occupancy;
+    ch_stat_add(&class->achieved, row->achieved_occupancy,
+                ch_counted_duration(&builder->events, row));
+    class->too_small += row->grid_verdict == CH_GRID_TOO_SMALL;
+    class->large_enough += row->grid_verdict == CH_GRID_LARGE_ENOUGH;
+    return CH_OK;
+}
+
+static ch_status add_measurement(struct builder *builder, const struct ch_kernel_row *row,
+                                 struct ch_roofline_key key)
+{
+    struct ch_report *report = builder->report;
+    if (row->values) {
+        struct ch_report_roofline *roofline =
+            CH_KEYED_FIND(&report->rooflines, key, struct ch_report_roofline);
+        if (!roofline)
+            return ch_fail_memory();
+        ch_roofline_add(&roofline->sum, &builder->events, row);
+        return CH_OK;
+    }
+    if (!row->launch && row->process->filter) {
+        report->unselected++;
+        return CH_OK;
+    }
+    report->unmeasured++;
+    const char *cause = *row->cause ? row->cause : "the run has no values for it";
+    return add_problem(report, &report->causes,
+                       (struct ch_problem_key){"unmeasured", key.kernel->name, cause}, 1);
+}
+
+static ch_status visit_kernel(void *context, const struct ch_kernel_row *row)
+{
+    struct builder *builder = context;
+    struct ch_report *report = builder->report;
+    const char *name = ch_texts_share(&report->texts, row->name);
+    struct ch_report_kernel *kernel =
+        name ? CH_KEYED_FIND(&report->kernels, name, struct ch_report_kernel) : NULL;
+    struct ch_roofline_key key = {kernel, find_device(report, row->process, row->span.device)};
+    if (!kernel || !key.device)
+        return ch_fail_memory();
+
+    size_t event_count = report->run->events.count;
+    double ns = ch_counted_duration(&builder->events, row);
+    CH_TRY(ch_tally_add(&report->total, row, event_count, ns));
+    CH_TRY(ch_tally_add(&kernel->tally, row, event_count, ns));
+    if (row->occupancy)
+        CH_TRY(add_to_class(builder, row, key));
+    if (event_count)
+        CH_TRY(add_measurement(builder, row, key));
+    return add_to_ranges(builder, row->process, row->scope, row, 0);
+}
+
+struct ch_transfer_key ch_transfer_key_of(const struct ch_record_copy *copy)
+{
+    if (!copy)
+        return (struct ch_transfer_key){"fill", ""};
+    struct ch_transfer_key key = {ch_direction_word(copy->direction), ""};
+    if (copy->direction == CH_DIRECTION_HTOD)
+        key.memory = ch_storage_word(copy->from_kind);
+    else if (copy->direction == CH_DIRECTION_DTOH)
+        key.memory = ch_storage_word(copy->to_kind);
+    return key;
+}
+
+static void add_volume(struct ch_volume *volume, const struct ch_transfer_row *row)
+{
+    volume->count++;
+    volume->bytes += row->bytes;
+    volume->ns += ch_elapsed(row->span.start_ns, row->span.end_ns);
+}
+
+static ch_status visit_transfer(void *context, const struct ch_transfer_row *row)
+{
+    struct builder *builder = context;
+    struct ch_transfer_key key = ch_transfer_key_of(row->copy);
+    struct ch_report_transfer *transfer =
+        CH_KEYED_FIND(&builder->report->transfers, key, struct ch_report_transfer);
+    if (!transfer)
+        return ch_fail_memory();
+    add_volume(&transfer->total, row);
+    add_volume(&transfer->by_size[63 - __builtin_clzll(row->bytes | 1)], row);
+    if (!row->copy || !row->call)
+        return CH_OK;
+    return add_to_ranges(builder, row->process, row->call->scope, NULL, row->bytes);
+}
+
+static ch_status visit_call(void *context, const struct ch_process *process,
+                            const struct ch_record_call *call, bool has_gpu_work)
+{
+    (void)has_gpu_work;
+    struct ch_report *report = ((struct builder *)context)->report;
+    return add_activity(&report->calls, shared(report, process, call->name),
+                        ch_elapsed(call->start_ns, call->end_ns));
+}
+
+static ch_status add_range(struct ch_report *report, const struct ch_process *process,
+                           const struct ch_record_range *record)
+{
+    if (record->kind == CH_RANGE_MARK)
+        return CH_OK;
+    struct ch_report_range *range = find_range(report, process, record->domain, record->name);
+    if (!range)
+        return ch_fail_memory();
+    ch_durations_add(&range->host, ch_elapsed(record->start_ns, record->end_ns));
+    range->unfinished += !!(record->flags & CH_RANGE_UNFINISHED);
+    return CH_OK;
+}
+
+static ch_status add_overhead(struct builder *builder, const struct ch_process *process,
+                              const struct ch_record_overhead *record)
+{
+    CH_TRY(ch_vector_push(&builder->overhead, (struct interval){record->start_ns, record->end_ns}));
+    return add_activity(&builder->report->overheads, shared(builder->report, process, record->what),
+                        ch_elapsed(record->start_ns, record->end_ns));
+}
+
+static ch_status visit_record(void *context, const struct ch_process *process,
+                              const struct ch_record *record)
+{
+    struct builder *builder = context;
+    struct ch_report *report = builder->report;
+    switch (record->header.type) {
+    case CH_RECORD_RANGE:
+        return add_range(report, process, &record->range);
+    case CH_RECORD_OVERHEAD:
+        return add_overhead(builder, process, &record->overhead);
+    case CH_RECORD_DROPPED:
+        return add_problem(report, &report->drops,
+                           (struct ch_problem_key){
+                               "dropped", "", ch_process_string(process, record->dropped.cause)},
+                           record->dropped.count);
+    case CH_RECORD_ERROR:
+        return add_problem(
+            report, &report->errors,
+            (struct ch_problem_key){ch_process_string(process, record->error.kind),
+                                    ch_process_string(process, record->error.subject),
+                                    ch_process_string(process, record->error.message)},
+            record->error.count);
+    default:
+        return CH_OK;
+    }
+}
+
+static int larger_first(uint64_t a, uint64_t b)
+{
+    return (a < b) - (a > b);
+}
+
+static int by_start(const void *a, const void *b)
+{
+    return -larger_first(((const struct interval *)a)->start_ns,
+                         ((const struct interval *)b)->start_ns);
+}
+
+static uint64_t covered_ns(struct interval *intervals, size_t count)
+{
+    if (count)
+        qsort(intervals, count, sizeof *intervals, by_start);
+    uint64_t covered = 0, reached = 0;
+    for (size_t i = 0; i < count; i++) {
+        covered += ch_elapsed(CH_MAX(reached, intervals[i].start_ns), intervals[i].end_ns);
+        reached = CH_MAX(reached, intervals[i].end_ns);
+    }
+    return covered;
+}
+
+static ch_status add_process(struct builder *builder, const struct ch_process *process)
+{
+    static const struct ch_row_visitor visitor = {visit_kernel, visit_transfer, visit_call};
+    CH_TRY(ch_process_rows(builder->report->run, process, &visitor, builder));
+    builder->overhead.count = 0;
+    CH_TRY(ch_process_each(process, 0, visit_record, builder));
+    builder->report->overhead_ns += covered_ns(builder->overhead.items, builder->overhead.count);
+    return CH_OK;
+}
+
+static int compare_tallies(const struct ch_tally *a, const struct ch_tally *b)
+{
+    int order = larger_first(a->time.total_ns, b->time.total_ns);
+    return order ? order : larger_first(a->launches, b->launches);
+}
+
+/* Defines a comparison of `a` and `b`, two items of a type. */
+#define ORDER(name, type, expression)                                                              \
+    static int name(const void *left, const void *right)                                           \
+    {                                                                                              \
+        const struct type *a = left, *b = right;                                                   \
+        return expression;                                                                         \
+    }
+
+ORDER(kernel_order, ch_report_kernel, compare_tallies(&a->tally, &b->tally))
+ORDER(class_order, ch_report_class, larger_first(a->total_ns, b->total_ns))
+ORDER(roofline_order, ch_report_roofline,
+      larger_first(b->key.kernel->number, a->key.kernel->number))
+ORDER(range_order, ch_report_range,
+      a->tally.time.total_ns == b->tally.time.total_ns
+          ? larger_first(a->host.total_ns, b->host.total_ns)
+          : compare_tallies(&a->tally, &b->tally))
+ORDER(transfer_order, ch_report_transfer, larger_first(a->total.ns, b->total.ns))
+ORDER(activity_order, ch_report_activity, larger_first(a->time.total_ns, b->time.total_ns))
+ORDER(problem_order, ch_report_problem, larger_first(a->count, b->count))
+
+static void sort(struct ch_report *report)
+{
+    ch_keyed_sort(&report->kernels, kernel_order);
+    for (size_t i = 0; i < report->kernels.list.count; i++)
+        ((struct ch_report_kernel *)report->kernels.list.items[i])->number = i + 1;
+    ch_keyed_sort(&report->classes, class_order);
+    ch_keyed_sort(&report->rooflines, roofline_order);
+    ch_keyed_sort(&report->ranges, range_order);
+    ch_keyed_sort(&report->transfers, transfer_order);
+    ch_keyed_sort(&report->calls, activity_order);
+    ch_keyed_sort(&report->overheads, activity_order);
+    ch_keyed_sort(&report->causes, problem_order);
+    ch_keyed_sort(&report->drops, problem_order);
+    ch_keyed_sort(&report->errors, problem_order);
+}
+
+ch_status ch_report_build(const char *folder, struct ch_report *report)
+{
+    *report = (struct ch_report){0};
+    CH_TRY(ch_run_open(folder, &report->run));
+    struct builder builder = {.report = report, .events = ch_roofline_find_events(report->run)};
+    ch_status status = CH_OK;
+    for (size_t i = 0; status == CH_OK && i < report->run->processes.count; i++)
+        status = add_process(&builder, &report->run->processes.items[i]);
+    ch_vector_free(&builder.overhead);
+    if (status == CH_OK)
+        sort(report);
+    return status;
+}
+
+ch_status ch_report_add_instructions(struct ch_report *report, const char *folder)
+{
+    if (ch_sass_analyse(folder, &report->instructions) == CH_OK)
+        return CH_OK;
+    ch_sass_analysis_free(&report->instructions);
+    report->instructions = (struct ch_sass_analysis){0};
+    report->instructions_error = strdup(ch_error_text());
+    if (!report->instructions_error)
+        return ch_fail_memory();
+    return add_problem(
+        report, &report->errors,
+        (struct ch_problem_key){"unreadable instruction trace", "", report->instructions_error}, 0);
+}
+
+static void release_kernel(void *kernel)
+{
+    free(((struct ch_report_kernel *)kernel)->tally.stats);
+}
+
+static void release_range(void *range)
+{
+    free(((struct ch_report_range *)range)->tally.stats);
+}
+
+void ch_report_free(struct ch_report *report)
+{
+    struct ch_keyed *plain[] = {&report->classes, &report->rooflines, &report->transfers,
+                                &report->calls,   &report->overheads, &report->devices,
+                                &report->causes,  &report->drops,     &report->errors};
+    for (size_t i = 0; i < CH_COUNT_OF(plain); i++)
+        ch_keyed_free(plain[i], NULL);
+    ch_keyed_free(&report->kernels, release_kernel);
+    ch_keyed_free(&report->ranges, release_range);
+    ch_texts_free(&report->texts);
+    free(report->total.stats);
+    free(report->instructions_error);
+    ch_sass_analysis_free(&report->instructions);
+    if (report->run)
+        ch_run_close(report->run);
+}

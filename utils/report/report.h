@@ -1,0 +1,123 @@
+/* A run, summed over all its processes. The text, the JSON and the page all show this. */
+#ifndef CH_REPORT_H
+#define CH_REPORT_H
+
+#include "report/keyed.h"
+#include "report/roofline.h"
+#include "report/tally.h"
+#include "sass/analysis.h"
+
+#include <math.h>
+
+/* Each struct begins with its key. */
+
+/* All devices of one name. */
+struct ch_report_device {
+    const char *name;
+    const struct ch_record_device *record; /* NULL if none was recorded */
+};
+
+struct ch_report_kernel {
+    const char *name;
+    size_t number; /* from 1, by time */
+    struct ch_tally tally;
+};
+
+/* The launches of a kernel with one geometry and one set of resources, on one kind of device. */
+struct ch_report_class {
+    struct ch_class_key {
+        const struct ch_report_kernel *kernel;
+        const struct ch_report_device *device;
+        uint32_t grid[3], block[3], cluster[3];
+        uint32_t registers, shared_bytes;
+        /* A change of the cache's configuration can change it from launch to launch. */
+        uint32_t blocks_per_sm;
+    } key;
+    uint64_t launches, total_ns;
+    struct ch_stored_occupancy occupancy;
+    struct ch_stat achieved;
+    uint64_t too_small, large_enough; /* launches with each verdict on their grid */
+};
+
+struct ch_report_roofline {
+    struct ch_roofline_key {
+        const struct ch_report_kernel *kernel;
+        const struct ch_report_device *device;
+    } key;
+    struct ch_roofline_sum sum;
+};
+
+/* All NVTX ranges of one name, with all that was launched while one was open. */
+struct ch_report_range {
+    struct ch_range_key {
+        const char *domain, *name;
+    } key;
+    struct ch_durations host;
+    uint64_t unfinished;
+    struct ch_tally tally;
+    uint64_t copies, copied_bytes;
+    uint64_t last_row; /* so that a range inside itself counts a launch once */
+};
+
+enum { CH_SIZE_BUCKETS = 64 };
+
+struct ch_report_transfer {
+    struct ch_transfer_key {
+        const char *direction; /* or "fill" */
+        const char *memory;    /* of the host's side, or "" */
+    } key;
+    struct ch_volume {
+        uint64_t count, bytes, ns;
+    } total, by_size[CH_SIZE_BUCKETS]; /* by the highest bit of the size */
+};
+
+/* A CUDA call, or a kind of work of our own. */
+struct ch_report_activity {
+    const char *name;
+    struct ch_durations time;
+};
+
+struct ch_report_problem {
+    struct ch_problem_key {
+        const char *kind, *subject, *message;
+    } key;
+    uint64_t count;
+};
+
+struct ch_report {
+    struct ch_run *run;
+    struct ch_tally total;
+    uint64_t unmeasured;  /* selected, and with no values */
+    uint64_t unselected;  /* in a run with events */
+    uint64_t overhead_ns; /* summed over processes; work that overlaps in one counts once */
+    /* The longest first. */
+    struct ch_keyed kernels, classes, rooflines, ranges, transfers, calls, overheads;
+    struct ch_keyed devices;
+    struct ch_keyed causes, drops, errors; /* of struct ch_report_problem, the commonest first */
+    struct ch_sass_analysis instructions;
+    char *instructions_error;
+    struct ch_texts texts;
+};
+
+/* The report is to be freed after a failure too. It has no instructions until they are added. */
+ch_status ch_report_build(const char *folder, struct ch_report *report);
+void ch_report_free(struct ch_report *report);
+
+/* Reads the instruction traces. If they cannot be read, that becomes one of the errors. */
+ch_status ch_report_add_instructions(struct ch_report *report, const char *folder);
+
+/* NULL stands for a fill. */
+struct ch_transfer_key ch_transfer_key_of(const struct ch_record_copy *copy);
+
+/* Bytes a second while copying, or NaN. */
+static inline double ch_volume_bandwidth(const struct ch_volume *volume)
+{
+    return volume->ns ? 1e9 * (double)volume->bytes / (double)volume->ns : NAN;
+}
+
+static inline bool ch_report_is_ratio(const struct ch_report *report, size_t event)
+{
+    return report->run->events.items[event].flags & CH_EVENT_RATIO;
+}
+
+#endif
