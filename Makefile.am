@@ -45,6 +45,7 @@ cudahook_LDADD = libengine.la
 # What `make bench` builds, and runs.
 bench_programs =
 bench_scripts =
+.PHONY: bench bench-programs
 
 include build-aux/cuda.inc
 include tests/Makefile.inc

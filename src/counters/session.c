@@ -56,6 +56,8 @@ static ch_status configure(struct ch_session *session, const struct ch_plan *pla
                     .numMetrics = plan->metric_count, .maxNumOfRanges = session->capacity,
                     .maxNumRangeTreeNodes = (uint32_t)session->capacity);
     CH_TRY(CH_CUPTI(cuptiRangeProfilerGetCounterDataSize, &size));
+    if (!size.counterDataSize)
+        return ch_fail(CH_EVENDOR, "CUPTI wants no room for the counter data");
     session->image_size = size.counterDataSize;
     session->image = calloc(session->image_size, 1);
     session->config = malloc(plan->config_size); /* CUPTI keeps the pointer, and the plan may go */

@@ -78,7 +78,7 @@ ch_status ch_engine_update_hooks(void)
     /* A call in flight must still have its exit reported. The last to arrive calls this again. */
     if (!ch_engine.is_counting && !ch_gate_is_quiet())
         return CH_OK;
-    ch_engine.follows_launches = ch_engine.is_counting;
+    ch_engine.follows_launches = atomic_load(&ch_engine.is_counting);
     return ch_hook_refresh();
 }
 
@@ -103,7 +103,7 @@ void ch_engine_watch_exit(enum ch_exit_stage stage)
 /* A child that is forked before the driver has started can go on to use it. */
 static void in_forked_child(void)
 {
-    ch_engine.is_forked = ch_engine.uses_driver;
+    ch_engine.is_forked = atomic_load(&ch_engine.uses_driver);
 }
 
 static void watch_forks(void)
@@ -143,7 +143,8 @@ static void detach(void)
     ch_lifetime_release();
     ch_tracing_detach();
     ch_hook_unlisten(CH_LISTENER_ENGINE);
-    ch_engine.is_attached = ch_engine.follows_launches = false;
+    ch_engine.is_attached = false;
+    ch_engine.follows_launches = false;
     ch_engine.attachments++;
     ch_gate_forget_flights();
     ch_watchdog_stop();

@@ -1,11 +1,13 @@
 #include "engine/lifetime.h"
 
+#include "base/settings.h"
 #include "engine/captures.h"
 #include "engine/live.h"
 #include "engine/window.h"
 #include "replay/cubins.h"
 #include "replay/drain.h"
 #include "replay/graph.h"
+#include "replay/neighbours.h"
 
 #include <pthread.h>
 
@@ -15,6 +17,7 @@ static _Thread_local CUcontext destroyed_by_this_call;
 
 static ch_site_list dead_sites;
 static uint64_t devices_with_old_context;
+static bool old_contexts_are_empty;
 
 static uint64_t find_active_devices(void)
 {
@@ -36,6 +39,10 @@ static uint64_t find_active_devices(void)
 void ch_lifetime_attach(void)
 {
     devices_with_old_context = find_active_devices();
+    /* Choosing a device makes a context, and many programs do that first. The setting is the user's
+     * word that nothing is allocated yet, which we check as far as we can. */
+    old_contexts_are_empty = devices_with_old_context && ch_setting_is(CH_SETTING_ATTACH, "init") &&
+                             !ch_neighbours_have_allocations();
 }
 
 static void note_birth(CUcontext context, bool is_alive)
@@ -86,7 +93,8 @@ ch_status ch_lifetime_add_site(CUcontext handle, struct ch_site **site)
     if (!*site)
         return ch_fail_memory();
     /* An older context may hold pinned or managed memory, which kernels of any context can use. */
-    context.is_followed = saw_birth(handle) && !devices_with_old_context;
+    context.has_past = !saw_birth(handle) || devices_with_old_context;
+    context.is_followed = !context.has_past || old_contexts_are_empty;
     for (size_t i = 0; i < ch_sites.count; i++)
         context.is_followed &= ch_sites.items[i]->context.is_followed;
     for (size_t i = 0; i < ch_sites.count; i++)

@@ -105,7 +105,7 @@ static ch_status add_ranges(struct round *round, size_t index)
         return CH_OK;
     if (round->eviction.page_count && is_claimed(round, index))
         CH_TRY(ch_vector_push(&round->ranges, (struct ch_range){0}));
-    if (round->per_kernel || starts_range(round, index))
+    if (round->per_kernel || !round->ranges.count || starts_range(round, index))
         CH_TRY(ch_vector_push(
             &round->ranges, (struct ch_range){claim_at(round, index), 0, op->launch.kernel->name}));
     round->ranges.items[round->ranges.count - 1].launches++;

@@ -51,7 +51,11 @@ static bool decode_copy(const struct ch_call *call, struct ch_op *op)
     case CH_API_cuMemcpyDtoDAsync_v2: {
         const cuMemcpy_params *p = call->params;
         *op = (struct ch_op){.kind = CH_OP_COPY,
-                             .copy = {.to = {p->dst}, .from = {p->src}, p->ByteCount, 1, 1}};
+                             .copy = {.to.address = p->dst,
+                                      .from.address = p->src,
+                                      .width = p->ByteCount,
+                                      .height = 1,
+                                      .depth = 1}};
         return true;
     }
     case CH_API_cuMemcpy2D_v2:

@@ -13,7 +13,7 @@ struct checkpoints {
 };
 
 #define ATTACH_EARLY                                                                               \
-    "set PAPI_CUDAHOOK_ATTACH=init and call PAPI_library_init before the first CUDA call"
+    "set PAPI_CUDAHOOK_ATTACH=init and call PAPI_library_init before the first allocation"
 
 static ch_status check_neighbours(void)
 {

@@ -16,6 +16,7 @@ struct ch_context {
     CUcontext handle;
     CUdevice device;
     bool is_followed; /* we have seen everything it has allocated and loaded */
+    bool has_past;    /* it, or another context, is older than we are */
     size_t multiprocessors, cache_bytes;
     size_t most_local_bytes; /* that the driver has had to allocate for a launch */
     bool reaches_pageable, uses_host_page_tables;

@@ -24,7 +24,7 @@ struct ch_cubin_list {
     CH_VECTOR(struct ch_cubin *) cubins;
 };
 
-void ch_cubins_add(CUcontext context, uint32_t id, const void *image, size_t size);
+void ch_cubins_add(CUcontext context, uint32_t id, const void *bytes, size_t size);
 void ch_cubins_remove(CUcontext context, uint32_t id);
 
 /* With NULL, of every context. */

@@ -100,3 +100,24 @@ bool ch_neighbours_have_pinned_memory(void)
 {
     return ch_registry.host_count || any_mapping(is_pinned);
 }
+
+/* The driver hands out its address space in blocks of this size, each from its start. */
+static bool has_allocation(const char *line)
+{
+    const uint64_t block = 2 << 20, most_probed = UINT64_C(1) << 40;
+    char *rest;
+    uint64_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, NULL, 16);
+    bool is_reserved = strstr(line, " ---p ") && !strchr(line, '/');
+    if (!is_reserved && !strstr(line, "/dev/"))
+        return false;
+    struct ch_allocation found;
+    for (uint64_t at = start; at < end; at = (at / block + 1) * block)
+        if (at - start > most_probed || ch_allocation_query(at, &found) != CH_OK || found.size)
+            return true;
+    return false;
+}
+
+bool ch_neighbours_have_allocations(void)
+{
+    return any_mapping(has_allocation);
+}

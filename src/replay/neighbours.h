@@ -12,4 +12,8 @@ const char *ch_neighbours_communication_library(void);
 
 bool ch_neighbours_have_pinned_memory(void);
 
+/* Searches the address space. It can miss registered memory, and a small allocation whose older
+ * neighbours have been freed. */
+bool ch_neighbours_have_allocations(void);
+
 #endif

@@ -74,6 +74,8 @@ static ch_status check_unregistered(const struct ch_context *context, uint64_t w
         return ch_reach_add(context, &found, reach);
     reach->host |= found.kind == CH_MEMORY_HOST;
     reach->unregistered = true;
+    /* There may be more such memory, behind pointers that would not be followed. */
+    ch_registry.is_incomplete |= context->has_past;
     return CH_OK;
 }
 
@@ -96,7 +98,7 @@ static ch_status scan_word(const struct ch_context *context, uint64_t word, bool
     if (allocation)
         return ch_reach_add(context, allocation, reach);
     struct ch_allocation found = {0};
-    if (is_trusted || !context->is_followed)
+    if (is_trusted || context->has_past)
         CH_TRY(ch_allocation_query(word, &found));
     if (found.size)
         return check_unregistered(context, word, reach);

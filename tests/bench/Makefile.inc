@@ -18,4 +18,4 @@ bench: bench-programs
 	tap_has_gpu || { echo 'SKIP: no NVIDIA GPU'; exit 0; }; \
 	nvidia-smi --query-gpu=name,driver_version --format=csv,noheader; \
 	for script in $(bench_scripts); do echo; $(srcdir)/$$script || exit; done
-.PHONY: bench bench-programs
+

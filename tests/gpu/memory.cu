@@ -202,6 +202,7 @@ static void attach_first()
 {
     setenv("PAPI_CUDAHOOK_ATTACH", "init", 1);
     setenv("PAPI_CUDAHOOK_VERBOSE", "1", 1);
+    CUDA(cudaSetDevice(0)); // a context, with nothing in it
     start_papi();
     Memories memories = allocate();
     Counters counters(set_work());
@@ -219,6 +220,22 @@ static void allocate_first()
     tap_equal(occurrences(messages(), "pinned memory"), 1, "one line warns of pinned memory");
     tap_contains(messages().c_str(), "PAPI_CUDAHOOK_ATTACH=init",
                  "and names the way to attach early");
+}
+
+// The old memory is in no argument, so only a search of the address space can find it.
+static void attach_too_late()
+{
+    setenv("PAPI_CUDAHOOK_ATTACH", "init", 1);
+    float *old = nullptr;
+    CUDA(cudaMalloc(&old, small * sizeof *old));
+    Counters counters(set_work());
+    CUDA(cudaMemset(old, 0, small * sizeof *old));
+    float **pointer = stored(old);
+    counters.start();
+    check_kind(
+        counters, "memory from before PAPI_CUDAHOOK_ATTACH=init",
+        [&] { add_through<<<1, small>>>(pointer); }, [&] { return old; });
+    counters.stop();
 }
 
 static void data_loader(const Counters &counters)
@@ -305,5 +322,6 @@ int main(int argc, char **argv)
     return run_scenarios(argc, argv,
                          {{"attach_first", attach_first},
                           {"allocate_first", allocate_first},
+                          {"attach_too_late", attach_too_late},
                           {"tracked_limits", tracked_limits}});
 }
