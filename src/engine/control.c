@@ -5,6 +5,7 @@
 #include "engine/lifetime.h"
 #include "engine/tracing.h"
 #include "replay/drain.h"
+#include "replay/watchdog.h"
 
 #include <string.h>
 
@@ -125,6 +126,8 @@ static ch_status start(struct ch_set *set)
     CH_TRY(try_counters(set));
     CH_TRY(ch_vector_reserve(&ch_engine.running, 1));
     CH_TRY(ch_tracing_start(set, set->events, set->count));
+    if (set->has_source[CH_SOURCE_COUNTERS])
+        ch_watchdog_start();
     ch_set_clear(set);
     set->is_running = true;
     set->thread = ch_thread_id();

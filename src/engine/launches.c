@@ -5,6 +5,7 @@
 #include "engine/captures.h"
 #include "engine/lifetime.h"
 #include "engine/live.h"
+#include "engine/tracing.h"
 #include "engine/window.h"
 #include "replay/drain.h"
 
@@ -70,6 +71,8 @@ static ch_status count_claimed(void)
     bool is_better_replayed =
         request.is_graph && !request.obstacle &&
         (request.has_transfers || ch_claim_is_per_kernel(request.claim, plan));
+    is_better_replayed |=
+        !request.obstacle && ch_tracing_prefers_replay(request.is_graph, plan->needs_kernel_ranges);
     /* Joining costs less than closing the window, only to open another for the next graph. */
     if (is_better_replayed ? count_in_window() == CH_OK : ch_window_join(&request)) {
         this_call.route = ROUTE_WINDOW;

@@ -43,6 +43,12 @@ void ch_tracing_counters_in_use(bool in_use)
     (void)in_use;
 }
 
+bool ch_tracing_prefers_replay(bool is_graph, bool is_timed)
+{
+    (void)is_graph, (void)is_timed;
+    return false;
+}
+
 void ch_tracing_overhead(const char *what, int device, uint64_t start_ns, uint64_t end_ns)
 {
     (void)what, (void)device, (void)start_ns, (void)end_ns;

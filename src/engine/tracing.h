@@ -22,6 +22,10 @@ ch_status ch_tracing_read(const struct ch_set *set, double *values);
 /* Called before hardware counters are first used, and again when no more will be. */
 void ch_tracing_counters_in_use(bool in_use);
 
+/* Whether a launch that could be counted live had better be replayed. Live, it must be traced by
+ * serialising, which cannot time a graph's kernels, and adds to a metric of elapsed time. */
+bool ch_tracing_prefers_replay(bool is_graph, bool is_timed);
+
 /* A span of our own work, in the time of ch_now_ns(). `what` is a literal. */
 void ch_tracing_overhead(const char *what, int device, uint64_t start_ns, uint64_t end_ns);
 

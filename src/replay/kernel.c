@@ -28,13 +28,13 @@ ch_status ch_kernel_load_exclusions(void)
                    reason);
 }
 
-static bool is_excluded(const struct ch_kernel *kernel)
+bool ch_kernel_is_excluded(const char *name, const char *symbol)
 {
-    bool is_nccl = !strncmp(kernel->name, "nccl", 4) || !strncmp(kernel->name, "void nccl", 9);
+    bool is_nccl = !strncmp(name, "nccl", 4) || !strncmp(name, "void nccl", 9);
     if (is_nccl && ch_setting_is(CH_SETTING_NCCL, "exclude"))
         return true;
-    return has_exclusion && (!regexec(&exclusion, kernel->name, 0, NULL, 0) ||
-                             !regexec(&exclusion, kernel->symbol, 0, NULL, 0));
+    return has_exclusion &&
+           (!regexec(&exclusion, name, 0, NULL, 0) || !regexec(&exclusion, symbol, 0, NULL, 0));
 }
 
 static void free_module(void *pointer)
@@ -135,7 +135,7 @@ static ch_status describe(struct ch_context *context, struct ch_kernel *kernel)
     kernel->name = ch_demangle(kernel->symbol);
     if (!kernel->name)
         return ch_fail_memory();
-    kernel->is_excluded = is_excluded(kernel);
+    kernel->is_excluded = ch_kernel_is_excluded(kernel->name, kernel->symbol);
     int local_bytes = 0;
     CH_TRY(CH_DRIVER(cuFuncGetAttribute, &local_bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES,
                      kernel->function));

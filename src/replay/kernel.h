@@ -38,6 +38,9 @@ struct ch_kernel {
 /* Reads the settings that exclude kernels. */
 ch_status ch_kernel_load_exclusions(void);
 
+/* Needs no lock while the engine is attached. */
+bool ch_kernel_is_excluded(const char *name, const char *symbol);
+
 /* Loads the kernel into the context if the driver has put that off. */
 ch_status ch_kernel_find(struct ch_context *context, CUfunction handle, struct ch_kernel **kernel);
 

@@ -73,6 +73,14 @@ static void start_thread(void)
     pthread_sigmask(SIG_SETMASK, &old, NULL);
 }
 
+void ch_watchdog_start(void)
+{
+    pthread_mutex_lock(&dog.lock);
+    if (!dog.is_running)
+        start_thread();
+    pthread_mutex_unlock(&dog.lock);
+}
+
 void ch_watchdog_arm(const char *suspects, uint64_t own_ns, bool is_rolled_back)
 {
     /* Kernels run one at a time, and some passes patch them, so a sound replay can be far slower.

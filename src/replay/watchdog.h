@@ -5,6 +5,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Starts the thread ahead of need. TAU and Score-P wrap pthread_create and read their counters
+ * there, unless they are the caller: from within a launch, that read would interrupt us. */
+void ch_watchdog_start(void);
+
 /* Starts or restarts the clock for work that took the program `own_ns`. If it is overdue, the
  * suspects are printed. If memory is rolled back meanwhile, the process is in the end stopped. */
 void ch_watchdog_arm(const char *suspects, uint64_t own_ns, bool is_rolled_back);
