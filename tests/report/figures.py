@@ -159,6 +159,8 @@ def test_imperfect_runs():
         pick(kernel["events"]["achieved_occupancy"], "value", "method", "min", "max"),
         [None, "range_only", 10, 20],
     )
+    step = report_json(make_run("unpopped", records=30000))["ranges"][0]
+    equal("ranges that are never popped", pick(step, "launches", "unfinished"), [10000, 10000])
     contains("an empty run is reported", report(make_run("empty")).stdout, "0 launches")
 
 

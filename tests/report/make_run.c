@@ -210,6 +210,22 @@ static void large(void)
     }
 }
 
+static void unpopped(void)
+{
+    ch_scope_id scope = 0;
+    for (uint64_t i = 0; i < record_count / 3; i++) {
+        uint64_t start_ns = now;
+        scope = scope_of(scope, "step");
+        write_launch((struct launch){"kernel", 1000, 1, scope, NULL, NULL});
+        struct ch_record_range range = {.start_ns = start_ns,
+                                        .end_ns = start_ns + record_count * 1000,
+                                        .name = ch_store_string("step"),
+                                        .thread = THREAD,
+                                        .flags = CH_RANGE_UNFINISHED};
+        ch_store_write(&range);
+    }
+}
+
 static void empty(void)
 {
 }
@@ -220,7 +236,8 @@ int main(int argc, char **argv)
         const char *name;
         void (*write)(void);
     } scenarios[] = {{"known", known},         {"untraced", untraced}, {"killed", killed},
-                     {"names", awkward_names}, {"large", large},       {"empty", empty}};
+                     {"names", awkward_names}, {"large", large},       {"unpopped", unpopped},
+                     {"empty", empty}};
     for (size_t i = 0; argc > 2 && i < CH_COUNT_OF(scenarios); i++) {
         if (strcmp(argv[1], scenarios[i].name) != 0)
             continue;

@@ -174,6 +174,13 @@ def test_large(browser):
     contains("and says so", text_of(browser, "#timeline .warning"), f"{shown:,} of 100,000")
 
 
+def test_deep_ranges(browser):
+    browser.open(write_page(make_run("unpopped", records=3000)))
+    lanes = view(browser, "view.tracks[0].lanes.map(lane => lane.ids.length)")
+    equal("ranges too deep for the lanes share the last", lanes, [1] * 47 + [953])
+    contains("which says so", view(browser, "view.rows[0].title"), "overlapping")
+
+
 def test_one_clock(browser):
     for rank in 1, 0:
         folder = make_run("known", "ranks", rank=rank)
@@ -221,6 +228,7 @@ with Browser() as chromium:
     equal("none of that causes an error", chromium.errors(), [])
     test_names(chromium)
     test_large(chromium)
+    test_deep_ranges(chromium)
     test_one_clock(chromium)
     test_instructions(chromium)
     test_missing_parts(chromium)

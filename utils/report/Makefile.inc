@@ -4,6 +4,7 @@ report_sources = \
 	utils/report/json.c \
 	utils/report/json_writer.c utils/report/json_writer.h \
 	utils/report/keyed.c utils/report/keyed.h \
+	utils/report/open_ranges.c utils/report/open_ranges.h \
 	utils/report/page.c \
 	utils/report/report.c utils/report/report.h \
 	utils/report/roofline.c utils/report/roofline.h \

@@ -1,5 +1,6 @@
 #include "report/report.h"
 
+#include "report/open_ranges.h"
 #include "store/words.h"
 
 #include <string.h>
@@ -11,8 +12,9 @@ struct interval {
 struct builder {
     struct ch_report *report;
     struct ch_roofline_events events;
-    uint64_t row_number;
-    CH_VECTOR(struct interval) overhead; /* of one process */
+    /* Of one process. */
+    struct ch_open_ranges ranges;
+    CH_VECTOR(struct interval) overhead;
 };
 
 static const char *shared(struct ch_report *report, const struct ch_process *process,
@@ -58,36 +60,25 @@ static struct ch_report_device *find_device(struct ch_report *report,
     return device;
 }
 
-static struct ch_report_range *find_range(struct ch_report *report,
-                                          const struct ch_process *process, ch_string_id domain,
-                                          ch_string_id name)
-{
-    struct ch_range_key key = {shared(report, process, domain), shared(report, process, name)};
-    return key.domain && key.name ? CH_KEYED_FIND(&report->ranges, key, struct ch_report_range)
-                                  : NULL;
-}
-
-/* Adds a launch, or else a copy, to each range that was open. */
-static ch_status add_to_ranges(struct builder *builder, const struct ch_process *process,
-                               ch_scope_id id, const struct ch_kernel_row *row, uint64_t bytes)
+static ch_status add_launch_to_ranges(struct builder *builder, const struct ch_kernel_row *row,
+                                      double ns)
 {
     struct ch_report *report = builder->report;
-    builder->row_number++;
-    for (const struct ch_record_scope *scope; (scope = ch_process_scope(process, id));
-         id = scope->parent) {
-        struct ch_report_range *range = find_range(report, process, scope->domain, scope->name);
-        if (!range)
-            return ch_fail_memory();
-        if (range->last_row == builder->row_number)
-            continue;
-        range->last_row = builder->row_number;
-        if (row) {
-            CH_TRY(ch_tally_add(&range->tally, row, report->run->events.count,
-                                ch_counted_duration(&builder->events, row)));
-        } else {
-            range->copies++;
-            range->copied_bytes += bytes;
-        }
+    const struct ch_open_range *open;
+    CH_TRY(ch_open_ranges_find(&builder->ranges, report, row->process, row->scope, &open));
+    for (; open; open = open->outer)
+        CH_TRY(ch_tally_add(&open->range->tally, row, report->run->events.count, ns));
+    return CH_OK;
+}
+
+static ch_status add_copy_to_ranges(struct builder *builder, const struct ch_transfer_row *row)
+{
+    const struct ch_open_range *open;
+    CH_TRY(ch_open_ranges_find(&builder->ranges, builder->report, row->process, row->call->scope,
+                               &open));
+    for (; open; open = open->outer) {
+        open->range->copies++;
+        open->range->copied_bytes += row->bytes;
     }
     return CH_OK;
 }
@@ -160,7 +151,7 @@ static ch_status visit_kernel(void *context, const struct ch_kernel_row *row)
         CH_TRY(add_to_class(builder, row, key));
     if (event_count)
         CH_TRY(add_measurement(builder, row, key));
-    return add_to_ranges(builder, row->process, row->scope, row, 0);
+    return add_launch_to_ranges(builder, row, ns);
 }
 
 struct ch_transfer_key ch_transfer_key_of(const struct ch_record_copy *copy)
@@ -192,9 +183,7 @@ static ch_status visit_transfer(void *context, const struct ch_transfer_row *row
         return ch_fail_memory();
     add_volume(&transfer->total, row);
     add_volume(&transfer->by_size[63 - __builtin_clzll(row->bytes | 1)], row);
-    if (!row->copy || !row->call)
-        return CH_OK;
-    return add_to_ranges(builder, row->process, row->call->scope, NULL, row->bytes);
+    return row->copy && row->call ? add_copy_to_ranges(builder, row) : CH_OK;
 }
 
 static ch_status visit_call(void *context, const struct ch_process *process,
@@ -211,7 +200,8 @@ static ch_status add_range(struct ch_report *report, const struct ch_process *pr
 {
     if (record->kind == CH_RANGE_MARK)
         return CH_OK;
-    struct ch_report_range *range = find_range(report, process, record->domain, record->name);
+    struct ch_report_range *range =
+        ch_report_find_range(report, process, record->domain, record->name);
     if (!range)
         return ch_fail_memory();
     ch_durations_add(&range->host, ch_elapsed(record->start_ns, record->end_ns));
@@ -280,7 +270,9 @@ static uint64_t covered_ns(struct interval *intervals, size_t count)
 static ch_status add_process(struct builder *builder, const struct ch_process *process)
 {
     static const struct ch_row_visitor visitor = {visit_kernel, visit_transfer, visit_call};
-    CH_TRY(ch_process_rows(builder->report->run, process, &visitor, builder));
+    ch_status status = ch_process_rows(builder->report->run, process, &visitor, builder);
+    ch_open_ranges_free(&builder->ranges);
+    CH_TRY(status);
     builder->overhead.count = 0;
     CH_TRY(ch_process_each(process, 0, visit_record, builder));
     builder->report->overhead_ns += covered_ns(builder->overhead.items, builder->overhead.count);

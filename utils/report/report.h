@@ -56,7 +56,6 @@ struct ch_report_range {
     uint64_t unfinished;
     struct ch_tally tally;
     uint64_t copies, copied_bytes;
-    uint64_t last_row; /* so that a range inside itself counts a launch once */
 };
 
 enum { CH_SIZE_BUCKETS = 64 };

@@ -1,5 +1,8 @@
 function header(report, title) {
-  const devices = report.devices.map(device => device.name).filter(name => name).join(", ");
+  const devices = report.devices
+    .map(device => device.name)
+    .filter(name => name)
+    .join(", ");
   const date = new Date(report.start_unix_ns / 1e6).toISOString().slice(0, 16).replace("T", " ");
   const figures = [
     [sayTime(report.total.gpu_time.total_ns), "in kernels"],
@@ -9,11 +12,21 @@ function header(report, title) {
     [sayTime(report.duration_ns), "recorded"],
     report.overhead.length && [sayTime(report.overhead_ns), "cudahook's own work"],
   ].filter(figure => figure);
-  return element("header", {},
-    element("div", {}, element("h1", {title}, title),
-      paragraph("faint", `Recorded by cudahook${devices && ` on ${devices}`}, ${date} UTC`)),
-    element("div", {className: "figures"},
-      figures.map(([value, label]) => element("div", {}, element("b", {}, value), label))));
+  return element(
+    "header",
+    {},
+    element(
+      "div",
+      {},
+      element("h1", {title}, title),
+      paragraph("faint", `Recorded by cudahook${devices && ` on ${devices}`}, ${date} UTC`),
+    ),
+    element(
+      "div",
+      {className: "figures"},
+      figures.map(([value, label]) => element("div", {}, element("b", {}, value), label)),
+    ),
+  );
 }
 
 function makeTimeline(report) {
@@ -29,21 +42,29 @@ function showReport(main) {
   const title = report.title ?? report.processes[0]?.command ?? "";
   const view = makeTimeline(report);
   document.title = `${cut(title, 80)} – cudahook report`;
-  main.replaceChildren(...[
-    header(report, title),
-    report.warnings.length &&
-      element("div", {className: "warning"}, report.warnings.map(text => paragraph("", text))),
-    timelineSection(report, view),
-    pair(rooflineSection(report), occupancySection(report)),
-    kernelSection(report),
-    rangeSection(report),
-    copySection(report),
-    instructionSection(report),
-    problemSection(report),
-    pair(activitySection(report, "calls", "CUDA calls", "Call"),
-      activitySection(report, "overhead", "cudahook's own work", "Work")),
-    processSection(report),
-  ].filter(node => node));
+  main.replaceChildren(
+    ...[
+      header(report, title),
+      report.warnings.length &&
+        element(
+          "div",
+          {className: "warning"},
+          report.warnings.map(text => paragraph("", text)),
+        ),
+      timelineSection(report, view),
+      pair(rooflineSection(report), occupancySection(report)),
+      kernelSection(report),
+      rangeSection(report),
+      copySection(report),
+      instructionSection(report),
+      problemSection(report),
+      pair(
+        activitySection(report, "calls", "CUDA calls", "Call"),
+        activitySection(report, "overhead", "cudahook's own work", "Work"),
+      ),
+      processSection(report),
+    ].filter(node => node),
+  );
   view?.paint();
   drawPlots();
   return view;

@@ -9,8 +9,11 @@ const pendingPlots = [];
 
 function plot(label, configuration) {
   if (!hasChartJs()) {
-    return paragraph("warning missing-plot", "No plot: this page was written without Chart.js 3 " +
-      "or later. Install it (Debian's libjs-chart.js) or give --chart-js FILE, and write it again.");
+    return paragraph(
+      "warning missing-plot",
+      "No plot: this page was written without Chart.js 3 " +
+        "or later. Install it (Debian's libjs-chart.js) or give --chart-js FILE, and write it again.",
+    );
   }
   const canvas = element("canvas", {role: "img", ariaLabel: label});
   pendingPlots.push(() => new Chart(canvas, configuration));
@@ -20,47 +23,78 @@ function plot(label, configuration) {
 function drawPlots() {
   if (!hasChartJs()) return;
   Object.assign(Chart.defaults, {
-    animation: false, maintainAspectRatio: false,
-    color: themeColor("faint"), borderColor: themeColor("line"),
+    animation: false,
+    maintainAspectRatio: false,
+    color: themeColor("faint"),
+    borderColor: themeColor("line"),
   });
   Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
-  Object.assign(Chart.defaults.plugins.legend.labels, {usePointStyle: true, boxWidth: 8, boxHeight: 8});
+  Object.assign(Chart.defaults.plugins.legend.labels, {
+    usePointStyle: true,
+    boxWidth: 8,
+    boxHeight: 8,
+  });
   for (const draw of pendingPlots.splice(0)) draw();
 }
 
 const decadeBelow = values => 10 ** Math.floor(Math.log10(Math.min(...values)));
 
 function logAxis(text, values, say) {
-  const min = decadeBelow(values), max = Math.max(2 * Math.max(...values), 10 * min);
+  const min = decadeBelow(values),
+    max = Math.max(2 * Math.max(...values), 10 * min);
   const count = Math.floor(Math.log10(max / min) + 1e-9) + 1;
-  const decades = Array.from({length: count}, (_, i) => min * 10 ** i);
+  const factors = count > 3 ? [1] : [1, 2, 5];
+  const ticks = Array.from({length: count}, (_, i) => factors.map(factor => factor * min * 10 ** i))
+    .flat()
+    .filter(value => value <= max);
   return {
-    type: "logarithmic", min, max, title: {display: true, text},
-    afterBuildTicks: axis => { axis.ticks = decades.map(value => ({value})); },
+    type: "logarithmic",
+    min,
+    max,
+    title: {display: true, text},
+    afterBuildTicks: axis => {
+      axis.ticks = ticks.map(value => ({value}));
+    },
     ticks: {callback: value => say(value), maxRotation: 0},
   };
 }
 
 // The roofs of each device that ran arithmetic, in the precisions that it ran.
 function roofsOf(report, points) {
-  return report.devices.flatMap(device => Object.entries(device.peak_flops_per_second)
-    .filter(([precision]) => points.some(point =>
-      point.roof && point.device === device.name && point.precision === precision))
-    .map(([precision, peak]) => ({
-      precision, peak, bandwidth: device.peak_dram_bytes_per_second,
-      ridge: peak / device.peak_dram_bytes_per_second,
-      owner: report.devices.length > 1 ? `${device.name} ` : "",
-    })));
+  return report.devices.flatMap(device =>
+    Object.entries(device.peak_flops_per_second)
+      .filter(([precision]) =>
+        points.some(
+          point => point.roof && point.device === device.name && point.precision === precision,
+        ),
+      )
+      .map(([precision, peak]) => ({
+        precision,
+        peak,
+        bandwidth: device.peak_dram_bytes_per_second,
+        ridge: peak / device.peak_dram_bytes_per_second,
+        owner: report.devices.length > 1 ? `${device.name} ` : "",
+      })),
+  );
 }
 
 function roofDataset(roof, axis) {
   return {
     label: `${roof.owner}${roof.precision}: ${sayFlops(roof.peak)}`,
-    data: [{x: axis.min, y: axis.min * roof.bandwidth}, {x: roof.ridge, y: roof.peak},
-      {x: axis.max, y: roof.peak}],
-    showLine: true, pointRadius: 0, pointHitRadius: 0, pointStyle: POINT_STYLES[roof.precision],
-    borderWidth: 1.5, borderColor: themeColor("faint"), backgroundColor: themeColor("faint"),
-    borderDash: {fp16: [2, 3], fp32: [], fp64: [7, 4]}[roof.precision], order: 1,
+    data: [
+      {x: axis.min, y: axis.min * roof.bandwidth},
+      {x: roof.ridge, y: roof.peak},
+      {x: axis.max, y: roof.peak},
+    ],
+    showLine: true,
+    pointRadius: 0,
+    pointHitRadius: 0,
+    pointStyle: POINT_STYLES[roof.precision],
+    borderWidth: 1.5,
+    borderColor: themeColor("faint"),
+    backgroundColor: themeColor("faint"),
+    borderDash: {fp16: [2, 3], fp32: [], fp64: [7, 4]}[roof.precision],
+    order: 1,
   };
 }
 
@@ -68,19 +102,35 @@ function roofDataset(roof, axis) {
 const pointLabels = {
   id: "pointLabels",
   afterDatasetsDraw(chart) {
-    const {ctx, chartArea} = chart, taken = [];
+    const {ctx, chartArea} = chart,
+      taken = [];
     ctx.save();
-    Object.assign(ctx, {font: `11px ${Chart.defaults.font.family}`, textBaseline: "middle",
-      textAlign: "left", fillStyle: themeColor("ink")});
+    Object.assign(ctx, {
+      font: `11px ${Chart.defaults.font.family}`,
+      textBaseline: "middle",
+      textAlign: "left",
+      fillStyle: themeColor("ink"),
+    });
     const marks = chart.getDatasetMeta(0).data;
     const dots = marks.slice(0, 200).map(({x, y}) => ({x: x - 3, y, width: 6}));
     marks.slice(0, 10).forEach(({x, y, options}, i) => {
       const text = cut(chart.data.datasets[0].data[i].point.label, 26);
-      const width = ctx.measureText(text).width, gap = options.radius + 4;
-      const box = [{x: x + gap, y, width}, {x: x - gap - width, y, width}].find(place =>
-        place.x > chartArea.left && place.x + width < chartArea.right &&
-        ![...taken, ...dots].some(other => Math.abs(other.y - y) < 11 &&
-          other.x < place.x + width && place.x < other.x + other.width));
+      const width = ctx.measureText(text).width,
+        gap = options.radius + 4;
+      const box = [
+        {x: x + gap, y, width},
+        {x: x - gap - width, y, width},
+      ].find(
+        place =>
+          place.x > chartArea.left &&
+          place.x + width < chartArea.right &&
+          ![...taken, ...dots].some(
+            other =>
+              Math.abs(other.y - y) < 11 &&
+              other.x < place.x + width &&
+              place.x < other.x + other.width,
+          ),
+      );
       if (!box) return;
       taken.push(box);
       ctx.fillText(text, box.x, y);
@@ -90,25 +140,39 @@ const pointLabels = {
 };
 
 function describePoint(point) {
-  const lines = [`${cut(point.label, 60)}, ${point.precision}`,
-    `${sayFlops(point.flops_per_second)} at ${sayNumber(point.flops_per_byte)} flop/byte`];
-  if (point.roof) lines.push(`${sayShare(point.flops_per_second / point.roof)} of the ${point.roof_kind} roof`);
+  const lines = [
+    `${cut(point.label, 60)}, ${point.precision}`,
+    `${sayFlops(point.flops_per_second)} at ${sayNumber(point.flops_per_byte)} flop/byte`,
+  ];
+  if (point.roof)
+    lines.push(`${sayShare(point.flops_per_second / point.roof)} of the ${point.roof_kind} roof`);
   return lines;
 }
 
 function rooflinePlot(report, points) {
   const roofs = roofsOf(report, points);
-  const x = logAxis("flop/byte of DRAM traffic",
-    [...points.map(point => point.flops_per_byte), ...roofs.flatMap(roof => [roof.ridge / 5, roof.ridge * 2])],
-    scaled(""));
-  const y = logAxis("flop/s",
-    [...points.map(point => point.flops_per_second), ...roofs.map(roof => roof.peak)], scaled(""));
+  const x = logAxis(
+    "flop/byte of DRAM traffic",
+    [
+      ...points.map(point => point.flops_per_byte),
+      ...roofs.flatMap(roof => [roof.ridge / 5, roof.ridge * 2]),
+    ],
+    scaled(""),
+  );
+  const y = logAxis(
+    "flop/s",
+    [...points.map(point => point.flops_per_second), ...roofs.map(roof => roof.peak)],
+    scaled(""),
+  );
   const longest = Math.max(...points.map(point => point.ns));
   const kernels = {
     data: points.map(point => ({x: point.flops_per_byte, y: point.flops_per_second, point})),
     pointStyle: points.map(point => POINT_STYLES[point.precision]),
-    pointRadius: points.map(point => 4 + 4 * Math.sqrt(point.ns / longest)), pointHoverRadius: 9,
-    backgroundColor: points.map(point => point.color), borderColor: themeColor("card"), clip: false,
+    pointRadius: points.map(point => 4 + 4 * Math.sqrt(point.ns / longest)),
+    pointHoverRadius: 9,
+    backgroundColor: points.map(point => point.color),
+    borderColor: themeColor("card"),
+    clip: false,
   };
   return plot("Roofline", {
     type: "scatter",
@@ -118,49 +182,87 @@ function rooflinePlot(report, points) {
       scales: {x, y},
       plugins: {
         legend: {labels: {filter: item => item.datasetIndex > 0}},
-        tooltip: {filter: item => item.raw.point, callbacks: {label: item => describePoint(item.raw.point)}},
+        tooltip: {
+          filter: item => item.raw.point,
+          callbacks: {label: item => describePoint(item.raw.point)},
+        },
       },
     },
   });
 }
 
 const LIMITER_WORDS = {
-  block_size: "block size", registers: "registers", shared_memory: "shared memory", blocks: "blocks an SM",
+  block_size: "block size",
+  registers: "registers",
+  shared_memory: "shared memory",
+  blocks: "blocks an SM",
 };
 const sayLimiters = row => row.limiters.map(word => LIMITER_WORDS[word] ?? word).join(", ");
 
 function occupancyFindings(row, othersAreMeasured) {
-  return [row.limiters.length && `limited by ${sayLimiters(row)}`,
+  return [
+    row.limiters.length && `limited by ${sayLimiters(row)}`,
     row.grid_too_small && "grid too small",
-    othersAreMeasured && !row.achieved && "not measured"].filter(text => text);
+    othersAreMeasured && !row.achieved && "not measured",
+  ].filter(text => text);
 }
 
 function occupancyPlot(allRows, labelOf) {
   const rows = allRows.slice(0, OCCUPANCY_BARS);
+  const labels = rows.map(row => cut(labelOf(row), 24));
   const bars = {grouped: false, borderRadius: 2, maxBarThickness: 20, pointStyle: "rect"};
-  const datasets = [{...bars, label: "theoretical", data: rows.map(row => row.theoretical),
-    backgroundColor: themeColor("bar"), order: 1}];
+  const datasets = [
+    {
+      ...bars,
+      label: "theoretical",
+      data: rows.map(row => row.theoretical),
+      backgroundColor: themeColor("bar"),
+      order: 1,
+    },
+  ];
   if (rows.some(row => row.achieved)) {
-    datasets.push({...bars, label: "achieved", data: rows.map(row => row.achieved?.value ?? null),
-      backgroundColor: themeColor("accent"), maxBarThickness: 8});
+    datasets.push({
+      ...bars,
+      label: "achieved",
+      data: rows.map(row => row.achieved?.value ?? null),
+      backgroundColor: themeColor("accent"),
+      maxBarThickness: 8,
+    });
   }
   const afterBody = ([{dataIndex}]) => [
     `grid ${sayExtent(rows[dataIndex].grid)}, block ${sayExtent(rows[dataIndex].block)}`,
-    rows[dataIndex].verdict];
-  const label = ({datasetIndex, dataIndex}) => (datasetIndex
-    ? `achieved ${sayStat(rows[dataIndex].achieved, sayPercent)}`
-    : `theoretical ${sayPercent(rows[dataIndex].theoretical)}`);
+    rows[dataIndex].verdict,
+  ];
+  const label = ({datasetIndex, dataIndex}) =>
+    datasetIndex
+      ? `achieved ${sayStat(rows[dataIndex].achieved, sayPercent)}`
+      : `theoretical ${sayPercent(rows[dataIndex].theoretical)}`;
   return plot("Occupancy", {
     type: "bar",
-    data: {labels: rows.map(row => cut(labelOf(row), 26)), datasets},
+    data: {labels, datasets},
     options: {
-      indexAxis: "y", interaction: {mode: "index", axis: "y", intersect: false},
+      indexAxis: "y",
+      interaction: {mode: "index", axis: "y", intersect: false},
       scales: {
         x: {min: 0, max: 100, ticks: {stepSize: 25, callback: value => `${value}%`}},
-        y: {grid: {display: false}, ticks: {autoSkip: false, color: themeColor("ink")}},
+        y: {
+          grid: {display: false},
+          ticks: {autoSkip: false, color: themeColor("ink")},
+          afterFit: axis => {
+            axis.width = 16 + 7.5 * Math.max(...labels.map(text => text.length));
+          },
+        },
         findings: {
-          axis: "y", type: "category", position: "right", offset: true, grid: {display: false},
-          ticks: {autoSkip: false, callback: index => occupancyFindings(rows[index], datasets.length > 1)},
+          axis: "y",
+          type: "category",
+          position: "right",
+          offset: true,
+          grid: {display: false},
+          ticks: {
+            autoSkip: false,
+            font: {size: 11, lineHeight: 1.05},
+            callback: index => occupancyFindings(rows[index], datasets.length > 1),
+          },
         },
       },
       plugins: {tooltip: {callbacks: {label, afterBody}}},
@@ -170,10 +272,16 @@ function occupancyPlot(allRows, labelOf) {
 
 function bandwidthPlot(copies, labelOf) {
   const datasets = copies.map((copy, i) => ({
-    label: labelOf(copy), showLine: true, pointRadius: 4, borderWidth: 1.5, clip: false,
-    borderColor: PALETTE[i % PALETTE.length], backgroundColor: PALETTE[i % PALETTE.length],
-    data: copy.by_size.filter(size => size.bytes_per_second).map(size =>
-      ({x: size.bytes / size.count, y: size.bytes_per_second, count: size.count})),
+    label: labelOf(copy),
+    showLine: true,
+    pointRadius: 4,
+    borderWidth: 1.5,
+    clip: false,
+    borderColor: PALETTE[i % PALETTE.length],
+    backgroundColor: PALETTE[i % PALETTE.length],
+    data: copy.by_size
+      .filter(size => size.bytes_per_second)
+      .map(size => ({x: size.bytes / size.count, y: size.bytes_per_second, count: size.count})),
   }));
   const points = datasets.flatMap(dataset => dataset.data);
   if (!points.length) return null;
@@ -184,8 +292,16 @@ function bandwidthPlot(copies, labelOf) {
     data: {datasets},
     options: {
       scales: {
-        x: logAxis("size", points.map(point => point.x), sayBytes),
-        y: logAxis("bandwidth", points.map(point => point.y), sayBandwidth),
+        x: logAxis(
+          "size",
+          points.map(point => point.x),
+          sayBytes,
+        ),
+        y: logAxis(
+          "bandwidth",
+          points.map(point => point.y),
+          sayBandwidth,
+        ),
       },
       plugins: {tooltip: {callbacks: {label}}},
     },

@@ -5,7 +5,8 @@ function section(id, title, controls, ...content) {
   return element("section", {id}, heading, ...content);
 }
 
-const folded = (title, ...content) => element("details", {}, element("summary", {}, title), ...content);
+const folded = (title, ...content) =>
+  element("details", {}, element("summary", {}, title), ...content);
 const pair = (...nodes) => nodes.some(node => node) && element("div", {className: "pair"}, nodes);
 const kernelColor = id => PALETTE[(id - 1) % PALETTE.length];
 const kernelName = (report, id) => report.kernels[id - 1]?.name ?? "";
@@ -13,53 +14,89 @@ const kernelLabel = (report, id) => `#${id} ${shortName(kernelName(report, id))}
 
 function searchBox(placeholder, search) {
   return element("input", {
-    type: "search", placeholder, ariaLabel: placeholder, oninput: event => search(event.target.value),
+    type: "search",
+    placeholder,
+    ariaLabel: placeholder,
+    oninput: event => search(event.target.value),
   });
 }
 
 function timelineSection(report, view) {
   const {records, shown, cut_ns: cutNs} = report.timeline;
-  const warning = shown < records && paragraph("warning",
-    `The timeline stops at ${sayTime(cutNs)}, with ${sayCount(shown)} of ${sayCount(records)} ` +
-    "records; the tables cover them all. --timeline-limit 0 writes every record.");
-  if (!view) return section("timeline", "Timeline", [], warning || paragraph("empty", "Nothing was traced."));
+  const warning =
+    shown < records &&
+    paragraph(
+      "warning",
+      `The timeline stops at ${sayTime(cutNs)}, with ${sayCount(shown)} of ${sayCount(records)} ` +
+        "records; the tables cover them all. --timeline-limit 0 writes every record.",
+    );
+  if (!view)
+    return section(
+      "timeline",
+      "Timeline",
+      [],
+      warning || paragraph("empty", "Nothing was traced."),
+    );
   const controls = [
     searchBox("Highlight a name", query => view.search(query)),
-    button("−", () => view.zoom(2), "Zoom out"), button("+", () => view.zoom(0.5), "Zoom in"),
-    button("GPU work", () => view.fit(view.gpuWork)), button("Whole run", () => view.fit(view.whole)),
+    button("−", () => view.zoom(2), "Zoom out"),
+    button("+", () => view.zoom(0.5), "Zoom in"),
+    button("GPU work", () => view.fit(view.gpuWork)),
+    button("Whole run", () => view.fit(view.whole)),
   ];
-  return section("timeline", "Timeline", controls, warning, view.node, view.tip,
-    paragraph("note", "Drag to pan. To zoom: Ctrl+wheel, Shift+drag, W and S, or double-click a " +
-      "span. Click a kernel or copy to see its call."));
+  return section(
+    "timeline",
+    "Timeline",
+    controls,
+    warning,
+    view.node,
+    view.tip,
+    paragraph(
+      "note",
+      "Drag to pan. To zoom: Ctrl+wheel, Shift+drag, W and S, or double-click a " +
+        "span. Click a kernel or copy to see its call.",
+    ),
+  );
 }
 
 function eventColumns(report) {
   return report.events.map(({name, unit, unknown}) => {
     const stat = row => (Object.hasOwn(row.events, name) ? row.events[name] : null);
     return {
-      title: name, unit: unknown ? "unknown event" : unit,
+      title: name,
+      unit: unknown ? "unknown event" : unit,
       value: row => stat(row)?.value ?? stat(row)?.max,
       say: (_, row) => sayStat(stat(row), sayNumber),
-      decorate: (cell, row) => { cell.title = explainStat(stat(row), row.launches); },
+      decorate: (cell, row) => {
+        cell.title = explainStat(stat(row), row.launches);
+      },
     };
   });
 }
 
 function tallyColumns(report) {
-  const sayGpuTime = (ns, row) => sayTime(ns) + (ns !== null && row.gpu_time.count < row.launches ? "*" : "");
+  const sayGpuTime = (ns, row) =>
+    sayTime(ns) + (ns !== null && row.gpu_time.count < row.launches ? "*" : "");
   return [
     numberColumn("GPU time", row => row.gpu_time.total_ns, sayGpuTime),
     shareColumn("Share", row => ratio(row.gpu_time.total_ns, report.total.gpu_time.total_ns)),
     numberColumn("Launches", row => row.launches),
     ...(report.events.length && report.total.measured < report.total.launches
-      ? [numberColumn("Measured", row => row.measured)] : []),
+      ? [numberColumn("Measured", row => row.measured)]
+      : []),
   ];
 }
 
 function legend(report) {
-  return report.events.length > 0 && paragraph("note", "Counts are sums over the launches. " +
-    "~ is the launches' ratios weighted by their times, not the ratio of the totals. " +
-    "* covers only some launches. Point at a figure for its range.");
+  return (
+    report.events.length > 0 &&
+    paragraph(
+      "note",
+      "Counts are sums over the launches. " +
+        "~ is the launches' ratios weighted by their times, not the ratio of the totals. " +
+        "* covers only some launches. Point at a figure for its range.",
+    )
+  );
 }
 
 function searchableSection(id, title, list, ...notes) {
@@ -68,37 +105,58 @@ function searchableSection(id, title, list, ...notes) {
 }
 
 function kernelSection(report) {
-  if (!report.kernels.length) return section("kernels", "Kernels", [], paragraph("empty", "No kernel was recorded."));
-  const list = new Table([
-    numberColumn("#", row => row.id),
-    nameColumn("Kernel", row => row.name, row => kernelColor(row.id)),
-    ...tallyColumns(report),
-    numberColumn("Mean", row => ratio(row.gpu_time.total_ns, row.gpu_time.count), sayTime),
-    numberColumn("Least", row => row.gpu_time.min_ns, sayTime),
-    numberColumn("Most", row => row.gpu_time.max_ns, sayTime),
-    ...eventColumns(report),
-  ], report.kernels, report.row_counts.kernels);
+  if (!report.kernels.length)
+    return section("kernels", "Kernels", [], paragraph("empty", "No kernel was recorded."));
+  const list = new Table(
+    [
+      numberColumn("#", row => row.id),
+      nameColumn(
+        "Kernel",
+        row => row.name,
+        row => kernelColor(row.id),
+      ),
+      ...tallyColumns(report),
+      numberColumn("Mean", row => ratio(row.gpu_time.total_ns, row.gpu_time.count), sayTime),
+      numberColumn("Least", row => row.gpu_time.min_ns, sayTime),
+      numberColumn("Most", row => row.gpu_time.max_ns, sayTime),
+      ...eventColumns(report),
+    ],
+    report.kernels,
+    report.row_counts.kernels,
+  );
   return searchableSection("kernels", "Kernels", list, legend(report));
 }
 
 function rangeSection(report) {
   if (!report.ranges.length) return null;
-  const name = row => `${row.domain && `${row.domain}:`}${row.name}${row.unfinished ? " (left open)" : ""}`;
-  const list = new Table([
-    nameColumn("Range", name),
-    ...tallyColumns(report),
-    numberColumn("Copied", row => (row.copies ? row.copied_bytes : null), sayBytes),
-    numberColumn("Opened", row => row.host_time.count),
-    numberColumn("Host time", row => row.host_time.total_ns, sayTime),
-    ...eventColumns(report),
-  ], report.ranges, report.row_counts.ranges);
-  return searchableSection("ranges", "NVTX ranges", list,
-    paragraph("note", "A launch counts in every range that was open when it was made."));
+  const name = row =>
+    `${row.domain && `${row.domain}:`}${row.name}${row.unfinished ? " (left open)" : ""}`;
+  const list = new Table(
+    [
+      nameColumn("Range", name),
+      ...tallyColumns(report),
+      numberColumn("Copied", row => (row.copies ? row.copied_bytes : null), sayBytes),
+      numberColumn("Opened", row => row.host_time.count),
+      numberColumn("Host time", row => row.host_time.total_ns, sayTime),
+      ...eventColumns(report),
+    ],
+    report.ranges,
+    report.row_counts.ranges,
+  );
+  return searchableSection(
+    "ranges",
+    "NVTX ranges",
+    list,
+    paragraph("note", "A launch counts in every range that was open when it was made."),
+  );
 }
 
 function kernelColumn(report) {
-  return nameColumn("Kernel", row => `#${row.kernel} ${kernelName(report, row.kernel)}`,
-    row => kernelColor(row.kernel));
+  return nameColumn(
+    "Kernel",
+    row => `#${row.kernel} ${kernelName(report, row.kernel)}`,
+    row => kernelColor(row.kernel),
+  );
 }
 
 function deviceColumns(report) {
@@ -111,52 +169,89 @@ function plotTable(title, node) {
 }
 
 function rooflineSection(report) {
-  const points = report.roofline.flatMap(row => row.points.map(point =>
-    ({...row, ...point, label: kernelLabel(report, row.kernel), color: kernelColor(row.kernel)})));
+  const points = report.roofline.flatMap(row =>
+    row.points.map(point => ({
+      ...row,
+      ...point,
+      label: kernelLabel(report, row.kernel),
+      color: kernelColor(row.kernel),
+    })),
+  );
   if (!points.length) {
-    const wasAsked = report.roofline.some(row => row.launches) &&
+    const wasAsked =
+      report.roofline.some(row => row.launches) &&
       report.events.some(event => /flop_count_[hsd]p$/i.test(event.name));
-    return section("roofline", "Roofline", [], paragraph("empty", wasAsked
-      ? "No measured kernel did floating-point arithmetic outside the tensor cores."
-      : "Not measured: record with cudahook run --group roofline."));
+    return section(
+      "roofline",
+      "Roofline",
+      [],
+      paragraph(
+        "empty",
+        wasAsked
+          ? "No measured kernel did floating-point arithmetic outside the tensor cores."
+          : "Not measured: record with cudahook run --group roofline.",
+      ),
+    );
   }
   const placed = points.filter(point => point.flops_per_byte !== null);
   const columns = [
-    kernelColumn(report), ...deviceColumns(report),
+    kernelColumn(report),
+    ...deviceColumns(report),
     textColumn("Type", row => row.precision),
     numberColumn("Rate", row => row.flops_per_second, sayFlops),
-    numberColumn("Flop/byte", row => row.flops_per_byte ?? Infinity,
-      value => (value === Infinity ? "no DRAM" : sayNumber(value))),
+    numberColumn(
+      "Flop/byte",
+      row => row.flops_per_byte ?? Infinity,
+      value => (value === Infinity ? "no DRAM" : sayNumber(value)),
+    ),
     numberColumn("Of its roof", row => ratio(row.flops_per_second, row.roof), sayShare),
     textColumn("Roof", row => row.roof_kind ?? NO_VALUE),
     numberColumn("Measured", row => row.launches),
   ];
   const unplaced = points.length - placed.length;
-  return section("roofline", "Roofline", [],
+  return section(
+    "roofline",
+    "Roofline",
+    [],
     placed.length > 0 && rooflinePlot(report, placed),
-    paragraph("note", "Measured launches only. Tensor cores are in neither the points nor the roofs." +
-      (unplaced ? ` Not drawn, having no DRAM traffic: ${unplaced}.` : "")),
-    plotTable("Figures", table(columns, points)));
+    paragraph(
+      "note",
+      "Measured launches only. Tensor cores are in neither the points nor the roofs." +
+        (unplaced ? ` Not drawn, having no DRAM traffic: ${unplaced}.` : ""),
+    ),
+    plotTable("Figures", table(columns, points)),
+  );
 }
 
 function occupancyColumns(report) {
   const limitColumn = ([key, word]) => ({
-    ...numberColumn(`By ${word}`, row => row.limits[key]), unit: "blocks an SM",
+    ...numberColumn(`By ${word}`, row => row.limits[key]),
+    unit: "blocks an SM",
     decorate: (cell, row) => cell.classList.toggle("flagged", row.limiters.includes(key)),
   });
   return [
-    kernelColumn(report), ...deviceColumns(report),
+    kernelColumn(report),
+    ...deviceColumns(report),
     numberColumn("Theoretical", row => row.theoretical, sayPercent),
     {
-      ...numberColumn("Achieved", row => row.achieved?.value ?? row.achieved?.max,
-        (_, row) => sayStat(row.achieved, sayPercent)),
-      decorate: (cell, row) => { cell.title = explainStat(row.achieved, row.launches); },
+      ...numberColumn(
+        "Achieved",
+        row => row.achieved?.value ?? row.achieved?.max,
+        (_, row) => sayStat(row.achieved, sayPercent),
+      ),
+      decorate: (cell, row) => {
+        cell.title = explainStat(row.achieved, row.launches);
+      },
     },
     textColumn("Limited by", row => sayLimiters(row) || NO_VALUE),
     textColumn("Shortfall", row => row.verdict || NO_VALUE),
-    ...["Grid", "Block"].map(title => numberColumn(title,
-      row => row[title.toLowerCase()].reduce((a, b) => a * b),
-      (_, row) => sayExtent(row[title.toLowerCase()]))),
+    ...["Grid", "Block"].map(title =>
+      numberColumn(
+        title,
+        row => row[title.toLowerCase()].reduce((a, b) => a * b),
+        (_, row) => sayExtent(row[title.toLowerCase()]),
+      ),
+    ),
     numberColumn("Registers", row => row.registers),
     numberColumn("Shared", row => row.shared_bytes, sayBytes),
     numberColumn("Launches", row => row.launches),
@@ -167,74 +262,155 @@ function occupancyColumns(report) {
 function occupancySection(report) {
   const rows = report.occupancy;
   if (!rows.length) {
-    return section("occupancy", "Occupancy", [],
-      paragraph("empty", "Not recorded: use cudahook run --group occupancy."));
+    return section(
+      "occupancy",
+      "Occupancy",
+      [],
+      paragraph("empty", "Not recorded: use cudahook run --group occupancy."),
+    );
   }
   const notes = [
-    rows.length > OCCUPANCY_BARS ? `The ${OCCUPANCY_BARS} longest of ` +
-      `${sayCount(report.row_counts.occupancy)} launch shapes.` : "One bar for each launch shape.",
-    rows.some(row => row.achieved) ? "Achieved occupancy is weighted by time."
+    rows.length > OCCUPANCY_BARS
+      ? `The ${OCCUPANCY_BARS} longest of ` +
+        `${sayCount(report.row_counts.occupancy)} launch shapes.`
+      : "One bar for each launch shape.",
+    rows.some(row => row.achieved)
+      ? "Achieved occupancy is weighted by time."
       : "--group occupancy adds what was achieved.",
   ];
-  return section("occupancy", "Occupancy", [],
-    occupancyPlot(rows, row => kernelLabel(report, row.kernel)), paragraph("note", notes.join(" ")),
-    plotTable("Figures and limiters", table(occupancyColumns(report), rows, report.row_counts.occupancy)));
+  return section(
+    "occupancy",
+    "Occupancy",
+    [],
+    occupancyPlot(rows, row => kernelLabel(report, row.kernel)),
+    paragraph("note", notes.join(" ")),
+    plotTable(
+      "Figures and limiters",
+      table(occupancyColumns(report), rows, report.row_counts.occupancy),
+    ),
+  );
 }
 
 function copySection(report) {
   if (!report.copies.length) return null;
-  const words = {htod: "Host to device", dtoh: "Device to host", dtod: "Device to device",
-    htoh: "Host to host", peer: "Peer to peer", fill: "Fill"};
-  const label = row => (words[row.direction] ?? row.direction) + (row.host_memory && `, ${row.host_memory}`);
-  return section("copies", "Copies and fills", [], pair(bandwidthPlot(report.copies, label), table([
-    textColumn("Kind", label),
-    numberColumn("Count", row => row.count),
-    numberColumn("Bytes", row => row.bytes, sayBytes),
-    numberColumn("GPU time", row => row.ns, sayTime),
-    numberColumn("Bandwidth", row => row.bytes_per_second, sayBandwidth),
-  ], report.copies, report.row_counts.copies)));
+  const words = {
+    htod: "Host to device",
+    dtoh: "Device to host",
+    dtod: "Device to device",
+    htoh: "Host to host",
+    peer: "Peer to peer",
+    fill: "Fill",
+  };
+  const label = row =>
+    (words[row.direction] ?? row.direction) + (row.host_memory && `, ${row.host_memory}`);
+  return section(
+    "copies",
+    "Copies and fills",
+    [],
+    pair(
+      bandwidthPlot(report.copies, label),
+      table(
+        [
+          textColumn("Kind", label),
+          numberColumn("Count", row => row.count),
+          numberColumn("Bytes", row => row.bytes, sayBytes),
+          numberColumn("GPU time", row => row.ns, sayTime),
+          numberColumn("Bandwidth", row => row.bytes_per_second, sayBandwidth),
+        ],
+        report.copies,
+        report.row_counts.copies,
+      ),
+    ),
+  );
 }
 
 function instructionTable(title, rows, rank, columns) {
   const source = row => (row.file ? `${row.file.split("/").pop()}:${row.line}` : "");
-  return rows.length > 0 && element("div", {}, element("h3", {}, title), table([
-    numberColumn("PC", row => row.pc, pc => pc.toString(16).padStart(4, "0")),
-    textColumn("Instruction", row => row.text, "left code"),
-    {...textColumn("Source", source), decorate: (cell, row) => { cell.title = row.file; }},
-    ...columns,
-  ], [...rows].sort((a, b) => rank(b) - rank(a))));
+  return (
+    rows.length > 0 &&
+    element(
+      "div",
+      {},
+      element("h3", {}, title),
+      table(
+        [
+          numberColumn(
+            "PC",
+            row => row.pc,
+            pc => pc.toString(16).padStart(4, "0"),
+          ),
+          textColumn("Instruction", row => row.text, "left code"),
+          {
+            ...textColumn("Source", source),
+            decorate: (cell, row) => {
+              cell.title = row.file;
+            },
+          },
+          ...columns,
+        ],
+        [...rows].sort((a, b) => rank(b) - rank(a)),
+      ),
+    )
+  );
 }
 
 function traceTables(trace) {
-  const lines = trace.instructions, executed = numberColumn("Executed", row => row.executed);
+  const lines = trace.instructions,
+    executed = numberColumn("Executed", row => row.executed);
   const share = shareColumn("Share", row => ratio(row.executed, trace.reported));
   const excess = row => ratio(row.sectors, row.ideal_sectors);
   const opcodes = Object.entries(trace.opcodes).map(([name, count]) => ({name, executed: count}));
   return [
-    instructionTable("Global memory, in 32-byte sectors a request", lines.filter(row => row.requests),
-      row => row.sectors - row.ideal_sectors, [
+    instructionTable(
+      "Global memory, in 32-byte sectors a request",
+      lines.filter(row => row.requests),
+      row => row.sectors - row.ideal_sectors,
+      [
         numberColumn("Requests", row => row.requests),
         numberColumn("Sectors", row => row.sectors / row.requests, sayNumber),
         numberColumn("Ideal", row => row.ideal_sectors / row.requests, sayNumber),
-        {...numberColumn("Excess", excess, orDash(value => `${value.toFixed(1)}×`)),
-          decorate: (cell, row) => cell.classList.toggle("flagged", excess(row) >= 1.5)},
-      ]),
-    instructionTable("Most divergent instructions, in lanes an execution", lines.filter(row => row.idle_lanes),
-      row => row.idle_lanes, [executed,
+        {
+          ...numberColumn(
+            "Excess",
+            excess,
+            orDash(value => `${value.toFixed(1)}×`),
+          ),
+          decorate: (cell, row) => cell.classList.toggle("flagged", excess(row) >= 1.5),
+        },
+      ],
+    ),
+    instructionTable(
+      "Most divergent instructions, in lanes an execution",
+      lines.filter(row => row.idle_lanes),
+      row => row.idle_lanes,
+      [
+        executed,
         numberColumn("Active", row => row.active_lanes / row.executed, sayNumber),
-        numberColumn("Idle", row => row.idle_lanes / row.executed, sayNumber)]),
-    pair(instructionTable("Hottest instructions", lines, row => row.executed, [executed, share]),
-      opcodes.length > 0 && element("div", {}, element("h3", {}, "Opcode mix"),
-        table([textColumn("Opcode", row => row.name, "left code"), executed, share], opcodes))),
+        numberColumn("Idle", row => row.idle_lanes / row.executed, sayNumber),
+      ],
+    ),
+    pair(
+      instructionTable("Hottest instructions", lines, row => row.executed, [executed, share]),
+      opcodes.length > 0 &&
+        element(
+          "div",
+          {},
+          element("h3", {}, "Opcode mix"),
+          table([textColumn("Opcode", row => row.name, "left code"), executed, share], opcodes),
+        ),
+    ),
   ];
 }
 
 // A kernel's tables are made when it is first unfolded.
 function traceDetails(trace, index) {
   const state = trace.refusal ? "Not traced" : `${sayCount(trace.executed)} warp instructions`;
-  const details = folded(`${state}${trace.cut ? " (cut)" : ""} in ${sayCount(trace.launches)} × ${trace.name}`,
+  const details = folded(
+    `${state}${trace.cut ? " (cut)" : ""} in ${sayCount(trace.launches)} × ${trace.name}`,
     trace.refusal && paragraph("warning", trace.refusal),
-    trace.cut && paragraph("warning", `The tables cover ${sayCount(trace.reported)} of them: ${trace.cut}`));
+    trace.cut &&
+      paragraph("warning", `The tables cover ${sayCount(trace.reported)} of them: ${trace.cut}`),
+  );
   const fill = () => details.append(element("div", {}, traceTables(trace)));
   if (index) details.addEventListener("toggle", fill, {once: true});
   else fill();
@@ -243,35 +419,70 @@ function traceDetails(trace, index) {
 
 function instructionSection(report) {
   const traces = report.instruction_traces;
-  return traces.length > 0 && section("instructions", "Instruction traces", [], traces.map(traceDetails));
+  return (
+    traces.length > 0 && section("instructions", "Instruction traces", [], traces.map(traceDetails))
+  );
 }
 
 function activitySection(report, key, title, heading) {
-  return report[key].length > 0 && section(key, title, [], table([
-    nameColumn(heading, row => row.name),
-    numberColumn("Time", row => row.time.total_ns, sayTime),
-    numberColumn("Count", row => row.time.count),
-    numberColumn("Mean", row => row.time.total_ns / row.time.count, sayTime),
-  ], report[key], report.row_counts[key]));
+  return (
+    report[key].length > 0 &&
+    section(
+      key,
+      title,
+      [],
+      table(
+        [
+          nameColumn(heading, row => row.name),
+          numberColumn("Time", row => row.time.total_ns, sayTime),
+          numberColumn("Count", row => row.time.count),
+          numberColumn("Mean", row => row.time.total_ns / row.time.count, sayTime),
+        ],
+        report[key],
+        report.row_counts[key],
+      ),
+    )
+  );
 }
 
 function problemSection(report) {
-  const keys = ["unmeasured", "dropped", "errors"], rows = keys.flatMap(key => report[key]);
-  return rows.length > 0 && section("problems", "What is missing, and why", [], table([
-    textColumn("What", row => row.kind),
-    numberColumn("Count", row => row.count || null),
-    textColumn("Why", row => row.message, "prose"),
-    nameColumn("Of", row => row.subject),
-  ], rows, sum(keys, key => report.row_counts[key])));
+  const keys = ["unmeasured", "dropped", "errors"],
+    rows = keys.flatMap(key => report[key]);
+  return (
+    rows.length > 0 &&
+    section(
+      "problems",
+      "What is missing, and why",
+      [],
+      table(
+        [
+          textColumn("What", row => row.kind),
+          numberColumn("Count", row => row.count || null),
+          textColumn("Why", row => row.message, "prose"),
+          nameColumn("Of", row => row.subject),
+        ],
+        rows,
+        sum(keys, key => report.row_counts[key]),
+      ),
+    )
+  );
 }
 
 function processSection(report) {
-  return section("processes", "Processes", [], table([
-    numberColumn("Rank", row => row.rank),
-    textColumn("Host", row => row.host),
-    numberColumn("Pid", row => row.pid, String),
-    textColumn("File", row => (row.complete ? "complete" : "incomplete")),
-    numberColumn("Dropped records", row => row.dropped),
-    nameColumn("Command", row => row.command),
-  ], report.processes));
+  return section(
+    "processes",
+    "Processes",
+    [],
+    table(
+      [
+        numberColumn("Rank", row => row.rank),
+        textColumn("Host", row => row.host),
+        numberColumn("Pid", row => row.pid, String),
+        textColumn("File", row => (row.complete ? "complete" : "incomplete")),
+        numberColumn("Dropped records", row => row.dropped),
+        nameColumn("Command", row => row.command),
+      ],
+      report.processes,
+    ),
+  );
 }

@@ -6,8 +6,13 @@ const TRACK_ORDER = ["ranges", "calls", "control", "stream", "memory", "overhead
 
 function decodeSpans(chunks, count) {
   const spans = {track: new Uint32Array(count), label: new Uint32Array(count)};
-  for (const field of ["start", "end", "correlation", "bytes"]) spans[field] = new Float64Array(count);
-  let text, at, i = 0, start = 0, correlation = 0;
+  for (const field of ["start", "end", "correlation", "bytes"])
+    spans[field] = new Float64Array(count);
+  let text,
+    at,
+    i = 0,
+    start = 0,
+    correlation = 0;
   const number = () => {
     for (let value = 0, scale = 1; ; scale *= 128) {
       const byte = text.charCodeAt(at++);
@@ -52,7 +57,8 @@ function sortByStart({start, end}, ids) {
 // `reach[i]` is the latest end up to span i, and `busy[i]` the time covered before it. Only the
 // last lane of a crowded track has spans that overlap.
 function makeLane({start, end}, ids) {
-  const reach = new Float64Array(ids.length), busy = new Float64Array(ids.length + 1);
+  const reach = new Float64Array(ids.length),
+    busy = new Float64Array(ids.length + 1);
   for (let i = 0, latest = 0; i < ids.length; i++) {
     busy[i + 1] = busy[i] + Math.max(0, end[ids[i]] - Math.max(latest, start[ids[i]]));
     reach[i] = latest = Math.max(latest, end[ids[i]]);
@@ -61,7 +67,8 @@ function makeLane({start, end}, ids) {
 }
 
 function dealLanes(spans, track, ids) {
-  const ends = [], laneOf = new Uint8Array(ids.length);
+  const ends = [],
+    laneOf = new Uint8Array(ids.length);
   for (let i = 0; i < ids.length; i++) {
     let lane = 0;
     while (lane < ends.length && ends[lane] > spans.start[ids[i]]) lane++;
@@ -76,7 +83,10 @@ function dealLanes(spans, track, ids) {
 function addUpMemory(spans, labels, track, ids) {
   let level = 0;
   track.levels = Float64Array.from(ids, id => {
-    level = Math.max(0, level + (labels[spans.label[id]].kind === "free" ? -1 : 1) * spans.bytes[id]);
+    level = Math.max(
+      0,
+      level + (labels[spans.label[id]].kind === "free" ? -1 : 1) * spans.bytes[id],
+    );
     track.peak = Math.max(track.peak ?? 0, level);
     return level;
   });
@@ -94,11 +104,19 @@ function firstWhere(low, high, test) {
 }
 
 function loadTimeline(timeline, colorOfKernel) {
-  const colors = {copy: "#5f7d95", call: "#8d99ae", sync: "#b9a58c", overhead: "#c98f8f", mark: "#df5b6a"};
+  const colors = {
+    copy: "#5f7d95",
+    call: "#8d99ae",
+    sync: "#b9a58c",
+    overhead: "#c98f8f",
+    mark: "#df5b6a",
+  };
   const labels = timeline.labels.map(([kind, nameIndex, detail, rgb]) => {
     const name = timeline.names[nameIndex];
-    const color = rgb !== undefined ? `#${rgb.toString(16).padStart(6, "0")}`
-      : colors[kind] ?? (kind === "kernel" ? colorOfKernel(name) : colorOfText(name));
+    const color =
+      rgb !== undefined
+        ? `#${rgb.toString(16).padStart(6, "0")}`
+        : (colors[kind] ?? (kind === "kernel" ? colorOfKernel(name) : colorOfText(name)));
     return {kind, name, detail, color, matches: true};
   });
   const spans = decodeSpans(document.querySelectorAll("script.spans"), timeline.shown);
@@ -109,8 +127,13 @@ function loadTimeline(timeline, colorOfKernel) {
     if (track.kind === "memory") addUpMemory(spans, labels, track, ids);
     else dealLanes(spans, track, ids);
   });
-  const tracks = [...timeline.tracks].sort((a, b) => a.process - b.process ||
-    TRACK_ORDER.indexOf(a.kind) - TRACK_ORDER.indexOf(b.kind) ||
-    a.domain.localeCompare(b.domain) || a.device - b.device || a.id - b.id);
+  const tracks = [...timeline.tracks].sort(
+    (a, b) =>
+      a.process - b.process ||
+      TRACK_ORDER.indexOf(a.kind) - TRACK_ORDER.indexOf(b.kind) ||
+      a.domain.localeCompare(b.domain) ||
+      a.device - b.device ||
+      a.id - b.id,
+  );
   return {spans, labels, tracks};
 }

@@ -27,18 +27,28 @@ function swatch(color) {
 }
 
 function tableRow(columns, row) {
-  return element("tr", {}, columns.map(column => {
-    const cell = element("td", {className: column.kind ?? ""}, column.say(column.value(row), row));
-    column.decorate?.(cell, row);
-    return cell;
-  }));
+  return element(
+    "tr",
+    {},
+    columns.map(column => {
+      const cell = element(
+        "td",
+        {className: column.kind ?? ""},
+        column.say(column.value(row), row),
+      );
+      column.decorate?.(cell, row);
+      return cell;
+    }),
+  );
 }
 
 // Rows with no value go last, whichever way the rest run.
 function sortRows(rows, column, sign) {
-  return rows.map(row => [column.value(row) ?? null, row])
-    .sort(([a], [b]) => (a === null || b === null ? (a === null) - (b === null)
-      : sign * ((a > b) - (a < b))))
+  return rows
+    .map(row => [column.value(row) ?? null, row])
+    .sort(([a], [b]) =>
+      a === null || b === null ? (a === null) - (b === null) : sign * ((a > b) - (a < b)),
+    )
     .map(([, row]) => row);
 }
 
@@ -89,12 +99,17 @@ class Table {
     this.body.replaceChildren(...rows.slice(0, this.limit).map(row => tableRow(this.columns, row)));
     this.footer.replaceChildren();
     if (rows.length > this.limit) {
-      this.footer.append(`${sayCount(this.limit)} of ${sayCount(rows.length)} rows `,
-        button("Show more", () => this.showMore()), " ");
+      this.footer.append(
+        `${sayCount(this.limit)} of ${sayCount(rows.length)} rows `,
+        button("Show more", () => this.showMore()),
+        " ",
+      );
     }
     if (this.total > this.held) {
-      this.footer.append(`The page holds the first ${sayCount(this.held)} of ` +
-        `${sayCount(this.total)} rows: --top 0 writes all.`);
+      this.footer.append(
+        `The page holds the first ${sayCount(this.held)} of ` +
+          `${sayCount(this.total)} rows: --top 0 writes all.`,
+      );
     }
     this.footer.hidden = !this.footer.hasChildNodes();
   }

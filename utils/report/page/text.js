@@ -49,13 +49,16 @@ function sayStat(stat, say) {
 function explainStat(stat, launches) {
   if (!stat) return "Not measured";
   const method = {sum: "Sum", time_weighted_mean: "Mean weighted by time"}[stat.method] ?? "Ratio";
-  return `${method} over ${sayCount(stat.launches)} of ${sayCount(launches)} launches; ` +
-    `${sayNumber(stat.min)} to ${sayNumber(stat.max)} a launch`;
+  return (
+    `${method} over ${sayCount(stat.launches)} of ${sayCount(launches)} launches; ` +
+    `${sayNumber(stat.min)} to ${sayNumber(stat.max)} a launch`
+  );
 }
 
 // A kernel's own name, for where its namespaces, template arguments and parameters cannot fit.
 function shortName(name) {
-  let depth = 0, bare = "";
+  let depth = 0,
+    bare = "";
   for (const character of name.replace(/^void /, "").slice(0, 2000)) {
     if ("<(".includes(character)) depth++;
     if (!depth) bare += character;
@@ -64,11 +67,22 @@ function shortName(name) {
   return bare.split("::").pop().trim() || name;
 }
 
-const PALETTE = ["#4c86e8", "#f08c3a", "#3fae7c", "#df5b6a", "#9670d8", "#2fa9c0", "#d4a72c",
-  "#d96fb4", "#7f9c3a", "#a9795a"];
+const PALETTE = [
+  "#4c86e8",
+  "#f08c3a",
+  "#3fae7c",
+  "#df5b6a",
+  "#9670d8",
+  "#2fa9c0",
+  "#d4a72c",
+  "#d96fb4",
+  "#7f9c3a",
+  "#a9795a",
+];
 
 function colorOfText(text) {
   let hash = 0;
-  for (let i = 0; i < Math.min(text.length, 200); i++) hash = (hash * 31 + text.charCodeAt(i)) >>> 0;
+  for (let i = 0; i < Math.min(text.length, 200); i++)
+    hash = (hash * 31 + text.charCodeAt(i)) >>> 0;
   return PALETTE[hash % PALETTE.length];
 }

@@ -1,6 +1,8 @@
 // The timeline's view: what is in sight, and how the mouse and the keys move it.
 
-const MOST_HEIGHT = 520, LEAST_VIEW_NS = 100, MOST_LINKS = 500;
+const MOST_HEIGHT = 520,
+  LEAST_VIEW_NS = 100,
+  MOST_LINKS = 500;
 
 function processTitle(process) {
   const rank = process.rank === null ? "" : `Rank ${process.rank} · `;
@@ -35,22 +37,35 @@ class TimelineView {
     this.node.style.height = `${this.height}px`;
     this.tip = element("div", {className: "tip", hidden: true});
     this.whole = this.extentOf(this.tracks);
-    this.gpuWork = this.extentOf(this.tracks.filter(track => track.kind === "stream")) ?? this.whole;
+    this.gpuWork =
+      this.extentOf(this.tracks.filter(track => track.kind === "stream")) ?? this.whole;
     this.listen();
     this.fit(this.gpuWork);
   }
 
-  get width() { return this.canvasWidth; }
-  get scrollTop() { return this.node.scrollTop; }
-  get nsPerPixel() { return (this.to - this.from) / (this.width - GUTTER); }
-  xOf(ns) { return GUTTER + (ns - this.from) / this.nsPerPixel; }
-  timeOf(x) { return this.from + (x - GUTTER) * this.nsPerPixel; }
+  get width() {
+    return this.canvasWidth;
+  }
+  get scrollTop() {
+    return this.node.scrollTop;
+  }
+  get nsPerPixel() {
+    return (this.to - this.from) / (this.width - GUTTER);
+  }
+  xOf(ns) {
+    return GUTTER + (ns - this.from) / this.nsPerPixel;
+  }
+  timeOf(x) {
+    return this.from + (x - GUTTER) * this.nsPerPixel;
+  }
 
   extentOf(tracks) {
     const lanes = tracks.flatMap(track => track.lanes);
     if (!lanes.length) return null;
-    return [lanes.reduce((least, lane) => Math.min(least, this.spans.start[lane.ids[0]]), Infinity),
-      lanes.reduce((most, lane) => Math.max(most, lane.reach.at(-1)), 0)];
+    return [
+      lanes.reduce((least, lane) => Math.min(least, this.spans.start[lane.ids[0]]), Infinity),
+      lanes.reduce((most, lane) => Math.max(most, lane.reach.at(-1)), 0),
+    ];
   }
 
   show(from, to) {
@@ -61,8 +76,12 @@ class TimelineView {
     this.invalidate();
   }
 
-  fit([from, to]) { this.show(from - (to - from) * 0.02, to + (to - from) * 0.02); }
-  pan(ns) { this.show(this.from + ns, this.to + ns); }
+  fit([from, to]) {
+    this.show(from - (to - from) * 0.02, to + (to - from) * 0.02);
+  }
+  pan(ns) {
+    this.show(this.from + ns, this.to + ns);
+  }
 
   zoom(factor, around = (this.from + this.to) / 2) {
     factor = Math.max(factor, LEAST_VIEW_NS / (this.to - this.from));
@@ -105,15 +124,18 @@ class TimelineView {
 
   // The span under the pointer, or the nearest within two pixels.
   find({offsetX: x, offsetY}) {
-    const y = offsetY - AXIS + this.scrollTop, ns = this.timeOf(x);
+    const y = offsetY - AXIS + this.scrollTop,
+      ns = this.timeOf(x);
     const row = this.rows.find(({top, height}) => y >= top && y < top + height);
-    const index = row && Math.floor((y - row.top) / LANE), lane = row?.track?.lanes[index];
+    const index = row && Math.floor((y - row.top) / LANE),
+      lane = row?.track?.lanes[index];
     if (!lane || x < GUTTER || offsetY < AXIS) return null;
     const at = firstWhere(0, lane.ids.length, i => lane.reach[i] >= ns);
     if (row.track.levels) return {level: row.track.levels[at - 1] ?? 0};
     const distance = id => Math.max(this.spans.start[id] - ns, ns - this.spans.end[id], 0);
     const [id] = [lane.ids[at], lane.ids[at - 1]]
-      .filter(near => distance(near) <= 2 * this.nsPerPixel).sort((a, b) => distance(a) - distance(b));
+      .filter(near => distance(near) <= 2 * this.nsPerPixel)
+      .sort((a, b) => distance(a) - distance(b));
     return id === undefined ? null : {id, top: row.top + index * LANE, process: row.track.process};
   }
 
@@ -122,23 +144,34 @@ class TimelineView {
     this.selection = found?.id === undefined || correlation ? [] : [found];
     for (const {track, top} of correlation ? this.rows : []) {
       if (track?.process !== found.process) continue;
-      track.lanes.forEach((lane, i) => lane.ids.forEach(id => {
-        if (this.spans.correlation[id] === correlation && this.selection.length < MOST_LINKS) {
-          this.selection.push({id, top: top + i * LANE});
-        }
-      }));
+      track.lanes.forEach((lane, i) =>
+        lane.ids.forEach(id => {
+          if (this.spans.correlation[id] === correlation && this.selection.length < MOST_LINKS) {
+            this.selection.push({id, top: top + i * LANE});
+          }
+        }),
+      );
     }
     this.invalidate();
   }
 
   describe({id, level}) {
     if (id === undefined) return [`${sayBytes(level)} allocated`];
-    const {start, end, bytes} = this.spans, label = this.labels[this.spans.label[id]];
+    const {start, end, bytes} = this.spans,
+      label = this.labels[this.spans.label[id]];
     const ns = end[id] - start[id];
-    return [element("b", {}, cut(label.name, 600)),
-      paragraph("", `${label.kind === "mark" ? "" : `${sayTime(ns)}, `}at ${sayInstant(start[id], 1)}`),
-      paragraph("", bytes[id] ? `${sayBytes(bytes[id])} at ${sayBandwidth(1e9 * bytes[id] / ns)}` : ""),
-      paragraph("faint", label.detail)];
+    return [
+      element("b", {}, cut(label.name, 600)),
+      paragraph(
+        "",
+        `${label.kind === "mark" ? "" : `${sayTime(ns)}, `}at ${sayInstant(start[id], 1)}`,
+      ),
+      paragraph(
+        "",
+        bytes[id] ? `${sayBytes(bytes[id])} at ${sayBandwidth((1e9 * bytes[id]) / ns)}` : "",
+      ),
+      paragraph("faint", label.detail),
+    ];
   }
 
   hover(event) {
@@ -186,9 +219,13 @@ class TimelineView {
 
   key(event) {
     const stride = (this.to - this.from) / 5;
-    const key = {"+": "w", "=": "w", "-": "s", ArrowLeft: "a", ArrowRight: "d"}[event.key] ?? event.key;
+    const key =
+      {"+": "w", "=": "w", "-": "s", ArrowLeft: "a", ArrowRight: "d"}[event.key] ?? event.key;
     const action = {
-      w: () => this.zoom(2 / 3), s: () => this.zoom(3 / 2), a: () => this.pan(-stride), d: () => this.pan(stride),
+      w: () => this.zoom(2 / 3),
+      s: () => this.zoom(3 / 2),
+      a: () => this.pan(-stride),
+      d: () => this.pan(stride),
     }[key];
     if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
     action();
@@ -200,8 +237,12 @@ class TimelineView {
       onpointerdown: event => this.press(event),
       onpointermove: event => this.move(event),
       onpointerup: event => this.release(event),
-      onpointercancel: () => { this.drag = this.band = null; },
-      onpointerleave: () => { this.tip.hidden = true; },
+      onpointercancel: () => {
+        this.drag = this.band = null;
+      },
+      onpointerleave: () => {
+        this.tip.hidden = true;
+      },
       onwheel: event => this.wheel(event),
       onkeydown: event => this.key(event),
       ondblclick: event => {

@@ -1,7 +1,10 @@
 // Paints the timeline. A frame costs a few binary searches for each pixel of each visible lane,
 // however many records there are: spans narrower than a pixel are shaded by how much they cover.
 
-const GUTTER = 190, AXIS = 22, LANE = 19, TRACK_GAP = 5;
+const GUTTER = 190,
+  AXIS = 22,
+  LANE = 19,
+  TRACK_GAP = 5;
 
 function trackTitle(track) {
   const thread = track.name || `thread ${track.id}`;
@@ -28,7 +31,11 @@ function niceStep(least) {
 
 // With as many digits as tell it from an instant `step` away.
 function sayInstant(ns, step) {
-  const [unit, size] = [["s", 1e9], ["ms", 1e6], ["µs", 1e3]].find(([, least]) => ns >= least) ?? ["ns", 1];
+  const [unit, size] = [
+    ["s", 1e9],
+    ["ms", 1e6],
+    ["µs", 1e3],
+  ].find(([, least]) => ns >= least) ?? ["ns", 1];
   return `${(ns / size).toFixed(clamp(Math.ceil(Math.log10(size / step) - 1e-9), 0, 9))} ${unit}`;
 }
 
@@ -52,19 +59,36 @@ class Painter {
   text(color, text, x, y, room) {
     const context = this.context;
     text = cut(text, Math.max(2, Math.floor(room / 4)));
-    for (let width; text.length > 2 && (width = context.measureText(text).width) > room;) {
-      text = cut(text, Math.max(2, Math.min(text.length - 1, Math.floor(text.length * room / width))));
+    for (let width; text.length > 2 && (width = context.measureText(text).width) > room; ) {
+      text = cut(
+        text,
+        Math.max(2, Math.min(text.length - 1, Math.floor((text.length * room) / width))),
+      );
     }
     context.fillStyle = color;
     context.fillText(text, x, y);
   }
 
   span(id, left, right, y) {
-    const label = this.labels[this.spans.label[id]], width = right - left;
-    this.box(label.color, left, y, width > 4 ? width - 1 : width, LANE - 2, label.matches ? 1 : 0.15);
+    const label = this.labels[this.spans.label[id]],
+      width = right - left;
+    this.box(
+      label.color,
+      left,
+      y,
+      width > 4 ? width - 1 : width,
+      LANE - 2,
+      label.matches ? 1 : 0.15,
+    );
     if (width < 26) return;
     label.short ??= label.kind === "kernel" ? shortName(label.name) : label.name;
-    this.text(label.matches ? inkOn(label.color) : this.faint, label.short, left + 4, y + LANE / 2 - 0.5, width - 8);
+    this.text(
+      label.matches ? inkOn(label.color) : this.faint,
+      label.short,
+      left + 4,
+      y + LANE / 2 - 0.5,
+      width - 8,
+    );
   }
 
   // Spans `first` to `last` all lie in the pixel at x.
@@ -85,14 +109,24 @@ class Painter {
   }
 
   lane(lane, y) {
-    const {view, spans: {start, end}} = this, {ids, reach} = lane;
+    const {
+        view,
+        spans: {start, end},
+      } = this,
+      {ids, reach} = lane;
     let i = firstWhere(0, ids.length, at => reach[at] >= view.from);
     while (i < ids.length && start[ids[i]] <= view.to) {
       const left = Math.max(view.xOf(start[ids[i]]), GUTTER);
       const right = Math.min(view.xOf(end[ids[i]]), view.width);
       if (right - left >= 1) {
         this.span(ids[i], left, right, y);
-        i = firstWhere(i + 1, ids.length, at => reach[at] > reach[i] || start[ids[at]] >= reach[i]);
+        if (right === view.width) return;
+        // Passes over any that this one hides.
+        i = firstWhere(
+          i + 1,
+          ids.length,
+          at => start[ids[at]] >= reach[i] || reach[at] > reach[i] + view.nsPerPixel,
+        );
         continue;
       }
       const pixelEnd = view.timeOf(Math.floor(left) + 1);
@@ -103,14 +137,16 @@ class Painter {
   }
 
   memory(track, y) {
-    const {view} = this, {ids, reach} = track.lanes[0], height = LANE - 2;
+    const {view} = this,
+      {ids, reach} = track.lanes[0],
+      height = LANE - 2;
     let next = firstWhere(0, ids.length, at => reach[at] > view.from);
     for (let x = GUTTER; x < view.width; x++) {
       let level = track.levels[next - 1] ?? 0;
       for (const until = view.timeOf(x + 1); next < ids.length && reach[next] <= until; next++) {
         level = Math.max(level, track.levels[next]);
       }
-      const size = level ? Math.max(1, height * level / track.peak) : 0;
+      const size = level ? Math.max(1, (height * level) / track.peak) : 0;
       if (size) this.box(this.bar, x, y + height - size, 1, size);
     }
   }
@@ -119,10 +155,17 @@ class Painter {
     if (!row.track) return this.text(this.ink, row.title, 2, y + LANE / 2 + 1, this.view.width);
     this.box(this.line, 0, y + row.height - TRACK_GAP / 2 - 1.5, this.view.width, 1);
     const color = row.track.kind === "stream" ? this.ink : this.faint;
-    this.text(color, row.title, 2, clamp(AXIS, y, y + row.height - TRACK_GAP - LANE) + LANE / 2, GUTTER - 10);
+    this.text(
+      color,
+      row.title,
+      2,
+      clamp(AXIS, y, y + row.height - TRACK_GAP - LANE) + LANE / 2,
+      GUTTER - 10,
+    );
     if (row.track.levels) return this.memory(row.track, y);
     row.track.lanes.forEach((lane, i) => {
-      if (y + (i + 1) * LANE > AXIS && y + i * LANE < this.view.height) this.lane(lane, y + i * LANE);
+      if (y + (i + 1) * LANE > AXIS && y + i * LANE < this.view.height)
+        this.lane(lane, y + i * LANE);
     });
   }
 
@@ -130,7 +173,9 @@ class Painter {
   selection() {
     const {view, context, spans} = this;
     const boxes = view.selection.map(({id, top}) => {
-      const [left, right] = [spans.start[id], spans.end[id]].map(ns => clamp(view.xOf(ns), -1e5, 1e5));
+      const [left, right] = [spans.start[id], spans.end[id]].map(ns =>
+        clamp(view.xOf(ns), -1e5, 1e5),
+      );
       return {left, width: Math.max(right - left, 1), y: top + AXIS - view.scrollTop};
     });
     context.save();
@@ -150,10 +195,14 @@ class Painter {
   }
 
   frame() {
-    const {view} = this, step = niceStep(view.nsPerPixel * 110), ticks = [];
-    for (let i = Math.ceil(view.from / step); i * step <= view.to && ticks.length < 100; i++) ticks.push(i * step);
+    const {view} = this,
+      step = niceStep(view.nsPerPixel * 110),
+      ticks = [];
+    for (let i = Math.ceil(view.from / step); i * step <= view.to && ticks.length < 100; i++)
+      ticks.push(i * step);
     this.box(this.card, 0, 0, view.width, view.height);
-    for (const ns of ticks) this.box(this.line, Math.round(view.xOf(ns)), AXIS, 1, view.height, 0.6);
+    for (const ns of ticks)
+      this.box(this.line, Math.round(view.xOf(ns)), AXIS, 1, view.height, 0.6);
     for (const row of view.rows) {
       const y = row.top + AXIS - view.scrollTop;
       if (y + row.height > AXIS && y < view.height) this.row(row, y);
@@ -165,6 +214,7 @@ class Painter {
       this.box(this.faint, Math.round(view.xOf(ns)), 4, 1, AXIS - 7, 0.5);
       this.text(this.faint, sayInstant(ns, step), view.xOf(ns) + 4, 10, 110);
     }
-    if (view.band) this.box(this.accent, view.band[0], 0, view.band[1] - view.band[0], view.height, 0.2);
+    if (view.band)
+      this.box(this.accent, view.band[0], 0, view.band[1] - view.band[0], view.height, 0.2);
   }
 }
