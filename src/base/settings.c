@@ -53,9 +53,12 @@ static int64_t index_of_choice(const char *choices, const char *word)
 
 static ch_status load(const struct definition *definition, struct value *value)
 {
+    const char *text = getenv(definition->variable);
+    /* The component, the injection and NVTX each load them, while the others use the text. */
+    if (value->is_set && text && !strcmp(text, value->text))
+        return CH_OK;
     free(value->text);
     *value = (struct value){0};
-    const char *text = getenv(definition->variable);
     if (!text || !*text)
         return CH_OK;
     int64_t number = 0;

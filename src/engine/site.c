@@ -64,7 +64,7 @@ static ch_status check_blockers(const struct ch_site *only)
 {
     for (size_t i = 0; i < ch_sites.count; i++)
         if ((!only || ch_sites.items[i] == only) &&
-            ch_drain_is_blocked(&ch_sites.items[i]->context))
+            ch_drain_stays_blocked(&ch_sites.items[i]->context))
             return ch_fail(CH_ESTATE, "an excluded or stalled kernel, a host function or a wait on "
                                       "a value or semaphore was pending, and those are never "
                                       "waited for: synchronise before the launches to be counted");

@@ -73,6 +73,8 @@ static const char *try_to_join(const struct ch_request *request)
         return "work that cannot be replayed";
     if (!ch_backup_suits(&window->backup, &window->reach))
         return "work that needs another backup";
+    if (request->launches && ch_claim_is_empty(request->claim) && !is_covered(window))
+        return "a launch that is not counted, and so is not backed up";
     if (!window->reach.host && extend_backup(request) != CH_OK)
         return "work that cannot be backed up with it";
     if (window->reach.host)

@@ -24,6 +24,7 @@ struct ch_context {
     struct ch_storage storage;
     CH_VECTOR(struct ch_blocker) blockers;
     bool may_be_blocked; /* a blocker has no event behind it */
+    bool has_waited_in_vain;
     CUevent drained;
     CUstream stream; /* private: all our work runs on it */
     CUmodule sweep_module;

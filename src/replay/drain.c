@@ -7,9 +7,10 @@
 
 enum { NS_PER_MS = 1000000, SPIN_NS = 20 * NS_PER_MS, GRACE_NS = 2 * NS_PER_MS };
 
+static const struct timespec nap = {.tv_nsec = 100000};
+
 static CUresult poll_event(CUevent event, uint64_t patience_ns)
 {
-    const struct timespec nap = {.tv_nsec = 100000};
     for (uint64_t start = ch_now_ns();;) {
         CUresult result = CH_DRIVER_RAW(cuEventQuery, event);
         uint64_t waited = ch_now_ns() - start;
@@ -109,6 +110,18 @@ bool ch_drain_is_blocked(struct ch_context *context)
         ch_vector_remove(&context->blockers, i);
     }
     return context->may_be_blocked && wait_for_all(context, GRACE_NS) == CH_ETIMEOUT;
+}
+
+bool ch_drain_stays_blocked(struct ch_context *context)
+{
+    uint64_t grace_ns = (uint64_t)ch_setting_number(CH_SETTING_GRACE_MS) * NS_PER_MS;
+    for (uint64_t start = ch_now_ns(); ch_drain_is_blocked(context); nanosleep(&nap, NULL)) {
+        if (context->has_waited_in_vain || ch_now_ns() - start >= grace_ns) {
+            context->has_waited_in_vain = true;
+            return true;
+        }
+    }
+    return false;
 }
 
 bool ch_drain_is_idle(struct ch_context *context)

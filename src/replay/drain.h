@@ -19,6 +19,9 @@ void ch_drain_forget_stream(struct ch_context *context, CUstream stream);
 
 bool ch_drain_is_blocked(struct ch_context *context);
 
+/* The same after waiting up to PAPI_CUDAHOOK_GRACE_MS, unless that has been in vain before. */
+bool ch_drain_stays_blocked(struct ch_context *context);
+
 /* Whether a call that waits for the device would return at once. */
 bool ch_drain_is_idle(struct ch_context *context);
 

@@ -1,6 +1,7 @@
 #include "replay/kernel.h"
 
 #include "base/demangle.h"
+#include "base/pattern.h"
 #include "base/settings.h"
 #include "replay/context.h"
 #include "replay/cubins.h"
@@ -33,8 +34,7 @@ bool ch_kernel_is_excluded(const char *name, const char *symbol)
     bool is_nccl = !strncmp(name, "nccl", 4) || !strncmp(name, "void nccl", 9);
     if (is_nccl && ch_setting_is(CH_SETTING_NCCL, "exclude"))
         return true;
-    return has_exclusion &&
-           (!regexec(&exclusion, name, 0, NULL, 0) || !regexec(&exclusion, symbol, 0, NULL, 0));
+    return has_exclusion && ch_pattern_matches_kernel(&exclusion, name, symbol);
 }
 
 static void free_module(void *pointer)
