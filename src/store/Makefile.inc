@@ -23,3 +23,4 @@ libengine_la_SOURCES += \
 	src/store/words.h \
 	src/store/writer.c \
 	src/store/writer.h
+dist_doc_DATA += docs/formats.md

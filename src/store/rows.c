@@ -196,6 +196,8 @@ static ch_status visit_kernel(struct join *join, const struct ch_record_kernel *
         row.shape = kernel->shape;
         row.span = kernel->span;
     }
+    row.is_in_whole_graph = !launch && join->pairing.launches.count &&
+                            (join->pairing.launches.items->record.flags & CH_LAUNCH_WHOLE_GRAPH);
     struct ch_stored_occupancy worked_out;
     if (kernel && !row.occupancy) {
         worked_out =

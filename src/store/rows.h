@@ -30,6 +30,7 @@ struct ch_kernel_row {
     const struct ch_stored_occupancy *occupancy; /* NULL if it is not known */
     const double *values; /* NULL if not measured; else one for each of the run's events, or NaN */
     const char *cause;    /* why a selected launch was not measured, or "" */
+    bool is_in_whole_graph;    /* it has no launch, but its graph has one for all its kernels */
     double achieved_occupancy; /* in percent, or NaN */
     enum ch_grid_verdict grid_verdict;
 };

@@ -76,26 +76,35 @@ def test_kernels(run):
     )
     equal(
         "--all adds what the filter passed over",
-        cells(table(run, "kernels", "--all")[7:9], "kernel call unmeasured"),
-        ["graph left|cudaGraphLaunch|not selected", "graph right|cudaGraphLaunch|not selected"],
+        cells(table(run, "kernels", "--all")[7:9], "kernel blocks_per_sm unmeasured"),
+        ["graph left|8|not selected", "graph right|8|not selected"],
     )
 
 
 def test_other_tables(run):
     columns = "kind bytes call ranges duration_ns from_memory to_memory async value"
-    want = ["htod|4096|cudaMemcpyAsync|step|200|pinned|device|yes|", "fill|512|cudaMemset||100||device|no|255"]
+    want = [
+        "htod|4096|cudaMemcpyAsync|step|200|pinned|device|yes|",
+        "fill|512|cudaMemset||100||device|no|255",
+    ]
     equal("copies", cells(table(run, "copies"), columns), want)
     ranges = table(run, "ranges")
     columns = "name domain thread_name duration_ns category_name color payload"
     equal("a range", cells(ranges, columns)[0], 'layer|net|main "one"|7100|dense|0xff00ff00|-5')
-    equal("marks", cells(ranges, "name kind start_ns")[2::4], ["'-mark|mark|700", "PAPI_start|control|50"])
+    equal(
+        "marks",
+        cells(ranges, "name kind start_ns")[2::4],
+        ["'-mark|mark|700", "PAPI_start|control|50"],
+    )
     equal("overhead", cells(table(run, "overhead"), "what start_ns end_ns"), ["replay|8100|9100"])
     want = ["0|unknown event|'=no,such|", "0|dropped||9", "1|incomplete||"]
     equal("errors", cells(table(run, "errors"), "rank kind subject count"), want)
     equal("calls", cells(table(run, "calls"), "call kind")[-1], "cudaDeviceSynchronize|sync")
     equal("memory", cells(table(run, "memory"), "action address bytes")[0], "free|0x7f00|100")
     want = ["./app -n|5000000000|yes|9", "./app|5000002000|no|0"]
-    equal("processes", cells(table(run, "processes"), "command start_unix_ns complete dropped"), want)
+    equal(
+        "processes", cells(table(run, "processes"), "command start_unix_ns complete dropped"), want
+    )
 
 
 def interval(event):
@@ -108,7 +117,8 @@ def crossings(slices):
         (a["name"], b["name"])
         for a in slices
         for b in slices
-        if a["tid"] == b["tid"] and interval(a)[0] < interval(b)[0] < interval(a)[1] < interval(b)[1]
+        if a["tid"] == b["tid"]
+        and interval(a)[0] < interval(b)[0] < interval(a)[1] < interval(b)[1]
     ]
 
 
@@ -133,7 +143,10 @@ def test_chrome(run):
     equal("chrome: values", kernels[3]["args"]["Achieved_Occupancy"], 100 - 1 / 3)
     equal(
         "chrome: a track for each stream, thread and domain",
-        [track_of[n] for n in ("graph left", "graph right", "cudaMemset", "layer", "inner", "step", "replay")],
+        [
+            track_of[n]
+            for n in ("graph left", "graph right", "cudaMemset", "layer", "inner", "step", "replay")
+        ],
         [
             r"GPU 0 stream 7 (work\xff)",
             r"GPU 0 stream 7 (work\xff) [2]",
@@ -149,9 +162,17 @@ def test_chrome(run):
     want += [("cudaGraphLaunch", "graph left"), ("cudaGraphLaunch", "graph right")]
     want += [("cudaMemcpyAsync", "copy htod"), ("cudaMemset", "fill")]
     equal("chrome: arrows from calls to their work", arrows(events), want)
-    equal("chrome: memory in use", [e["args"]["bytes"] for e in events if e["ph"] == "C"], [100, 150, 50])
+    equal(
+        "chrome: memory in use",
+        [e["args"]["bytes"] for e in events if e["ph"] == "C"],
+        [100, 150, 50],
+    )
     want = ["rank 0: ./app -n (pid 70 on alpha)", "rank 1: ./app (pid 70 on beta), incomplete"]
-    equal("chrome: processes", [e["args"]["name"] for e in events if e["name"] == "process_name"], want)
+    equal(
+        "chrome: processes",
+        [e["args"]["name"] for e in events if e["name"] == "process_name"],
+        want,
+    )
     return len(slices)
 
 
@@ -164,7 +185,9 @@ def test_otf2(run, slices):
     printed = subprocess.run(command, capture_output=True, check=False)
     text = printed.stdout.decode()
     equal("otf2: otf2-print has no complaint", (printed.returncode, printed.stderr), (0, b""))
-    counts = [len(re.findall(f"^{kind} ", text, re.MULTILINE)) for kind in ("ENTER", "LEAVE", "METRIC")]
+    counts = [
+        len(re.findall(f"^{kind} ", text, re.MULTILINE)) for kind in ("ENTER", "LEAVE", "METRIC")
+    ]
     equal("otf2: every slice and level", counts, [slices, slices, 3])
     found = re.findall(r'^(ENTER|LEAVE) +\d+ +(\d+) +Region: "(inner|step)"', text, re.MULTILINE)
     want = ["ENTER 500 step", "ENTER 500 inner", "LEAVE 600 inner", "LEAVE 12000 step"]
@@ -177,7 +200,9 @@ def test_otf2(run, slices):
 
 def fails(name, status, message, *arguments):
     done = export(*arguments)
-    equal(name, (done.returncode, message in done.stderr.decode(), done.stdout), (status, True, b""))
+    equal(
+        name, (done.returncode, message in done.stderr.decode(), done.stdout), (status, True, b"")
+    )
 
 
 def test_failures(run):

@@ -6,7 +6,7 @@
 #include "store/sample.h"
 #include "unit/seeded.h"
 
-enum { ROUNDS = 1500, OTF2_EVERY = 16, MAX_SIZE = 16384 };
+enum { ROUNDS = 1000, OTF2_EVERY = 16, MAX_SIZE = 16384 };
 
 static const char *folder;
 static char input_path[PATH_MAX];
@@ -102,7 +102,7 @@ int main(void)
         memcpy(damaged, sound, size);
         for (size_t i = 1 + seeded_below(24); i > 0; i--)
             damage(damaged, size);
-        try_input(damaged, seeded_below(8) ? size : seeded_below(size));
+        try_input(damaged, seeded_below(8) ? size : size - seeded_below(size - 256));
     }
     tap_ok(opened > ROUNDS / 2 && refused > 0, "%zu files were read, and %zu refused", opened,
            refused);

@@ -196,8 +196,9 @@ static ch_status list_row(void *context, const struct ch_kernel_row *row)
 {
     struct seen *seen = context;
     size_t length = strlen(seen->text);
-    snprintf(seen->text + length, sizeof seen->text - length, "%s%d=%g ", row->name,
-             (int)row->span.start_ns, row->values ? row->values[0] : -1);
+    snprintf(seen->text + length, sizeof seen->text - length, "%s%s%d=%g ",
+             row->is_in_whole_graph ? "in " : "", row->name, (int)row->span.start_ns,
+             row->values ? row->values[0] : -1);
     return CH_OK;
 }
 
@@ -217,7 +218,8 @@ static void test_graph(const char *ran, const char *selected, const char *rows, 
         if (selected[i] == '.')
             continue;
         PUT_WITH(file, &value, sizeof value, measurement, .correlation = 4, .index_in_graph = i);
-        PUT(file, launch, .correlation = 4, .index_in_graph = i, .flags = CH_LAUNCH_IN_GRAPH,
+        PUT(file, launch, .correlation = 4, .index_in_graph = i,
+            .flags = selected[i] == 'G' ? CH_LAUNCH_WHOLE_GRAPH : CH_LAUNCH_IN_GRAPH,
             .graph_node = is_node ? (uint64_t)(selected[i] - '0') : 0,
             .shape = sample_shape(file, (char[]){selected[i], 0}, 1));
     }
@@ -245,6 +247,7 @@ int main(void)
     test_graph("baa", "aab", "b1=2 a2=0 a3=1 ", "branches ran in another order");
     test_graph("aa", "21", "a1=1 a2=0 ", "node ids tell alike branches apart");
     test_graph("a", "ab", "a1=0 b0=1 ", "a launch whose kernel was lost keeps its row");
+    test_graph("a", "G", "in a1=-1 G0=0 ", "values of a whole graph go to none of its kernels");
     test_clocks();
     folder_remove(folder);
     return tap_done();

@@ -47,7 +47,9 @@ static void sample_call(FILE *file, const char *name, enum ch_call_kind kind, ui
 
 static void sample_definitions(FILE *file)
 {
-    PUT(file, device, .name = file_string(file, "Made-up GPU"), .sm_count = 132);
+    PUT(file, device, .name = file_string(file, "Made-up GPU"), .major = 9, .sm_count = 132,
+        .warp_size = 32, .max_threads_per_block = 1024, .max_threads_per_sm = 2048,
+        .registers_per_sm = 65536, .shared_bytes_per_sm = 233472);
     PUT(file, event, .index = 0, .name = file_string(file, "Achieved_Occupancy"),
         .flags = CH_EVENT_RATIO);
     PUT(file, event, .index = 1, .name = file_string(file, "=no,such"), .flags = CH_EVENT_UNKNOWN);

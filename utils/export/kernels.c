@@ -64,11 +64,18 @@ static void put_occupancy(struct ch_csv *csv, const struct ch_kernel_row *row)
     ch_cell_text(csv, verdicts[row->grid_verdict]);
 }
 
+static const char *why_unmeasured(const struct ch_kernel_row *row)
+{
+    if (row->launch || !row->process->events.count)
+        return row->cause;
+    return row->is_in_whole_graph ? "its graph has a row of its own" : "not selected";
+}
+
 static ch_status put_kernel(void *context, const struct ch_kernel_row *row)
 {
     struct ch_csv *csv = context;
     const struct ch_process *process = row->process;
-    if (process->filter && !row->launch && !csv->all)
+    if (process->filter && !row->launch && !row->is_in_whole_graph && !csv->all)
         return CH_OK;
     ch_row_begin(csv, process);
     ch_cell_text(csv, row->name);
@@ -79,7 +86,7 @@ static ch_status put_kernel(void *context, const struct ch_kernel_row *row)
     put_shape(csv, row);
     put_occupancy(csv, row);
     ch_cell_string(csv, process, row->shape.symbol);
-    ch_cell_text(csv, !row->launch && process->events.count ? "not selected" : row->cause);
+    ch_cell_text(csv, why_unmeasured(row));
     for (size_t i = 0; i < csv->run->events.count; i++)
         ch_cell_real(csv, row->values ? row->values[i] : NAN);
     return ch_row_end(csv);
