@@ -105,9 +105,12 @@ void ch_intern_write_all(void)
 
 void ch_intern_after_fork(void)
 {
-    if (pthread_mutex_trylock(&lock) != 0) { /* a thread that is gone was changing the table */
-        table = (struct ch_map){0};
-        table_bytes = 0;
+    if (pthread_mutex_trylock(&lock) == 0) {
+        pthread_mutex_unlock(&lock);
+        return;
     }
-    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    /* A thread that is gone may have been changing the table. */
+    table = (struct ch_map){0};
+    table_bytes = 0;
+    pthread_mutex_init(&lock, NULL);
 }

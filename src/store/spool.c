@@ -22,7 +22,8 @@ enum {
 enum state { CLOSED, OPEN, CLOSING };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* a leaf */
-static pthread_cond_t work = PTHREAD_COND_INITIALIZER, progress = PTHREAD_COND_INITIALIZER;
+static pthread_cond_t work, progress;
+static bool has_conditions;
 static _Atomic enum state state;
 
 static struct spool {
@@ -117,8 +118,7 @@ static void *drain(void *unused)
     pthread_mutex_lock(&lock);
     do {
         struct timespec deadline = deadline_in(PERIOD_MS);
-        while (!spool.is_urgent &&
-               !pthread_cond_clockwait(&work, &lock, CLOCK_MONOTONIC, &deadline))
+        while (!spool.is_urgent && !pthread_cond_timedwait(&work, &lock, &deadline))
             continue;
     } while (write_batch());
     ch_file_close(&spool.file);
@@ -140,12 +140,25 @@ static int start_thread(void)
     return error ? error : pthread_detach(thread);
 }
 
+static void make_conditions(void)
+{
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&work, &monotonic);
+    pthread_cond_init(&progress, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+    has_conditions = true;
+}
+
 static ch_status start(const struct ch_file *file, const struct ch_record_process *process,
                        const char *command, size_t command_size)
 {
     static const struct ch_file_header header = {CH_STORE_MAGIC, CH_STORE_VERSION, sizeof header};
     if (state != CLOSED)
         return ch_fail(CH_EBUSY, "the last recording is still being written");
+    if (!has_conditions)
+        make_conditions();
     spool = (struct spool){.file = *file, .used = sizeof header};
     spool.filling = malloc(BUFFER_SIZE + TRAILER_SIZE);
     spool.draining = malloc(BUFFER_SIZE + TRAILER_SIZE);
@@ -192,7 +205,7 @@ static bool await_progress(void)
     uint64_t before = spool.batches_taken + spool.batches_written;
     wake();
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    if (pthread_cond_clockwait(&progress, &lock, CLOCK_MONOTONIC, &deadline))
+    if (pthread_cond_timedwait(&progress, &lock, &deadline))
         spool.is_stalled = before == spool.batches_taken + spool.batches_written;
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
@@ -267,7 +280,10 @@ void ch_spool_forget(void)
         ch_file_close(&spool.file);
         free_buffers();
     }
-    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    work = progress = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    if (is_consistent)
+        pthread_mutex_unlock(&lock);
+    else
+        pthread_mutex_init(&lock, NULL);
+    has_conditions = false;
     state = CLOSED;
 }

@@ -196,6 +196,10 @@ def test_otf2(run, slices):
     equal("otf2: names stay text", [n for n in lines if f'Region: "{n}"' not in text], [])
     equal("otf2: values", "UINT64; 4096" in text and "DOUBLE; 12.5" in text, True)
     fails("an archive is not overwritten", 1, "already holds", "--format", "otf2", run)
+    small = ["sh", "-c", 'trap "" XFSZ; ulimit -f 1; exec "$@"', "sh", BUILD / "cudahook"]
+    command = [*small, "export", "-f", "otf2", "-o", run / "small", run]
+    done = subprocess.run(command, capture_output=True, check=False)
+    equal("otf2: no room", (done.returncode, b"too large" in done.stderr), (1, True))
 
 
 def fails(name, status, message, *arguments):

@@ -35,7 +35,7 @@ struct request {
 
 static bool is(const char *text, const char *word)
 {
-    return !strcmp(text, word);
+    return text && !strcmp(text, word);
 }
 
 static ch_status read_options(int argc, char **argv, struct request *request)
@@ -79,7 +79,7 @@ static ch_status check_request(struct request *request)
         request->table = "kernels";
     if (!ch_csv_table_named(request->table) && !is(request->table, "instructions"))
         return ch_fail(CH_EINVAL, "there is no table \"%.80s\": use " TABLES, request->table);
-    if (suffix && is(suffix, CH_STORE_SUFFIX))
+    if (is(suffix, CH_STORE_SUFFIX))
         return ch_fail(CH_EINVAL, "only the files of a run may end in " CH_STORE_SUFFIX);
     return CH_OK;
 }

@@ -17,7 +17,8 @@ ch_status ch_export_csv(const struct ch_run *run, const struct ch_csv_table *tab
 
 ch_status ch_export_chrome(const struct ch_run *run, FILE *file);
 
-/* Writes FOLDER/traces.otf2 and its companions. Fails in a build without libotf2. */
+/* Writes FOLDER/traces.otf2 and its companions. Fails in a build without libotf2. If the library
+ * cannot write, it says so and ends the process. */
 ch_status ch_export_otf2(const struct ch_run *run, const char *folder);
 
 #endif

@@ -79,8 +79,11 @@ ch_status ch_tracks_place(struct ch_tracks *tracks, const struct ch_track_key *k
     if (!*lane)
         return ch_fail_memory();
     (*lane)->last_ns = start_ns;
-    (*lane)->open_ends.count = count_open(*lane, start_ns);
-    return ch_vector_push(&(*lane)->open_ends, end_ns);
+    CH_TRY(ch_vector_reserve(&(*lane)->open_ends, 1));
+    size_t open = count_open(*lane, start_ns);
+    (*lane)->open_ends.items[open] = end_ns;
+    (*lane)->open_ends.count = open + 1;
+    return CH_OK;
 }
 
 static void free_track(void *value)

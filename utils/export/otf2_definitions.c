@@ -2,9 +2,11 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "base/log.h"
 #include "export/text.h"
 
 #include <stdarg.h>
+#include <unistd.h>
 
 /* The largest record must fit in a chunk. */
 enum { MAX_TEXT = 64 << 10, CHUNK_SIZE = OTF2_CHUNK_SIZE_MIN };
@@ -22,14 +24,17 @@ void ch_otf2_check(struct ch_otf2 *otf2, OTF2_ErrorCode code)
                                OTF2_Error_GetDescription(code));
 }
 
-/* Some failures to write are reported only here, and not by the call that met them. */
-static OTF2_ErrorCode on_error(void *otf2, const char *file, uint64_t line, const char *function,
+/* When a write fails, libotf2 3.0 frees the file's buffer, and then uses and frees it again, even
+ * within the same call. So the command ends here. */
+static OTF2_ErrorCode on_error(void *folder, const char *file, uint64_t line, const char *function,
                                OTF2_ErrorCode code, const char *format, va_list arguments)
 {
     (void)file, (void)line, (void)function, (void)format, (void)arguments;
-    if (code > OTF2_SUCCESS)
-        ch_otf2_check(otf2, code);
-    return code;
+    if (code <= OTF2_SUCCESS) /* a warning */
+        return code;
+    ch_log("cannot write the OTF2 archive in %s: %s", (const char *)folder,
+           OTF2_Error_GetDescription(code));
+    _exit(EXIT_FAILURE);
 }
 
 static struct entry *find(struct ch_otf2 *otf2, struct ch_otf2_table *table, const char *text,
@@ -202,7 +207,7 @@ static void prepare_archive(struct ch_otf2 *otf2)
 
 void ch_otf2_open(struct ch_otf2 *otf2, const struct ch_run *run, const char *folder)
 {
-    OTF2_Error_RegisterCallback(on_error, otf2);
+    OTF2_Error_RegisterCallback(on_error, (void *)folder);
     otf2->handle = OTF2_Archive_Open(folder, "traces", OTF2_FILEMODE_WRITE, CHUNK_SIZE, CHUNK_SIZE,
                                      OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE);
     if (otf2->handle)
