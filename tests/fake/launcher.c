@@ -19,6 +19,13 @@
 static char folder[] = "/tmp/cudahook-launcher-XXXXXX";
 static CUdeviceptr x;
 
+/* The fake has no activity records, so these runs have no timeline. */
+ch_status __wrap_ch_tracing_attach(void);
+ch_status __wrap_ch_tracing_attach(void)
+{
+    return CH_OK;
+}
+
 /* The variant is whether the events need replay. Settings come in pairs, and end with NULL. */
 static void start_injected(int variant, const char *const *settings)
 {

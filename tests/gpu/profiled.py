@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import traceback
 from pathlib import Path
 
 BUILD = Path(os.environ["TOP_BUILDDIR"])
@@ -23,7 +24,7 @@ def set_nine():
     return subprocess.check_output([program, "names"], text=True).split()
 
 
-def execute(command, variables=None, seconds=120, **options):
+def execute(command, variables=None, seconds=90, **options):
     environment = os.environ | (variables or {})
     return subprocess.run(
         command, env=environment, capture_output=True, text=True, timeout=seconds, **options
@@ -77,7 +78,11 @@ class Tap:
     def run_all(self, tests):
         """With arguments, only the tests of those names."""
         for test in tests:
-            if len(sys.argv) == 1 or test.__name__ in sys.argv:
+            if len(sys.argv) > 1 and test.__name__ not in sys.argv:
+                continue
+            try:
                 test()
+            except Exception:
+                self.equal(f"{test.__name__} runs to its end", traceback.format_exc(), "")
         print(f"1..{self.count}")
         sys.exit(self.failures > 0)

@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "base/vector.h"
-#include "store/records.h"
+#include "store/identity.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -20,18 +20,15 @@ static const char *variable(const char *name)
     return value ? value : "";
 }
 
-/* A batch script has a SLURM_PROCID too, but is no step. */
+/* A batch script, and a job step of one task, have a rank of Slurm's but no others beside them. */
 static int find_rank(void)
 {
-    static const char *const names[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
-                                        "PALS_RANKID"};
-    if (*variable("RANK") && *variable("LOCAL_RANK"))
-        return (int)strtol(variable("RANK"), NULL, 10);
-    for (size_t i = 0; i < CH_COUNT_OF(names); i++)
-        if (*variable(names[i]))
-            return (int)strtol(variable(names[i]), NULL, 10);
+    struct ch_record_process self = {0};
+    ch_identity_describe(&self);
     bool is_step = *variable("SLURM_STEP_ID") && strtol(variable("SLURM_NTASKS"), NULL, 10) > 1;
-    return is_step ? (int)strtol(variable("SLURM_PROCID"), NULL, 10) : -1;
+    bool has_launcher = *variable("LOCAL_RANK") || *variable("PMIX_RANK") ||
+                        *variable("PMI_RANK") || *variable("OMPI_COMM_WORLD_RANK");
+    return *variable("SLURM_PROCID") && !is_step && !has_launcher ? CH_NO_RANK : self.rank;
 }
 
 /* Something that the ranks of one job share, and that another job has not. */
