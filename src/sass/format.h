@@ -1,0 +1,67 @@
+/* An instruction trace, as its writer and its reader see it. docs/instruction-traces.md gives the
+ * bytes, which every later release must go on reading. */
+#ifndef CH_SASS_FORMAT_H
+#define CH_SASS_FORMAT_H
+
+#include "sass/listing.h"
+
+#define CH_TRACE_MAGIC "CHSASS\r\n"
+#define CH_TRACE_SUFFIX ".sass"
+
+enum { CH_TRACE_VERSION = 1, CH_TRACE_MAGIC_BYTES = 8 };
+enum { CH_TRACE_END = 0, CH_TRACE_WARP = 1 };
+
+/* The low bits of a record's first number say what follows it. */
+enum {
+    CH_TRACE_NEW_ACTIVE = 1,
+    CH_TRACE_OWN_GUARDED = 2,
+    CH_TRACE_OWN_ACCESSED = 4,
+    CH_TRACE_FLAG_BITS = 3,
+};
+enum { CH_TRACE_STRIDED = 0, CH_TRACE_SCATTERED = 1 };
+
+struct ch_traced_launch {
+    const char *name, *symbol, *host;
+    const char *refusal; /* empty if it was traced */
+    struct ch_launch_numbers {
+        uint64_t pid, launch, device, stream;
+        uint64_t time_ns; /* since 1970, when it was traced */
+        uint64_t grid[3], block[3];
+        uint64_t shared_bytes, registers, architecture;
+        uint64_t shared_window, local_window; /* among generic addresses */
+    } numbers;
+};
+
+struct ch_traced_warp {
+    uint64_t block[3], warp, sm, slot;
+    uint64_t lanes; /* that it started with */
+};
+
+struct ch_traced_record {
+    uint32_t index; /* of the static instruction */
+    uint32_t active, guarded;
+    uint32_t accessed;            /* the guarded lanes that use an address */
+    uint64_t addresses[CH_LANES]; /* one for each of those, the lowest lane first */
+};
+
+struct ch_trace_totals {
+    const char *cut; /* why records are missing, or empty */
+    struct ch_total_numbers {
+        uint64_t executed, reported;
+        uint64_t passes;             /* that gave records */
+        uint64_t kernel_ns, pass_ns; /* of the kernel itself, and of the longest of those passes */
+    } numbers;
+};
+
+/* Makes small numbers of both signs small. */
+static inline uint64_t ch_zigzag(uint64_t value)
+{
+    return value << 1 ^ -(value >> 63);
+}
+
+static inline uint64_t ch_unzigzag(uint64_t value)
+{
+    return value >> 1 ^ -(value & 1);
+}
+
+#endif

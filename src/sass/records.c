@@ -1,0 +1,113 @@
+#include "sass/records.h"
+
+#include <string.h>
+
+enum { PIECE_BYTES = 4 << 20, MOST_RECORD_BYTES = CH_MOST_RECORD_SLOTS * CH_SLOT_BYTES };
+
+ch_status ch_records_open(struct ch_record_source *source, const struct ch_sass_listing *listing,
+                          CUstream stream)
+{
+    size_t count = listing->instructions.count;
+    *source = (struct ch_record_source){listing, calloc(count, sizeof *source->forms), stream,
+                                        .piece = malloc(PIECE_BYTES)};
+    if (!source->forms || !source->piece)
+        return ch_fail_memory();
+    /* A form that is not understood matters only within the range, where the rewriter refuses it.
+     */
+    for (size_t i = 0; i < count; i++)
+        if (listing->instructions.items[i].space)
+            (void)ch_syntax_address(listing->instructions.items[i].text, &source->forms[i]);
+    return CH_OK;
+}
+
+void ch_records_close(struct ch_record_source *source)
+{
+    free(source->forms);
+    free(source->piece);
+}
+
+void ch_records_start_pass(struct ch_record_source *source, uint64_t end)
+{
+    source->piece_start = source->piece_end = 0;
+    source->end = end;
+}
+
+/* Every region is followed by room for one record, so this never passes the end. */
+static ch_status fetch(struct ch_record_source *source, uint64_t address, const uint8_t **bytes)
+{
+    if (address + MOST_RECORD_BYTES > source->piece_end) {
+        size_t size = CH_MIN(PIECE_BYTES, source->end - address);
+        CH_TRY(CH_DRIVER(cuMemcpyAsync, (uintptr_t)source->piece, address, size, source->stream));
+        CH_TRY(CH_DRIVER(cuStreamSynchronize, source->stream));
+        source->piece_start = address;
+        source->piece_end = address + size;
+    }
+    *bytes = source->piece + (address - source->piece_start);
+    return CH_OK;
+}
+
+static void decode_addresses(const struct ch_address_form *form, uint32_t extra,
+                             const uint8_t *lanes, struct ch_traced_record *record)
+{
+    bool has_uniform = form->uniform != CH_NO_REGISTER;
+    uint64_t offset = (uint64_t)form->offset + (has_uniform ? extra : 0);
+    record->accessed = record->guarded;
+    if (!has_uniform && form->predicate != CH_NO_REGISTER)
+        record->accessed &= extra;
+    uint64_t *out = record->addresses;
+    for (uint32_t left = record->accessed; left; left &= left - 1) {
+        size_t lane = (size_t)__builtin_ctz(left);
+        uint64_t wide = 0;
+        uint32_t narrow = 0;
+        if (form->base != CH_NO_REGISTER && form->is_wide)
+            memcpy(&wide, lanes + lane * sizeof wide, sizeof wide);
+        else if (form->base != CH_NO_REGISTER)
+            memcpy(&narrow, lanes + lane * sizeof narrow, sizeof narrow);
+        *out++ = form->is_wide ? wide + offset : (uint32_t)(narrow * form->scale + offset);
+    }
+}
+
+static ch_status damaged(void)
+{
+    return ch_fail(CH_EFORMAT, "a warp's records came back damaged");
+}
+
+/* A record past the last shows that the warp's totals are stale. */
+static ch_status check_end(struct ch_record_source *source, const struct ch_warp_entry *entry)
+{
+    const uint8_t *bytes;
+    uint32_t mark;
+    CH_TRY(fetch(source, entry->region + (uint64_t)entry->slots * CH_SLOT_BYTES, &bytes));
+    memcpy(&mark, bytes, sizeof mark);
+    return mark ? damaged() : CH_OK;
+}
+
+ch_status ch_records_copy_warp(struct ch_record_source *source, const struct ch_warp_entry *entry,
+                               struct ch_trace_writer *writer, uint64_t *reported, uint64_t limit)
+{
+    const struct ch_sass_listing *listing = source->listing;
+    uint64_t end = CH_MIN(entry->slots, entry->capacity);
+    for (uint64_t slot = 0; slot < end && *reported < limit; ++*reported) {
+        const uint8_t *bytes;
+        struct ch_raw_record raw;
+        CH_TRY(fetch(source, entry->region + slot * CH_SLOT_BYTES, &bytes));
+        memcpy(&raw, bytes, sizeof raw);
+        struct ch_traced_record record;
+        record.index = raw.marked_index - CH_RECORD_MARK;
+        record.active = raw.active;
+        record.guarded = raw.guarded;
+        record.accessed = 0;
+        if (record.index >= listing->instructions.count || !raw.active ||
+            raw.guarded & ~raw.active || raw.active & ~entry->lanes)
+            return damaged();
+        const struct ch_address_form *form =
+            listing->instructions.items[record.index].space ? &source->forms[record.index] : NULL;
+        slot += ch_record_slots(form);
+        if (slot > end)
+            return entry->slots > end ? CH_OK : damaged();
+        if (form)
+            decode_addresses(form, raw.extra, bytes + sizeof raw, &record);
+        ch_trace_writer_add(writer, &record);
+    }
+    return entry->slots <= entry->capacity ? check_end(source, entry) : CH_OK;
+}
