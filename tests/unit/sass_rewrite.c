@@ -172,7 +172,7 @@ static char *disassemble(const struct ch_elf *elf)
     int file = mkstemp(path);
     tap_require(file >= 0 && write(file, elf->bytes, elf->size) == (ssize_t)elf->size);
     tap_require(close(file) == 0 && ch_nvdisasm_find(tool) == CH_OK);
-    snprintf(command, sizeof command, "'%s' -c -ndf %s", tool, path);
+    snprintf(command, sizeof command, "'%s' -c -ndf %s 2>/dev/null", tool, path);
     FILE *output = popen(command, "r"); /* NOLINT(cert-env33-c) */
     char *text = NULL;
     size_t size = 0;
