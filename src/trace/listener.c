@@ -1,0 +1,280 @@
+#include "trace/listener.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "engine/gate.h"
+#include "engine/site.h"
+#include "hook/work.h"
+#include "launcher/devices.h"
+#include "store/writer.h"
+#include "trace/accounts.h"
+#include "trace/allocations.h"
+#include "trace/collector.h"
+#include "trace/graph_copies.h"
+#include "trace/modes.h"
+#include "trace/origins.h"
+#include "trace/ranges.h"
+#include "trace/scope.h"
+#include "trace/settle.h"
+#include "trace/symbols.h"
+#include "trace/timeline.h"
+#include "vendor/activity.h"
+
+#include <stdio.h>
+#include <string.h>
+
+struct call_class {
+    const struct ch_call_type *type;
+    enum ch_call_kind kind;
+    ch_string_id name;
+};
+
+/* This thread's call, from its entry to its exit. */
+struct open_call {
+    const struct ch_call_type *type;
+    struct ch_record_call record;
+    struct ch_origin origin;
+    struct ch_queued queued;
+    enum ch_kernel_mode mode; /* that it has asked for, if any */
+};
+
+static atomic_bool has_timeline;
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return !strncmp(text, prefix, strlen(prefix));
+}
+
+static enum ch_call_kind kind_of(const struct ch_call_type *type)
+{
+    if (type->role == CH_ROLE_LAUNCH)
+        return CH_CALL_LAUNCH;
+    if (starts_with(type->name, "cuMemcpy"))
+        return CH_CALL_COPY;
+    if (starts_with(type->name, "cuMemset"))
+        return CH_CALL_FILL;
+    if (type->role == CH_ROLE_SYNC && strstr(type->name, "Synchronize"))
+        return CH_CALL_SYNC;
+    return ch_allocations_concern(type->api) ? CH_CALL_MEMORY : CH_CALL_OTHER;
+}
+
+static const struct call_class *classify(const struct ch_call_type *type)
+{
+    static _Thread_local struct call_class cache[32];
+    struct call_class *class = &cache[(uintptr_t)type / sizeof *type % CH_COUNT_OF(cache)];
+    if (class->type != type) {
+        char name[64]; /* without _v2 or _ptsz */
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(type->name, "_"), type->name);
+        *class = (struct call_class){type, kind_of(type), 0};
+        class->name = class->kind == CH_CALL_OTHER ? 0 : ch_store_string(name);
+    }
+    return class;
+}
+
+static bool queues_work(enum ch_call_kind kind)
+{
+    return kind == CH_CALL_LAUNCH || kind == CH_CALL_COPY || kind == CH_CALL_FILL;
+}
+
+static bool is_profiler_switch(const struct ch_call_type *type)
+{
+    return starts_with(type->name, "cuProfilerSt");
+}
+
+static bool wants(const struct ch_call_type *type)
+{
+    enum ch_call_kind kind = kind_of(type);
+    if (has_timeline && (kind != CH_CALL_OTHER || is_profiler_switch(type)))
+        return true;
+    return ch_accounts_need_tracing() && (queues_work(kind) || type->role == CH_ROLE_BLOCKER);
+}
+
+void ch_listener_use_timeline(bool on)
+{
+    has_timeline = on;
+}
+
+void ch_listener_find_own_streams(void)
+{
+    for (size_t i = 0; i < ch_sites.count; i++) {
+        const struct ch_context *context = &ch_sites.items[i]->context;
+        uint32_t id = 0;
+        if (context->stream && ch_activity.cuptiGetStreamIdEx(context->handle, context->stream, 0,
+                                                              &id) == CUPTI_SUCCESS)
+            ch_origins_add_own_stream(id);
+    }
+}
+
+/* The engine keeps its lock through a launch that it counts. */
+static bool is_counted_live(void)
+{
+    for (size_t i = 0; ch_gate_is_mine() && i < ch_sites.count; i++)
+        if (ch_sites.items[i]->live.plan && !ch_sites.items[i]->live.is_paused)
+            return true;
+    return false;
+}
+
+static bool is_captured(CUstream stream)
+{
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    if (stream != CU_STREAM_LEGACY)
+        (void)CH_DRIVER_RAW(cuStreamIsCapturing, stream, &status);
+    return status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+/* A name can be thousands of bytes long, so it is not hashed at every launch. */
+static bool is_excluded(CUfunction function, const char *symbol)
+{
+    static _Thread_local struct known {
+        CUfunction function;
+        const char *symbol;
+        unsigned attachment;
+        bool is_excluded;
+    } cache[61];
+    struct known *known = &cache[(uintptr_t)function % CH_COUNT_OF(cache)];
+    unsigned attachment = ch_engine.attachments;
+    if (known->function != function || known->symbol != symbol || known->attachment != attachment)
+        *known = (struct known){function, symbol, attachment, ch_symbols_find(symbol).is_excluded};
+    return known->is_excluded;
+}
+
+static void enter_launch(const struct ch_call *call, struct open_call *open)
+{
+    struct ch_launch_call launch = ch_decode_launch(call);
+    const char *symbol = launch.graph ? NULL : call->symbol;
+    open->queued = (struct ch_queued){
+        .work = launch.graph ? CH_WORK_GRAPH : CH_WORK_KERNEL,
+        .will_run = !is_captured(launch.stream),
+        .is_excluded = symbol && is_excluded(launch.function, symbol),
+        .graph = launch.graph,
+    };
+    open->origin.is_graph = launch.graph != NULL;
+    if (!ch_modes_are_per_launch() || !open->queued.will_run)
+        return;
+    open->origin.is_serialised = is_counted_live();
+    if (open->origin.is_serialised && symbol)
+        open->origin.symbol_hash = ch_symbols_hash(symbol);
+    open->mode = open->origin.is_serialised ? CH_KERNELS_SERIAL : CH_KERNELS_CONCURRENT;
+    ch_modes_enter_launch(open->mode);
+}
+
+static void enter_work(const struct ch_call *call, struct open_call *open)
+{
+    open->origin.account = ch_accounts_enter_call();
+    if (!open->origin.account && !open->origin.is_on_timeline)
+        return;
+    if (open->record.kind == CH_CALL_LAUNCH)
+        enter_launch(call, open);
+    else
+        open->queued = (struct ch_queued){.work = open->record.kind == CH_CALL_COPY ? CH_WORK_COPY
+                                                                                    : CH_WORK_FILL,
+                                          .will_run = true};
+    ch_origins_add(&open->origin);
+}
+
+static void leave(struct open_call *open, bool succeeded)
+{
+    open->type = NULL;
+    open->queued.will_run &= succeeded;
+    if (open->mode != CH_KERNELS_OFF)
+        ch_modes_exit_launch(open->mode);
+    if (open->origin.account || open->queued.is_excluded || open->queued.graph)
+        ch_accounts_exit_call(open->origin.account, &open->queued);
+    if (open->origin.is_on_timeline && open->queued.will_run && open->queued.work == CH_WORK_KERNEL)
+        ch_collector_expect_kernel();
+}
+
+static void on_entry(const struct ch_call *call, const struct call_class *class,
+                     struct open_call *open)
+{
+    if (open->type && open->origin.correlation == call->correlation)
+        return; /* made from within the open one */
+    if (open->type)
+        leave(open, false); /* its callback was turned off before it returned */
+    *open = (struct open_call){
+        .type = call->type,
+        .record = {.correlation = call->correlation, .name = class->name, .kind = class->kind},
+        .origin = {.correlation = call->correlation,
+                   .is_on_timeline = has_timeline && ch_scope_is_collecting()},
+    };
+    if (queues_work(class->kind))
+        enter_work(call, open);
+    if (open->origin.is_on_timeline) {
+        open->record.thread = ch_timeline_thread();
+        open->record.scope = ch_ranges_scope();
+        open->record.start_ns = ch_now_ns();
+    }
+}
+
+static void on_exit_of(const struct ch_call *call, struct open_call *open)
+{
+    if (open->type != call->type)
+        return;
+    if (open->origin.is_on_timeline) {
+        open->record.end_ns = ch_now_ns();
+        open->record.result = call->succeeded ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN;
+        ch_store_write(&open->record);
+    }
+    leave(open, call->succeeded);
+    /* From an exit handler that runs after ours, so nobody else will. */
+    if (open->origin.is_on_timeline && ch_collector_is_exiting())
+        ch_collector_finish();
+}
+
+static void switch_collection(bool on)
+{
+    if (on)
+        ch_timeline_collect(true);
+    if (ch_modes_need(CH_USER_TIMELINE, on ? CH_NEED_ALL : CH_NEED_PAUSED) != CH_OK)
+        ch_log_once("collection", "cannot follow cudaProfilerStart or Stop: %s", ch_error_text());
+    if (!on)
+        ch_timeline_collect(false);
+}
+
+static void follow_other(const struct ch_call *call)
+{
+    if (call->type->role == CH_ROLE_GRAPH)
+        ch_graph_copies_follow(call);
+    else if (call->type->role == CH_ROLE_BLOCKER)
+        ch_settle_note_blocker();
+    else if (has_timeline && !call->is_exit && is_profiler_switch(call->type))
+        switch_collection(starts_with(call->type->name, "cuProfilerStart"));
+}
+
+/* The driver cannot be asked while it starts, which is when the command attaches. */
+static void after_first_context(void)
+{
+    static atomic_bool has_devices, watches_exit;
+    if (!watches_exit && !atomic_exchange(&watches_exit, true))
+        ch_collector_watch_exit();
+    if (has_timeline && !has_devices && !atomic_exchange(&has_devices, true))
+        ch_devices_record();
+}
+
+static void on_call(const struct ch_call *call)
+{
+    static _Thread_local struct open_call open;
+    if (ch_collector_is_forked())
+        return;
+    const struct call_class *class = classify(call->type);
+    if (class->kind == CH_CALL_OTHER) {
+        follow_other(call);
+        return;
+    }
+    if (class->kind == CH_CALL_MEMORY && has_timeline)
+        ch_allocations_follow(call);
+    if (call->is_exit)
+        on_exit_of(call, &open);
+    else if (has_timeline || ch_accounts_need_tracing())
+        on_entry(call, class, &open);
+    if (call->succeeded && call->context)
+        after_first_context();
+}
+
+static void on_resource(CUpti_CallbackIdResource id, const CUpti_ResourceData *data)
+{
+    if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING && !ch_collector_is_forked())
+        ch_allocations_end_context(data->context);
+}
+
+const struct ch_listener ch_trace_listener = {wants, on_call, on_resource};

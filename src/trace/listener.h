@@ -1,0 +1,15 @@
+/* Follows the program's calls: whose work they queue, and what the timeline shows of them. */
+#ifndef CH_TRACE_LISTENER_H
+#define CH_TRACE_LISTENER_H
+
+#include "hook/subscriber.h"
+
+extern const struct ch_listener ch_trace_listener;
+
+/* Whether the calls go to a timeline. The hook must be refreshed afterwards. */
+void ch_listener_use_timeline(bool on);
+
+/* Learns the streams that the engine runs its own work on. Needs the engine's lock. */
+void ch_listener_find_own_streams(void);
+
+#endif

@@ -1,0 +1,34 @@
+/*
+ * Which kinds of activity CUPTI records.
+ *
+ * Concurrent-kernel tracing adds instructions to a kernel, which counters would see; the other kind
+ * runs kernels one at a time, which hangs those that wait for each other. CUPTI chooses at each
+ * launch. So while counters are in use, kernel tracing is off except inside the program's own
+ * launch calls, and serialises only a launch that is counted live. Replays run untraced.
+ */
+#ifndef CH_MODES_H
+#define CH_MODES_H
+
+#include "base/status.h"
+
+#include <stdbool.h>
+
+enum ch_trace_user { CH_USER_SETS, CH_USER_TIMELINE, CH_USER_COUNT };
+
+/* Paused, copies and fills are still recorded, so that CUPTI keeps its state. */
+enum ch_trace_need { CH_NEED_NOTHING, CH_NEED_PAUSED, CH_NEED_ALL };
+
+enum ch_kernel_mode { CH_KERNELS_OFF, CH_KERNELS_CONCURRENT, CH_KERNELS_SERIAL };
+
+ch_status ch_modes_need(enum ch_trace_user user, enum ch_trace_need need);
+void ch_modes_counters_in_use(bool in_use);
+
+/* Whether the program's work is being recorded. */
+bool ch_modes_are_on(void);
+
+/* Whether a launch must be put between the next two. */
+bool ch_modes_are_per_launch(void);
+void ch_modes_enter_launch(enum ch_kernel_mode mode);
+void ch_modes_exit_launch(enum ch_kernel_mode mode);
+
+#endif

@@ -1,0 +1,25 @@
+/* The NVTX ranges that are open. Safe from any thread. */
+#ifndef CH_RANGES_H
+#define CH_RANGES_H
+
+#include "store/records.h"
+
+/* Beyond these, a range is counted as dropped. */
+enum { CH_MAX_PUSHED_RANGES = 4096, CH_MAX_STARTED_RANGES = 1 << 16 };
+
+/* Each takes the domain, name, category, colour and payload from `attributes`. */
+void ch_ranges_mark(const struct ch_record_range *attributes);
+
+/* These return the range's depth in its domain and thread; a pop with none open returns -1. */
+int ch_ranges_push(const struct ch_record_range *attributes);
+int ch_ranges_pop(ch_string_id domain);
+
+/* Ending an id that is not open does nothing. */
+uint64_t ch_ranges_start(const struct ch_record_range *attributes);
+void ch_ranges_end(uint64_t id);
+
+/* The ranges that this thread has pushed or started. If it has started none that are still open,
+ * those of other threads stand in for them. */
+ch_scope_id ch_ranges_scope(void);
+
+#endif

@@ -1,0 +1,165 @@
+/* The engine's side of tracing: CUPTI records only while a timeline or an event set needs it to. */
+#include "engine/tracing.h"
+
+#include "base/demangle.h"
+#include "engine/set.h"
+#include "store/writer.h"
+#include "trace/accounts.h"
+#include "trace/buffers.h"
+#include "trace/collector.h"
+#include "trace/listener.h"
+#include "trace/modes.h"
+#include "trace/nvtx.h"
+#include "trace/origins.h"
+#include "trace/scope.h"
+#include "trace/settle.h"
+#include "trace/symbols.h"
+#include "trace/timeline.h"
+#include "vendor/activity.h"
+#include "vendor/queries.h"
+
+static bool is_listening, has_timeline;
+
+static ch_status prepare(void)
+{
+    if (ch_collector_is_forked())
+        return ch_fail(CH_ESTATE, "a forked child of a process that traces cannot trace: fork "
+                                  "before adding events, or exec first");
+    if (!is_listening) {
+        CH_TRY(ch_activity_load());
+        CH_TRY(ch_origins_prepare());
+        CH_TRY(ch_buffers_register());
+        free(ch_demangle("_Z1fv")); /* so that CUPTI's thread never needs the loader's lock */
+        ch_queries_load();
+        ch_symbols_forget();
+    }
+    ch_listener_find_own_streams();
+    CH_TRY(ch_hook_listen(CH_LISTENER_TRACE, &ch_trace_listener));
+    is_listening = true;
+    return ch_collector_start();
+}
+
+ch_status ch_tracing_attach(void)
+{
+    if (!ch_timeline_is_wanted())
+        return CH_OK;
+    CH_TRY(ch_timeline_open());
+    ch_nvtx_invite();
+    has_timeline = true;
+    ch_listener_use_timeline(true);
+    ch_status status = prepare();
+    if (status == CH_OK)
+        status = ch_modes_need(CH_USER_TIMELINE,
+                               ch_scope_is_collecting() ? CH_NEED_ALL : CH_NEED_PAUSED);
+    if (status != CH_OK) {
+        ch_store_error("not traced", "", 0, ch_error_text());
+        ch_tracing_detach();
+    }
+    return status;
+}
+
+void ch_tracing_detach(void)
+{
+    has_timeline = false;
+    ch_listener_use_timeline(false);
+    if (!is_listening || ch_collector_is_forked())
+        return;
+    is_listening = false;
+    ch_collector_stop();
+    ch_collector_finish();
+    (void)ch_modes_need(CH_USER_TIMELINE, CH_NEED_NOTHING); /* what stays on only costs time */
+    ch_hook_unlisten(CH_LISTENER_TRACE);
+}
+
+static void release_if_unused(void)
+{
+    if (ch_accounts_need_tracing() || !is_listening || ch_collector_is_forked())
+        return;
+    (void)ch_modes_need(CH_USER_SETS, CH_NEED_NOTHING);
+    if (!has_timeline)
+        ch_collector_stop();
+}
+
+/* CUPTI records before any call can be booked to the account. */
+static ch_status open_tracing_account(const struct ch_set *set,
+                                      const struct ch_event *const *events, size_t count)
+{
+    CH_TRY(prepare());
+    CH_TRY(ch_modes_need(CH_USER_SETS, CH_NEED_ALL));
+    CH_TRY(ch_accounts_open(set, events, count));
+    return ch_hook_refresh();
+}
+
+ch_status ch_tracing_start(const struct ch_set *set, const struct ch_event *const *events,
+                           size_t count)
+{
+    ch_status status = set->has_source[CH_SOURCE_TRACE] ? open_tracing_account(set, events, count)
+                                                        : ch_accounts_open(set, events, count);
+    if (status == CH_OK) {
+        ch_timeline_mark(CH_CONTROL_PAPI_START, ch_accounts_set_number(set));
+    } else {
+        ch_accounts_close(set);
+        release_if_unused();
+    }
+    return status;
+}
+
+static void mark_if_running(enum ch_control_kind kind, const struct ch_set *set)
+{
+    uint32_t number = has_timeline ? ch_accounts_set_number(set) : 0;
+    if (number)
+        ch_timeline_mark(kind, number);
+}
+
+void ch_tracing_reset(const struct ch_set *set)
+{
+    mark_if_running(CH_CONTROL_PAPI_RESET, set);
+    ch_accounts_reset(set);
+}
+
+void ch_tracing_stop(const struct ch_set *set)
+{
+    mark_if_running(CH_CONTROL_PAPI_STOP, set);
+    ch_accounts_close(set);
+    release_if_unused();
+}
+
+ch_status ch_tracing_read(const struct ch_set *set, double *values)
+{
+    mark_if_running(CH_CONTROL_PAPI_READ, set);
+    if (!set->has_source[CH_SOURCE_TRACE])
+        return CH_OK;
+    ch_settle_set(set);
+    ch_accounts_values(set, values);
+    return CH_OK;
+}
+
+void ch_tracing_counters_in_use(bool in_use)
+{
+    if (!ch_collector_is_forked())
+        ch_modes_counters_in_use(in_use);
+}
+
+bool ch_tracing_prefers_replay(bool is_graph, bool is_timed)
+{
+    return ch_modes_are_on() && (is_graph || is_timed);
+}
+
+void ch_tracing_overhead(const char *what, int device, uint64_t start_ns, uint64_t end_ns)
+{
+    if (is_listening)
+        ch_listener_find_own_streams();
+    if (!has_timeline)
+        return;
+    struct ch_record_overhead overhead = {.start_ns = start_ns,
+                                          .end_ns = end_ns,
+                                          .what = ch_store_string(what),
+                                          .device = device,
+                                          .thread = ch_timeline_thread()};
+    ch_store_write(&overhead);
+}
+
+void ch_tracing_unmeasured(const char *kernel, size_t launches, const char *cause)
+{
+    ch_store_error("unmeasured", kernel, launches, cause);
+}

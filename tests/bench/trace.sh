@@ -1,0 +1,26 @@
+#!/bin/sh
+# Measures tracing beside bare CUPTI activity tracing that discards its records.
+set -eu
+
+for way in bare timeline events; do
+    "$TOP_BUILDDIR/tests/bench/trace" $way || echo "trace $way failed" >&2
+done | awk '
+{ v[$1] = $2 }
+function show(name) { return name in v ? sprintf("%.4g", v[name]) : "-" }
+function row(what, ours, peer, ratio, target) {
+    printf "%-46s %9s %9s %8s  %s\n", what, ours, peer, ratio, target
+}
+function ratio(a, b) { return a in v && b in v ? sprintf("%.3g x", v[a] / v[b]) : "-" }
+function slower(what, ours, peer, target) { row(what, show(ours), show(peer), ratio(ours, peer), target) }
+END {
+    if ("timeline_mb" in v && "bare_mb" in v)
+        more = sprintf("%+.0f MB", v["timeline_mb"] - v["bare_mb"])
+    row("tracing 1,000,000 empty launches", "cudahook", "peer", "ratio", "target")
+    slower("a launch, into a timeline (us)", "timeline_us", "bare_us", "1.15 x bare CUPTI")
+    row("most resident memory (MB)", show("timeline_mb"), show("bare_mb"), more, "+64 MB")
+    row("records lost", show("lost"), "", "", "0")
+    slower("a launch, into trace events (us)", "events_us", "bare_us", "")
+    slower("a launch after their stop, and before (us)", "after_stop_us", "before_start_us", "")
+    row("a launch and a read (us)", show("read_us"), "", "", "")
+    row("a read with no new launch (us)", show("idle_read_us"), "", "", "1")
+}'
