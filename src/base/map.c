@@ -64,6 +64,16 @@ void *ch_map_take(struct ch_map *map, uint64_t key)
     return value;
 }
 
+void ch_map_remove_where(struct ch_map *map,
+                         bool (*matches)(const void *value, const void *argument),
+                         const void *argument, void (*release)(void *value))
+{
+    /* Taking an entry may move another into its slot. */
+    for (size_t i = 0; i < map->capacity; i++)
+        while (map->slots[i].value && matches(map->slots[i].value, argument))
+            release(ch_map_take(map, map->slots[i].key));
+}
+
 void ch_map_free(struct ch_map *map, void (*release)(void *value))
 {
     for (size_t i = 0; release && i < map->capacity; i++)

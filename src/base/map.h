@@ -4,6 +4,7 @@
 
 #include "base/status.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -22,6 +23,10 @@ ch_status ch_map_put(struct ch_map *map, uint64_t key, void *value);
 
 /* Returns the value that was removed, or NULL. */
 void *ch_map_take(struct ch_map *map, uint64_t key);
+
+void ch_map_remove_where(struct ch_map *map,
+                         bool (*matches)(const void *value, const void *argument),
+                         const void *argument, void (*release)(void *value));
 
 /* Empties the map, passing each value to `release` unless that is NULL. */
 void ch_map_free(struct ch_map *map, void (*release)(void *value));

@@ -8,6 +8,7 @@
 #include "hook/graphs.h"
 #include "hook/sharing.h"
 #include "replay/drain.h"
+#include "replay/named.h"
 
 #include <cupti.h>
 
@@ -71,8 +72,20 @@ static void after_blocker(const struct ch_call *call)
         ch_drain_add_blocker(&site->context, stream);
 }
 
-static void before_unload(void)
+/* The two calls have the same parameters. */
+static void after_naming(const struct ch_call *call)
 {
+    const cuModuleGetFunction_params *p = call->params;
+    bool is_in_library = call->type->api == CH_API_cuLibraryGetKernel;
+    if (call->succeeded)
+        ch_named_add(*p->hfunc, p->name, p->hmod, is_in_library ? NULL : call->context);
+}
+
+static void before_unload(const struct ch_call *call)
+{
+    CUmodule unloaded = CH_PARAMS(call, cuModuleUnload)->hmod;
+    if (unloaded)
+        ch_named_forget(unloaded);
     for (size_t i = 0; i < ch_sites.count; i++)
         ch_kernel_forget_all(&ch_sites.items[i]->context);
 }
@@ -126,7 +139,7 @@ static void before_other(const struct ch_call *call)
         before_stream_destroy(call);
         break;
     case CH_ROLE_UNLOAD:
-        before_unload();
+        before_unload(call);
         break;
     default:
         break;
@@ -149,6 +162,9 @@ static void after(const struct ch_call *call)
     case CH_ROLE_BEGIN_CAPTURE:
     case CH_ROLE_END_CAPTURE:
         ch_captures_review();
+        break;
+    case CH_ROLE_NAME_KERNEL:
+        after_naming(call);
         break;
     case CH_ROLE_UNLOAD:
         ch_registry_prune_variables();
@@ -173,6 +189,9 @@ static bool before(const struct ch_call *call)
     case CH_ROLE_ATTRIBUTE:
         before_attribute(call);
         return true;
+    case CH_ROLE_LOADER:
+    case CH_ROLE_NAME_KERNEL:
+        return false;
     default:
         before_other(call);
         return false;

@@ -138,6 +138,15 @@ static void make_room(void)
     }
 }
 
+/* Pools and virtual memory belong to a device, so its other contexts can reach them too. */
+static void close_sibling_windows(void)
+{
+    for (size_t i = 0; i < ch_sites.count; i++)
+        if (ch_sites.items[i] != request.site &&
+            ch_sites.items[i]->context.device == request.site->context.device)
+            ch_window_close(ch_sites.items[i], "a launch in another context");
+}
+
 static ch_status route_request(void)
 {
     make_room();
@@ -184,6 +193,8 @@ bool ch_launch_enter(const struct ch_call *call)
     if (ch_captures_has(call->context, launch.stream))
         return false;
     ch_status status = describe(call, &launch);
+    if (request.site)
+        close_sibling_windows();
     if (status == CH_OK)
         status = route_request();
     if (status != CH_OK)

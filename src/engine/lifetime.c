@@ -7,6 +7,7 @@
 #include "replay/cubins.h"
 #include "replay/drain.h"
 #include "replay/graph.h"
+#include "replay/named.h"
 #include "replay/neighbours.h"
 
 #include <pthread.h>
@@ -128,6 +129,7 @@ void ch_lifetime_bury(void)
             forget_site(i);
     ch_registry_forget(context);
     ch_graph_forget(context);
+    ch_named_forget(context);
     ch_cubins_forget(context);
     ch_captures_forget(context);
     if (devices_with_old_context)
@@ -144,6 +146,7 @@ void ch_lifetime_detach(void)
     ch_vector_free(&ch_sites);
     ch_memory_forget();
     ch_graph_forget(NULL);
+    ch_named_forget(NULL);
     ch_cubins_forget(NULL);
     ch_captures_forget(NULL);
     pthread_mutex_lock(&births_lock);

@@ -43,14 +43,19 @@ static ch_status finish_work(const struct ch_site *site)
     return CH_DRIVER(cuStreamSynchronize, site->context.stream);
 }
 
+static ch_status run_uncounted(struct ch_site *site, size_t first, size_t end)
+{
+    for (size_t i = first; i < end; i++)
+        CH_TRY(ch_op_run(&site->window.entries.items[i].op, site->context.stream));
+    return first < end ? finish_work(site) : CH_OK;
+}
+
 static ch_status rewind_to(struct ch_site *site, size_t index)
 {
     struct ch_window *window = &site->window;
     window->is_rolled_back = true;
     CH_TRY(window->backup.engine->rewind(&window->backup));
-    for (size_t i = 0; i < index; i++)
-        CH_TRY(ch_op_run(&window->entries.items[i].op, site->context.stream));
-    return index ? finish_work(site) : CH_OK;
+    return run_uncounted(site, 0, index);
 }
 
 /* Has a range open exactly while claimed kernels run. */
@@ -78,7 +83,10 @@ static ch_status run_pass(const struct round *round)
         CH_TRY(ch_op_run(&site->window.entries.items[i].op, site->context.stream));
     }
     CH_TRY(move_range(round, round->end));
-    return ch_session_stop(&site->session);
+    CH_TRY(ch_session_stop(&site->session));
+    /* A page that the rest of the recording puts back as it was is not among those rewound. */
+    bool needs_rest = !ch_backup_is_wholesale(&site->window.backup);
+    return needs_rest ? run_uncounted(site, round->end, site->window.entries.count) : CH_OK;
 }
 
 static ch_status run_passes(const struct round *round)
@@ -209,12 +217,17 @@ static ch_status count_claims(struct ch_site *site)
     return status;
 }
 
+/* An observer's runs stop short of the recording's end, so they leave pages that are not rewound.
+ */
+static ch_status repair(struct ch_site *site)
+{
+    bool strayed;
+    return site->window.backup.engine->verify(&site->window.backup, &strayed);
+}
+
 static ch_status rewind_for_observer(const struct ch_rerun *rerun)
 {
-    /* What the observer runs is not verified, so what it strays to is repaired each time. */
-    struct ch_backup *backup = &((struct ch_site *)rerun->site)->window.backup;
-    bool strayed;
-    CH_TRY(backup->engine->verify(backup, &strayed));
+    CH_TRY(repair(rerun->site));
     return rewind_to(rerun->site, rerun->index);
 }
 
@@ -263,7 +276,9 @@ ch_status ch_passes_run(struct ch_site *site)
     if (window->may_print)
         ch_hush_begin();
     inspect_launches(site);
-    ch_status status = count_claims(site);
+    ch_status status = repair(site);
+    if (status == CH_OK)
+        status = count_claims(site);
     if (window->is_rolled_back)
         put_end(site);
     ch_hush_end();

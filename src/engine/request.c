@@ -49,6 +49,7 @@ static ch_status describe_graph(struct ch_request *request, CUgraphExec handle)
     request->name = "a graph";
     if (!graph || graph->context != request->site->context.handle) {
         request->obstacle = graph ? "belongs to another context" : "was built before we attached";
+        request->may_block = true;
     } else {
         request->obstacle = graph->obstacle;
         request->may_block = graph->may_block;

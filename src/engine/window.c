@@ -5,6 +5,7 @@
 #include "base/settings.h"
 #include "engine/passes.h"
 #include "replay/drain.h"
+#include "replay/named.h"
 
 #include <stdio.h>
 
@@ -46,10 +47,15 @@ static ch_status scan(const struct ch_request *request, uint64_t backup_id)
 
 static bool is_covered(const struct ch_window *window)
 {
-    for (size_t i = 0; i < window->reach.roots.count; i++)
-        if (window->reach.roots.items[i]->saved_in != window->backup.id)
-            return ch_backup_is_wholesale(&window->backup);
-    return true;
+    const struct ch_reach *reach = &window->reach;
+    uint64_t id = window->backup.id;
+    bool has_all = true;
+    for (size_t i = 0; i < reach->roots.count; i++)
+        has_all &= reach->roots.items[i]->searched_in == id;
+    for (size_t i = 0; i < reach->neighbours.count; i++)
+        has_all &= reach->neighbours.items[i]->weighed_in == id ||
+                   reach->neighbours.items[i]->saved_in == id;
+    return has_all || ch_backup_is_wholesale(&window->backup);
 }
 
 static ch_status extend_backup(const struct ch_request *request)
@@ -122,6 +128,8 @@ ch_status ch_window_open(const struct ch_request *request)
     CH_TRY(scan(request, 0)); /* work that will be refused should not cost a drain */
     /* Every context's, since a copy queued in another may have its target in this one. */
     CH_TRY(ch_sites_drain(NULL));
+    if (site->context.is_followed)
+        CH_TRY(ch_named_register_variables(&site->context));
     CH_TRY(scan(request, 0)); /* other threads may have changed the registry meanwhile */
     uint64_t start = ch_now_ns();
     CH_TRY(ch_context_push(&site->context));

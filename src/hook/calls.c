@@ -23,14 +23,9 @@ static const char *const harmless_prefixes[] = {
     "cuCtxPushCurrent",
     "cuCtxPopCurrent",
     "cuCtxSetCurrent",
-    "cuFuncGet",
     "cuFuncIsLoaded",
-    "cuKernelGet",
     "cuLibraryGetKernel",
-    "cuLibraryGetModule",
-    "cuModuleGetFunction",
     "cuModuleGetLoadingMode",
-    "cuOccupancy",
     "cuPointerGet",
     "cuMemGetAddressRange",
     "cuMemGetAccess",
@@ -49,10 +44,13 @@ static const char *const harmless_prefixes[] = {
     "cuProfilerStop",
 };
 
-static bool is_harmless(const char *name)
+static const char *const loader_prefixes[] = {"cuFuncGet", "cuKernelGet", "cuLibraryGetModule",
+                                              "cuModuleGetFunction", "cuOccupancy"};
+
+static bool has_prefix(const char *name, const char *const *prefixes, size_t count)
 {
-    for (size_t i = 0; i < CH_COUNT_OF(harmless_prefixes); i++)
-        if (!strncmp(name, harmless_prefixes[i], strlen(harmless_prefixes[i])))
+    for (size_t i = 0; i < count; i++)
+        if (!strncmp(name, prefixes[i], strlen(prefixes[i])))
             return true;
     return false;
 }
@@ -72,7 +70,10 @@ struct ch_call_type ch_call_classify(const char *name)
             return type;
         }
     }
-    type.role = is_harmless(name) ? CH_ROLE_HARMLESS : CH_ROLE_OTHER;
+    if (has_prefix(name, harmless_prefixes, CH_COUNT_OF(harmless_prefixes)))
+        type.role = CH_ROLE_HARMLESS;
+    else if (has_prefix(name, loader_prefixes, CH_COUNT_OF(loader_prefixes)))
+        type.role = CH_ROLE_LOADER;
     return type;
 }
 

@@ -15,12 +15,14 @@ enum ch_role {
     CH_ROLE_BLOCKER,    /* queues something that may wait for the outside world */
     CH_ROLE_WAIT_EVENT, /* a blocker if the event is shared with another process */
     CH_ROLE_ATTRIBUTE,
+    CH_ROLE_LOADER, /* harmless, but may load code, which must not happen during a replay */
     /* The rest change state that a later window depends on, so they are always followed. */
     CH_ROLE_MEMORY,
     CH_ROLE_GRAPH,
     CH_ROLE_BEGIN_CAPTURE,
     CH_ROLE_END_CAPTURE,
     CH_ROLE_DESTROY_STREAM,
+    CH_ROLE_NAME_KERNEL,
     CH_ROLE_UNLOAD,
     CH_ROLE_END_CONTEXT,
 };

@@ -139,9 +139,7 @@ void ch_sharing_follow(const struct ch_call *call)
         follow_pool_access(call->params, call->context);
     else if (api == CH_API_cuCtxEnablePeerAccess)
         share_context(CH_PARAMS(call, cuCtxEnablePeerAccess)->peerContext);
-    else if (api == CH_API_cuCtxSetFlags &&
-             CH_PARAMS(call, cuCtxSetFlags)->flags & CU_CTX_SYNC_MEMOPS)
-        share_context(call->context);
+
     follow_export(call);
     follow_import(call);
 }

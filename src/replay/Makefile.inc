@@ -20,6 +20,8 @@ libengine_la_SOURCES += \
 	src/replay/kernel.h \
 	src/replay/mappings.c \
 	src/replay/mappings.h \
+	src/replay/named.c \
+	src/replay/named.h \
 	src/replay/neighbours.c \
 	src/replay/neighbours.h \
 	src/replay/op.c \

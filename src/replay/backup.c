@@ -13,6 +13,7 @@ ch_status ch_backup_begin(struct ch_backup *backup, struct ch_context *context,
                           const struct ch_reach *reach)
 {
     static uint64_t last_id;
+    CH_TRY(ch_context_check_private());
     CH_TRY(ch_context_prepare(context));
     const struct ch_backup_engine *engine =
         can_track(context, reach) ? &ch_tracked_engine : &ch_checkpoint_engine;

@@ -57,12 +57,22 @@ static ch_status save(const struct ch_backup *backup, struct ch_cupti_checkpoint
     return CH_OK;
 }
 
+/* The library would put the rest in files, with no limit. Other processes' memory counts too,
+ * because the driver does not tell ours from theirs. */
+static ch_status check_room(const struct ch_storage *storage)
+{
+    size_t available = 0, total = 0;
+    CH_TRY(CH_DRIVER(cuMemGetInfo, &available, &total));
+    return ch_storage_check(storage, 2 * (total - available));
+}
+
 static ch_status checkpoint_begin(struct ch_backup *backup)
 {
     struct checkpoints *self = backup->state;
     CH_TRY(check_neighbours());
     CH_TRY(ch_cupti_load_checkpoint());
     ch_storage_release(&backup->context->storage); /* or it would be saved too */
+    CH_TRY(check_room(&backup->context->storage));
     warn_of_pinned_memory();
     return save(backup, &self->start, &self->has_start);
 }

@@ -25,7 +25,8 @@ static ch_status read_attributes(struct ch_context *context)
 
 ch_status ch_context_init(struct ch_context *context, CUcontext handle)
 {
-    *context = (struct ch_context){.handle = handle};
+    static uint64_t last_id;
+    *context = (struct ch_context){.handle = handle, .id = ++last_id};
     CH_TRY(ch_context_push(context));
     ch_status status = read_attributes(context);
     ch_context_pop();
@@ -43,6 +44,17 @@ void ch_context_pop(void)
     CUcontext popped;
     if (CH_DRIVER_RAW(cuCtxPopCurrent, &popped) != CUDA_SUCCESS)
         (void)CH_DRIVER_RAW(cuCtxPopCurrent, &popped);
+}
+
+ch_status ch_context_check_private(void)
+{
+    unsigned flags = 0;
+    CH_TRY(CH_DRIVER(cuCtxGetFlags, &flags));
+    if (!(flags & CU_CTX_SYNC_MEMOPS))
+        return CH_OK;
+    return ch_fail(CH_ENOSUPPORT,
+                   "its context has CU_CTX_SYNC_MEMOPS, so any of its memory may be shared with "
+                   "another process, GPU or network card: count it with a single-pass event set");
 }
 
 ch_status ch_context_prepare(struct ch_context *context)

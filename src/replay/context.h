@@ -14,6 +14,7 @@ struct ch_blocker {
 
 struct ch_context {
     CUcontext handle;
+    uint64_t id; /* never used again, unlike the handle */
     CUdevice device;
     bool is_followed; /* we have seen everything it has allocated and loaded */
     bool has_past;    /* it, or another context, is older than we are */
@@ -21,6 +22,7 @@ struct ch_context {
     size_t most_local_bytes; /* that the driver has had to allocate for a launch */
     bool reaches_pageable, uses_host_page_tables;
     struct ch_map kernels, modules;
+    uint64_t checked_generation; /* of the cubins, when their variables were last registered */
     struct ch_storage storage;
     CH_VECTOR(struct ch_blocker) blockers;
     bool may_be_blocked; /* a blocker has no event behind it */
@@ -36,6 +38,9 @@ ch_status ch_context_init(struct ch_context *context, CUcontext handle);
 /* Makes it current. The functions of replay/ that are not given a handle expect that. */
 ch_status ch_context_push(const struct ch_context *context);
 void ch_context_pop(void);
+
+/* Fails if the context is set up for a network card to use any of its memory. */
+ch_status ch_context_check_private(void);
 
 /* Creates the stream and loads our kernel, unless that has been done. */
 ch_status ch_context_prepare(struct ch_context *context);

@@ -163,14 +163,13 @@ static bool defines(const struct ch_cubin *cubin, uint64_t hash)
     return false;
 }
 
-ch_status ch_cubins_find(CUcontext context, const char *symbol, struct ch_cubin_list *list)
+ch_status ch_cubins_find(CUcontext context, uint64_t symbol_hash, struct ch_cubin_list *list)
 {
-    uint64_t hash = ch_hash_text(symbol);
     ch_status status = CH_OK;
     pthread_mutex_lock(&lock);
     for (size_t i = 0; status == CH_OK && i < loaded.count; i++) {
         struct ch_cubin *cubin = loaded.items[i];
-        if (cubin->context != context || !defines(cubin, hash))
+        if (cubin->context != context || !defines(cubin, symbol_hash))
             continue;
         status = ch_vector_push(&list->cubins, cubin);
         cubin->references += status == CH_OK;

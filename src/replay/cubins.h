@@ -31,7 +31,7 @@ void ch_cubins_remove(CUcontext context, uint32_t id);
 void ch_cubins_forget(CUcontext context);
 
 /* Lists the cubins that define a kernel. Release the list whatever the result. */
-ch_status ch_cubins_find(CUcontext context, const char *symbol, struct ch_cubin_list *list);
+ch_status ch_cubins_find(CUcontext context, uint64_t symbol_hash, struct ch_cubin_list *list);
 void ch_cubins_release(struct ch_cubin_list *list);
 
 /* Whether any kernel may have called malloc, whose heap only the driver can see. */

@@ -27,6 +27,7 @@ static struct ch_graph read_graph(struct ch_context *context, CUgraph source, CU
     if (ch_graph_walk(context, source, parent, &graph) != CH_OK) {
         free_steps(&graph);
         graph.obstacle = "could not be read";
+        graph.may_block = true;
     }
     return graph;
 }
@@ -185,18 +186,17 @@ const struct ch_graph *ch_graph_find(CUgraphExec handle)
     return graph;
 }
 
+static bool is_in_context(const void *graph, const void *context)
+{
+    return ((const struct ch_graph *)graph)->context == context;
+}
+
 void ch_graph_forget(CUcontext context)
 {
-    if (!context) {
-        ch_map_free(&graphs, free_graph);
-        has_device_launches = false;
+    if (context) {
+        ch_map_remove_where(&graphs, is_in_context, context, free_graph);
+        return;
     }
-    /* Taking an entry may move another into its slot. */
-    for (size_t i = 0; i < graphs.capacity;) {
-        const struct ch_graph *graph = graphs.slots[i].value;
-        if (graph && graph->context == context)
-            free_graph(ch_map_take(&graphs, graphs.slots[i].key));
-        else
-            i++;
-    }
+    ch_map_free(&graphs, free_graph);
+    has_device_launches = false;
 }

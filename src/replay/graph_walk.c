@@ -80,9 +80,9 @@ static ch_status register_allocation_node(CUgraphNode node)
 static ch_status note_odd_node(CUgraphNode node, CUgraphNodeType type, struct ch_graph *graph)
 {
     graph->obstacle = odd_node;
-    graph->may_block |= type == CU_GRAPH_NODE_TYPE_HOST ||
-                        type == CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT ||
-                        type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP;
+    graph->may_block |=
+        type == CU_GRAPH_NODE_TYPE_HOST || type == CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT ||
+        type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP || type == CU_GRAPH_NODE_TYPE_WAIT_EVENT;
     return type == CU_GRAPH_NODE_TYPE_MEM_ALLOC ? register_allocation_node(node) : CH_OK;
 }
 

@@ -1,6 +1,7 @@
 #include "replay/kernel.h"
 
 #include "base/demangle.h"
+#include "base/hash.h"
 #include "base/pattern.h"
 #include "base/settings.h"
 #include "replay/context.h"
@@ -78,7 +79,7 @@ static ch_status describe_module(struct ch_context *context, struct ch_module *m
                                  CUmodule handle, const char *symbol)
 {
     struct ch_cubin_list candidates = {0};
-    ch_status status = ch_cubins_find(context->handle, symbol, &candidates);
+    ch_status status = ch_cubins_find(context->handle, ch_hash_text(symbol), &candidates);
     for (size_t i = 0; status == CH_OK && i < candidates.cubins.count; i++)
         status = add_variables(context, module, handle, candidates.cubins.items[i]);
     module->may_print |= !module->is_known;

@@ -79,22 +79,46 @@ static ch_status check_unregistered(const struct ch_context *context, uint64_t w
     return CH_OK;
 }
 
-static ch_status scan_near(const struct ch_context *context, uint64_t word, struct ch_reach *reach)
+ch_status ch_reach_add_neighbour(const struct ch_context *context, struct ch_allocation *allocation,
+                                 struct ch_reach *reach)
 {
-    struct ch_allocation *near[] = {ch_registry_find(word - SLACK, SLACK),
-                                    ch_registry_find(word, SLACK)};
-    for (size_t i = 0; i < CH_COUNT_OF(near); i++)
-        if (near[i])
-            CH_TRY(ch_reach_add(context, near[i], reach));
-    return CH_OK;
+    if (!allocation || allocation->kind != CH_MEMORY_DEVICE || is_foreign(context, allocation) ||
+        ch_registry_is_shared(allocation))
+        return CH_OK;
+    return ch_vector_push(&reach->neighbours, allocation);
+}
+
+typedef ch_status add_function(const struct ch_context *, struct ch_allocation *,
+                               struct ch_reach *);
+
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the registry's tree
+static ch_status add_overlapping(const struct ch_context *context, uint64_t start, uint64_t end,
+                                 add_function *add, struct ch_reach *reach)
+{
+    struct ch_allocation *found = start < end ? ch_registry_find(start, end - start) : NULL;
+    if (!found)
+        return CH_OK;
+    CH_TRY(add(context, found, reach));
+    CH_TRY(add_overlapping(context, start, found->base, add, reach));
+    return add_overlapping(context, found->base + found->size, end, add, reach);
+}
+
+static ch_status scan_hit(const struct ch_context *context, uint64_t word,
+                          struct ch_allocation *allocation, struct ch_reach *reach)
+{
+    CH_TRY(ch_reach_add(context, allocation, reach));
+    CH_TRY(add_overlapping(context, word - SLACK, allocation->base, ch_reach_add_neighbour, reach));
+    return add_overlapping(context, allocation->base + allocation->size, word + SLACK,
+                           ch_reach_add_neighbour, reach);
 }
 
 static ch_status scan_word(const struct ch_context *context, uint64_t word, bool is_trusted,
                            struct ch_reach *reach)
 {
     struct ch_allocation *allocation = ch_registry_find(word, 1);
-    if (!allocation) /* a sparse table may start where nothing is mapped */
-        allocation = ch_mappings_find_beside_hole(word);
+    if (allocation)
+        return scan_hit(context, word, allocation, reach);
+    allocation = ch_mappings_find_beside_hole(word); /* a sparse table may start in one */
     if (allocation)
         return ch_reach_add(context, allocation, reach);
     struct ch_allocation found = {0};
@@ -103,7 +127,7 @@ static ch_status scan_word(const struct ch_context *context, uint64_t word, bool
     if (found.size)
         return check_unregistered(context, word, reach);
     size_t roots_before = reach->roots.count;
-    CH_TRY(scan_near(context, word, reach));
+    CH_TRY(add_overlapping(context, word - SLACK, word + SLACK, ch_reach_add, reach));
     return is_trusted && reach->roots.count == roots_before ? check_pageable(context, word) : CH_OK;
 }
 
@@ -172,7 +196,7 @@ static ch_status scan_op(const struct ch_context *context, const struct ch_op *o
 ch_status ch_reach_scan(const struct ch_context *context, const struct ch_op *ops, size_t count,
                         uint64_t backup_id, struct ch_reach *reach)
 {
-    reach->roots.count = reach->modules.count = 0;
+    reach->roots.count = reach->neighbours.count = reach->modules.count = 0;
     reach->host = reach->unregistered = reach->may_print = false;
     if (context->uses_host_page_tables && !*ch_setting_text(CH_SETTING_PAGEABLE))
         return ch_fail(
@@ -187,5 +211,6 @@ ch_status ch_reach_scan(const struct ch_context *context, const struct ch_op *op
 void ch_reach_free(struct ch_reach *reach)
 {
     ch_vector_free(&reach->roots);
+    ch_vector_free(&reach->neighbours);
     ch_vector_free(&reach->modules);
 }

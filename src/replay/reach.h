@@ -8,6 +8,9 @@
 
 struct ch_reach {
     CH_VECTOR(struct ch_allocation *) roots;
+    /* Next to where a pointer leads. It may be their end, or their start less one, so they are
+     * saved if that is cheap; but they are not searched, and never cause a refusal. */
+    CH_VECTOR(struct ch_allocation *) neighbours;
     CH_VECTOR(struct ch_module *) modules;
     bool host;         /* memory that the host can change under it */
     bool unregistered; /* memory that only the driver knows of */
@@ -22,6 +25,9 @@ ch_status ch_reach_scan(const struct ch_context *context, const struct ch_op *op
 /* Adds an allocation that a pointer leads to, or fails as above. */
 ch_status ch_reach_add(const struct ch_context *context, struct ch_allocation *allocation,
                        struct ch_reach *reach);
+
+ch_status ch_reach_add_neighbour(const struct ch_context *context, struct ch_allocation *allocation,
+                                 struct ch_reach *reach);
 
 void ch_reach_free(struct ch_reach *reach);
 

@@ -25,7 +25,9 @@ struct ch_allocation {
     bool is_aliased;         /* its physical memory is also mapped elsewhere */
     uint64_t mapped_handle;  /* of a virtual memory mapping */
     CUdeviceptr reservation; /* the same for mappings that one pointer can run through */
-    uint64_t saved_in;       /* the backup that has it */
+    /* The backups that have a copy of it, have followed its pointers, and have weighed it as a
+     * neighbour. */
+    uint64_t saved_in, searched_in, weighed_in;
 };
 
 struct ch_surface {

@@ -47,6 +47,18 @@ ch_status ch_storage_check(const struct ch_storage *storage, size_t size)
     return size && size > ch_storage_host_room(storage->host_bytes) ? fail_full() : CH_OK;
 }
 
+bool ch_storage_has_device_room(const struct ch_storage *storage, size_t size)
+{
+    for (size_t i = 0; i < storage->blocks.count; i++) {
+        const struct ch_storage_block *block = &storage->blocks.items[i];
+        if (!block->on_host && block->size - block->used >= size)
+            return true;
+    }
+    size_t room = 0;
+    /* If the driver cannot say, trying is safer than going without. */
+    return find_device_room(storage, &room) != CH_OK || size <= room;
+}
+
 static ch_status add_block(struct ch_storage *storage, size_t size, bool on_host)
 {
     CH_TRY(ch_vector_reserve(&storage->blocks, 1));

@@ -26,6 +26,9 @@ struct ch_storage {
 /* Fails at once if so much more cannot fit, before any time is spent on pinning. */
 ch_status ch_storage_check(const struct ch_storage *storage, size_t size);
 
+/* Whether so much more fits without spilling to the host. */
+bool ch_storage_has_device_room(const struct ch_storage *storage, size_t size);
+
 ch_status ch_storage_take(struct ch_storage *storage, size_t size, CUdeviceptr *address);
 
 /* For the small tables that our kernel updates atomically: always on the device. */

@@ -22,6 +22,7 @@ struct __attribute__((aligned(CH_SWEEP_ALIGN), may_alias)) ch_sweep_pair {
 struct ch_sweep_page {
     uint64_t live, saved;
     uint32_t bytes, pairs; /* the bytes that come after the pairs are handled singly */
+    uint32_t is_copied, is_searched;
 };
 
 CH_DEVICE struct ch_sweep_page ch_sweep_locate(const struct ch_sweep_job *job, uint64_t number)
@@ -42,6 +43,8 @@ CH_DEVICE struct ch_sweep_page ch_sweep_locate(const struct ch_sweep_job *job, u
     page.saved = spans[low].saved + offset;
     page.bytes = left < CH_SWEEP_PAGE ? (uint32_t)left : (uint32_t)CH_SWEEP_PAGE;
     page.pairs = page.live % CH_SWEEP_ALIGN ? 0 : page.bytes / CH_SWEEP_ALIGN;
+    page.is_copied = spans[low].is_copied;
+    page.is_searched = spans[low].is_searched;
     return page;
 }
 
@@ -88,13 +91,19 @@ CH_DEVICE void ch_sweep_save(const struct ch_sweep_job *job, struct ch_sweep_pag
 {
     const struct ch_sweep_target *targets = CH_AT(const struct ch_sweep_target, job->targets);
     struct ch_sweep_target all = {targets[0].base, targets[job->target_count - 1].end};
+    if (!page.is_searched) {
+        ch_sweep_copy(page, page.saved, page.live);
+        return;
+    }
     for (uint32_t i = CH_THREAD; i < page.pairs; i += CH_THREADS) {
         struct ch_sweep_pair pair = CH_AT(const struct ch_sweep_pair, page.live)[i];
-        CH_AT(struct ch_sweep_pair, page.saved)[i] = pair;
+        if (page.is_copied)
+            CH_AT(struct ch_sweep_pair, page.saved)[i] = pair;
         ch_sweep_follow(job, all, pair.low);
         ch_sweep_follow(job, all, pair.high);
     }
-    ch_sweep_copy_tail(page, page.saved, page.live);
+    if (page.is_copied)
+        ch_sweep_copy_tail(page, page.saved, page.live);
     uint64_t word = (page.live + (uint64_t)page.pairs * CH_SWEEP_ALIGN + 7) / 8 + CH_THREAD;
     for (; word * 8 + 8 <= page.live + page.bytes; word += CH_THREADS)
         ch_sweep_follow(job, all, *CH_AT(const uint64_t, word * 8));

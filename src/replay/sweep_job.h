@@ -9,6 +9,7 @@ enum { CH_SWEEP_PAGE = 32768, CH_SWEEP_THREADS = 256, CH_SWEEP_ALIGN = 16 };
 /* A piece of the program's memory and its copy. Pages are numbered through all spans. */
 struct ch_sweep_span {
     uint64_t live, saved, bytes, first_page;
+    uint32_t is_copied, is_searched; /* by CH_SWEEP_SAVE; other modes see only copied spans */
 };
 
 /* An allocation that a pointer may lead to. */

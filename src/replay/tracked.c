@@ -19,14 +19,18 @@
 enum { PIECE_PAGES = 16384 };
 #define PIECE_BYTES ((size_t)PIECE_PAGES * CH_SWEEP_PAGE)
 
+/* Saving this much adds a few milliseconds to a window. */
+#define LARGEST_NEIGHBOUR ((size_t)4 << 30)
+
 struct tracked {
     struct ch_context *context;
     CH_VECTOR(struct ch_sweep_target) targets;
-    CH_VECTOR(struct ch_sweep_span) spans;
+    CH_VECTOR(struct ch_sweep_span) spans; /* that have a copy */
+    CH_VECTOR(struct ch_sweep_span) round; /* to be copied or searched next */
     CH_VECTOR(uint32_t) found;
     CH_VECTOR(CUdeviceptr) end_pieces;
     struct ch_arrays arrays;
-    uint64_t page_count;
+    uint64_t page_count, round_pages;
     struct ch_sweep_job scan;    /* the tables of targets */
     struct ch_sweep_job changes; /* the tables of pages */
     uint32_t targets_found, pages_changed;
@@ -108,7 +112,7 @@ static ch_status add_relatives(struct ch_backup *backup, CUdeviceptr reservation
                       (!other->context || other->context == backup->context->handle);
         bool is_relative = reservation ? other->reservation == reservation
                                        : is_own && (save_all || other->is_aliased);
-        if (is_relative && other->saved_in != backup->id)
+        if (is_relative && other->searched_in != backup->id)
             CH_TRY(ch_reach_add(backup->context, other, reach));
     }
     return CH_OK;
@@ -119,7 +123,7 @@ static ch_status add_reservations(struct ch_backup *backup, struct ch_reach *rea
     CUdeviceptr last = 0;
     for (size_t i = 0, direct = reach->roots.count; i < direct; i++) {
         const struct ch_allocation *root = reach->roots.items[i];
-        if (!root->reservation || root->reservation == last || root->saved_in == backup->id)
+        if (!root->reservation || root->reservation == last || root->searched_in == backup->id)
             continue;
         last = root->reservation;
         CH_TRY(add_relatives(backup, last, reach));
@@ -127,70 +131,100 @@ static ch_status add_reservations(struct ch_backup *backup, struct ch_reach *rea
     return CH_OK;
 }
 
-/* A mapping that the device may not read would fault our kernel, and the program with it. */
-static ch_status is_readable(const struct tracked *self, const struct ch_allocation *allocation,
-                             bool *readable)
+/* Our kernel would fault, and the program with it, on a mapping that does not allow the access. */
+static ch_status find_access(const struct tracked *self, const struct ch_allocation *allocation,
+                             unsigned long long *access)
 {
     CUmemLocation device = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = self->context->device};
-    unsigned long long access = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
-    if (allocation->mapped_handle)
-        CH_TRY(CH_DRIVER(cuMemGetAccess, &access, &device, allocation->base));
-    *readable = access != CU_MEM_ACCESS_FLAGS_PROT_NONE;
-    return CH_OK;
+    *access = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+    return allocation->mapped_handle ? CH_DRIVER(cuMemGetAccess, access, &device, allocation->base)
+                                     : CH_OK;
 }
 
-static ch_status add_spans(struct tracked *self, const struct ch_allocation *allocation)
+static uint64_t pages_of(uint64_t bytes)
 {
-    bool readable = false;
-    CH_TRY(is_readable(self, allocation, &readable));
-    for (size_t offset = 0; readable && offset < allocation->size; offset += PIECE_BYTES) {
+    return (bytes + CH_SWEEP_PAGE - 1) / CH_SWEEP_PAGE;
+}
+
+static ch_status add_to_round(struct ch_backup *backup, struct ch_allocation *allocation,
+                              bool search)
+{
+    struct tracked *self = backup->state;
+    unsigned long long access = 0;
+    CH_TRY(find_access(self, allocation, &access));
+    bool copy = allocation->saved_in != backup->id && access == CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+    search &= access != CU_MEM_ACCESS_FLAGS_PROT_NONE;
+    allocation->saved_in = backup->id;
+    for (size_t offset = 0; (copy || search) && offset < allocation->size; offset += PIECE_BYTES) {
         size_t bytes = CH_MIN(allocation->size - offset, PIECE_BYTES);
         CUdeviceptr saved = 0;
-        CH_TRY(ch_storage_take(&self->context->storage, bytes, &saved));
-        CH_TRY(ch_vector_push(&self->spans, (struct ch_sweep_span){allocation->base + offset, saved,
-                                                                   bytes, self->page_count}));
-        self->page_count += (bytes + CH_SWEEP_PAGE - 1) / CH_SWEEP_PAGE;
+        if (copy)
+            CH_TRY(ch_storage_take(&self->context->storage, bytes, &saved));
+        CH_TRY(ch_vector_push(&self->round,
+                              (struct ch_sweep_span){allocation->base + offset, saved, bytes,
+                                                     self->round_pages, copy, search}));
+        self->round_pages += pages_of(bytes);
     }
     return CH_OK;
 }
 
-/* Leaves only the roots that are not saved yet, each once. Returns their size. */
-static size_t claim_roots(const struct ch_backup *backup, struct ch_reach *reach)
+static ch_status add_roots(struct ch_backup *backup, struct ch_reach *reach)
 {
-    size_t kept = 0, bytes = 0;
+    size_t fresh = 0, bytes = 0;
     for (size_t i = 0; i < reach->roots.count; i++) {
         struct ch_allocation *root = reach->roots.items[i];
-        if (root->saved_in == backup->id)
+        if (root->searched_in == backup->id)
             continue;
-        root->saved_in = backup->id;
-        reach->roots.items[kept++] = root;
-        bytes += root->size;
+        root->searched_in = backup->id;
+        reach->roots.items[fresh++] = root;
+        bytes += root->saved_in == backup->id ? 0 : root->size;
     }
-    reach->roots.count = kept;
-    return bytes;
+    CH_TRY(ch_storage_check(&backup->context->storage, bytes));
+    for (size_t i = 0; i < fresh; i++)
+        CH_TRY(add_to_round(backup, reach->roots.items[i], true));
+    return CH_OK;
 }
 
-static ch_status save_roots(struct tracked *self, const struct ch_reach *reach, uint32_t *found)
+static ch_status add_neighbours(struct ch_backup *backup, const struct ch_reach *reach)
+{
+    for (size_t i = 0; i < reach->neighbours.count; i++) {
+        struct ch_allocation *neighbour = reach->neighbours.items[i];
+        bool is_new = neighbour->weighed_in != backup->id && neighbour->saved_in != backup->id;
+        neighbour->weighed_in = backup->id;
+        if (is_new && neighbour->size <= LARGEST_NEIGHBOUR &&
+            ch_storage_has_device_room(&backup->context->storage, neighbour->size))
+            CH_TRY(add_to_round(backup, neighbour, false));
+    }
+    return CH_OK;
+}
+
+/* A span joins those that are compared and restored only once it has been filled. */
+static ch_status sweep_round(struct tracked *self, uint32_t *found)
 {
     struct ch_sweep_job job = self->scan;
-    size_t first_span = self->spans.count;
     job.mode = CH_SWEEP_SAVE;
-    job.first_page = self->page_count;
-    for (size_t i = 0; i < reach->roots.count; i++)
-        CH_TRY(add_spans(self, reach->roots.items[i]));
-    job.page_count = self->page_count - job.first_page;
-    job.span_count = (uint32_t)(self->spans.count - first_span);
-    if (job.span_count)
-        CH_TRY(upload(self, self->spans.items + first_span,
-                      job.span_count * sizeof *self->spans.items, &job.spans));
+    job.page_count = self->round_pages;
+    job.span_count = (uint32_t)self->round.count;
+    CH_TRY(ch_vector_reserve(&self->spans, self->round.count));
+    CH_TRY(
+        upload(self, self->round.items, self->round.count * sizeof *self->round.items, &job.spans));
     CH_TRY(ch_context_sweep(self->context, &job));
-    return download(self, found, job.list_length, sizeof *found);
+    CH_TRY(download(self, found, job.list_length, sizeof *found));
+    for (size_t i = 0; i < self->round.count; i++) {
+        struct ch_sweep_span span = self->round.items[i];
+        if (!span.is_copied)
+            continue;
+        span.first_page = self->page_count;
+        self->spans.items[self->spans.count++] = span;
+        self->page_count += pages_of(span.bytes);
+    }
+    return CH_OK;
 }
 
 static ch_status follow_pointers(struct tracked *self, uint32_t found, struct ch_reach *reach)
 {
     size_t count = found - self->targets_found;
-    reach->roots.count = 0;
+    reach->roots.count = reach->neighbours.count = 0;
     if (!count)
         return CH_OK;
     CH_TRY(ch_vector_reserve(&self->found, count));
@@ -201,24 +235,12 @@ static ch_status follow_pointers(struct tracked *self, uint32_t found, struct ch
     for (size_t i = 0; i < count; i++) {
         struct ch_allocation *target =
             ch_registry_find(self->targets.items[self->found.items[i]].base, 1);
-        if (target)
-            CH_TRY(ch_reach_add(self->context, target, reach));
+        if (!target)
+            continue;
+        CH_TRY(ch_reach_add(self->context, target, reach));
+        CH_TRY(ch_reach_add_neighbour(self->context, ch_registry_find(target->base - 1, 1), reach));
     }
     return CH_OK;
-}
-
-/* A span that was not filled must not be compared or restored. */
-static ch_status save_round(struct tracked *self, struct ch_reach *reach)
-{
-    size_t span_count = self->spans.count;
-    uint64_t page_count = self->page_count;
-    uint32_t found = 0;
-    ch_status status = save_roots(self, reach, &found);
-    if (status == CH_OK)
-        return follow_pointers(self, found, reach);
-    self->spans.count = span_count;
-    self->page_count = page_count;
-    return status;
 }
 
 static ch_status tracked_cover(struct ch_backup *backup, struct ch_reach *reach, bool allow_host)
@@ -230,11 +252,14 @@ static ch_status tracked_cover(struct ch_backup *backup, struct ch_reach *reach,
         CH_TRY(add_reservations(backup, reach));
         if (reach->host && !allow_host)
             return CH_OK;
-        size_t bytes = claim_roots(backup, reach);
-        if (!bytes)
+        self->round.count = self->round_pages = 0;
+        CH_TRY(add_roots(backup, reach));
+        CH_TRY(add_neighbours(backup, reach));
+        if (!self->round.count)
             return CH_OK;
-        CH_TRY(ch_storage_check(&self->context->storage, bytes));
-        CH_TRY(save_round(self, reach));
+        uint32_t found = 0;
+        CH_TRY(sweep_round(self, &found));
+        CH_TRY(follow_pointers(self, found, reach));
     }
 }
 
@@ -328,6 +353,7 @@ static void tracked_discard(struct ch_backup *backup)
     struct tracked *self = backup->state;
     ch_vector_free(&self->targets);
     ch_vector_free(&self->spans);
+    ch_vector_free(&self->round);
     ch_vector_free(&self->found);
     ch_vector_free(&self->end_pieces);
     ch_vector_free(&self->arrays.copies);

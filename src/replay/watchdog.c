@@ -40,6 +40,15 @@ static void check_deadlines(void)
         ch_stop_process("the replay never ended");
 }
 
+/* A nap that took far too long means that the whole process was stopped, the replay with it. */
+static void allow_for_suspension(uint64_t nap_ns)
+{
+    if (nap_ns < CH_NS_PER_SECOND)
+        return;
+    dog.warn_at += dog.warn_at ? nap_ns : 0;
+    dog.stop_at += dog.stop_at ? nap_ns : 0;
+}
+
 static void *watch(void *unused)
 {
     (void)unused;
@@ -57,7 +66,9 @@ static void *watch(void *unused)
         until.tv_nsec += (long)(CH_NS_PER_SECOND / 10);
         until.tv_sec += until.tv_nsec / (long)CH_NS_PER_SECOND;
         until.tv_nsec %= (long)CH_NS_PER_SECOND;
+        uint64_t before = ch_now_ns();
         pthread_cond_timedwait(&dog.changed, &dog.lock, &until);
+        allow_for_suspension(ch_now_ns() - before);
     }
     pthread_mutex_unlock(&dog.lock);
     return NULL;

@@ -38,6 +38,7 @@ fake_tests += \
 	tests/fake/observer \
 	tests/fake/processes \
 	tests/fake/property \
+	tests/fake/reach \
 	tests/fake/rules \
 	tests/fake/trouble
 tests_fake_backup_LDADD = $(FAKE_PROGRAM)
@@ -54,6 +55,8 @@ tests_fake_processes_LDADD = $(FAKE_PROGRAM)
 tests_fake_processes_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_property_LDADD = $(FAKE_PROGRAM)
 tests_fake_property_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_reach_LDADD = $(FAKE_PROGRAM)
+tests_fake_reach_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_rules_LDADD = $(FAKE_PROGRAM)
 tests_fake_rules_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_trouble_LDADD = $(FAKE_PROGRAM)

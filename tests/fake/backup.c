@@ -559,7 +559,9 @@ static void many_allocations(int unused)
     for (size_t i = 1; i < COUNT; i += 999, used++)
         increment_all(all[i] + SIZE / 2, SIZE / 2);
     expect_exact(set);
-    expect_equal(fake_usage().bytes_saved, used * SIZE);
+    /* Each, and its neighbours within 4 KB of the pointer. */
+    expect(fake_usage().bytes_saved >= used * SIZE &&
+           fake_usage().bytes_saved <= used * (8192 + SIZE));
     for (size_t i = 1; i < COUNT; i += 999)
         expect_equal(word_at(all[i] + SIZE - 4), 0xa5a5a5a6);
 }

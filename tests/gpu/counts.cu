@@ -130,6 +130,19 @@ static void nondeterminism_keeps_the_programs_result()
            "pages that only a replay wrote are repaired");
 }
 
+// The fill puts the page back as it was, so the window's end does not show that it was written.
+static void a_fill_after_the_last_kernel()
+{
+    constexpr int count = 1 << 20;
+    auto *next = (unsigned *)zeros(count), *order = (unsigned *)zeros(count);
+    auto *clocks = (long long *)zeros(2 * count);
+    Values values = Counters(set_work()).count([&] {
+        take_tickets<<<count / 256, 256>>>(next, order, clocks);
+        CUDA(cudaMemsetAsync(next, 0, sizeof *next));
+    });
+    tap_ok(values[MEASURED] == 1 && values[PASSES] == 3, "every pass starts from an empty queue");
+}
+
 static void all_known_answers()
 {
     seven_launches({FADDS}, "FADDs alone", 0);
@@ -140,6 +153,7 @@ static void all_known_answers()
     copies_and_fills_are_left_out(set_nine(), "set NINE");
     ratios_come_from_sums();
     accumulate_and_reset();
+    a_fill_after_the_last_kernel();
     nondeterminism_keeps_the_programs_result();
 }
 

@@ -112,6 +112,7 @@ static void stalled_replay()
     load_kernels(zeros());
     auto *flag = (int *)zeros(1);
     cudaStream_t first = side_stream(), second = side_stream();
+    alarm(3); // the process would be stopped only much later
     counters.count([&] {
         wait_for_flag<<<1, 1, 0, first>>>(flag);
         raise_flag<<<1, 1, 0, second>>>(flag);
@@ -124,5 +125,5 @@ int main(int argc, char **argv)
         argc, argv,
         {{"excluded", excluded},
          {"not_excluded", not_excluded},
-         {"stalled_replay", stalled_replay, SIGABRT, "stalled in the replay of wait_for_flag"}});
+         {"stalled_replay", stalled_replay, SIGALRM, "stalled in the replay of wait_for_flag"}});
 }

@@ -154,10 +154,11 @@ FAKE_API(cuDevicePrimaryCtxGetState, FAKE_DRIVER, dev, flags, active)
     return CUDA_SUCCESS;
 }
 
-static CUresult create_and_push(CUcontext *context, CUdevice device)
+static CUresult create_and_push(CUcontext *context, unsigned flags, CUdevice device)
 {
     FAKE_TRY(check_device(device));
     *context = create_context(device);
+    (*context)->flags = flags;
     return push(*context);
 }
 
@@ -167,7 +168,7 @@ FAKE_API(cuCtxCreate_v4, FAKE_DRIVER, pctx, ctxCreateParams, flags, dev)
 FAKE_API(cuCtxCreate_v2, FAKE_DRIVER, pctx, flags, dev)
 #endif
 {
-    return create_and_push(p->pctx, p->dev);
+    return create_and_push(p->pctx, p->flags, p->dev);
 }
 
 FAKE_API(cuCtxDestroy_v2, FAKE_DRIVER, ctx)
@@ -210,6 +211,12 @@ FAKE_API(cuCtxGetDevice, FAKE_DRIVER, device)
     if (!fake_is(fake_current_context(), FAKE_TYPE_CONTEXT))
         return CUDA_ERROR_INVALID_CONTEXT;
     *p->device = fake_current_context()->device;
+    return CUDA_SUCCESS;
+}
+
+FAKE_API(cuCtxGetFlags, FAKE_CONTEXT, flags)
+{
+    *p->flags = fake_current_context()->flags;
     return CUDA_SUCCESS;
 }
 

@@ -12,6 +12,7 @@ struct CUctx_st {
     struct fake_object object;
     CUdevice device;
     uint32_t uid;
+    unsigned flags;
     CUresult fault;
     CUstream legacy_stream;
     void *heap;

@@ -16,7 +16,8 @@ enum { SWEEP_WORK = 10000019 };
 
 static void check_page(struct ch_sweep_page page)
 {
-    if (!fake_is_gpu_memory(page.live, page.bytes) || !fake_is_gpu_memory(page.saved, page.bytes))
+    if (!fake_is_gpu_memory(page.live, page.bytes) ||
+        (page.is_copied && !fake_is_gpu_memory(page.saved, page.bytes)))
         fake_fail("the sweep would fault on the page at %#llx", (unsigned long long)page.live);
 }
 
@@ -27,7 +28,7 @@ static int64_t sweep(const void *arguments)
         for (uint64_t i = 0; i < job->page_count; i++) {
             struct ch_sweep_page page = ch_sweep_locate(job, job->first_page + i);
             check_page(page);
-            fake_used.bytes_saved += job->mode == CH_SWEEP_SAVE ? page.bytes : 0;
+            fake_used.bytes_saved += job->mode == CH_SWEEP_SAVE && page.is_copied ? page.bytes : 0;
         }
     fake_used.cache_flushes += job->mode == CH_SWEEP_EVICT;
     ch_sweep_run(job);
