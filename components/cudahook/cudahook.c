@@ -106,6 +106,10 @@ static void *find_entry_point(void)
     if (entry)
         return entry;
     void *library = dlopen(CUDAHOOK_ENGINE_LIBRARY, RTLD_NOW | RTLD_NOLOAD);
+    /* Under `cudahook run`, the driver is about to load the command's copy. */
+    const char *injected = secure_getenv("CUDA_INJECTION64_PATH");
+    if (!library && injected && strstr(injected, CUDAHOOK_ENGINE_LIBRARY))
+        library = dlopen(injected, RTLD_NOW | RTLD_LOCAL);
     if (!library)
         library = open_beside_papi();
     if (!library)

@@ -7,13 +7,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#pragma weak ch_command_doctor
-#pragma weak ch_command_export
-#pragma weak ch_command_list
-#pragma weak ch_command_plan
-#pragma weak ch_command_report
-#pragma weak ch_command_run
-
 static const struct {
     const char *name;
     int (*run)(int argc, char **argv);
