@@ -2,3 +2,4 @@ dist_doc_DATA += docs/install.md
 dist_doc_DATA += docs/events.md
 dist_doc_DATA += docs/replay.md
 dist_doc_DATA += docs/troubleshooting.md
+dist_doc_DATA += docs/architecture.md
