@@ -59,6 +59,9 @@ for ch_directory in "$CUPTI_INCLUDEDIR" "$CUDA_INCLUDEDIR" $NVTX_INCLUDEDIR; do
     AS_CASE(["$CUDA_CPPFLAGS /usr/include "], [*" $ch_directory "*], [],
             [CUDA_CPPFLAGS="$CUDA_CPPFLAGS -isystem $ch_directory"])
 done
+# CUPTI 13.2 uses bool without declaring it for C.
+AS_IF([grep '^ *bool ' "$CUPTI_INCLUDEDIR/cupti_profiler_target.h" >/dev/null 2>&1],
+      [CUDA_CPPFLAGS="$CUDA_CPPFLAGS -include stdbool.h"])
 AC_SUBST([CUDA_CPPFLAGS])
 AC_SUBST([CUDA_RUNPATH], ["-Wl,-rpath,$CUDA_LIBDIR"])
 # With -lcuda a test could not start where there is no driver. These flags leave its cu* calls for
