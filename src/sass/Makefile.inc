@@ -21,6 +21,11 @@ sass_reader_sources = \
 	utils/sass/reader.h
 cudahook_SOURCES += $(sass_reader_sources)
 
+dist_doc_DATA += docs/instruction-traces.md
+
+unit_tests += tests/unit/sass_syntax
+tests_unit_sass_syntax_SOURCES = tests/unit/sass_syntax.c utils/sass/operands.c
+
 AM_CPPFLAGS += -DCH_CUDA_ROOT='"$(CUDA_ROOT)"'
 
 if WITH_SASS
@@ -52,12 +57,14 @@ libengine_la_SOURCES += \
 	src/sass/writer.h
 
 # These rewrite the GPU test's kernels, and need no GPU.
-unit_tests += tests/unit/sass_rewrite tests/unit/sass_fuzz
+unit_tests += tests/unit/sass_rewrite tests/unit/sass_fuzz tests/unit/sass_passes
+tests_unit_sass_passes_SOURCES = tests/unit/sass_passes.c utils/sass/folder.c utils/sass/reader.c
 noinst_HEADERS += tests/unit/sass_cubin.h
 sass_test_cubins = tests/gpu/sass_kernels.cubin tests/unit/sass_odd.cubin \
 	tests/unit/sass_odd_debug.cubin tests/unit/sass_odd_sm80.cubin
 EXTRA_tests_unit_sass_rewrite_DEPENDENCIES = $(sass_test_cubins)
 EXTRA_tests_unit_sass_fuzz_DEPENDENCIES = tests/unit/sass_odd.cubin
+EXTRA_tests_unit_sass_passes_DEPENDENCIES = tests/unit/sass_odd.cubin
 EXTRA_DIST += tests/unit/sass_odd.cu
 CLEANFILES += $(sass_test_cubins)
 tests/gpu/sass_kernels.cubin: tests/gpu/sass_kernels.cu
