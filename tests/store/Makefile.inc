@@ -5,7 +5,7 @@ noinst_HEADERS += tests/store/folder.h tests/store/sample.h
 
 check_PROGRAMS += tests/store/write_sample
 TESTS += tests/store/exports.py
-EXTRA_DIST += tests/store/exports.py
+EXTRA_DIST += tests/store/exports.py tests/store/keep-run.sh tests/data/run-v1
 
 if WITH_PAPI
 bench_programs += tests/bench/export

@@ -224,6 +224,21 @@ def test_failures(run):
     equal("-o writes the same", (run / "k").read_bytes(), export(run).stdout)
 
 
+def test_kept_runs():
+    """Later releases may add columns, so only those that were kept are compared."""
+
+    def parse(data):
+        return list(csv.DictReader(io.StringIO(data.decode(), newline="")))
+
+    tables = sorted(SOURCE.glob("tests/data/run-v1/*/*.csv"))
+    equal("there are runs of version 1", len(tables) >= 8, True)
+    for path in tables:
+        want = parse(path.read_bytes())
+        rows = parse(export("--table", path.stem, "--all", path.parent).stdout)
+        got = [{column: row.get(column) for column in (want or rows)[0]} for row in rows]
+        equal(f"version 1, {path.parent.name}: {path.stem}", got, want)
+
+
 def main():
     with tempfile.TemporaryDirectory() as folder:
         run = Path(folder)
@@ -232,6 +247,7 @@ def main():
         test_other_tables(run)
         test_otf2(run, test_chrome(run))
         test_failures(run)
+    test_kept_runs()
     print(f"1..{len(results)}")
     return 0 if all(results) else 1
 
