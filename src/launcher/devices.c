@@ -75,6 +75,7 @@ void ch_devices_record(void)
 {
     int count = 0;
     CUdevice device;
+    ch_queries_load();
     (void)ch_device_count(&count);
     while (device_count < count &&
            CH_DRIVER_RAW(cuDeviceGet, &device, device_count) == CUDA_SUCCESS) {

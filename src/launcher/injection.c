@@ -9,7 +9,6 @@
 #include "launcher/inspection.h"
 #include "launcher/recorder.h"
 #include "store/writer.h"
-#include "vendor/queries.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -34,7 +33,6 @@ static bool wants(const struct ch_call_type *type)
 static void start(void)
 {
     (void)ch_engine_pin(); /* in case inject() had to leave it; observing reports a failure */
-    ch_queries_load();
     ch_devices_record();
     is_recording = ch_recorder_start();
     has_started = true;

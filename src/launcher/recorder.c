@@ -141,7 +141,7 @@ bool ch_recorder_start(void)
     ch_columns_load(&columns);
     ch_status status = ch_filter_load();
     bool trace_suffices =
-        CH_WITH_TRACE && !columns.event_count && !ch_filter_is_set() && !ch_inspection_is_on();
+        CH_WITH_TRACE && !columns.count && !ch_filter_is_set() && !ch_inspection_is_on();
     if (status == CH_OK && !trace_suffices)
         status = observe();
     if (status != CH_OK) {

@@ -7,7 +7,7 @@ tests_fake_launcher_LDFLAGS = $(FAKE_WRAPS) -Wl,--wrap=ch_tracing_attach
 
 install_scripts += tests/command/completion.sh tests/command/lists.sh \
 	tests/command/passing_through.sh
-EXTRA_DIST += tests/command/common.sh
+EXTRA_DIST += tests/command/common.sh tests/command/interrupt.py
 
 if WITH_PAPI
 test_helpers += examples/tour tests/gpu/command_app tests/gpu/command_app_static

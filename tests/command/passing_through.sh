@@ -57,6 +57,13 @@ kill -s KILL $!
 tap_ok "SIGKILL leaves no program behind" wait_until has_state "$(cat pid)" Z
 rm -rf pid cudahook-sh-*
 
+if command -v python3 >/dev/null; then
+    python3 "$TOP_SRCDIR/tests/command/interrupt.py"
+    tap_equal "Ctrl-C reaches the program once" $? 41
+else
+    tap_skip "Ctrl-C reaches the program once" "no Python"
+fi
+
 folder_of() {
     cudahook run -q "$@" printenv PAPI_CUDAHOOK_TRACE
 }

@@ -55,12 +55,13 @@ static const struct option options[] = {
     {0}};
 
 /* A pattern that is given again adds to the first. */
-static ch_status add_pattern(const char *flag, enum ch_setting setting, bool is_repeat)
+static ch_status add_pattern(const char *flag, enum ch_setting setting, const char *value,
+                             bool is_repeat)
 {
     char *both = NULL;
-    if (is_repeat && *optarg && asprintf(&both, "%s|%s", ch_setting_text(setting), optarg) < 0)
+    if (is_repeat && *value && asprintf(&both, "%s|%s", ch_setting_text(setting), value) < 0)
         return ch_fail_memory();
-    ch_status status = ch_option_set(flag, setting, both ? both : optarg);
+    ch_status status = ch_option_set(flag, setting, both ? both : value);
     free(both);
     return status;
 }
@@ -68,17 +69,17 @@ static ch_status add_pattern(const char *flag, enum ch_setting setting, bool is_
 static ch_status take_setting(const struct option *option, bool *was_given)
 {
     enum ch_setting setting = (enum ch_setting)(option->val - FIRST_SETTING_OPTION);
+    const char *value = optarg ? optarg : "1";
     bool is_repeat = was_given[setting];
     was_given[setting] = true;
     if (setting == CH_SETTING_KERNEL || setting == CH_SETTING_EXCLUDE)
-        return add_pattern(option->name, setting, is_repeat);
+        return add_pattern(option->name, setting, value, is_repeat);
     if (is_repeat && optarg)
         return ch_fail(CH_EINVAL, "--%s can be given only once", option->name);
     bool is_cap = setting == CH_SETTING_LAUNCHES || setting == CH_SETTING_PER_CLASS;
-    if (is_cap && strtoll(optarg, NULL, 10) < 1)
-        return ch_fail(CH_EINVAL, "--%s %.80s: give a whole number from 1 up", option->name,
-                       optarg);
-    return ch_option_set(option->name, setting, optarg ? optarg : "1");
+    if (is_cap && strtoll(value, NULL, 10) < 1)
+        return ch_fail(CH_EINVAL, "--%s %.80s: give a whole number from 1 up", option->name, value);
+    return ch_option_set(option->name, setting, value);
 }
 
 static ch_status take_options(struct ch_run_request *request, int argc, char **argv)
