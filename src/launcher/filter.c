@@ -12,18 +12,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#if CH_WITH_TRACE
-__attribute__((weak)) bool ch_scope_is_collecting(void)
-{
-    return true;
-}
-
-__attribute__((weak)) bool ch_scope_is_in_range(const char *name)
-{
-    return !name;
-}
-#endif
-
 static struct pattern {
     bool is_set;
     regex_t regex;
