@@ -37,4 +37,6 @@ utils/report/page_files.c: $(page_style) $(page_scripts) build-aux/embed
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && { $(call page_embed,ch_page_style,$(page_style)) && \
 		$(call page_embed,ch_page_script,$(page_scripts)); } >$@.new && rm $@.text && mv $@.new $@
 
+dist_doc_DATA += docs/report.md
+
 include tests/report/Makefile.inc
