@@ -1,5 +1,6 @@
 #include "replay/neighbours.h"
 
+#include "base/log.h"
 #include "replay/registry.h"
 
 #include <dlfcn.h>
@@ -110,10 +111,14 @@ static bool has_allocation(const char *line)
     bool is_reserved = strstr(line, " ---p ") && !strchr(line, '/');
     if (!is_reserved && !strstr(line, "/dev/"))
         return false;
-    struct ch_allocation found;
-    for (uint64_t at = start; at < end; at = (at / block + 1) * block)
-        if (at - start > most_probed || ch_allocation_query(at, &found) != CH_OK || found.size)
+    struct ch_allocation found = {0};
+    for (uint64_t at = start; at < end; at = (at / block + 1) * block) {
+        if (at - start > most_probed || ch_allocation_query(at, &found) != CH_OK || found.size) {
+            ch_log_debug("%zu bytes at %#llx are older than the attach", found.size,
+                         (unsigned long long)at);
             return true;
+        }
+    }
     return false;
 }
 

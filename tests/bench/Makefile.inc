@@ -1,6 +1,7 @@
 # `make bench` runs each of bench_scripts, which measures us and a peer side by side on one card.
 bench_programs += tests/bench/bare_cupti tests/bench/replay
 bench_scripts += tests/bench/replay.sh
+CLEANFILES += tests/bench/replay.figures
 noinst_HEADERS += tests/bench/bench.h
 
 tests_bench_replay_SOURCES = tests/bench/replay.cu

@@ -27,7 +27,7 @@ measure() {
     done
 }
 
-measure | awk '
+measure | tee "$bench/replay.figures" | awk '
 { v[$1] = $2 }
 function show(name) { return name in v ? sprintf("%.4g", v[name]) : "-" }
 function row(what, ours, peer, ratio, target) {

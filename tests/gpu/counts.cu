@@ -174,6 +174,16 @@ static void late()
            "a late attach takes checkpoints");
 }
 
+static void context_first()
+{
+    setenv("PAPI_CUDAHOOK_VERBOSE", "1", 1);
+    setenv("PAPI_CUDAHOOK_ATTACH", "init", 1);
+    CUDA(cudaSetDevice(0));
+    seven_launches(set_work(), "after cudaSetDevice", 3);
+    tap_equal(occurrences(messages(), "tracked backup"), 1,
+              "a context with nothing in it is no late attach");
+}
+
 static Values count_mixed_kernels(float *x, float *sums)
 {
     return Counters(set_nine()).count([&] {
@@ -228,7 +238,10 @@ static void full_set()
 
 int main(int argc, char **argv)
 {
-    return run_scenarios(
-        argc, argv,
-        {{"early", early}, {"late", late}, {"settings", settings}, {"full_set", full_set}});
+    return run_scenarios(argc, argv,
+                         {{"early", early},
+                          {"late", late},
+                          {"context_first", context_first},
+                          {"settings", settings},
+                          {"full_set", full_set}});
 }

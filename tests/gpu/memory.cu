@@ -202,7 +202,7 @@ static void attach_first()
 {
     setenv("PAPI_CUDAHOOK_ATTACH", "init", 1);
     setenv("PAPI_CUDAHOOK_VERBOSE", "1", 1);
-    CUDA(cudaSetDevice(0)); // a context, with nothing in it
+
     start_papi();
     Memories memories = allocate();
     Counters counters(set_work());
