@@ -20,10 +20,16 @@ AS_CASE([$with_otf2],
 AS_IF([test "$with_otf2" != no], [
     AC_MSG_CHECKING([for libotf2 2.0 or later])
     ch_saved_cppflags=$CPPFLAGS ch_saved_libs=$LIBS
-    CPPFLAGS="$CPPFLAGS $OTF2_CPPFLAGS" LIBS="$OTF2_LIBS $LIBS"
-    AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <otf2/otf2.h>
-                                      _Static_assert(OTF2_VERSION_MAJOR >= 2, "too old");]],
-                                    [[return OTF2_Archive_Close(0);]])], [have_otf2=yes])
+    CPPFLAGS="$CPPFLAGS $OTF2_CPPFLAGS"
+    # Static if possible: `cudahook run` must start on compute nodes that lack the library.
+    ch_static_otf2="$(echo " $OTF2_LIBS " | sed 's/ -lotf2 / -l:libotf2.a /') -lm"
+    for ch_otf2_libs in "$ch_static_otf2" "$OTF2_LIBS"; do
+        LIBS="$ch_otf2_libs $ch_saved_libs"
+        AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <otf2/otf2.h>
+                                          _Static_assert(OTF2_VERSION_MAJOR >= 2, "too old");]],
+                                        [[return OTF2_Archive_Close(0);]])],
+                       [have_otf2=yes OTF2_LIBS=$ch_otf2_libs; break])
+    done
     CPPFLAGS=$ch_saved_cppflags LIBS=$ch_saved_libs
     AC_MSG_RESULT([$have_otf2])])
 AS_IF([test "$have_otf2" = no && test "$with_otf2" != no && test "$with_otf2" != check],
