@@ -5,7 +5,10 @@ tests_report_with_instructions_LDADD = $(EXPORT_LDADD)
 
 install_scripts += tests/report/figures.sh tests/report/page.sh
 EXTRA_DIST += tests/report/bench.py tests/report/browser.py tests/report/figures.py \
-	tests/report/page.py tests/report/support.py
+	tests/report/page.py tests/report/screenshot.py tests/report/support.py
 
 bench-report: cudahook$(EXEEXT) tests/report/make_run$(EXEEXT)
 	@$(AM_TESTS_ENVIRONMENT) python3 -B $(srcdir)/tests/report/bench.py
+
+screenshot: cudahook$(EXEEXT)
+	@$(AM_TESTS_ENVIRONMENT) python3 -B $(srcdir)/tests/report/screenshot.py

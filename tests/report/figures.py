@@ -1,8 +1,12 @@
 """The text and JSON of `cudahook report`, on runs whose answers are known."""
 
+import csv
 import re
+import subprocess
 
 from support import (
+    BUILD,
+    RECORDED,
     SCRATCH,
     WITH_INSTRUCTIONS,
     check,
@@ -164,6 +168,18 @@ def test_imperfect_runs():
     contains("an empty run is reported", report(make_run("empty")).stdout, "0 launches")
 
 
+def test_recorded_run():
+    data = report_json(RECORDED)
+    contains("the recorded run names its card", data["devices"][0]["name"], "NVIDIA")
+    command = [BUILD / "cudahook", "export", "--format", "csv", "--table", "kernels", RECORDED]
+    rows = list(csv.DictReader(subprocess.check_output(command, text=True).splitlines()))
+    equal(
+        "its totals are the export's",
+        (data["total"]["launches"], data["total"]["gpu_time"]["total_ns"]),
+        (len(rows), sum(int(row["duration_ns"]) for row in rows)),
+    )
+
+
 def test_damaged_files(folder):
     whole = next(folder.glob("*.cudahook")).read_bytes()
     damaged = SCRATCH / "damaged.cudahook"
@@ -227,6 +243,7 @@ test_occupancy_and_roofline(known_data)
 test_text(known)
 test_instructions(known)
 test_imperfect_runs()
+test_recorded_run()
 test_damaged_files(known)
 test_names()
 test_arguments(known)

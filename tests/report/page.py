@@ -5,6 +5,7 @@ from pathlib import Path
 
 from browser import PROGRAM, Browser
 from support import (
+    RECORDED,
     SCRATCH,
     WITH_INSTRUCTIONS,
     check,
@@ -204,6 +205,12 @@ def test_instructions(browser):
     contains("a refusal has its reason", text, "it has no free registers")
 
 
+def test_recorded_run(browser):
+    browser.open(write_page(RECORDED))
+    contains("a run is labelled", text_of(browser, "header"), "Recorded by cudahook on NVIDIA")
+    equal("a real run causes no error", browser.errors(), [])
+
+
 def test_missing_parts(browser):
     other = SCRATCH / "other.js"
     other.write_text("var notChartJs = '</script>';")
@@ -231,5 +238,6 @@ with Browser() as chromium:
     test_deep_ranges(chromium)
     test_one_clock(chromium)
     test_instructions(chromium)
+    test_recorded_run(chromium)
     test_missing_parts(chromium)
 done()

@@ -37,6 +37,10 @@ utils/report/page_files.c: $(page_style) $(page_scripts) build-aux/embed
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && { $(call page_embed,ch_page_style,$(page_style)) && \
 		$(call page_embed,ch_page_script,$(page_scripts)); } >$@.new && rm $@.text && mv $@.new $@
 
-dist_doc_DATA += docs/report.md
+dist_doc_DATA += docs/report.md docs/report.png
+
+# A run from a real card, to try the report on where there is none.
+recordeddir = $(pkgdatadir)/recorded
+dist_recorded_DATA = examples/recorded/run.cudahook
 
 include tests/report/Makefile.inc

@@ -209,7 +209,11 @@ function occupancyFindings(row, othersAreMeasured) {
 
 function occupancyPlot(allRows, labelOf) {
   const rows = allRows.slice(0, OCCUPANCY_BARS);
-  const labels = rows.map(row => cut(labelOf(row), 24));
+  const labels = rows.map(row =>
+    rows.some(other => other !== row && other.kernel === row.kernel)
+      ? `${cut(labelOf(row), 16)} [${sayExtent(row.grid)}]`
+      : cut(labelOf(row), 24),
+  );
   const bars = {grouped: false, borderRadius: 2, maxBarThickness: 20, pointStyle: "rect"};
   const datasets = [
     {

@@ -273,7 +273,7 @@ function occupancySection(report) {
     rows.length > OCCUPANCY_BARS
       ? `The ${OCCUPANCY_BARS} longest of ` +
         `${sayCount(report.row_counts.occupancy)} launch shapes.`
-      : "One bar for each launch shape.",
+      : "One bar for each launch shape, with its grid if a kernel has several.",
     rows.some(row => row.achieved)
       ? "Achieved occupancy is weighted by time."
       : "--group occupancy adds what was achieved.",
