@@ -184,7 +184,8 @@ static ch_status observe(const struct ch_observer *observer, struct ch_set *set)
     if (observer->event_count > CH_MAX_SET_EVENTS)
         return ch_fail(CH_EINVAL, "at most %d events can be counted at once", CH_MAX_SET_EVENTS);
     CH_TRY(ch_engine_attach_locked());
-    CH_TRY(ch_device_chip(0, &chip)); /* starts CUPTI's profiler, which checkpoints need too */
+    /* Starts CUPTI's profiler, which checkpoints need too. Planning fails if counters need it. */
+    (void)ch_device_chip(0, &chip);
     CH_TRY(ch_set_replace_events(set, observer->events, observer->event_count));
     CH_TRY(ch_set_plan(set));
     ch_engine.observer = observer;

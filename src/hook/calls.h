@@ -46,6 +46,7 @@ struct ch_call {
     const struct ch_call_type *type;
     bool is_exit;
     bool succeeded;     /* at exit */
+    CUresult result;    /* at exit */
     const void *params; /* the call's struct of generated_cuda_meta.h */
     const char *symbol; /* of a launched kernel */
     CUcontext context;

@@ -1,5 +1,6 @@
 #include "hook/subscriber.h"
 
+#include "base/log.h"
 #include "base/vector.h"
 
 #include <errno.h>
@@ -33,7 +34,9 @@ static void report_call(const struct ch_call_type *type, const CUpti_CallbackDat
         .context = data->context,
         .correlation = data->correlationId,
     };
-    call.succeeded = call.is_exit && *(const CUresult *)data->functionReturnValue == CUDA_SUCCESS;
+    if (call.is_exit)
+        call.result = *(const CUresult *)data->functionReturnValue;
+    call.succeeded = call.is_exit && call.result == CUDA_SUCCESS;
     for (int i = 0; i < CH_LISTENER_COUNT; i++) {
         const struct ch_listener *listener =
             listeners[call.is_exit ? CH_LISTENER_COUNT - 1 - i : i];
@@ -136,7 +139,13 @@ static ch_status enable_wanted_calls(void)
         bool wanted = call_types[id].name && is_wanted(&call_types[id]);
         if (wanted == is_enabled[id])
             continue;
-        CH_TRY(CH_CUPTI(cuptiEnableCallback, wanted, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id));
+        CUptiResult result =
+            CH_CUPTI_RAW(cuptiEnableCallback, wanted, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+        /* A CUPTI that is newer than the driver names calls that the driver does not have. */
+        if (result == CUPTI_ERROR_INVALID_PARAMETER && call_types[id].api == CH_API_OTHER)
+            ch_log_debug("%s cannot be followed", call_types[id].name);
+        else
+            CH_TRY(ch_cupti_status(result, "cuptiEnableCallback"));
         is_enabled[id] = wanted;
     }
     return CH_OK;
