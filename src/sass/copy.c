@@ -105,7 +105,8 @@ ch_status ch_kernel_copy_load(struct ch_kernel_copy *copy, const struct ch_kerne
     *copy = (struct ch_kernel_copy){.code = code};
     ch_sass_driver_load();
     CH_TRY(ch_rewrite(code->elf, &code->kernel, code->listing, plan, &copy->image));
-    CH_TRY(ch_rewrite_share_variables(code->elf, &copy->image, locate, code->handle));
+    CH_TRY(
+        ch_rewrite_share_variables(code->elf, code->listing, &copy->image, locate, code->handle));
     CH_TRY(CH_DRIVER(cuModuleLoadData, &copy->module, copy->image.bytes));
     CH_TRY(CH_DRIVER(cuModuleGetFunction, &copy->function, copy->module, launch->kernel->symbol));
     CH_TRY(CH_DRIVER(cuFuncLoad, copy->function));

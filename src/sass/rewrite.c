@@ -239,6 +239,7 @@ bool ch_rewrite_is_variable(const struct ch_elf *elf, size_t symbol, const char 
 
 struct sharing {
     const struct ch_elf *elf;
+    const struct ch_sass_listing *listing;
     struct ch_rewritten *copy;
     ch_status (*locate)(void *data, const char *name, uint64_t *address);
     void *data;
@@ -263,7 +264,25 @@ static ch_status apply(const struct sharing *sharing, const Elf64_Shdr *bank,
     return CH_OK;
 }
 
-/* Applies the relocations that name variables, and leaves the others to the loader. */
+/* Bank 4 has an address for every variable of the module, and a kernel reads few of them. */
+static bool may_read(const struct sharing *sharing, size_t bank, uint64_t offset)
+{
+    static const char start[] = "c[0x4][";
+    if (strcmp(ch_elf_section_name(sharing->elf, bank), ".nv.constant4") != 0)
+        return true;
+    for (size_t i = 0; i < sharing->listing->instructions.count; i++) {
+        const char *index = strstr(sharing->listing->instructions.items[i].text, start);
+        if (!index)
+            continue;
+        index += strlen(start);
+        bool is_fixed = starts_with(index, "0x") || starts_with(index, "RZ]");
+        if (!is_fixed || strtoull(index, NULL, 16) / 16 == offset / 16)
+            return true;
+    }
+    return false;
+}
+
+/* Applies the relocations that name the kernel's variables, and leaves the others to the loader. */
 static ch_status share_through(const struct sharing *sharing, size_t index)
 {
     const struct ch_elf *elf = sharing->elf;
@@ -273,7 +292,8 @@ static ch_status share_through(const struct sharing *sharing, size_t index)
     for (size_t at = 0; at + step <= table.sh_size; at += step) {
         Elf64_Rela relocation = {0};
         memcpy(&relocation, elf->bytes + table.sh_offset + at, step);
-        if (ch_rewrite_is_variable(elf, ELF64_R_SYM(relocation.r_info), ".nv.global")) {
+        if (ch_rewrite_is_variable(elf, ELF64_R_SYM(relocation.r_info), ".nv.global") &&
+            may_read(sharing, table.sh_info, relocation.r_offset)) {
             CH_TRY(apply(sharing, &bank, &relocation, has_addends));
         } else {
             memcpy(sharing->copy->bytes + table.sh_offset + kept, &relocation, step);
@@ -285,12 +305,11 @@ static ch_status share_through(const struct sharing *sharing, size_t index)
     return CH_OK;
 }
 
-ch_status ch_rewrite_share_variables(const struct ch_elf *elf, struct ch_rewritten *copy,
-                                     ch_status (*locate)(void *data, const char *name,
-                                                         uint64_t *address),
-                                     void *data)
+ch_status ch_rewrite_share_variables(
+    const struct ch_elf *elf, const struct ch_sass_listing *listing, struct ch_rewritten *copy,
+    ch_status (*locate)(void *data, const char *name, uint64_t *address), void *data)
 {
-    struct sharing sharing = {elf, copy, locate, data};
+    struct sharing sharing = {elf, listing, copy, locate, data};
     for (size_t i = 0; i < elf->header.e_shnum; i++) {
         Elf64_Shdr section = ch_elf_section(elf, i);
         if ((section.sh_type == SHT_REL || section.sh_type == SHT_RELA) &&

@@ -22,10 +22,9 @@ void ch_rewritten_free(struct ch_rewritten *copy);
 
 /* A copy has variables of its own, with their initial values. This makes its code use the
  * program's __device__ variables instead, whose addresses `locate` gives. */
-ch_status ch_rewrite_share_variables(const struct ch_elf *elf, struct ch_rewritten *copy,
-                                     ch_status (*locate)(void *data, const char *name,
-                                                         uint64_t *address),
-                                     void *data);
+ch_status ch_rewrite_share_variables(
+    const struct ch_elf *elf, const struct ch_sass_listing *listing, struct ch_rewritten *copy,
+    ch_status (*locate)(void *data, const char *name, uint64_t *address), void *data);
 
 /* Whether a symbol is a variable that the program can change, in a section with this prefix. */
 bool ch_rewrite_is_variable(const struct ch_elf *elf, size_t symbol, const char *section_prefix);

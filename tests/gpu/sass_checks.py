@@ -37,7 +37,7 @@ def run(name, command, **settings):
     if not log.exists():
         with log.open("w") as out:
             subprocess.run(
-                ["timeout", "-k", "2", "90", *command],
+                ["timeout", "-k", "2", "60", *command],
                 stdout=out,
                 stderr=subprocess.STDOUT,
                 env={**os.environ, **settings},

@@ -40,7 +40,7 @@ static ch_status rewrite(const uint8_t *bytes, size_t size, const struct ch_sass
     CH_TRY(ch_elf_find_kernel(&elf, "ordinary", &kernel));
     ch_status status = ch_rewrite(&elf, &kernel, listing, &sample_plan, &copy);
     if (status == CH_OK)
-        status = ch_rewrite_share_variables(&elf, &copy, locate_by_length, NULL);
+        status = ch_rewrite_share_variables(&elf, listing, &copy, locate_by_length, NULL);
     ch_rewritten_free(&copy);
     return status;
 }

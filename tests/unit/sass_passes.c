@@ -208,7 +208,8 @@ static ch_status last_status;
 static struct ch_trace_outcome trace(const char *name, struct gpu behaviour, unsigned blocks,
                                      uint64_t limit)
 {
-    struct ch_launch launch = {.kernel = &kernel, .config = {10, blocks / 10, 1, 70, 1, 1}};
+    struct ch_launch launch = {.kernel = &kernel,
+                               .config = {10, blocks / 10, 1, 70, 1, 1, .sharedMemBytes = 0}};
     struct ch_rerun rerun = {.rewind = rewind_memory};
     struct ch_trace_request request = {folder, &launch, &rerun, &code, 0, SIZE_MAX, limit, 1 << 20};
     struct ch_trace_outcome outcome = {.launch = {.name = name, .host = "host"}};

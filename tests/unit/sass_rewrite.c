@@ -305,7 +305,8 @@ static void test_variables(const struct ch_elf *elf)
 {
     struct subject s;
     tap_require(rewrite(&s, elf, "ordinary") == CH_OK);
-    tap_require(ch_rewrite_share_variables(elf, &s.copy, locate_by_length, NULL) == CH_OK);
+    tap_require(ch_rewrite_share_variables(elf, &s.before, &s.copy, locate_by_length, NULL) ==
+                CH_OK);
     tap_require(ch_elf_open(&s.copy_elf, s.copy.bytes, s.copy.size) == CH_OK);
     Elf64_Shdr bank = ch_elf_section(elf, section_named(elf, ".nv.constant4"));
     uint64_t addresses[] = {0xabcd00000000 + strlen("counter"),
