@@ -75,7 +75,8 @@ struct cudahook_annotator *cudahook_annotator_create(int lanes, unsigned flags,
         return NULL;
     }
     self->flags = flags;
-    self->lane_count = self->lanes_warming_up = lanes;
+    self->lane_count = lanes;
+    self->lanes_warming_up = lanes;
     self->lanes[0].domain = nvtxDomainCreateA("global");
     for (int lane = 0; lane < lanes; lane++) {
         char name[32];

@@ -9,8 +9,9 @@
 #include <stdatomic.h>
 
 /* Work that runs long holds back the rest of its buffer, so buffers are only as large as the rate
- * of launches needs. */
-enum { SMALLEST = 2 << 10, LARGEST = 32 << 10, FILL_TIME_NS = 20 * 1000 * 1000 };
+ * of launches needs. They grow slowly, since a burst that fills a stream's queue says nothing of
+ * how fast its kernels run. */
+enum { SMALLEST = 2 << 10, LARGEST = 128 << 10, FILL_TIME_NS = 20 * 1000 * 1000 };
 
 struct buffer {
     struct buffer *older, *newer;
@@ -26,10 +27,10 @@ static size_t next_size(void)
 {
     static _Thread_local uint64_t last_ns, size;
     uint64_t now = ch_now_ns();
-    size = CH_MIN(2 * size, size * FILL_TIME_NS / CH_MAX(now - last_ns, 1));
-    size = CH_MIN(CH_MAX(size, SMALLEST), LARGEST) / SMALLEST * SMALLEST;
+    size = CH_MIN(size + size / 16, size * FILL_TIME_NS / CH_MAX(now - last_ns, 1));
+    size = CH_MIN(CH_MAX(size, SMALLEST), LARGEST);
     last_ns = now;
-    return size;
+    return size / SMALLEST * SMALLEST;
 }
 
 static void CUPTIAPI on_request(uint8_t **records, size_t *size, size_t *most_records)

@@ -23,6 +23,7 @@ struct graph {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* before the buffers' */
 static struct ch_map graphs;                             /* by CUPTI's id */
+static struct ch_map living;                             /* the same, by handle */
 static CH_VECTOR(struct graph *) destroyed;              /* whose records may be still to come */
 
 static uint16_t kind_of(CUmemorytype type, CUdeviceptr address)
@@ -90,16 +91,17 @@ static void free_graph(struct graph *graph)
     free(graph);
 }
 
-static void add_graph(uint32_t id, CUgraph source)
+static void add_graph(CUgraphExec handle, CUgraph source)
 {
     struct graph *graph = calloc(1, sizeof *graph);
-    if (!graph)
-        return;
-    graph->id = id;
-    read_copies(source, graph);
+    if (graph && ch_activity.cuptiGetGraphExecId(handle, &graph->id) == CUPTI_SUCCESS)
+        read_copies(source, graph);
     pthread_mutex_lock(&lock);
-    if (!graph->copies.count || ch_map_put(&graphs, id, graph) != CH_OK)
+    ch_map_take(&living, (uintptr_t)handle); /* one that went with its context */
+    if (!graph || !graph->copies.count || ch_map_put(&graphs, graph->id, graph) != CH_OK)
         free_graph(graph);
+    else if (ch_map_put(&living, (uintptr_t)handle, graph) != CH_OK)
+        graph->copies.count = 0;
     pthread_mutex_unlock(&lock);
 }
 
@@ -125,11 +127,11 @@ static void change_node(struct graph *graph, struct node changed)
     graph->changed_at = ch_buffers_mark();
 }
 
-static void change(uint32_t id, const struct node *nodes, size_t count)
+static void change(CUgraphExec handle, const struct node *nodes, size_t count)
 {
     ch_buffers_collect();
     pthread_mutex_lock(&lock);
-    struct graph *graph = ch_map_get(&graphs, id);
+    struct graph *graph = ch_map_get(&living, (uintptr_t)handle);
     if (graph && !count)
         graph->copies.count = 0;
     for (size_t i = 0; graph && i < count; i++)
@@ -137,23 +139,23 @@ static void change(uint32_t id, const struct node *nodes, size_t count)
     pthread_mutex_unlock(&lock);
 }
 
-static void update(uint32_t id, CUgraph source)
+static void update(CUgraphExec handle, CUgraph source)
 {
     struct graph next = {0};
     read_copies(source, &next);
-    change(id, next.copies.items, next.copies.count);
+    change(handle, next.copies.items, next.copies.count);
     ch_vector_free(&next.copies);
 }
 
-static void set_copy(uint32_t id, CUgraphNode handle, const CUDA_MEMCPY3D *copy)
+static void set_copy(CUgraphExec handle, CUgraphNode changed, const CUDA_MEMCPY3D *copy)
 {
     uint64_t node_id = 0;
-    bool is_known = ch_activity.cuptiGetGraphNodeId(handle, &node_id) == CUPTI_SUCCESS;
+    bool is_known = ch_activity.cuptiGetGraphNodeId(changed, &node_id) == CUPTI_SUCCESS;
     struct node node = describe(node_id, copy);
-    change(id, &node, is_known);
+    change(handle, &node, is_known);
 }
 
-static void destroy(uint32_t id)
+static void destroy(CUgraphExec handle)
 {
     pthread_mutex_lock(&lock);
     for (size_t i = destroyed.count; i-- > 0;) {
@@ -162,33 +164,27 @@ static void destroy(uint32_t id)
             ch_vector_remove(&destroyed, i);
         }
     }
-    struct graph *graph = ch_map_get(&graphs, id);
+    struct graph *graph = ch_map_take(&living, (uintptr_t)handle);
     if (graph && ch_vector_push(&destroyed, graph) == CH_OK)
         graph->destroyed_at = ch_buffers_mark();
     pthread_mutex_unlock(&lock);
 }
 
-static bool find_id(CUgraphExec graph, uint32_t *id)
+static bool has_copies(CUgraphExec handle)
 {
-    return graph && ch_activity.cuptiGetGraphExecId(graph, id) == CUPTI_SUCCESS;
-}
-
-static bool find_known(const struct ch_call *call, uint32_t *id)
-{
-    if (!find_id(*(const CUgraphExec *)call->params, id))
-        return false;
     pthread_mutex_lock(&lock);
-    bool is_known = ch_map_get(&graphs, *id);
+    bool is_known = ch_map_get(&living, (uintptr_t)handle);
     pthread_mutex_unlock(&lock);
     return is_known;
 }
 
 void ch_graph_copies_follow(const struct ch_call *call)
 {
-    const cuGraphInstantiateWithFlags_params *made = call->params; /* every form starts so */
+    const cuGraphInstantiateWithFlags_params *made =
+        call->params; /* each way to instantiate starts so */
     const cuGraphExecMemcpyNodeSetParams_params *copy = call->params;
     const cuGraphExecNodeSetParams_params *any = call->params;
-    uint32_t id = 0;
+    CUgraphExec handle = any->hGraphExec; /* and the other calls, so */
     if (call->type->api == CH_API_cuGraphExecDestroy ? call->is_exit : !call->succeeded)
         return;
     switch (call->type->api) {
@@ -196,25 +192,24 @@ void ch_graph_copies_follow(const struct ch_call *call)
     case CH_API_cuGraphInstantiate_v2:
     case CH_API_cuGraphInstantiateWithFlags:
     case CH_API_cuGraphInstantiateWithParams:
-        if (find_id(*made->phGraphExec, &id))
-            add_graph(id, made->hGraph);
+        add_graph(*made->phGraphExec, made->hGraph);
         break;
     case CH_API_cuGraphExecUpdate:
     case CH_API_cuGraphExecUpdate_v2:
-        if (find_known(call, &id))
-            update(id, CH_PARAMS(call, cuGraphExecUpdate_v2)->hGraph);
+        if (has_copies(handle))
+            update(handle, CH_PARAMS(call, cuGraphExecUpdate_v2)->hGraph);
         break;
     case CH_API_cuGraphExecMemcpyNodeSetParams:
-        if (find_known(call, &id))
-            set_copy(id, copy->hNode, copy->copyParams);
+        if (has_copies(handle))
+            set_copy(handle, copy->hNode, copy->copyParams);
         break;
     case CH_API_cuGraphExecNodeSetParams:
-        if (any->nodeParams->type == CU_GRAPH_NODE_TYPE_MEMCPY && find_known(call, &id))
-            set_copy(id, any->hNode, &any->nodeParams->memcpy.copyParams);
+        if (any->nodeParams->type == CU_GRAPH_NODE_TYPE_MEMCPY && has_copies(handle))
+            set_copy(handle, any->hNode, &any->nodeParams->memcpy.copyParams);
         break;
     case CH_API_cuGraphExecDestroy:
-        if (find_known(call, &id))
-            destroy(id);
+        if (has_copies(handle))
+            destroy(handle);
         break;
     default:
         break;

@@ -9,6 +9,9 @@
 #include "trace/timeline.h"
 #include "vendor/activity.h"
 
+#if !__has_include(<nvtx3/nvToolsExt.h>)
+#error "this CUDA Toolkit lacks the NVTX headers: install them, or configure with --disable-trace"
+#endif
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
 #include <nvtx3/nvToolsExtCuda.h>

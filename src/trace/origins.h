@@ -22,7 +22,9 @@ struct ch_origin {
 
 enum ch_origin_verdict { CH_ORIGIN_PROGRAM, CH_ORIGIN_NOT_WANTED, CH_ORIGIN_FORGOTTEN };
 
+/* Needs the engine's lock. The rest are safe from any thread. */
 ch_status ch_origins_prepare(void);
+
 void ch_origins_add(const struct ch_origin *origin);
 void ch_origins_add_own_stream(uint32_t stream);
 enum ch_origin_verdict ch_origins_find(uint32_t correlation, uint32_t stream,

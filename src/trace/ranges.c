@@ -198,7 +198,7 @@ int ch_ranges_pop(ch_string_id domain)
         thread->overflow--;
         return CH_MAX_PUSHED_RANGES;
     }
-    if (!range)
+    if (!thread || !range)
         return -1;
     int depth = (int)range->record.depth;
     pthread_mutex_lock(&lock);

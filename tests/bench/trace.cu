@@ -57,8 +57,8 @@ static void write_timeline()
         exit(EXIT_SUCCESS);
     }
     tap_require(wait(&status) > 0 && status == 0 && recorded_load() && recorded_is_complete());
-    report("lost", 2.0 * launches - (double)recorded_count(CH_RECORD_KERNEL) -
-                       (double)(recorded_count(CH_RECORD_CALL) - rounds));
+    size_t missing = launches - std::min<size_t>(recorded_count(CH_RECORD_KERNEL), launches);
+    report("lost", (double)std::max<uint64_t>(missing, recorded_dropped()));
 }
 
 static void read_trace_events()

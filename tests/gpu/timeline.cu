@@ -6,6 +6,7 @@
 #include <cuda_profiler_api.h>
 #include <nvtx3/nvToolsExtCudaRt.h>
 
+#include <memory>
 #include <thread>
 
 template <typename Record> static std::vector<Record> records_of(ch_record_type type)
@@ -206,6 +207,7 @@ static void copies_and_memory()
 static void beside_counters()
 {
     record([] {
+        std::shared_ptr<void> shuts_down_last(nullptr, [](void *) { PAPI_shutdown(); });
         Counters counters({FADDS, INSTRUCTIONS});
         float *x = zeros();
         counters.start();
@@ -213,7 +215,6 @@ static void beside_counters()
         tap_require(counters.read()[FADDS] == 3 * small);
         launch_add_one(x, 2);
         tap_require(counters.stop()[FADDS] == 5 * small);
-        PAPI_shutdown();
     });
     std::string controls, overheads;
     for (const ch_record_control &control : RECORDS(control, CONTROL))

@@ -79,7 +79,8 @@ static void use_a_domain(void)
     nvtxDomainNameCategoryA(domain, 7, "seven");
     REQUIRE(nvtxDomainRangePushEx(domain, &attributes) == 0);
     REQUIRE(nvtxRangePop() == 1); /* of the default domain, whose stack is its own */
-    REQUIRE(nvtxDomainRangePop(domain) == 0 && nvtxDomainRangePop(domain) < 0);
+    REQUIRE(nvtxDomainRangePop(domain) == 0);
+    REQUIRE(nvtxDomainRangePop(domain) < 0);
     attributes = named("real");
     attributes.payloadType = NVTX_PAYLOAD_TYPE_FLOAT;
     attributes.payload.fValue = 0.5F;
@@ -99,7 +100,8 @@ static void use_everything(void)
     on_another_thread(end_range, &id);
     nvtxRangeEnd(id);
     nvtxRangeEnd(123456);
-    REQUIRE(nvtxRangePop() == 0 && nvtxRangePop() < 0);
+    REQUIRE(nvtxRangePop() == 0);
+    REQUIRE(nvtxRangePop() < 0);
     nvtxMarkA(NULL);
     nvtxMarkEx(NULL);
     nvtxRangeStartA("never ended");
