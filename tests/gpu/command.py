@@ -29,7 +29,7 @@ def runtimes():
     run = Run(REPLAYED, [APP, "sequence"])
     check_sequence("the shared runtime, replayed", run, SEQUENCE)
     tap.equal("small grids are blamed", {row["grid_too_small"] for row in run.rows}, {"yes"})
-    tap.equal("no progress in a pipe", "\033" in run.messages, False)
+    tap.equal("no progress in a pipe", "\033" in run.messages, False, run)
     tap.equal("the summary names the kernels", "add_slowly" in run.messages, True, run)
     if HAS_TRACE:
         tap.equal("each row has its time", all(run.column("duration_ns")), True, run)
@@ -67,7 +67,7 @@ def graphs():
     tap.equal("with the program's result", run.fields.get("sum"), str(3 * sum(counts)))
     marked = [row for row in run.rows[6:] if "cannot be replayed" in row["unmeasured"]]
     tap.equal("a graph that cannot be replayed is marked", bool(marked), True, run)
-    tap.equal("and has no values", any(run.column(FADDS)[6:]), False)
+    tap.equal("and has no values", any(run.column(FADDS)[6:]), False, run)
 
 
 def beside_papi():
