@@ -137,12 +137,21 @@ static void spread_values(struct join *join, const struct ch_record *measurement
             join->values[join->process->event_columns.items[i]] = values[i];
 }
 
+static bool has_known_event(const struct ch_process *process)
+{
+    for (size_t i = 0; i < process->event_columns.count; i++)
+        if (process->event_columns.items[i] != SIZE_MAX)
+            return true;
+    return false;
+}
+
 static ch_status fill_values(struct join *join, uint64_t offset, struct ch_kernel_row *row)
 {
     struct ch_record record;
     if (!offset) {
-        if (join->process->events.count && !join->process->complete)
-            row->cause = "the recording ended before it was measured";
+        if (has_known_event(join->process))
+            row->cause = join->process->complete ? "its values were not recorded"
+                                                 : "the recording ended before it was measured";
         return CH_OK;
     }
     CH_TRY(ch_cursor_read_at(join->cursor, offset, &record));

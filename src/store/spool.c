@@ -37,6 +37,25 @@ static struct spool {
     int error;
 } spool;
 
+/* A signal handler may call exit() on a thread that is in here. What runs at exit then writes
+ * nothing, and the file stays incomplete. */
+static _Thread_local volatile sig_atomic_t is_inside;
+
+static bool enter(void)
+{
+    if (is_inside)
+        return false;
+    is_inside = true;
+    pthread_mutex_lock(&lock);
+    return true;
+}
+
+static void leave(void)
+{
+    pthread_mutex_unlock(&lock);
+    is_inside = false;
+}
+
 static struct timespec deadline_in(unsigned ms)
 {
     uint64_t ns = ch_now_ns() + ms * UINT64_C(1000000);
@@ -188,6 +207,11 @@ bool ch_spool_is_open(void)
     return atomic_load_explicit(&state, memory_order_relaxed) == OPEN;
 }
 
+bool ch_spool_is_entered(void)
+{
+    return is_inside;
+}
+
 static void wake(void)
 {
     if (!spool.is_urgent)
@@ -226,15 +250,14 @@ static bool make_room(enum ch_record_type type, size_t size)
 bool ch_spool_append(enum ch_record_type type, const void *record, size_t size, const void *tail,
                      size_t tail_size)
 {
-    if (!ch_spool_is_open())
+    if (!ch_spool_is_open() || !enter())
         return false;
-    pthread_mutex_lock(&lock);
     bool fits = make_room(type, size + tail_size);
     if (fits)
         spool.used += encode(spool.filling + spool.used, type, record, size, tail, tail_size);
     if (spool.used >= WAKE_SIZE)
         wake();
-    pthread_mutex_unlock(&lock);
+    leave();
     return fits;
 }
 
@@ -248,21 +271,18 @@ static bool await_next_batch(void)
 
 ch_status ch_spool_flush(void)
 {
-    pthread_mutex_lock(&lock);
+    if (!enter())
+        return ch_fail(CH_ESTATE, "a signal interrupted the recording");
     bool is_written = await_next_batch() || state == CLOSED;
     int error = is_written ? spool.error : ETIMEDOUT;
-    pthread_mutex_unlock(&lock);
+    leave();
     return error ? ch_fail(CH_ESYSTEM, "cannot write to the run folder: %s", strerror(error))
                  : CH_OK;
 }
 
 void ch_spool_close(void)
 {
-    /* A signal handler may call exit() on a thread that holds the lock. */
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec++;
-    if (!ch_spool_is_open() || pthread_mutex_timedlock(&lock, &deadline))
+    if (!ch_spool_is_open() || !enter())
         return;
     if (state == OPEN) {
         state = CLOSING;
@@ -270,7 +290,7 @@ void ch_spool_close(void)
         if (!await_next_batch() && !spool.error)
             ch_log("the disk does not answer, so %s is left incomplete", spool.file.path);
     }
-    pthread_mutex_unlock(&lock);
+    leave();
 }
 
 void ch_spool_forget(void)

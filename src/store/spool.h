@@ -11,6 +11,9 @@ ch_status ch_spool_open(const struct ch_file *file, const struct ch_record_proce
                         const char *command, size_t command_size);
 bool ch_spool_is_open(void);
 
+/* Whether this thread was interrupted in one of these functions. */
+bool ch_spool_is_entered(void);
+
 bool ch_spool_append(enum ch_record_type type, const void *record, size_t size, const void *tail,
                      size_t tail_size);
 

@@ -30,6 +30,9 @@ void ch_store_close(void);
  * hashes the text. NULL, "" and a lack of memory give 0. */
 ch_string_id ch_store_string(const char *text);
 
+/* One text can get several ids over time. After this call, it keeps one, which may be compared. */
+ch_string_id ch_store_lasting_string(const char *text);
+
 /* The ranges of `parent`, followed by one more. */
 ch_scope_id ch_store_scope(ch_scope_id parent, ch_string_id domain, ch_string_id name);
 

@@ -230,6 +230,24 @@ static void test_graph(const char *ran, const char *selected, const char *rows, 
     ch_run_close(run);
 }
 
+static ch_status keep_cause(void *cause, const struct ch_kernel_row *row)
+{
+    *(const char **)cause = row->cause;
+    return CH_OK;
+}
+
+static void test_lost_measurement(void)
+{
+    const char *cause = NULL;
+    FILE *file = begin_file();
+    PUT(file, event, .name = file_string(file, "event"));
+    PUT(file, launch, .correlation = 1);
+    struct ch_run *run = end_file(file);
+    tap_require(ch_run_rows(run, &(struct ch_row_visitor){.kernel = keep_cause}, &cause) == CH_OK);
+    tap_contains(cause, "not recorded", "a launch whose measurement was lost says so");
+    ch_run_close(run);
+}
+
 int main(void)
 {
     folder = folder_new();
@@ -248,6 +266,7 @@ int main(void)
     test_graph("aa", "21", "a1=1 a2=0 ", "node ids tell alike branches apart");
     test_graph("a", "ab", "a1=0 b0=1 ", "a launch whose kernel was lost keeps its row");
     test_graph("a", "G", "in a1=-1 G0=0 ", "values of a whole graph go to none of its kernels");
+    test_lost_measurement();
     test_clocks();
     folder_remove(folder);
     return tap_done();

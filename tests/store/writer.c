@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 
 enum { FEW = 1000, MANY = 200000, THREADS = 4, DISK_SIZE = 100001 };
@@ -236,6 +237,35 @@ static void test_scenarios(const char *parent)
     folder = parent;
 }
 
+static void write_name_and_record(void)
+{
+    ch_store_error("at exit", "", 0, "");
+}
+
+static void exit_now(int number)
+{
+    exit(number == SIGPROF ? EXIT_SUCCESS : EXIT_FAILURE); // NOLINT(bugprone-signal-handler,cert-*)
+}
+
+static void test_exit_from_handler(const char *path)
+{
+    int hung = 0, status = 0;
+    for (int i = 0; i < 20; i++) {
+        if (fork() == 0) {
+            folder = path;
+            write_few();
+            atexit(write_name_and_record);
+            signal(SIGPROF, exit_now);
+            alarm(10);
+            setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_usec = 1000}, NULL);
+            for (;;)
+                write_last();
+        }
+        hung += wait(&status) < 0 || status != 0;
+    }
+    tap_equal(hung, 0, "exit() from a signal handler does not hang");
+}
+
 static void test_files_and_names(void)
 {
     char text[64];
@@ -271,6 +301,7 @@ static void test_endless_names(const char *path)
     char name[32];
     tap_require(ch_store_open(path) == CH_OK);
     ch_string_id early = ch_store_string("early"), last = 0;
+    ch_string_id lasting = ch_store_lasting_string("lasting");
     tap_equal(ch_store_string("early"), early, "a name keeps its id");
     for (int i = 1; i <= NAMES; i++) {
         snprintf(name, sizeof name, "step %d", i);
@@ -278,6 +309,7 @@ static void test_endless_names(const char *path)
     }
     ch_string_id again = ch_store_string("early");
     tap_ok(again != early, "until the table is full, and is emptied");
+    tap_equal(ch_store_string("lasting"), lasting, "a lasting name keeps it even then");
     ch_store_close();
     struct ch_run *run = run_of(path);
     const struct ch_process *process = run->processes.items;
@@ -303,6 +335,8 @@ int main(void)
 {
     char path[PATH_MAX];
     test_scenarios(folder_new());
+    snprintf(path, sizeof path, "%s/signals", folder);
+    test_exit_from_handler(path);
     test_files_and_names();
     snprintf(path, sizeof path, "%s/more", folder);
     test_bad_folders(path);
