@@ -49,6 +49,16 @@ static void CUPTIAPI on_request(uint8_t **records, size_t *size, size_t *most_re
     pthread_mutex_unlock(&lock);
 }
 
+static void decode_all(uint8_t *records, size_t used)
+{
+    CUpti_Activity *record = NULL;
+    CUptiResult result = CUPTI_ERROR_MAX_LIMIT_REACHED;
+    while (used && !(result = ch_activity.cuptiActivityGetNextRecord(records, used, &record)))
+        ch_decode_record(record);
+    if (result != CUPTI_ERROR_MAX_LIMIT_REACHED)
+        ch_decode_dropped(1); /* at least */
+}
+
 static void count_dropped(void)
 {
     size_t dropped = 0;
@@ -61,11 +71,9 @@ static void CUPTIAPI on_return(CUcontext context, uint32_t stream, uint8_t *reco
                                size_t used)
 {
     (void)context, (void)stream, (void)size;
-    CUpti_Activity *record = NULL;
     if (!records)
         return;
-    while (used && ch_activity.cuptiActivityGetNextRecord(records, used, &record) == CUPTI_SUCCESS)
-        ch_decode_record(record);
+    decode_all(records, used);
     count_dropped();
     /* It is looked for, since a tool that had registered before us may have one out too. */
     pthread_mutex_lock(&lock);

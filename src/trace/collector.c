@@ -77,6 +77,11 @@ static void before_exit(void)
     if (owner != getpid())
         return;
     is_exiting = true;
+    /* A signal handler has called exit() on a thread that may hold any of the locks. */
+    if (ch_hook_is_muted()) {
+        ch_store_dropped("a signal ended the process before its last records came in", 1);
+        return;
+    }
     ch_hook_mute();
     if (ch_store_is_open()) {
         ch_collector_finish();

@@ -52,7 +52,7 @@ uint64_t ch_decode_kernels_seen(void)
 void ch_decode_dropped(size_t count)
 {
     ch_accounts_spoil_all();
-    ch_store_dropped("CUPTI had no room for them", count);
+    ch_store_dropped("CUPTI had no room for them, or could not read them", count);
 }
 
 static bool find_origin(const struct ch_gpu_span *span, struct ch_origin *origin)

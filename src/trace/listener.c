@@ -212,7 +212,7 @@ static void on_exit_of(const struct ch_call *call, struct open_call *open)
         return;
     if (open->origin.is_on_timeline) {
         open->record.end_ns = ch_now_ns();
-        open->record.result = call->succeeded ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN;
+        open->record.result = (uint16_t)call->result;
         ch_store_write(&open->record);
     }
     leave(open, call->succeeded);

@@ -49,7 +49,7 @@ static char *put_utf8(char *out, uint32_t code)
 }
 
 /* Not wcstombs(), which depends on the program's locale. */
-static ch_string_id wide_string(const wchar_t *wide)
+static ch_string_id intern_wide(const wchar_t *wide, ch_string_id (*intern)(const char *))
 {
     char *text = wide ? malloc(4 * wcslen(wide) + 1) : NULL, *end = text;
     if (!text)
@@ -57,9 +57,20 @@ static ch_string_id wide_string(const wchar_t *wide)
     while (*wide)
         end = put_utf8(end, (uint32_t)*wide++);
     *end = '\0';
-    ch_string_id id = ch_store_string(text);
+    ch_string_id id = intern(text);
     free(text);
     return id;
+}
+
+static ch_string_id wide_string(const wchar_t *wide)
+{
+    return intern_wide(wide, ch_store_string);
+}
+
+/* A domain's id is compared with others, so its name must always give the same one. */
+static ch_string_id lasting_wide_string(const wchar_t *wide)
+{
+    return intern_wide(wide, ch_store_lasting_string);
 }
 
 static ch_string_id message_of(int32_t type, nvtxMessageValue_t message)
@@ -212,7 +223,7 @@ static nvtxResourceHandle_t name_resource(nvtxDomainHandle_t domain,
 
 /* Every call that takes text comes in a narrow form and a wide one. */
 #define NAMED(text, intern) (&(struct ch_record_range){.name = intern(text)})
-#define TEXT_FUNCTIONS(form, Char, intern)                                                         \
+#define TEXT_FUNCTIONS(form, Char, intern, intern_lasting)                                         \
     static void mark_##form(const Char *text)                                                      \
     {                                                                                              \
         ch_ranges_mark(NAMED(text, intern));                                                       \
@@ -256,11 +267,11 @@ static nvtxResourceHandle_t name_resource(nvtxDomainHandle_t domain,
     }                                                                                              \
     static nvtxDomainHandle_t domain_##form(const Char *text)                                      \
     {                                                                                              \
-        return create_domain(intern(text));                                                        \
+        return create_domain(intern_lasting(text));                                                \
     }
 
-TEXT_FUNCTIONS(A, char, ch_store_string)
-TEXT_FUNCTIONS(W, wchar_t, wide_string)
+TEXT_FUNCTIONS(A, char, ch_store_string, ch_store_lasting_string)
+TEXT_FUNCTIONS(W, wchar_t, wide_string, lasting_wide_string)
 
 #define ENTRY(module, name, function)                                                              \
     {                                                                                              \
@@ -327,6 +338,7 @@ int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get)
     int saved_errno = errno;
     const NvtxExportTableCallbacks *callbacks = get(NVTX_ETID_CALLBACKS);
     bool is_on = callbacks && open_timeline();
+    ch_ranges_expect_search(ch_timeline_setting(CH_SETTING_NVTX));
     for (size_t i = 0; is_on && i < CH_COUNT_OF(entries); i++)
         install(callbacks, &entries[i]);
     errno = saved_errno;

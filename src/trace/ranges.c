@@ -300,14 +300,25 @@ static bool matches(const struct range *range, const struct wanted *wanted)
             range->record.name == wanted->name);
 }
 
-bool ch_scope_is_in_range(const char *name)
+static struct wanted parse_wanted(const char *name)
 {
     const char *at = strchr(name, '@');
     char *domain = at ? strndup(name, (size_t)(at - name)) : NULL;
-    struct wanted wanted = {ch_store_string(name), ch_store_string(domain),
-                            ch_store_string(at ? at + 1 : NULL), domain != NULL};
-    bool is_inside = false;
+    struct wanted wanted = {ch_store_lasting_string(name), ch_store_lasting_string(domain),
+                            ch_store_lasting_string(at ? at + 1 : NULL), domain != NULL};
     free(domain);
+    return wanted;
+}
+
+void ch_ranges_expect_search(const char *name)
+{
+    parse_wanted(name);
+}
+
+bool ch_scope_is_in_range(const char *name)
+{
+    struct wanted wanted = parse_wanted(name);
+    bool is_inside = false;
     pthread_mutex_lock(&lock);
     for (size_t i = 0; this_thread && i < this_thread->pushed.count; i++)
         is_inside |= matches(&this_thread->pushed.items[i], &wanted);

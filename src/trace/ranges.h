@@ -18,6 +18,10 @@ int ch_ranges_pop(ch_string_id domain);
 uint64_t ch_ranges_start(const struct ch_record_range *attributes);
 void ch_ranges_end(uint64_t id);
 
+/* Call it before any range opens, so that ch_scope_is_in_range() finds this name however many
+ * others come in between. */
+void ch_ranges_expect_search(const char *name);
+
 /* The ranges that this thread has pushed or started. If it has started none that are still open,
  * those of other threads stand in for them. */
 ch_scope_id ch_ranges_scope(void);

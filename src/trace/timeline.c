@@ -20,7 +20,7 @@ static _Thread_local uint32_t this_thread;
 
 /* NVTX can start before anything has loaded the settings, and must not load them under another
  * thread's feet. */
-static const char *given(enum ch_setting setting)
+const char *ch_timeline_setting(enum ch_setting setting)
 {
     const char *text = getenv(ch_setting_variable(setting));
     return text ? text : "";
@@ -38,12 +38,12 @@ __attribute__((constructor)) static void watch_forks(void)
 
 bool ch_timeline_is_wanted(void)
 {
-    return *given(CH_SETTING_TRACE);
+    return *ch_timeline_setting(CH_SETTING_TRACE);
 }
 
 ch_status ch_timeline_open(void)
 {
-    return ch_store_open(given(CH_SETTING_TRACE));
+    return ch_store_open(ch_timeline_setting(CH_SETTING_TRACE));
 }
 
 bool ch_scope_is_collecting(void)
@@ -52,7 +52,7 @@ bool ch_scope_is_collecting(void)
     if (state == UNDECIDED)
         atomic_compare_exchange_strong(
             &collection, &state,
-            strcasecmp(given(CH_SETTING_PROFILE_FROM_START), "off") ? ON : OFF);
+            strcasecmp(ch_timeline_setting(CH_SETTING_PROFILE_FROM_START), "off") ? ON : OFF);
     return collection == ON;
 }
 

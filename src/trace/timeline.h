@@ -2,10 +2,13 @@
 #ifndef CH_TIMELINE_H
 #define CH_TIMELINE_H
 
-#include "base/status.h"
+#include "base/settings.h"
 #include "store/records.h"
 
 #include <stdbool.h>
+
+/* As the environment has it. Never NULL. */
+const char *ch_timeline_setting(enum ch_setting setting);
 
 bool ch_timeline_is_wanted(void);
 

@@ -10,6 +10,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 
 #define REQUIRE(condition) ((condition) ? (void)0 : (fputs(#condition "\n", stderr), _exit(1)))
@@ -163,6 +164,28 @@ static void open_too_many(void)
         nvtxRangeStartA("leaked");
 }
 
+static void use_many_names(void)
+{
+    char name[1000];
+    nvtxEventAttributes_t attributes = named("long-lived");
+    nvtxDomainRangePushEx(nvtxDomainCreateA("solver"), &attributes);
+    for (int i = 0; i < 20000; i++) {
+        snprintf(name, sizeof name, "%999d", i);
+        nvtxDomainRegisterStringA(NULL, name);
+    }
+    REQUIRE(nvtxDomainRangePop(nvtxDomainCreateW(L"solver")) == 0);
+}
+
+static void exit_from_a_handler(void)
+{
+    nvtxRangePushA("open");
+    signal(SIGVTALRM, exit); // NOLINT(bugprone-signal-handler,cert-sig30-c): as programs do
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_usec = 2000}, NULL);
+    alarm(10);
+    for (;;)
+        nvtxMarkA("busy");
+}
+
 static void test_trouble(void)
 {
     record("fork and SIGKILL", fork_and_die, SIGKILL);
@@ -171,6 +194,9 @@ static void test_trouble(void)
     tap_equal(recorded_count(CH_RECORD_RANGE), CH_MAX_PUSHED_RANGES + CH_MAX_STARTED_RANGES,
               "those that fit are kept");
     tap_equal(recorded_dropped(), 5, "the rest are counted");
+    record("a domain after 20 MB of other names", use_many_names, 0);
+    for (int i = 0; i < 8; i++)
+        run("exit() from a signal handler", exit_from_a_handler, SIGVTALRM << 8);
 }
 
 enum { LANES = 4, EVENTS = 50 };
