@@ -11,7 +11,7 @@ from profiled import BUILD, COMMAND, FADDS, INSTRUCTIONS, SCRATCH, Run, Tap, exe
 APP = str(BUILD / "tests/gpu/command_app")
 SEQUENCE = [256, 512, 250, 240, 768, 1024, 1280, 1536]
 SUM = str(256 + 512 + 250 + 240 + 2 * 768 + 1024 + 1280)
-LIVE = ["-e", FADDS]
+ONE_PASS = ["-e", FADDS]
 REPLAYED = ["-e", f"{FADDS},{INSTRUCTIONS},achieved_occupancy"]
 HAS_TRACE = "timelines on" in execute([COMMAND, "doctor"]).stdout
 tap = Tap()
@@ -33,12 +33,15 @@ def runtimes():
     tap.equal("the summary names the kernels", "add_slowly" in run.messages, True, run)
     if HAS_TRACE:
         tap.equal("each row has its time", all(run.column("duration_ns")), True, run)
-    check_sequence("the static runtime, live", Run(LIVE, [APP + "_static", "sequence"]), SEQUENCE)
+    run = Run(["-e", "threads_launched"], [APP + "_static", "sequence"])
+    threads = [256 * count for count in blocks(SEQUENCE)]
+    got = run.column("threads_launched"), run.fields.get("sum")
+    tap.equal("the static runtime, counted live", got, (threads, SUM), run)
 
 
 def children():
     script = f"import os; os.chdir('/'); os.system('{APP} sequence && {APP} sequence')"
-    run = Run([*LIVE, "--count", "2"], ["python3", "-c", script])
+    run = Run([*ONE_PASS, "--count", "2"], ["python3", "-c", script])
     check_sequence("a script's child processes", run, 2 * SEQUENCE[:2])
     tap.equal("each is a process of its own", len({row["pid"] for row in run.rows}), 2)
 
@@ -71,7 +74,7 @@ def graphs():
 
 
 def beside_papi():
-    for attach, options in ("event", LIVE), ("init", REPLAYED):
+    for attach, options in ("event", ONE_PASS), ("init", REPLAYED):
         run = Run(options, [APP, "papi"], {"PAPI_CUDAHOOK_ATTACH": attach})
         got = run.column(FADDS), run.fields.get("papi"), run.fields.get("sum")
         want = [256, 512, 512, 1024], "1024 2 0", "2304"

@@ -49,6 +49,7 @@ def training(steps="1"):
 
 
 def with_triton():
+    global tl  # Triton looks up a kernel's names among the globals
     import triton
     import triton.language as tl
 
