@@ -3,6 +3,7 @@
 #include "base/settings.h"
 #include "events/listing.h"
 #include "store/writer.h"
+#include "vendor/device.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -23,7 +24,8 @@ ch_status ch_column_lookup(const char *name, const struct ch_event **event)
 static ch_status find_countable(const char *name, const struct ch_event **event)
 {
     CH_TRY(ch_column_lookup(name, event));
-    ch_status status = *ch_setting_text(CH_SETTING_CHIP) ? CH_OK : ch_event_check_machine(*event);
+    int devices; /* with --chip there may be none */
+    ch_status status = ch_device_count(&devices) == CH_OK ? ch_event_check_machine(*event) : CH_OK;
     return status == CH_EPERM ? CH_OK : status; /* each launch will say so */
 }
 

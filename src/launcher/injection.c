@@ -8,6 +8,7 @@
 #include "launcher/devices.h"
 #include "launcher/inspection.h"
 #include "launcher/recorder.h"
+#include "launcher/workers.h"
 #include "store/writer.h"
 
 #include <errno.h>
@@ -15,7 +16,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-static atomic_bool has_started, is_recording;
+static atomic_bool has_started, is_recording, is_worker;
 
 /* Counting starts before the first context is made, so that the engine sees all its work. The other
  * roles are for a context that is made by a call which we do not know. */
@@ -27,7 +28,10 @@ static bool is_cue(const struct ch_call_type *type)
 
 static bool wants(const struct ch_call_type *type)
 {
-    return has_started ? is_recording && type->role == CH_ROLE_LAUNCH : is_cue(type);
+    if (!has_started)
+        return is_cue(type);
+    return (is_recording && type->role == CH_ROLE_LAUNCH) ||
+           (is_worker && ch_worker_saves_after(type));
 }
 
 static void start(void)
@@ -35,6 +39,7 @@ static void start(void)
     (void)ch_engine_pin(); /* in case inject() had to leave it; observing reports a failure */
     ch_devices_record();
     is_recording = ch_recorder_start();
+    is_worker = ch_worker_is_this_process();
     has_started = true;
     (void)ch_hook_refresh(); /* a call that stays on only costs time */
 }
@@ -46,6 +51,8 @@ static void on_call(const struct ch_call *call)
         pthread_once(&once, start);
     if (call->is_exit && call->type->role == CH_ROLE_LAUNCH)
         ch_recorder_end_call(call->succeeded);
+    if (is_worker && call->succeeded && ch_worker_saves_after(call->type))
+        ch_worker_save();
 }
 
 static ch_status inject(void)

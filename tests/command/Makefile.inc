@@ -3,7 +3,7 @@ unit_tests += tests/unit/occupancy
 
 fake_tests += tests/fake/launcher
 tests_fake_launcher_LDADD = $(FAKE_PROGRAM)
-tests_fake_launcher_LDFLAGS = $(FAKE_WRAPS) -Wl,--wrap=ch_tracing_attach
+tests_fake_launcher_LDFLAGS = $(FAKE_WRAPS) -Wl,--wrap=ch_tracing_attach,--wrap=ch_buffers_collect
 
 install_scripts += tests/command/completion.sh tests/command/lists.sh \
 	tests/command/passing_through.sh

@@ -26,6 +26,11 @@ ch_status __wrap_ch_tracing_attach(void)
     return CH_OK;
 }
 
+void __wrap_ch_buffers_collect(void);
+void __wrap_ch_buffers_collect(void)
+{
+}
+
 /* The variant is whether the events need replay. Settings come in pairs, and end with NULL. */
 static void start_injected(int variant, const char *const *settings)
 {
@@ -206,6 +211,17 @@ static void kernels_of_a_graph(int variant)
     expect_rows("increment=501 increment=502 increment=503");
 }
 
+/* A case is a forked process too, and the store is not closed before it is read here. */
+static void worker_that_never_exits(int variant)
+{
+    struct ch_run *run;
+    start_injected(variant, NULL);
+    increment(x, 2);
+    OK(cuStreamSynchronize(NULL));
+    ENGINE_OK(ch_run_open(folder, &run));
+    expect_rows_of(run, "increment=500 increment=501");
+}
+
 static ch_status check_columns(void *rows, const struct ch_kernel_row *row)
 {
     expect(isnan(row->values[0]) && row->values[1] == 500000 && row->values[2] == 500);
@@ -247,6 +263,7 @@ int main(int argc, char **argv)
         {excluded_kernel_that_waits, "an excluded kernel that waits for the host hangs nothing"},
         {counters_held_elsewhere, "launches are marked while the counters are held elsewhere"},
         {beside_an_event_set, "an event set of the program's own"},
+        {worker_that_never_exits, "a forked worker has saved its rows when it has waited"},
         {kernels_of_a_graph, "filters count the kernels of a graph"},
     };
     cases_begin(argc, argv);

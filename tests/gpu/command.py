@@ -44,6 +44,10 @@ def children():
     run = Run([*ONE_PASS, "--count", "2"], ["python3", "-c", script])
     check_sequence("a script's child processes", run, 2 * SEQUENCE[:2])
     tap.equal("each is a process of its own", len({row["pid"] for row in run.rows}), 2)
+    run = Run(REPLAYED, [APP, "worker"])
+    tap.equal("a forked worker that ends with _exit", run.column(FADDS), 3 * [256], run)
+    if HAS_TRACE:
+        tap.equal("has its times too", all(run.column("duration_ns")), True, run)
 
 
 def filters():

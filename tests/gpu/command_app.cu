@@ -4,6 +4,7 @@
 
 #include <cuda_profiler_api.h>
 #include <nvtx3/nvToolsExt.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -87,6 +88,18 @@ static void with_papi()
     print_sum(x);
 }
 
+// As a worker of Python's multiprocessing ends.
+static void in_worker()
+{
+    if (fork() == 0) {
+        float *x = zeros(most);
+        launch_add_one(x, 3, 256);
+        _exit(cudaDeviceSynchronize());
+    }
+    int status = 0;
+    tap_require(wait(&status) > 0 && status == 0);
+}
+
 // Launches for long enough that two ranks overlap.
 static void steadily()
 {
@@ -152,11 +165,9 @@ static void occupancy()
 
 int main(int argc, char **argv)
 {
-    const std::map<std::string, void (*)()> modes = {{"sequence", sequence},
-                                                     {"graphs", graphs},
-                                                     {"papi", with_papi},
-                                                     {"steadily", steadily},
-                                                     {"occupancy", occupancy}};
+    const std::map<std::string, void (*)()> modes = {
+        {"sequence", sequence}, {"graphs", graphs},     {"papi", with_papi},
+        {"worker", in_worker},  {"steadily", steadily}, {"occupancy", occupancy}};
     tap_require(argc == 2 && modes.count(argv[1]));
     modes.at(argv[1])();
     return EXIT_SUCCESS;

@@ -122,15 +122,35 @@ void ch_folder_close(struct ch_folder *folder, bool wait_for_others)
     close(folder->descriptor);
 }
 
-bool ch_folder_has_run(const struct ch_folder *folder)
+static bool is_of_later_rank(const char *name)
+{
+    const char *last = NULL;
+    for (const char *at = name; (at = strstr(at, "-rank")); at++)
+        last = at + strlen("-rank");
+    return last && *last >= '1' && *last <= '9';
+}
+
+static bool has_file(const struct ch_folder *folder, bool of_any_rank)
 {
     DIR *listing = opendir(folder->path);
     bool has_run = false;
     for (struct dirent *entry; listing && !has_run && (entry = readdir(listing));) {
         const char *suffix = strrchr(entry->d_name, '.');
-        has_run = suffix && !strcmp(suffix, CH_STORE_SUFFIX);
+        has_run = suffix && !strcmp(suffix, CH_STORE_SUFFIX) &&
+                  (of_any_rank || !is_of_later_rank(entry->d_name));
     }
     if (listing)
         closedir(listing);
     return has_run;
+}
+
+bool ch_folder_has_run(const struct ch_folder *folder)
+{
+    return has_file(folder, true);
+}
+
+/* The other ranks of this job may have started before rank 0. */
+bool ch_folder_has_earlier_run(const struct ch_folder *folder)
+{
+    return folder->rank <= 0 && has_file(folder, folder->rank < 0);
 }

@@ -23,4 +23,7 @@ void ch_folder_close(struct ch_folder *folder, bool wait_for_others);
 
 bool ch_folder_has_run(const struct ch_folder *folder);
 
+/* Before the program starts. Of a job's ranks, only rank 0 can tell. */
+bool ch_folder_has_earlier_run(const struct ch_folder *folder);
+
 #endif

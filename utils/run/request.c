@@ -77,7 +77,7 @@ static ch_status take_setting(const struct option *option, bool *was_given)
     if (is_repeat && optarg)
         return ch_fail(CH_EINVAL, "--%s can be given only once", option->name);
     bool is_cap = setting == CH_SETTING_LAUNCHES || setting == CH_SETTING_PER_CLASS;
-    if (is_cap && strtoll(value, NULL, 10) < 1)
+    if (is_cap && (strtoll(value, NULL, 10) < 1 || value[strspn(value, "0123456789")]))
         return ch_fail(CH_EINVAL, "--%s %.80s: give a whole number from 1 up", option->name, value);
     return ch_option_set(option->name, setting, value);
 }
@@ -89,6 +89,8 @@ static ch_status take_options(struct ch_run_request *request, int argc, char **a
          (option = getopt_long(argc, argv, "+:he:o:q", options, &index)) != -1;) {
         if (option == 'h')
             request->wants_help = true;
+        else if (option == 'o' && request->folder)
+            return ch_fail(CH_EINVAL, "-o can be given only once");
         else if (option == 'o')
             request->folder = optarg;
         else if (option == 'q')

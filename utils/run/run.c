@@ -127,7 +127,7 @@ static int profile(const struct ch_run_request *request, const char *library)
         status = set_variables(request, library, &folder);
     if (status != CH_OK)
         return ch_option_fail(status);
-    if (folder.rank <= 0 && ch_folder_has_run(&folder))
+    if (ch_folder_has_earlier_run(&folder))
         ch_log("%s holds a run already; reports and exports will show both as one", folder.name);
     struct ch_ending ending = ch_child_run(request->program);
     /* A failed rank must end at once, so that the job does. */
