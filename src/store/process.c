@@ -248,7 +248,7 @@ const char *ch_process_scope_path(const struct ch_process *process, ch_scope_id 
     while (depth--) {
         const char *domain = ch_process_string(process, chain[depth]->domain);
         length = append(path, length, size, domain);
-        length = append(path, length, size, *domain ? ":" : "");
+        length = append(path, length, size, *domain ? "@" : "");
         length = append(path, length, size, ch_process_string(process, chain[depth]->name));
         length = append(path, length, size, depth ? "/" : "");
     }

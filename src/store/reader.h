@@ -85,7 +85,7 @@ const char *ch_process_string(const struct ch_process *process, ch_string_id id)
 /* The innermost range of a scope, or NULL for none. Following `parent` always ends. */
 const struct ch_record_scope *ch_process_scope(const struct ch_process *process, ch_scope_id id);
 
-/* The names of a scope's ranges, outermost first, as "step/domain:layer". Cut to fit `size`. */
+/* The names of a scope's ranges, outermost first, as "step/domain@layer". Cut to fit `size`. */
 const char *ch_process_scope_path(const struct ch_process *process, ch_scope_id id, char *path,
                                   size_t size);
 

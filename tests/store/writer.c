@@ -289,7 +289,7 @@ static void test_files_and_names(void)
     tap_contains(first->path, first->info.host, "and by host");
     tap_contains(second->path, "-rank12.2.cudahook", "a second file does not replace it");
     tap_contains(first->command, "writer", "the command line is kept");
-    tap_contains(ch_process_scope_path(second, scope, text, sizeof text), "step/net:layer",
+    tap_contains(ch_process_scope_path(second, scope, text, sizeof text), "step/net@layer",
                  "ids from before a file was opened hold in it");
     tap_ok(!strcmp(ch_process_scope_path(second, scope, text, 4), "ste"), "a path is cut to fit");
     ch_run_close(run);

@@ -351,7 +351,7 @@ static void test_scopes(void)
     scopes[3] = ch_ranges_scope();
     ch_store_flush();
     recorded_load();
-    const char *const paths[] = {"started", "own", "outer/started/solver:inner", "solver:inner"};
+    const char *const paths[] = {"started", "own", "outer/started/solver@inner", "solver@inner"};
     for (int i = 0; i < 4; i++)
         tap_ok(!strcmp(recorded_scope(scopes[i]), paths[i]), "a launch is tied to %s", paths[i]);
 }
