@@ -170,6 +170,7 @@ void ch_engine_shutdown(void)
 ch_status ch_engine_pin(void)
 {
     CH_TRY(ch_engine_enter());
+    ch_engine.is_pinned = true;
     ch_status status = ch_engine_attach_locked();
     ch_engine.is_pinned = status == CH_OK;
     ch_engine_leave();

@@ -71,8 +71,11 @@ static ch_status count_claimed(void)
     bool is_better_replayed =
         request.is_graph && !request.obstacle &&
         (request.has_transfers || ch_claim_is_per_kernel(request.claim, plan));
+    /* Counted live, a kernel that CUPTI has patched would also be traced with the patched time. */
+    bool affects_time =
+        plan->needs_kernel_ranges || (plan->patches_kernels && request.claim.ticket);
     is_better_replayed |=
-        !request.obstacle && ch_tracing_prefers_replay(request.is_graph, plan->needs_kernel_ranges);
+        !request.obstacle && ch_tracing_prefers_replay(request.is_graph, affects_time);
     /* Joining costs less than closing the window, only to open another for the next graph. */
     if (is_better_replayed ? count_in_window() == CH_OK : ch_window_join(&request)) {
         this_call.route = ROUTE_WINDOW;
@@ -195,7 +198,7 @@ bool ch_launch_enter(const struct ch_call *call)
     ch_status status = describe(call, &launch);
     if (request.site)
         close_sibling_windows();
-    if (status == CH_OK)
+    if (request.site && status == CH_OK)
         status = route_request();
     if (status != CH_OK)
         leave_unmeasured();

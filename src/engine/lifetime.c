@@ -39,7 +39,8 @@ static uint64_t find_active_devices(void)
 
 void ch_lifetime_attach(void)
 {
-    devices_with_old_context = find_active_devices();
+    /* Pinning comes before any context, and within cuInit, where the driver must not be called. */
+    devices_with_old_context = ch_engine.is_pinned ? 0 : find_active_devices();
     /* Choosing a device makes a context, and many programs do that first. The setting is the user's
      * word that nothing is allocated yet, which we check as far as we can. */
     old_contexts_are_empty = devices_with_old_context && ch_setting_is(CH_SETTING_ATTACH, "init") &&

@@ -45,7 +45,8 @@ struct ch_observer {
 };
 
 /* Attaches for the life of the process: ch_engine_shutdown() will then only destroy the sets. It
- * does not start the driver, and can be called from within cuInit. */
+ * must come before the first context, makes no driver call, and can be called from within cuInit.
+ */
 ch_status ch_engine_pin(void);
 
 /* Attaches, and starts offering launches. It starts the driver, so it cannot be called from within
