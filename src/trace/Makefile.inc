@@ -36,14 +36,13 @@ libengine_la_SOURCES += \
 	src/vendor/activity.h
 
 libcudahook_la_SOURCES += src/trace/annotate.c
-pkginclude_HEADERS = include/cudahook/annotate.h
+pkginclude_HEADERS = src/cudahook/annotate.h
 
 bin_PROGRAMS += examples/cudahook-lanes-example
 examples_cudahook_lanes_example_SOURCES = examples/lanes.cu
 examples_cudahook_lanes_example_LDADD = libcudahook.la -L$(CUDA_LIBDIR) -lcudart_static -lstdc++ \
 	-ldl -lrt
 examples_cudahook_lanes_example_LDFLAGS = -Wl,-rpath,'$$ORIGIN/../lib'
-examples/lanes.o: NVCCFLAGS += -I$(srcdir)/include
 
 include src/trace/tests.inc
 else

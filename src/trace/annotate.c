@@ -1,5 +1,5 @@
 #pragma GCC visibility push(default)
-#include "../../include/cudahook/annotate.h"
+#include "cudahook/annotate.h"
 #pragma GCC visibility pop
 
 #include "base/log.h"

@@ -5,12 +5,15 @@
 #include <atomic>
 #include <thread>
 
-static const Names tracing = {KERNELS, KERNEL_NS, COPIES, COPY_BYTES, COPY_NS, FILL_BYTES};
+static Names trace_events()
+{
+    return {KERNELS, KERNEL_NS, COPIES, COPY_BYTES, COPY_NS, FILL_BYTES};
+}
 
 static void exact_at_every_read()
 {
     float *x = zeros();
-    Counters counters(tracing + Names{KERNELS ":device=0"}, false);
+    Counters counters(trace_events() + Names{KERNELS ":device=0"}, false);
     counters.start();
     int wrong = 0;
     for (int i = 1; i <= 200; i++) {
@@ -38,7 +41,7 @@ static void exact_at_every_read()
 
 static void copies_by_kind()
 {
-    Names names = tracing;
+    Names names = trace_events();
     for (const char *kind : {"htod", "dtoh", "dtod", "htoh", "peer"})
         names.push_back(COPY_BYTES ":kind=" + std::string(kind));
     Counters counters(names, false);
@@ -62,7 +65,7 @@ static void copies_by_kind()
 
 static void graphs_and_captures()
 {
-    Counters counters(tracing + Names{COPY_BYTES ":kind=dtod"}, false);
+    Counters counters(trace_events() + Names{COPY_BYTES ":kind=dtod"}, false);
     float *x = zeros(2048);
     counters.start();
     cudaGraphExec_t graph = new_graph(x, 240);
@@ -130,7 +133,7 @@ static void one_set_for_each_kernel()
 static void excluded_kernel()
 {
     setenv("PAPI_CUDAHOOK_EXCLUDE", "wait_for_flag", 1);
-    Counters counters(tracing, false);
+    Counters counters(trace_events(), false);
     int *flag = new_flag();
     counters.start();
     wait_for_flag<<<1, 1, 0, new_stream()>>>(flag);
@@ -147,7 +150,7 @@ static void excluded_kernel()
 static void host_function_and_fault()
 {
     static std::atomic<bool> may_return{false};
-    Counters counters(tracing, false);
+    Counters counters(trace_events(), false);
     float *x = zeros();
     launch_add_one(x);
     counters.start();
@@ -171,7 +174,7 @@ static void host_function_and_fault()
 
 static void compare_with_counters_alone(const char *how, const Names &metrics)
 {
-    Counters alone(metrics), traced(metrics + tracing), trace_only(tracing, false);
+    Counters alone(metrics), traced(metrics + trace_events()), trace_only(trace_events(), false);
     float *x = zeros(2048);
     trace_only.start(); // so the kernel and the graph are first used with concurrent tracing
     cudaGraphExec_t graph = new_graph(x, 240);
@@ -196,7 +199,7 @@ static void compare_with_counters_alone(const char *how, const Names &metrics)
 
 static void never_traced_kernel_counts_the_same()
 {
-    Counters counters({INSTRUCTIONS}), trace_only(tracing, false);
+    Counters counters({INSTRUCTIONS}), trace_only(trace_events(), false);
     float *x = zeros();
     auto work = [&] { launch_add_one(x); };
     long long before = counters.count(work)[INSTRUCTIONS];

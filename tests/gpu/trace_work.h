@@ -11,13 +11,17 @@
 #define COPY_NS "trace.memcpy_ns"
 #define FILL_BYTES "trace.memset_bytes"
 
+static __device__ unsigned long long device_ns()
+{
+    unsigned long long now = 0;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    return now;
+}
+
 static __global__ void run_for(unsigned long long ns)
 {
-    unsigned long long start, now;
-    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
-    do
-        asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
-    while (now - start < ns);
+    for (unsigned long long start = device_ns(); device_ns() - start < ns;)
+        continue;
 }
 
 // Gives up after some seconds, and then says so in flag[1].

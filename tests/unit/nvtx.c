@@ -1,6 +1,6 @@
 /* NVTX and the annotation API as a program uses them, with libcudahook injected and no GPU. Each
  * program runs in a child, and its file is then read back. */
-#include "../../include/cudahook/annotate.h"
+#include "cudahook/annotate.h"
 #include "recorded.h"
 #include "tap.h"
 #include "trace/ranges.h"
