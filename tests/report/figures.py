@@ -127,6 +127,12 @@ def test_text(folder):
     contains("a cut table says so", report("--top", "1", folder).stdout, "(the first 1 of 4)")
 
 
+def test_summary(folder):
+    text = subprocess.check_output([BUILD / WITH_INSTRUCTIONS, "summary", folder], text=True)
+    for part in "#1 sampled", "20.0 GB/s", "own work: 1.00 us", "it can reach shared memory":
+        contains(f"the summary of a run has '{part.lstrip('#')}'", text, part)
+
+
 def test_instructions(folder):
     text = report(folder, program=WITH_INSTRUCTIONS).stdout
     for name, pattern in {
@@ -241,6 +247,7 @@ test_kernels(known_data)
 test_ranges_and_copies(known_data)
 test_occupancy_and_roofline(known_data)
 test_text(known)
+test_summary(known)
 test_instructions(known)
 test_imperfect_runs()
 test_recorded_run()

@@ -1,6 +1,10 @@
-/* `cudahook report`, with a made-up instruction trace in every run. */
+/* `cudahook report`, with a made-up instruction trace in every run. `summary FOLDER` prints what
+ * ends `cudahook run`. */
 #include "command/command.h"
+#include "report/summary.h"
 #include "sass/analysis.h"
+
+#include <string.h>
 
 static struct ch_sass_line lines[] = {
     {.pc = 0x10,
@@ -62,5 +66,7 @@ void ch_sass_analysis_free(struct ch_sass_analysis *analysis)
 
 int main(int argc, char **argv)
 {
+    if (argc == 3 && !strcmp(argv[1], "summary"))
+        return ch_report_print_summary(argv[2], stdout) != CH_OK;
     return ch_command_report(argc - 1, argv + 1);
 }
