@@ -56,6 +56,9 @@ libengine_la_SOURCES += \
 	src/sass/writer.c \
 	src/sass/writer.h
 
+unit_tests += tests/unit/sass_traces
+tests_unit_sass_traces_SOURCES = tests/unit/sass_traces.c $(sass_reader_sources)
+
 # These rewrite the GPU test's kernels, and need no GPU.
 unit_tests += tests/unit/sass_rewrite tests/unit/sass_fuzz tests/unit/sass_passes
 tests_unit_sass_passes_SOURCES = tests/unit/sass_passes.c utils/sass/folder.c utils/sass/reader.c

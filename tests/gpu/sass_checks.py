@@ -108,7 +108,7 @@ def compare_with_ncu(name, rows, theirs):
         if name == "printing":  # the rows go on into the driver's vprintf
             compared = set(range(0, last_pc + 16, 16))
         if "Sectors" in column:
-            compared = {int(row["pc"], 16) for row in rows if row["space"] == "global"}
+            compared = {int(row["pc"], 16) for row in rows if row["opcode"][:4] in ("LDG.", "STG.")}
         for row in rows:
             ours[int(row["pc"], 16)] += measure(row)
         unequal = [
@@ -137,7 +137,7 @@ def plain(i):
 KNOWN = {
     "strided": (128, lambda i: ([i, 8 * i + 3], [i])),
     "geometry": (128, lambda i: ([i // 128], [i])),
-    "uneven": (256, lambda i: (list(chain(i, 3000 if i // 32 % 16 == 3 else 2)), [i])),
+    "uneven": (256, lambda i: (list(chain(i, 4000 if i // 32 % 16 == 3 else 2)), [i])),
     "barriers": (256, plain),
     "calls": (64, plain),
     "pointers": (64, plain),
@@ -165,7 +165,7 @@ KNOWN = {
 
 
 def buffers(log):
-    line = next((line for line in log.splitlines() if line.startswith("buffers")), "buffers 0 0")
+    line = next((line for line in log.splitlines() if line.startswith("buffers 0x")), "buffers 0 0")
     return [int(address, 16) for address in line.split()[1:]]
 
 
@@ -307,6 +307,7 @@ def main():
         check(f"{name}: the output is the same", outputs(logs[name]), want or None)
     check("a kernel with no free registers says so", "no free registers" in logs["crowded"])
     del rows["crowded"]
+    rows["printing"] = rows.pop("printing")  # last, as ncu may list the driver's code after it
     for name, found in rows.items():
         complaints = [line for line in logs[name].splitlines() if line.startswith("cudahook:")]
         check(f"{name}: the trace is whole", complaints if found else logs[name], [])
@@ -325,7 +326,7 @@ def main():
     check_variants(rows, logs)
     if shutil.which("ncu"):
         theirs = ncu_launches("ncu", [PROGRAM, *rows])
-        check("ncu saw every kernel", len(theirs), len(rows))
+        check("ncu saw every kernel", min(len(theirs), len(rows)), len(rows))
         for (name, found), their_rows in zip(rows.items(), theirs):
             compare_with_ncu(name, found, their_rows)
     else:

@@ -52,7 +52,7 @@ KERNEL divergence(const unsigned *in, unsigned *out)
 KERNEL uneven(const unsigned *in, unsigned *out)
 {
     unsigned i = thread_id(), at = i;
-    for (unsigned step = 0; step < (i / 32 % 16 == 3 ? 3000 : 2); step++)
+    for (unsigned step = 0; step < (i / 32 % 16 == 3 ? 4000 : 2); step++)
         at = in[at] % WORDS;
     out[i] = at;
 }
