@@ -202,8 +202,13 @@ static void decode_copy(const copy_activity *activity)
     struct ch_record_copy copy = COPY_OF(activity);
     struct ch_origin origin;
     copy.from_device = copy.to_device = copy.span.device;
-    if (copy.bytes && find_origin(&copy.span, &origin))
-        deliver_copy(&copy, &origin, copies_in(activity));
+    if (!copy.bytes || !find_origin(&copy.span, &origin))
+        return;
+    if (origin.is_graph && ch_graph_copies_contradict(&copy)) {
+        ch_log_once("updated copy", "the size of a copy in an updated graph is not known");
+        copy.bytes = 0;
+    }
+    deliver_copy(&copy, &origin, copies_in(activity));
 }
 
 static void decode_peer_copy(const peer_activity *activity)

@@ -238,3 +238,13 @@ bool ch_graph_copies_describe(struct ch_record_copy *copy)
     pthread_mutex_unlock(&lock);
     return is_known;
 }
+
+bool ch_graph_copies_contradict(const struct ch_record_copy *copy)
+{
+    pthread_mutex_lock(&lock);
+    struct graph *graph = ch_map_get(&graphs, copy->span.graph);
+    const struct node *node = find_node(graph, (uint32_t)copy->span.graph_node);
+    bool differs = node && graph->changed_at && node->bytes != copy->bytes;
+    pthread_mutex_unlock(&lock);
+    return differs;
+}

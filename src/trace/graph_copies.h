@@ -14,4 +14,7 @@ void ch_graph_copies_follow(const struct ch_call *call);
 /* Fills in the bytes, direction and kinds of the copy whose span is given, if it is known. */
 bool ch_graph_copies_describe(struct ch_record_copy *copy);
 
+/* Whether the graph has been updated, and the node was asked for another size than this. */
+bool ch_graph_copies_contradict(const struct ch_record_copy *copy);
+
 #endif
