@@ -66,7 +66,7 @@ static void end_with_range(const struct ch_terminal *terminal, int used,
     used += fprintf(terminal->out, "  ");
     if (*range->key.domain) {
         ch_terminal_name(terminal, used, range->key.domain);
-        used += (int)strlen(range->key.domain) + fprintf(terminal->out, ":");
+        used += (int)strlen(range->key.domain) + fprintf(terminal->out, "@");
     }
     ch_terminal_name(terminal, used, range->key.name);
     fputs(range->unfinished ? " (left open)\n" : "\n", terminal->out);
