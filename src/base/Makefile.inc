@@ -14,5 +14,6 @@ libengine_la_SOURCES += \
 	src/base/settings.h \
 	src/base/status.c \
 	src/base/status.h \
+	src/base/thread.h \
 	src/base/vector.c \
 	src/base/vector.h

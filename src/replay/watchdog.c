@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/settings.h"
+#include "base/thread.h"
 #include "base/vector.h"
 
 #include <pthread.h>
@@ -74,14 +75,9 @@ static void *watch(void *unused)
     return NULL;
 }
 
-/* The program's signals must never land on our thread. */
 static void start_thread(void)
 {
-    sigset_t all, old;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &old);
-    dog.is_running = pthread_create(&dog.thread, NULL, watch, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &old, NULL);
+    dog.is_running = ch_thread_start(&dog.thread, watch) == 0;
 }
 
 void ch_watchdog_start(void)

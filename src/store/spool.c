@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/thread.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -150,12 +151,8 @@ static void *drain(void *unused)
 /* With every signal blocked, it takes none of the program's, and SIGXFSZ becomes an error. */
 static int start_thread(void)
 {
-    sigset_t all, saved;
     pthread_t thread;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &saved);
-    int error = pthread_create(&thread, NULL, drain, NULL);
-    pthread_sigmask(SIG_SETMASK, &saved, NULL);
+    int error = ch_thread_start(&thread, drain);
     return error ? error : pthread_detach(thread);
 }
 

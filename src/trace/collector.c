@@ -1,5 +1,6 @@
 #include "trace/collector.h"
 
+#include "base/thread.h"
 #include "engine/gate.h"
 #include "hook/subscriber.h"
 #include "store/writer.h"
@@ -113,15 +114,10 @@ bool ch_collector_is_forked(void)
     return is_forked;
 }
 
-/* The program's signals must go to its own threads. */
 static ch_status start_thread(void)
 {
-    sigset_t all, saved;
     pthread_t thread;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &saved);
-    int error = pthread_create(&thread, NULL, collect_forever, NULL);
-    pthread_sigmask(SIG_SETMASK, &saved, NULL);
+    int error = ch_thread_start(&thread, collect_forever);
     if (error)
         return ch_fail(CH_ESYSTEM, "cannot start a thread for tracing: %s", strerror(error));
     pthread_setname_np(thread, "cudahook-trace");
