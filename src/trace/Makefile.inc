@@ -13,8 +13,8 @@ libengine_la_SOURCES += \
 	src/trace/collector.h \
 	src/trace/decode.c \
 	src/trace/decode.h \
-	src/trace/graph_copies.c \
-	src/trace/graph_copies.h \
+	src/trace/graph_transfers.c \
+	src/trace/graph_transfers.h \
 	src/trace/listener.c \
 	src/trace/listener.h \
 	src/trace/modes.c \

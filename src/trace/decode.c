@@ -4,7 +4,7 @@
 #include "base/vector.h"
 #include "store/writer.h"
 #include "trace/accounts.h"
-#include "trace/graph_copies.h"
+#include "trace/graph_transfers.h"
 #include "trace/origins.h"
 #include "trace/symbols.h"
 
@@ -92,11 +92,24 @@ static bool deliver(const struct ch_gpu_span *span, const struct ch_origin *orig
     return !cause && origin->is_on_timeline;
 }
 
-static void deliver_copy(const struct ch_record_copy *copy, const struct ch_origin *origin,
-                         double count)
+/* Corrects the size of a graph's copy or fill. Returns it, or a NaN if it is not known. */
+static double settle_size(const struct ch_gpu_span *span, const struct ch_origin *origin,
+                          uint64_t *bytes)
 {
-    struct ch_arrival arrival = {
-        .work = CH_WORK_COPY, .count = count, .bytes = copy->bytes ? (double)copy->bytes : NAN};
+    if (origin->is_graph)
+        *bytes = ch_graph_transfers_size(span, *bytes);
+    if (!*bytes && origin->account)
+        ch_log_once("graph transfer", "the size of a copy or fill in a graph is not known: start "
+                                      "tracing before instantiating graphs, avoid child graphs, "
+                                      "and synchronise before an update that changes a size");
+    return *bytes ? (double)*bytes : NAN;
+}
+
+static void deliver_copy(struct ch_record_copy *copy, const struct ch_origin *origin, double count)
+{
+    struct ch_arrival arrival = {.work = CH_WORK_COPY,
+                                 .count = count,
+                                 .bytes = settle_size(&copy->span, origin, &copy->bytes)};
     for (size_t i = 0; i < CH_COUNT_OF(directions); i++)
         if (directions[i].stored == copy->direction)
             arrival.kind = directions[i].kind;
@@ -104,10 +117,10 @@ static void deliver_copy(const struct ch_record_copy *copy, const struct ch_orig
         ch_store_write(copy);
 }
 
-static void deliver_fill(const struct ch_record_fill *fill, const struct ch_origin *origin)
+static void deliver_fill(struct ch_record_fill *fill, const struct ch_origin *origin)
 {
     struct ch_arrival arrival = {.work = CH_WORK_FILL,
-                                 .bytes = fill->bytes ? (double)fill->bytes : NAN};
+                                 .bytes = settle_size(&fill->span, origin, &fill->bytes)};
     if (deliver(&fill->span, origin, arrival))
         ch_store_write(fill);
 }
@@ -132,13 +145,10 @@ static bool decode_as_transfer(const char *symbol, const struct ch_gpu_span *spa
         return false;
     if (is_drivers(symbol, "memset"))
         deliver_fill(&(struct ch_record_fill){.span = *span, .flags = CH_TRANSFER_ASYNC}, origin);
-    else if (ch_graph_copies_describe(&copy) || is_drivers(symbol, "memcpy"))
+    else if (ch_graph_transfers_describe(&copy) || is_drivers(symbol, "memcpy"))
         deliver_copy(&copy, origin, 1);
     else
         return false;
-    if (!copy.bytes && origin->account)
-        ch_log_once("graph copy", "the size of a copy or fill in a graph is not known: start "
-                                  "tracing before instantiating graphs, and avoid child graphs");
     return true;
 }
 
@@ -204,10 +214,6 @@ static void decode_copy(const copy_activity *activity)
     copy.from_device = copy.to_device = copy.span.device;
     if (!copy.bytes || !find_origin(&copy.span, &origin))
         return;
-    if (origin.is_graph && ch_graph_copies_contradict(&copy)) {
-        ch_log_once("updated copy", "the size of a copy in an updated graph is not known");
-        copy.bytes = 0;
-    }
     deliver_copy(&copy, &origin, copies_in(activity));
 }
 

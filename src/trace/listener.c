@@ -10,7 +10,7 @@
 #include "trace/accounts.h"
 #include "trace/allocations.h"
 #include "trace/collector.h"
-#include "trace/graph_copies.h"
+#include "trace/graph_transfers.h"
 #include "trace/modes.h"
 #include "trace/origins.h"
 #include "trace/ranges.h"
@@ -234,7 +234,7 @@ static void switch_collection(bool on)
 static void follow_other(const struct ch_call *call)
 {
     if (call->type->role == CH_ROLE_GRAPH)
-        ch_graph_copies_follow(call);
+        ch_graph_transfers_follow(call);
     else if (call->type->role == CH_ROLE_BLOCKER)
         ch_settle_note_blocker();
     else if (has_timeline && !call->is_exit && is_profiler_switch(call->type))

@@ -78,11 +78,6 @@ static void graphs_and_captures()
     tap_equal(values[COPIES], 3, "its copy is a copy");
     tap_equal(values[COPY_BYTES ":kind=dtod"], 720, "with its size and direction");
     tap_equal(values[FILL_BYTES], 1200, "and its fill is a fill");
-    cudaGraphExecUpdateResultInfo info;
-    CUDA(cudaGraphExecUpdate(graph, capture_work(x, 120), &info));
-    tap_equal(counters.during([&] { cudaGraphLaunch(graph, nullptr); })[COPY_BYTES], 120,
-              "an update changes the size");
-
     cudaStream_t stream = new_stream();
     cudaGraph_t captured = nullptr;
     values = counters.during([&] {
@@ -93,6 +88,27 @@ static void graphs_and_captures()
     tap_equal(values[KERNELS], 1, "a read during a capture counts what really runs");
     tap_near(values[KERNEL_NS], 1.2e8, 0.01, "and waits for it");
     tap_equal(cudaStreamEndCapture(stream, &captured), cudaSuccess, "the capture survives");
+}
+
+static void updated_graphs()
+{
+    float *x = zeros(2048);
+    cudaGraphExec_t unseen = new_graph(x, 240);
+    Counters counters(trace_events(), false);
+    counters.start();
+    cudaGraphExec_t graph = new_graph(x, 240);
+    auto launch = [&](cudaGraphExec_t which) {
+        return counters.during([&] { CUDA(cudaGraphLaunch(which, nullptr)); });
+    };
+    launch(graph);
+    cudaGraphExecUpdateResultInfo info;
+    CUDA(cudaGraphExecUpdate(graph, capture_work(x, 120, 200), &info));
+    Values values = launch(graph);
+    tap_equal(values[COPY_BYTES], 120, "an update changes a copy's size");
+    tap_equal(values[FILL_BYTES], 200, "and a fill's");
+    launch(unseen);
+    CUDA(cudaGraphExecUpdate(unseen, capture_work(x, 120, 200), &info));
+    tap_equal(launch(unseen)[FILL_BYTES], -1, "that of a graph older than tracing is marked");
 }
 
 static void one_set_for_each_kernel()
@@ -244,6 +260,7 @@ int main(int argc, char **argv)
                          {{"reads", exact_at_every_read},
                           {"copies", copies_by_kind},
                           {"graphs", graphs_and_captures},
+                          {"updates", updated_graphs},
                           {"threads", one_set_for_each_kernel},
                           {"excluded", excluded_kernel},
                           {"stalls", host_function_and_fault},

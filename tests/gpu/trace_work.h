@@ -58,15 +58,15 @@ inline int *new_flag()
     return flag;
 }
 
-// Two kernels over the first `small` of 2,048 floats, then a fill of 400 bytes and a copy.
-inline cudaGraph_t capture_work(float *x, size_t copied_bytes)
+// Two kernels over the first `small` of 2,048 floats, then a fill and a copy.
+inline cudaGraph_t capture_work(float *x, size_t copied_bytes, size_t filled_bytes = 400)
 {
     cudaStream_t stream = new_stream();
     cudaGraph_t graph = nullptr;
     CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
     launch_add_one(x, 2, small, stream);
     if (copied_bytes) {
-        CUDA(cudaMemsetAsync(x + 512, 0, 400, stream));
+        CUDA(cudaMemsetAsync(x + 512, 0, filled_bytes, stream));
         CUDA(cudaMemcpyAsync(x + 1024, x, copied_bytes, cudaMemcpyDefault, stream));
     }
     CUDA(cudaStreamEndCapture(stream, &graph));

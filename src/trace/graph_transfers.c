@@ -1,4 +1,4 @@
-#include "trace/graph_copies.h"
+#include "trace/graph_transfers.h"
 
 #include "base/map.h"
 #include "base/vector.h"
@@ -15,8 +15,9 @@ struct node {
 };
 
 struct graph {
-    CH_VECTOR(struct node) copies;
-    uint64_t changed_at; /* the buffers' mark when a size or kind last changed */
+    CH_VECTOR(struct node) nodes; /* its copies and fills */
+    uint64_t changed_at;          /* the buffers' mark when a size or kind last changed */
+    bool has_changed;
     uint64_t destroyed_at;
     uint32_t id;
 };
@@ -44,15 +45,19 @@ static uint16_t kind_of(CUmemorytype type, CUdeviceptr address)
     return CH_STORAGE_DEVICE;
 }
 
-static struct node describe(uint64_t id, const CUDA_MEMCPY3D *copy)
+static struct node describe_copy(const CUDA_MEMCPY3D *copy)
 {
     bool from_host = copy->srcMemoryType == CU_MEMORYTYPE_HOST;
     bool to_host = copy->dstMemoryType == CU_MEMORYTYPE_HOST;
     return (struct node){
-        (uint32_t)id,
-        kind_of(copy->srcMemoryType, from_host ? (uintptr_t)copy->srcHost : copy->srcDevice),
+        0, kind_of(copy->srcMemoryType, from_host ? (uintptr_t)copy->srcHost : copy->srcDevice),
         kind_of(copy->dstMemoryType, to_host ? (uintptr_t)copy->dstHost : copy->dstDevice),
         copy->WidthInBytes * CH_MAX(copy->Height, 1) * CH_MAX(copy->Depth, 1)};
+}
+
+static struct node describe_fill(size_t width, size_t height, unsigned element_size)
+{
+    return (struct node){.bytes = width * CH_MAX(height, 1) * element_size};
 }
 
 /* A child graph's nodes are numbered anew, so with one of those nothing is known. */
@@ -60,17 +65,25 @@ static bool add_node(struct graph *graph, CUgraphNode node)
 {
     CUgraphNodeType type;
     CUDA_MEMCPY3D copy;
+    CUDA_MEMSET_NODE_PARAMS fill;
     uint64_t id = 0;
     if (CH_DRIVER_RAW(cuGraphNodeGetType, node, &type) != CUDA_SUCCESS ||
         type == CU_GRAPH_NODE_TYPE_GRAPH)
         return false;
-    return type != CU_GRAPH_NODE_TYPE_MEMCPY ||
-           (CH_DRIVER_RAW(cuGraphMemcpyNodeGetParams, node, &copy) == CUDA_SUCCESS &&
-            ch_activity.cuptiGetGraphNodeId(node, &id) == CUPTI_SUCCESS &&
-            ch_vector_push(&graph->copies, describe(id, &copy)) == CH_OK);
+    if (type != CU_GRAPH_NODE_TYPE_MEMCPY && type != CU_GRAPH_NODE_TYPE_MEMSET)
+        return true;
+    bool is_copy = type == CU_GRAPH_NODE_TYPE_MEMCPY;
+    if (ch_activity.cuptiGetGraphNodeId(node, &id) != CUPTI_SUCCESS ||
+        (is_copy ? CH_DRIVER_RAW(cuGraphMemcpyNodeGetParams, node, &copy)
+                 : CH_DRIVER_RAW(cuGraphMemsetNodeGetParams, node, &fill)) != CUDA_SUCCESS)
+        return false;
+    struct node found =
+        is_copy ? describe_copy(&copy) : describe_fill(fill.width, fill.height, fill.elementSize);
+    found.index = (uint32_t)id;
+    return ch_vector_push(&graph->nodes, found) == CH_OK;
 }
 
-static void read_copies(CUgraph source, struct graph *graph)
+static void read_nodes(CUgraph source, struct graph *graph)
 {
     size_t count = 0;
     if (CH_DRIVER_RAW(cuGraphGetNodes, source, NULL, &count) != CUDA_SUCCESS || !count)
@@ -80,36 +93,58 @@ static void read_copies(CUgraph source, struct graph *graph)
     for (size_t i = 0; is_known && i < count; i++)
         is_known = add_node(graph, nodes[i]);
     if (!is_known)
-        graph->copies.count = 0;
+        graph->nodes.count = 0;
     free(nodes);
+}
+
+static void lose_track(struct graph *graph)
+{
+    graph->nodes.count = 0;
+    graph->has_changed = true;
 }
 
 static void free_graph(struct graph *graph)
 {
     if (graph)
-        ch_vector_free(&graph->copies);
+        ch_vector_free(&graph->nodes);
     free(graph);
+}
+
+/* With the lock held. Takes `graph`, which may be NULL. */
+static void keep(CUgraphExec handle, struct graph *graph)
+{
+    if (!graph || ch_map_put(&graphs, graph->id, graph) != CH_OK)
+        free_graph(graph);
+    else if (ch_map_put(&living, (uintptr_t)handle, graph) != CH_OK)
+        lose_track(graph);
+}
+
+static struct graph *new_graph(CUgraphExec handle)
+{
+    uint32_t id = 0;
+    bool has_id = ch_activity.cuptiGetGraphExecId(handle, &id) == CUPTI_SUCCESS;
+    struct graph *graph = has_id ? calloc(1, sizeof *graph) : NULL;
+    if (graph)
+        graph->id = id;
+    return graph;
 }
 
 static void add_graph(CUgraphExec handle, CUgraph source)
 {
-    struct graph *graph = calloc(1, sizeof *graph);
-    if (graph && ch_activity.cuptiGetGraphExecId(handle, &graph->id) == CUPTI_SUCCESS)
-        read_copies(source, graph);
+    struct graph *graph = new_graph(handle);
+    if (graph)
+        read_nodes(source, graph);
     pthread_mutex_lock(&lock);
     ch_map_take(&living, (uintptr_t)handle); /* one that went with its context */
-    if (!graph || !graph->copies.count || ch_map_put(&graphs, graph->id, graph) != CH_OK)
-        free_graph(graph);
-    else if (ch_map_put(&living, (uintptr_t)handle, graph) != CH_OK)
-        graph->copies.count = 0;
+    keep(handle, graph);
     pthread_mutex_unlock(&lock);
 }
 
 static struct node *find_node(struct graph *graph, uint32_t index)
 {
-    for (size_t i = 0; graph && i < graph->copies.count; i++)
-        if (graph->copies.items[i].index == index)
-            return &graph->copies.items[i];
+    for (size_t i = 0; graph && i < graph->nodes.count; i++)
+        if (graph->nodes.items[i].index == index)
+            return &graph->nodes.items[i];
     return NULL;
 }
 
@@ -117,14 +152,14 @@ static struct node *find_node(struct graph *graph, uint32_t index)
 static void change_node(struct graph *graph, struct node changed)
 {
     struct node *node = find_node(graph, changed.index);
-    if (node && node->bytes == changed.bytes && node->from_kind == changed.from_kind &&
-        node->to_kind == changed.to_kind)
-        return;
-    if (node)
+    if (!node) {
+        lose_track(graph);
+    } else if (node->bytes != changed.bytes || node->from_kind != changed.from_kind ||
+               node->to_kind != changed.to_kind) {
         *node = changed;
-    else
-        graph->copies.count = 0;
-    graph->changed_at = ch_buffers_mark();
+        graph->has_changed = true;
+        graph->changed_at = ch_buffers_mark();
+    }
 }
 
 static void change(CUgraphExec handle, const struct node *nodes, size_t count)
@@ -133,26 +168,61 @@ static void change(CUgraphExec handle, const struct node *nodes, size_t count)
     pthread_mutex_lock(&lock);
     struct graph *graph = ch_map_get(&living, (uintptr_t)handle);
     if (graph && !count)
-        graph->copies.count = 0;
+        lose_track(graph);
     for (size_t i = 0; graph && i < count; i++)
         change_node(graph, nodes[i]);
     pthread_mutex_unlock(&lock);
 }
 
-static void update(CUgraphExec handle, CUgraph source)
+/* Returns whether the change is worth reading. If not, the graph's sizes are no longer known. */
+static bool expect_change(CUgraphExec handle)
 {
-    struct graph next = {0};
-    read_copies(source, &next);
-    change(handle, next.copies.items, next.copies.count);
-    ch_vector_free(&next.copies);
+    pthread_mutex_lock(&lock);
+    struct graph *graph = ch_map_get(&living, (uintptr_t)handle);
+    bool is_new = !graph, has_nodes = graph && graph->nodes.count;
+    if (graph && !has_nodes)
+        lose_track(graph);
+    pthread_mutex_unlock(&lock);
+    if (!is_new)
+        return has_nodes;
+    graph = new_graph(handle);
+    if (graph)
+        lose_track(graph);
+    pthread_mutex_lock(&lock);
+    keep(handle, graph);
+    pthread_mutex_unlock(&lock);
+    return false;
 }
 
-static void set_copy(CUgraphExec handle, CUgraphNode changed, const CUDA_MEMCPY3D *copy)
+static void update(CUgraphExec handle, CUgraph source)
 {
-    uint64_t node_id = 0;
-    bool is_known = ch_activity.cuptiGetGraphNodeId(changed, &node_id) == CUPTI_SUCCESS;
-    struct node node = describe(node_id, copy);
-    change(handle, &node, is_known);
+    if (!expect_change(handle))
+        return;
+    struct graph next = {0};
+    read_nodes(source, &next);
+    change(handle, next.nodes.items, next.nodes.count);
+    ch_vector_free(&next.nodes);
+}
+
+static void set_node(CUgraphExec handle, CUgraphNode changed, struct node node)
+{
+    uint64_t id = 0;
+    bool is_known = ch_activity.cuptiGetGraphNodeId(changed, &id) == CUPTI_SUCCESS;
+    node.index = (uint32_t)id;
+    if (expect_change(handle))
+        change(handle, &node, is_known);
+}
+
+static void set_any_node(const cuGraphExecNodeSetParams_params *p)
+{
+    const CUDA_MEMSET_NODE_PARAMS_v2 *fill = &p->nodeParams->memset;
+    if (p->nodeParams->type == CU_GRAPH_NODE_TYPE_MEMCPY)
+        set_node(p->hGraphExec, p->hNode, describe_copy(&p->nodeParams->memcpy.copyParams));
+    else if (p->nodeParams->type == CU_GRAPH_NODE_TYPE_MEMSET)
+        set_node(p->hGraphExec, p->hNode,
+                 describe_fill(fill->width, fill->height, fill->elementSize));
+    else if (p->nodeParams->type == CU_GRAPH_NODE_TYPE_GRAPH)
+        expect_change(p->hGraphExec);
 }
 
 static void destroy(CUgraphExec handle)
@@ -170,19 +240,12 @@ static void destroy(CUgraphExec handle)
     pthread_mutex_unlock(&lock);
 }
 
-static bool has_copies(CUgraphExec handle)
-{
-    pthread_mutex_lock(&lock);
-    bool is_known = ch_map_get(&living, (uintptr_t)handle);
-    pthread_mutex_unlock(&lock);
-    return is_known;
-}
-
-void ch_graph_copies_follow(const struct ch_call *call)
+void ch_graph_transfers_follow(const struct ch_call *call)
 {
     const cuGraphInstantiateWithFlags_params *made =
         call->params; /* each way to instantiate starts so */
     const cuGraphExecMemcpyNodeSetParams_params *copy = call->params;
+    const cuGraphExecMemsetNodeSetParams_params *fill = call->params;
     const cuGraphExecNodeSetParams_params *any = call->params;
     CUgraphExec handle = any->hGraphExec; /* and the other calls, so */
     if (call->type->api == CH_API_cuGraphExecDestroy ? call->is_exit : !call->succeeded)
@@ -196,20 +259,24 @@ void ch_graph_copies_follow(const struct ch_call *call)
         break;
     case CH_API_cuGraphExecUpdate:
     case CH_API_cuGraphExecUpdate_v2:
-        if (has_copies(handle))
-            update(handle, CH_PARAMS(call, cuGraphExecUpdate_v2)->hGraph);
+        update(handle, CH_PARAMS(call, cuGraphExecUpdate_v2)->hGraph);
         break;
     case CH_API_cuGraphExecMemcpyNodeSetParams:
-        if (has_copies(handle))
-            set_copy(handle, copy->hNode, copy->copyParams);
+        set_node(handle, copy->hNode, describe_copy(copy->copyParams));
+        break;
+    case CH_API_cuGraphExecMemsetNodeSetParams:
+        set_node(handle, fill->hNode,
+                 describe_fill(fill->memsetParams->width, fill->memsetParams->height,
+                               fill->memsetParams->elementSize));
+        break;
+    case CH_API_cuGraphExecChildGraphNodeSetParams:
+        expect_change(handle);
         break;
     case CH_API_cuGraphExecNodeSetParams:
-        if (any->nodeParams->type == CU_GRAPH_NODE_TYPE_MEMCPY && has_copies(handle))
-            set_copy(handle, any->hNode, &any->nodeParams->memcpy.copyParams);
+        set_any_node(any);
         break;
     case CH_API_cuGraphExecDestroy:
-        if (has_copies(handle))
-            destroy(handle);
+        destroy(handle);
         break;
     default:
         break;
@@ -221,30 +288,38 @@ static bool is_on_host(uint16_t kind)
     return kind == CH_STORAGE_PAGEABLE || kind == CH_STORAGE_PINNED;
 }
 
-bool ch_graph_copies_describe(struct ch_record_copy *copy)
+/* With the lock held. */
+static const struct node *node_of(struct graph *graph, const struct ch_gpu_span *span)
+{
+    const struct node *node = find_node(graph, (uint32_t)span->graph_node);
+    return node && ch_buffers_are_back(graph->changed_at) ? node : NULL;
+}
+
+bool ch_graph_transfers_describe(struct ch_record_copy *copy)
 {
     static const uint16_t directions[2][2] = {{CH_DIRECTION_DTOD, CH_DIRECTION_DTOH},
                                               {CH_DIRECTION_HTOD, CH_DIRECTION_HTOH}};
     pthread_mutex_lock(&lock);
-    struct graph *graph = ch_map_get(&graphs, copy->span.graph);
-    const struct node *node = find_node(graph, (uint32_t)copy->span.graph_node);
-    bool is_known = node && (!graph->changed_at || ch_buffers_are_back(graph->changed_at));
-    if (is_known) {
+    const struct node *node = node_of(ch_map_get(&graphs, copy->span.graph), &copy->span);
+    if (node) {
         copy->bytes = node->bytes;
         copy->from_kind = node->from_kind;
         copy->to_kind = node->to_kind;
         copy->direction = directions[is_on_host(node->from_kind)][is_on_host(node->to_kind)];
     }
     pthread_mutex_unlock(&lock);
-    return is_known;
+    return node != NULL;
 }
 
-bool ch_graph_copies_contradict(const struct ch_record_copy *copy)
+uint64_t ch_graph_transfers_size(const struct ch_gpu_span *span, uint64_t reported)
 {
     pthread_mutex_lock(&lock);
-    struct graph *graph = ch_map_get(&graphs, copy->span.graph);
-    const struct node *node = find_node(graph, (uint32_t)copy->span.graph_node);
-    bool differs = node && graph->changed_at && node->bytes != copy->bytes;
+    struct graph *graph = ch_map_get(&graphs, span->graph);
+    uint64_t bytes = reported;
+    if (graph && (graph->has_changed || !reported)) {
+        const struct node *node = node_of(graph, span);
+        bytes = node ? node->bytes : 0;
+    }
     pthread_mutex_unlock(&lock);
-    return differs;
+    return bytes;
 }
