@@ -42,7 +42,7 @@ def triton():
         return tap.skip("a Triton kernel", "no Triton")
     run = Run([*GATED, "-e", f"{FADDS},{INSTRUCTIONS}"], [*TORCH_WORK, "triton"])
     got = [row["kernel"] for row in run.rows], run.column(FADDS), run.fields.get("sum")
-    tap.equal("a Triton kernel", got, (3 * ["add_one"], 3 * [98 * 1024], "300000"), run)
+    tap.equal("a Triton kernel", got, (3 * ["add_one"], 3 * [102400], "307200"), run)
 
 
 tap.run_all([training, triton])

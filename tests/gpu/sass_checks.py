@@ -7,6 +7,7 @@ import collections
 import concurrent.futures
 import csv
 import importlib.util
+import itertools
 import os
 import pathlib
 import shutil
@@ -90,7 +91,7 @@ def ncu_launches(name, command, *options):
             found.append([])
         elif cells[0].startswith("0x"):
             found[-1].append(dict(zip(header, cells)))
-    return found
+    return [rows for rows, _ in itertools.groupby(found)]  # ncu may print a launch twice
 
 
 def compare_with_ncu(name, rows, theirs):

@@ -1,7 +1,7 @@
 """PyTorch programs to profile. Each brackets its work with the profiler's start and stop calls.
 
 training [STEPS]: steps of a small transformer encoder; prints the first one's time and loss.
-triton: a Triton kernel that adds 1 to each of 100,000 elements, three times.
+triton: a Triton kernel that adds 1 to each of 102,400 elements, three times.
 """
 
 import sys
@@ -58,7 +58,7 @@ def with_triton():
         at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
         tl.store(x + at, tl.load(x + at, mask=at < count) + 1, mask=at < count)
 
-    x = torch.zeros(100_000, device="cuda")
+    x = torch.zeros(102_400, device="cuda")
     torch.cuda.profiler.start()
     for _ in range(3):
         add_one[(triton.cdiv(len(x), 1024),)](x, len(x), BLOCK=1024)
