@@ -1,7 +1,6 @@
 /*
  * The join. One scan notes where each record with a correlation lies; those notes are sorted, and
- * the records are read again in that order, one call's group at a time. CUPTI numbers calls in
- * order only within a thread, so where several threads made calls the groups are sorted by time.
+ * the records are read again in that order, one call's group at a time.
  */
 #include "store/rows.h"
 
@@ -31,8 +30,6 @@ struct join {
     struct ch_cursor *cursor;
     double *values;
     size_t occupancy_column;
-    uint32_t first_thread;
-    bool has_several_threads;
 
     /* The group. */
     struct ch_record_call call;
@@ -42,71 +39,32 @@ struct join {
     CH_VECTOR(struct ch_record) transfers;
 };
 
-/* What the join needs to know of a record. */
-struct place {
-    enum stage stage; /* STAGE_COUNT if it takes no part */
-    uint64_t correlation, time_ns;
-    uint32_t thread;
-};
-
-static struct place place_of(const struct ch_record *record)
-{
-    switch (record->header.type) {
-    case CH_RECORD_CALL:
-        return (struct place){STAGE_CALL, record->call.correlation, record->call.start_ns,
-                              record->call.thread};
-    case CH_RECORD_LAUNCH:
-        return (struct place){STAGE_LAUNCH, record->launch.correlation, record->launch.time_ns,
-                              record->launch.thread};
-    case CH_RECORD_MEASUREMENT:
-        return (struct place){STAGE_MEASUREMENT, record->measurement.correlation};
-    case CH_RECORD_KERNEL:
-    case CH_RECORD_COPY:
-    case CH_RECORD_FILL:
-        return (struct place){STAGE_WORK, record->span.correlation, record->span.start_ns};
-    default:
-        return (struct place){STAGE_COUNT};
-    }
-}
-
 static ch_status note_place(void *context, const struct ch_process *process,
                             const struct ch_record *record)
 {
     struct join *join = context;
-    struct place place = place_of(record);
-    bool is_for_kernels = place.stage == STAGE_LAUNCH || place.stage == STAGE_MEASUREMENT;
+    bool wants_kernels = join->visitor->kernel;
+    uint64_t key = 0;
     (void)process;
-    if (place.stage == STAGE_COUNT || (is_for_kernels && !join->visitor->kernel))
+    switch (record->header.type) {
+    case CH_RECORD_CALL:
+        key = record->call.correlation * STAGE_COUNT + STAGE_CALL;
+        break;
+    case CH_RECORD_LAUNCH:
+        key = record->launch.correlation * STAGE_COUNT + STAGE_LAUNCH;
+        return wants_kernels ? ch_sorter_add(&join->sorter, key, record->offset) : CH_OK;
+    case CH_RECORD_MEASUREMENT:
+        key = record->measurement.correlation * STAGE_COUNT + STAGE_MEASUREMENT;
+        return wants_kernels ? ch_sorter_add(&join->sorter, key, record->offset) : CH_OK;
+    case CH_RECORD_KERNEL:
+    case CH_RECORD_COPY:
+    case CH_RECORD_FILL:
+        key = record->span.correlation * STAGE_COUNT + STAGE_WORK;
+        break;
+    default:
         return CH_OK;
-    if (!join->first_thread)
-        join->first_thread = place.thread;
-    join->has_several_threads |= place.thread && place.thread != join->first_thread;
-    return ch_sorter_add(&join->sorter, place.correlation * STAGE_COUNT + place.stage,
-                         record->offset);
-}
-
-/* A group's notes all get its first record's time, and the sort keeps them together. */
-static ch_status sort_groups_by_time(struct join *join)
-{
-    struct ch_sorter by_correlation = join->sorter;
-    struct ch_sort_entry entry;
-    struct ch_record record;
-    struct place first = {0};
-    ch_status status = CH_OK;
-    join->sorter = (struct ch_sorter){0};
-    while (status == CH_OK && ch_sorter_next(&by_correlation, &entry)) {
-        if (!first.correlation || entry.key / STAGE_COUNT != first.correlation) {
-            status = ch_cursor_read_at(join->cursor, entry.value, &record);
-            if (status != CH_OK)
-                break;
-            first = place_of(&record);
-        }
-        status = ch_sorter_add(&join->sorter, first.time_ns, entry.value);
     }
-    if (status == CH_OK)
-        status = by_correlation.status;
-    ch_sorter_free(&by_correlation);
-    return status == CH_OK ? ch_sorter_sort(&join->sorter) : status;
+    return ch_sorter_add(&join->sorter, key, record->offset);
 }
 
 static ch_status visit_call(struct join *join, const struct ch_record_call *call, bool has_work)
@@ -355,12 +313,11 @@ static ch_status visit_groups(struct join *join)
     struct ch_record record;
     uint64_t correlation = 0;
     while (ch_sorter_next(&join->sorter, &entry)) {
-        CH_TRY(ch_cursor_read_at(join->cursor, entry.value, &record));
-        uint64_t previous = correlation;
-        correlation = place_of(&record).correlation;
         /* Records with no correlation have nothing to do with each other. */
-        if (!correlation || correlation != previous)
+        if (!correlation || entry.key / STAGE_COUNT != correlation)
             CH_TRY(end_group(join));
+        correlation = entry.key / STAGE_COUNT;
+        CH_TRY(ch_cursor_read_at(join->cursor, entry.value, &record));
         CH_TRY(add_to_group(join, &record));
     }
     CH_TRY(join->sorter.status);
@@ -399,8 +356,6 @@ static ch_status run_join(struct join *join)
     CH_TRY(ch_process_each(join->process, 0, note_place, join));
     CH_TRY(ch_sorter_sort(&join->sorter));
     CH_TRY(ch_cursor_open(join->process, &join->cursor));
-    if (join->has_several_threads)
-        CH_TRY(sort_groups_by_time(join));
     return visit_groups(join);
 }
 

@@ -157,24 +157,22 @@ static ch_status check_joined(void *context, const struct ch_kernel_row *row)
     struct seen *seen = context;
     uint64_t i = ++seen->rows;
     seen->wrong += !row->kernel || !row->launch || !row->call || !row->values ||
-                   row->span.start_ns != i || row->launch->time_ns != i ||
-                   row->thread != i % 2 + 1 || row->values[0] != (double)i;
+                   row->span.start_ns != i || row->launch->time_ns != i || row->thread != i ||
+                   row->values[0] != (double)i;
     return CH_OK;
 }
 
-/* Two threads take turns, each with a block of correlation ids of its own. */
 static void put_part(FILE *file, uint32_t i, size_t part)
 {
     double value = i;
-    uint64_t id = i % 2 * 1000000 + i;
     if (part == 0)
-        PUT(file, call, .correlation = id, .start_ns = i, .thread = i % 2 + 1);
+        PUT(file, call, .correlation = i, .thread = i);
     else if (part == 1)
-        PUT(file, launch, .correlation = id, .time_ns = i);
+        PUT(file, launch, .correlation = i, .time_ns = i);
     else if (part == 2)
-        PUT(file, kernel, .span = {.correlation = id, .start_ns = i});
+        PUT(file, kernel, .span = {.correlation = i, .start_ns = i});
     else
-        PUT_WITH(file, &value, sizeof value, measurement, .correlation = id);
+        PUT_WITH(file, &value, sizeof value, measurement, .correlation = i);
 }
 
 /* Enough records that the index does not fit in memory. The stride is prime, so it visits all. */
