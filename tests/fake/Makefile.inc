@@ -4,6 +4,7 @@ tests_fake_libfake_la_SOURCES = \
 	tests/fake/case.c tests/fake/case.h \
 	tests/fake/counting.c tests/fake/counting.h \
 	tests/fake/program.c tests/fake/program.h \
+	tests/fake/rules.h \
 	tests/fake/driver/allocate.c \
 	tests/fake/driver/call.c tests/fake/driver/call.h \
 	tests/fake/driver/checkpoint.c \
@@ -31,34 +32,46 @@ FAKE_PROGRAM = tests/fake/libfake.la libengine.la
 FAKE_WRAPS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=free
 
 fake_tests += \
-	tests/fake/backup \
+	tests/fake/backup_storage \
+	tests/fake/closing \
 	tests/fake/counts \
 	tests/fake/failures \
+	tests/fake/foreign_memory \
 	tests/fake/graphs \
+	tests/fake/memory_kinds \
 	tests/fake/observer \
+	tests/fake/ordering \
 	tests/fake/processes \
 	tests/fake/property \
 	tests/fake/reach \
-	tests/fake/rules \
+	tests/fake/side_effects \
 	tests/fake/trouble
-tests_fake_backup_LDADD = $(FAKE_PROGRAM)
-tests_fake_backup_LDFLAGS = $(FAKE_WRAPS) -export-dynamic
+tests_fake_backup_storage_LDADD = $(FAKE_PROGRAM)
+tests_fake_backup_storage_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_closing_LDADD = $(FAKE_PROGRAM)
+tests_fake_closing_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_counts_LDADD = $(FAKE_PROGRAM)
 tests_fake_counts_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_failures_LDADD = $(FAKE_PROGRAM)
 tests_fake_failures_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_foreign_memory_LDADD = $(FAKE_PROGRAM)
+tests_fake_foreign_memory_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_graphs_LDADD = $(FAKE_PROGRAM)
 tests_fake_graphs_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_memory_kinds_LDADD = $(FAKE_PROGRAM)
+tests_fake_memory_kinds_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_observer_LDADD = $(FAKE_PROGRAM)
 tests_fake_observer_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_ordering_LDADD = $(FAKE_PROGRAM)
+tests_fake_ordering_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_processes_LDADD = $(FAKE_PROGRAM)
 tests_fake_processes_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_property_LDADD = $(FAKE_PROGRAM)
 tests_fake_property_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_reach_LDADD = $(FAKE_PROGRAM)
 tests_fake_reach_LDFLAGS = $(FAKE_WRAPS)
-tests_fake_rules_LDADD = $(FAKE_PROGRAM)
-tests_fake_rules_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_side_effects_LDADD = $(FAKE_PROGRAM)
+tests_fake_side_effects_LDFLAGS = $(FAKE_WRAPS) -export-dynamic
 tests_fake_trouble_LDADD = $(FAKE_PROGRAM)
 tests_fake_trouble_LDFLAGS = $(FAKE_WRAPS)
 

@@ -1,0 +1,135 @@
+/* Where a backup is kept, how large it gets, and what happens when it does not fit. */
+#include "fake/counting.h"
+#include "fake/program.h"
+
+enum { MB = 1 << 20 };
+
+static void increment_all(CUdeviceptr x, size_t bytes)
+{
+    expect(
+        !try_to_launch(kernels.increment, NULL, (struct arguments){x, (uint32_t)(bytes / 4), 0}));
+}
+
+/* 90% of the card is taken, in one allocation or beside the one that the kernel gets. */
+static void nearly_full_card(int is_reachable)
+{
+    fake_machine.device_bytes = 400 * MB;
+    start_program(EARLY);
+    CUdeviceptr large = allocate_zeroed(59 * MB), small = allocate_zeroed(MB), rest;
+    OK(cuMemAlloc(&rest, 300 * MB));
+    CUdeviceptr x = is_reachable ? large + 40 * MB : small;
+    struct ch_set *set = start_counting(REPLAYED);
+    increment_all(x, MB);
+    increment_all(x, MB);
+    expect_counts(set, 2, 2 * (MB / 4) + 1, 0);
+    expect_words(x + MB - BYTES, 2);
+    expect_equal(fake_usage().bytes_saved, is_reachable ? 59 * MB : MB);
+    expect_equal(fake_usage().peak_pinned_bytes > 50 * MB, is_reachable);
+}
+
+static void program_gets_all_memory(int is_window_open)
+{
+    start_program(EARLY);
+    CUdeviceptr x = allocate_zeroed(16 * MB), rest;
+    struct ch_set *set = start_counting(REPLAYED);
+    increment_all(x, 16 * MB);
+    if (!is_window_open)
+        expect_exact(set);
+    expect(fake_usage().device_bytes >= 16 * MB);
+    OK(cuMemAlloc(&rest, fake_machine.device_bytes - 16 * MB));
+    expect_exact(set);
+    OK(cuMemFree(rest));
+    increment_all(x, 16 * MB);
+    expect_exact(set);
+    size_t free_bytes, total_bytes;
+    OK(cuMemGetInfo(&free_bytes, &total_bytes));
+    expect_equal(free_bytes, total_bytes - 16 * MB);
+}
+
+static void storage_is_kept(int unused)
+{
+    (void)unused;
+    start_program(EARLY);
+    CUdeviceptr x = allocate_zeroed(MB);
+    struct ch_set *set = start_counting(REPLAYED);
+    increment(x, 1);
+    expect_exact(set);
+    fake_fail_function("cuMemAlloc_v2");
+    increment(x, 1);
+    expect_exact(set);
+    expect(!fake_failed_function());
+    ENGINE_OK(ch_set_stop(set));
+    expect_equal(fake_usage().device_bytes + fake_usage().pinned_bytes, 0);
+}
+
+static void limits(int is_within)
+{
+    set_setting("DEVICE_LIMIT_MB", "8");
+    set_setting("HOST_LIMIT_MB", is_within ? "40" : "8");
+    start_program(EARLY);
+    CUdeviceptr x = allocate_zeroed(24 * MB), small = allocate_zeroed(BYTES);
+    struct ch_set *set = start_counting(REPLAYED);
+    increment(x, 2);
+    increment(small, 1);
+    if (is_within) {
+        expect_exact(set);
+    } else {
+        expect_counts(set, 1, 500, 2);
+        expect_message("PAPI_CUDAHOOK_HOST_LIMIT_MB");
+    }
+    expect_words(x, 2);
+    expect(fake_usage().peak_device_bytes <= 8 * MB);
+    expect(fake_usage().peak_pinned_bytes <= (is_within ? 40 : 8) * (size_t)MB);
+}
+
+/* The copy of the start fits, and that of the end does not. */
+static void no_room_for_the_end_state(int unused)
+{
+    (void)unused;
+    set_setting("DEVICE_LIMIT_MB", "24");
+    set_setting("HOST_LIMIT_MB", "0");
+    start_program(EARLY);
+    CUdeviceptr x = allocate_zeroed(16 * MB);
+    struct ch_set *set = start_counting(REPLAYED);
+    increment_all(x, 16 * MB);
+    expect_counts(set, 0, 0, 1);
+    expect_message("LIMIT_MB");
+    expect_words(x + 16 * MB - BYTES, 1);
+}
+
+static void many_allocations(int unused)
+{
+    enum { COUNT = 100000, SIZE = 256 };
+    static CUdeviceptr all[COUNT];
+    (void)unused;
+    start_program(EARLY);
+    for (size_t i = 0; i < COUNT; i++)
+        OK(cuMemAlloc(&all[i], SIZE));
+    for (size_t i = 0; i < COUNT; i += 3)
+        OK(cuMemFree(all[i]));
+    struct ch_set *set = start_counting(REPLAYED);
+    size_t used = 0;
+    for (size_t i = 1; i < COUNT; i += 999, used++)
+        increment_all(all[i] + SIZE / 2, SIZE / 2);
+    expect_exact(set);
+    /* Each, and its neighbours within 4 KB of the pointer. */
+    expect(fake_usage().bytes_saved >= used * SIZE &&
+           fake_usage().bytes_saved <= used * (8192 + SIZE));
+    for (size_t i = 1; i < COUNT; i += 999)
+        expect_equal(word_at(all[i] + SIZE - 4), 0xa5a5a5a6);
+}
+
+int main(int argc, char **argv)
+{
+    cases_begin(argc, argv);
+    run_case(nearly_full_card, false, "on a full card, only what is in reach is saved");
+    run_case(nearly_full_card, true, "on a full card, the backup spills to the host");
+    run_case(program_gets_all_memory, false, "the program gets the memory of a kept backup");
+    run_case(program_gets_all_memory, true, "the program gets the memory of an open window");
+    run_case(storage_is_kept, 0, "storage is kept between windows, and given up at the stop");
+    run_case(limits, true, "a backup keeps within its limits");
+    run_case(limits, false, "past the limits, launches are unmeasured");
+    run_case(no_room_for_the_end_state, 0, "with no room for the end state, nothing is replayed");
+    run_case(many_allocations, 0, "interior pointers among 100,000 allocations");
+    return cases_end();
+}

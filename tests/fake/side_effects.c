@@ -1,0 +1,193 @@
+/* A replay leaves nothing behind, and undoes no write of the program's or of anyone else's. */
+#include "fake/counting.h"
+#include "fake/program.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+static uint32_t *batch;
+static uint32_t loader_writes;
+
+/* Stands for a thread that fills the next batch while each kernel runs. */
+static int64_t increment_beside_a_loader(const void *arguments)
+{
+    batch[loader_writes++ % WORDS]++;
+    return increment_body(arguments);
+}
+
+static void data_loader(int attach)
+{
+    start_program(attach);
+    batch = allocate_pinned(BYTES);
+    CUdeviceptr x = allocate_zeroed(BYTES);
+    struct ch_set *set = start_counting(REPLAYED);
+    if (attach == LATE)
+        allocate_pinned(BYTES);
+    CUfunction kernel = make_kernel("increment_beside_a_loader", increment_beside_a_loader);
+    for (int i = 0; i < 4; i++) {
+        launch(kernel, NULL, x, 0);
+        expect_exact(set);
+    }
+    if (attach == LATE) {
+        expect_message("PAPI_CUDAHOOK_ATTACH=init");
+        return;
+    }
+    expect(loader_writes > 4);
+    for (uint32_t i = 0; i < WORDS; i++)
+        expect_equal(batch[i], i < loader_writes);
+    expect_silence();
+}
+
+static void checkpoint_beside_shared_memory(int is_forced)
+{
+    if (is_forced)
+        set_setting("BACKUP", "checkpoint");
+    start_program(LATE);
+    CUdeviceptr x = allocate_zeroed(BYTES), shared = allocate_zeroed(BYTES);
+    struct ch_set *set = start_counting(REPLAYED);
+    OK(cuIpcGetMemHandle(&(CUipcMemHandle){0}, shared));
+    increment(x, 2);
+    if (is_forced) {
+        expect_exact(set);
+    } else {
+        expect_counts(set, 0, 0, 2);
+        expect_equal(fake_usage().checkpoints_saved, 0);
+        expect_message("PAPI_CUDAHOOK_ATTACH=init");
+    }
+    expect_words(x, 2);
+}
+
+static bool mpi_has_started;
+
+/* The engine looks for it among the program's symbols. */
+__attribute__((visibility("default"))) int PMPI_Initialized(int *flag);
+int PMPI_Initialized(int *flag)
+{
+    *flag = mpi_has_started;
+    return 0;
+}
+
+static void beside_mpi(int attach)
+{
+    mpi_has_started = true;
+    start_program(attach);
+    CUdeviceptr x = allocate_zeroed(BYTES);
+    struct ch_set *set = start_counting(REPLAYED);
+    increment(x, 2);
+    if (attach == EARLY) {
+        expect_exact(set);
+    } else {
+        expect_counts(set, 0, 0, 2);
+        expect_message("MPI");
+    }
+    expect_equal(fake_usage().checkpoints_saved, 0);
+}
+
+static int64_t write_the_clock(const void *arguments)
+{
+    static uint32_t clock;
+    uint32_t *words = fake_reach(((const struct arguments *)arguments)->x, BYTES);
+    clock++;
+    for (size_t i = 0; i < WORDS; i++)
+        words[i] = clock;
+    return book(WORDS);
+}
+
+static void nondeterministic_values(int attach)
+{
+    start_program(attach);
+    CUdeviceptr x = allocate_zeroed(BYTES);
+    struct ch_set *set = start_counting(REPLAYED);
+    launch(make_kernel("write_the_clock", write_the_clock), NULL, x, 0);
+    expect_exact(set);
+    expect_words(x, 1);
+}
+
+enum { SLOTS = 32, SLOT_BYTES = 1 << 16 };
+
+/* Like a kernel whose atomics hand out other places each time. */
+static int64_t increment_next_slot(const void *arguments)
+{
+    static unsigned slot;
+    CUdeviceptr place = ((const struct arguments *)arguments)->x + slot++ % SLOTS * SLOT_BYTES;
+    return increment_words(fake_reach(place, BYTES), WORDS);
+}
+
+static void nondeterministic_places(int attach)
+{
+    start_program(attach);
+    CUdeviceptr x = allocate_zeroed(SLOTS * SLOT_BYTES);
+    struct ch_set *set = start_counting(REPLAYED);
+    launch(make_kernel("increment_next_slot", increment_next_slot), NULL, x, 0);
+    if (read_set(set).unmeasured)
+        expect_counts(set, 0, 0, 1);
+    else
+        expect_exact(set);
+    for (unsigned slot = 0; slot < SLOTS; slot++)
+        expect_words(x + slot * SLOT_BYTES, slot == 0);
+}
+
+/* The program's run leaves the page as it found it, and a replay alone does not. */
+static int64_t write_only_in_replays(const void *arguments)
+{
+    uint32_t *words = fake_reach(((const struct arguments *)arguments)->x, BYTES);
+    int64_t work = book(WORDS + words[0]);
+    words[0] += fake_is_replay();
+    return work;
+}
+
+static void stray_write_spoils_no_value(int attach)
+{
+    start_program(attach);
+    CUdeviceptr x = allocate_zeroed(BYTES);
+    struct ch_set *set = start_counting(REPLAYED);
+    launch(make_kernel("write_only_in_replays", write_only_in_replays), NULL, x, 0);
+    if (read_set(set).unmeasured)
+        expect_counts(set, 0, 0, 1);
+    else
+        expect_exact(set);
+    expect_words(x, 0);
+}
+
+static int64_t print(const void *arguments)
+{
+    fake_print("from the kernel");
+    return increment_body(arguments);
+}
+
+static void device_printf(int attach)
+{
+    static const struct fake_image image = {.kernels = {KERNEL("print", print)},
+                                            .import = "vprintf"};
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    start_program(attach);
+    CUdeviceptr x = allocate_zeroed(BYTES);
+    struct ch_set *set = start_counting(REPLAYED);
+    launch(load_kernel(&image, "print"), NULL, x, 0);
+    puts("from the host");
+    expect_exact(set);
+    expect_words(x, 1);
+    puts("after the read");
+    fflush(stdout);
+    expect_message("from the kernel");
+    expect_message("from the host");
+    expect_message("after the read");
+}
+
+int main(int argc, char **argv)
+{
+    static const struct named_case with_both_engines[] = {
+        {beside_mpi, "no checkpoint is made beside MPI"},
+        {device_printf, "device printf appears once"},
+        {nondeterministic_values, "the program keeps the values of its own run"},
+        {nondeterministic_places, "and the places that its own run wrote"},
+        {stray_write_spoils_no_value, "a write by replays alone spoils no value"},
+    };
+    cases_begin(argc, argv);
+    run_each_attach(with_both_engines, CH_COUNT_OF(with_both_engines));
+    run_case(data_loader, EARLY, "a data loader loses no write");
+    run_case(data_loader, LATE, "checkpoints beside pinned memory print one notice");
+    run_case(checkpoint_beside_shared_memory, false, "checkpoints refuse shared memory");
+    run_case(checkpoint_beside_shared_memory, true, "checkpoints can be forced");
+    return cases_end();
+}
