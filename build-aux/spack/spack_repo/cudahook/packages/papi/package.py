@@ -1,4 +1,6 @@
 # mypy: allow-subclassing-any, allow-untyped-decorators
+from typing import List
+
 from spack.package import copy_tree, depends_on, join_path, run_before, variant
 from spack_repo.builtin.packages.papi.package import Papi as BuiltinPapi
 
@@ -6,7 +8,8 @@ from spack_repo.builtin.packages.papi.package import Papi as BuiltinPapi
 class Papi(BuiltinPapi):
     """Spack's PAPI, with the cudahook component beside those that its variants choose."""
 
-    variant("cudahook", default=True, when="@7.0:7.3", description="NVIDIA GPU counters")
+    # The inherited recipe refuses PAPI 7.1 and older with any CUDA that cudahook can use.
+    variant("cudahook", default=True, when="@7.2:7.3", description="NVIDIA GPU counters")
 
     # As a link dependency it is on libpapi's run path, where the component finds it.
     depends_on("cudahook", when="+cudahook", type=("build", "link", "run"))
@@ -18,9 +21,9 @@ class Papi(BuiltinPapi):
             join_path(self.stage.source_path, "src", "components", "cudahook"),
         )
 
-    def configure_args(self) -> list[str]:
+    def configure_args(self) -> List[str]:
         option = "--with-components="
-        arguments: list[str] = super().configure_args()
+        arguments: List[str] = super().configure_args()
         if not self.spec.satisfies("+cudahook"):
             return arguments
         chosen = [word[len(option) :] for word in arguments if word.startswith(option)]
