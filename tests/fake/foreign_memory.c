@@ -41,7 +41,8 @@ static CUdeviceptr share_mapping(enum sharing how)
     if (how == HANDLE_EXPORT)
         OK(cuMemExportToShareableHandle(&file, handle, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
                                         0));
-    CUmemAccessDesc peer = {{CU_MEM_LOCATION_TYPE_DEVICE, 1}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    CUmemAccessDesc peer = {.location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = 1},
+                            .flags = CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
     if (how == PEER_MAPPING)
         OK(cuMemSetAccess(address, GRANULE, &peer, 1));
     return address;
