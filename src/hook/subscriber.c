@@ -17,15 +17,37 @@ static const CUpti_CallbackIdResource resource_ids[] = {
     CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* a leaf; the callback never takes it */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* a leaf */
 static CUpti_SubscriberHandle subscriber;
 static bool is_enabled[MAX_CALL_IDS];
 static struct ch_call_type call_types[MAX_CALL_IDS];
 static _Atomic(const struct ch_listener *) listeners[CH_LISTENER_COUNT];
 static _Thread_local unsigned mute_depth;
 
-static void report_call(const struct ch_call_type *type, const CUpti_CallbackData *data)
+/* A callback stays on while a thread is inside its call. If CUPTI missed the exit, it would take
+ * all that thread's later calls for nested ones, and give them one correlation id. */
+static atomic_uint threads_inside[MAX_CALL_IDS];
+static atomic_bool is_due_off[MAX_CALL_IDS];
+static _Thread_local CUpti_CallbackId entered_id;
+
+static void leave_call(void)
 {
+    CUpti_CallbackId id = entered_id;
+    entered_id = 0;
+    if (id && !--threads_inside[id] && is_due_off[id])
+        (void)ch_hook_refresh(); /* a call that stays on only costs time */
+}
+
+static void enter_call(CUpti_CallbackId id)
+{
+    leave_call(); /* one whose exit was not reported */
+    entered_id = id;
+    threads_inside[id]++;
+}
+
+static void report_call(CUpti_CallbackId id, const CUpti_CallbackData *data)
+{
+    const struct ch_call_type *type = &call_types[id];
     struct ch_call call = {
         .type = type,
         .is_exit = data->callbackSite == CUPTI_API_EXIT,
@@ -36,6 +58,8 @@ static void report_call(const struct ch_call_type *type, const CUpti_CallbackDat
     };
     if (call.is_exit)
         call.result = *(const CUresult *)data->functionReturnValue;
+    else
+        enter_call(id);
     call.succeeded = call.is_exit && call.result == CUDA_SUCCESS;
     for (int i = 0; i < CH_LISTENER_COUNT; i++) {
         const struct ch_listener *listener =
@@ -43,6 +67,8 @@ static void report_call(const struct ch_call_type *type, const CUpti_CallbackDat
         if (listener && listener->on_call)
             listener->on_call(&call);
     }
+    if (call.is_exit && id == entered_id)
+        leave_call();
 }
 
 static void report_resource(CUpti_CallbackId id, const CUpti_ResourceData *data)
@@ -63,7 +89,7 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
     int saved_errno = errno;
     mute_depth++;
     if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
-        report_call(&call_types[id], data);
+        report_call(id, data);
     else if (domain == CUPTI_CB_DOMAIN_RESOURCE)
         report_resource(id, data);
     mute_depth--;
@@ -137,7 +163,8 @@ static ch_status enable_wanted_calls(void)
 {
     for (uint32_t id = 1; subscriber && id < MAX_CALL_IDS; id++) {
         bool wanted = call_types[id].name && is_wanted(&call_types[id]);
-        if (wanted == is_enabled[id])
+        is_due_off[id] = is_enabled[id] && !wanted;
+        if (wanted == is_enabled[id] || (!wanted && threads_inside[id]))
             continue;
         CUptiResult result =
             CH_CUPTI_RAW(cuptiEnableCallback, wanted, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);

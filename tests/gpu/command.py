@@ -39,6 +39,15 @@ def runtimes():
     tap.equal("the static runtime, counted live", got, (threads, SUM), run)
 
 
+def tracing_alone():
+    if not HAS_TRACE:
+        return tap.skip("a run that only traces", "no tracing")
+    run = Run([], [APP, "sequence"])
+    tap.equal("each launch has an id of its own", len(set(run.column("correlation"))), 8, run)
+    ranges = [row["ranges"] for row in run.rows]
+    tap.equal("and its ranges", ranges, 4 * [""] + 2 * ["inner"] + 2 * [""], run)
+
+
 def children():
     script = f"import os; os.chdir('/'); os.system('{APP} sequence && {APP} sequence')"
     run = Run([*ONE_PASS, "--count", "2"], ["python3", "-c", script])
@@ -149,6 +158,6 @@ def with_papi_folder():
 
 
 tap.run_all(
-    [runtimes, children, filters, graphs, beside_papi, unknown_event, occupancy]
+    [runtimes, tracing_alone, children, filters, graphs, beside_papi, unknown_event, occupancy]
     + [two_ranks, progress, doctor]
 )
