@@ -158,6 +158,18 @@ static void enter_launch(const struct ch_call *call, struct open_call *open)
     ch_modes_enter_launch(open->mode);
 }
 
+/* The driver runs some copies and fills as kernels, and CUPTI times those only if it times kernels.
+ * No counter range is open around them. */
+static void enter_transfer(struct open_call *open)
+{
+    open->queued = (struct ch_queued){
+        .work = open->record.kind == CH_CALL_COPY ? CH_WORK_COPY : CH_WORK_FILL, .will_run = true};
+    if (!ch_modes_are_per_launch())
+        return;
+    open->mode = CH_KERNELS_CONCURRENT;
+    ch_modes_enter_launch(open->mode);
+}
+
 static void enter_work(const struct ch_call *call, struct open_call *open)
 {
     open->origin.account = ch_accounts_enter_call();
@@ -166,9 +178,7 @@ static void enter_work(const struct ch_call *call, struct open_call *open)
     if (open->record.kind == CH_CALL_LAUNCH)
         enter_launch(call, open);
     else
-        open->queued = (struct ch_queued){.work = open->record.kind == CH_CALL_COPY ? CH_WORK_COPY
-                                                                                    : CH_WORK_FILL,
-                                          .will_run = true};
+        enter_transfer(open);
     ch_origins_add(&open->origin);
 }
 

@@ -33,6 +33,8 @@ def runtimes():
     tap.equal("the summary names the kernels", "add_slowly" in run.messages, True, run)
     if HAS_TRACE:
         tap.equal("each row has its time", all(run.column("duration_ns")), True, run)
+        kinds = [row["kind"] for row in run.table("copies")]
+        tap.equal("and so have the fills and copies", kinds, ["fill", "fill", "dtoh"], run)
     run = Run(["-e", "threads_launched"], [APP + "_static", "sequence"])
     threads = [256 * count for count in blocks(SEQUENCE)]
     got = run.column("threads_launched"), run.fields.get("sum")
