@@ -125,12 +125,16 @@ static ch_status find_parameters(struct ch_kernel *kernel)
     return kernel->argument_slots ? CH_OK : ch_fail_memory();
 }
 
+CUfunction ch_kernel_function(CUfunction handle)
+{
+    CUfunction function = NULL;
+    CUresult result = CH_DRIVER_RAW(cuKernelGetFunction, &function, (CUkernel)handle);
+    return result == CUDA_SUCCESS ? function : handle;
+}
+
 static ch_status describe(struct ch_context *context, struct ch_kernel *kernel)
 {
-    /* The runtime passes a CUkernel where the driver's signature has a CUfunction. */
-    if (CH_DRIVER_RAW(cuKernelGetFunction, &kernel->function, (CUkernel)kernel->handle) !=
-        CUDA_SUCCESS)
-        kernel->function = kernel->handle;
+    kernel->function = ch_kernel_function(kernel->handle);
     CH_TRY(CH_DRIVER(cuFuncLoad, kernel->function));
     CH_TRY(CH_DRIVER(cuFuncGetName, &kernel->symbol, kernel->function));
     kernel->name = ch_demangle(kernel->symbol);

@@ -47,4 +47,8 @@ ch_status ch_kernel_find(struct ch_context *context, CUfunction handle, struct c
 /* For when code is unloaded, since handles are then used again. */
 void ch_kernel_forget_all(struct ch_context *context);
 
+/* The runtime passes a CUkernel where the driver's signature has a CUfunction. This takes either,
+ * and gives the current context's function. */
+CUfunction ch_kernel_function(CUfunction handle);
+
 #endif

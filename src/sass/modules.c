@@ -151,7 +151,7 @@ static ch_status bind_module(CUcontext context, CUmodule handle, const char *sym
 
 static void bind_launched(const struct ch_call *call)
 {
-    CUfunction given = ch_decode_launch(call).function, function;
+    CUfunction given = ch_decode_launch(call).function;
     uint64_t key = (uintptr_t)given ^ (uint64_t)(uintptr_t)call->context << 17;
     pthread_mutex_lock(&lock);
     bool is_new =
@@ -159,10 +159,8 @@ static void bind_launched(const struct ch_call *call)
     pthread_mutex_unlock(&lock);
     if (!is_new || !call->symbol || ch_driver_load() != CH_OK)
         return;
-    if (CH_DRIVER_RAW(cuKernelGetFunction, &function, (CUkernel)given) != CUDA_SUCCESS)
-        function = given;
     CUmodule handle;
-    if (CH_DRIVER_RAW(cuFuncGetModule, &handle, function) != CUDA_SUCCESS)
+    if (CH_DRIVER_RAW(cuFuncGetModule, &handle, ch_kernel_function(given)) != CUDA_SUCCESS)
         return;
     /* With eager loading, a library is not the one that loads its code. */
     bool is_nvidias = ch_origin_is_called_by_nvidia();

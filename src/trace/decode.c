@@ -164,7 +164,7 @@ static struct ch_kernel_shape shape_of(const kernel_activity *activity, const ch
         .registers = activity->registersPerThread,
         .static_shared_bytes = activity->staticSharedMemory,
         .dynamic_shared_bytes = activity->dynamicSharedMemory,
-        .local_bytes = activity->localMemoryPerThread,
+        .local_bytes = CH_MAX(activity->localMemoryPerThread, symbol.local_bytes),
     };
 }
 

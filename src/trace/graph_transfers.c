@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/vector.h"
 #include "trace/buffers.h"
+#include "trace/symbols.h"
 #include "vendor/activity.h"
 
 #include <cupti.h>
@@ -60,6 +61,13 @@ static struct node describe_fill(size_t width, size_t height, unsigned element_s
     return (struct node){.bytes = width * CH_MAX(height, 1) * element_size};
 }
 
+static void note_kernel(CUgraphNode node)
+{
+    CUDA_KERNEL_NODE_PARAMS params = {0};
+    if (CH_DRIVER_RAW(cuGraphKernelNodeGetParams, node, &params) == CUDA_SUCCESS)
+        ch_symbols_note_kernel(params.func ? params.func : (CUfunction)params.kern);
+}
+
 /* A child graph's nodes are numbered anew, so with one of those nothing is known. */
 static bool add_node(struct graph *graph, CUgraphNode node)
 {
@@ -70,6 +78,8 @@ static bool add_node(struct graph *graph, CUgraphNode node)
     if (CH_DRIVER_RAW(cuGraphNodeGetType, node, &type) != CUDA_SUCCESS ||
         type == CU_GRAPH_NODE_TYPE_GRAPH)
         return false;
+    if (type == CU_GRAPH_NODE_TYPE_KERNEL)
+        note_kernel(node);
     if (type != CU_GRAPH_NODE_TYPE_MEMCPY && type != CU_GRAPH_NODE_TYPE_MEMSET)
         return true;
     bool is_copy = type == CU_GRAPH_NODE_TYPE_MEMCPY;

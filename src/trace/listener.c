@@ -133,8 +133,11 @@ static bool is_excluded(CUfunction function, const char *symbol)
     } cache[61];
     struct known *known = &cache[(uintptr_t)function % CH_COUNT_OF(cache)];
     unsigned attachment = ch_engine.attachments;
-    if (known->function != function || known->symbol != symbol || known->attachment != attachment)
+    if (known->function != function || known->symbol != symbol || known->attachment != attachment) {
+        if (has_timeline)
+            ch_symbols_note_kernel(function);
         *known = (struct known){function, symbol, attachment, ch_symbols_find(symbol).is_excluded};
+    }
     return known->is_excluded;
 }
 

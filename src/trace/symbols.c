@@ -45,6 +45,24 @@ struct ch_symbol ch_symbols_find(const char *symbol)
     return found;
 }
 
+void ch_symbols_note_kernel(CUfunction kernel)
+{
+    CUfunction function = ch_kernel_function(kernel);
+    const char *symbol = NULL;
+    int bytes = 0;
+    if (CH_DRIVER_RAW(cuFuncLoad, function) != CUDA_SUCCESS ||
+        CH_DRIVER_RAW(cuFuncGetName, &symbol, function) != CUDA_SUCCESS ||
+        CH_DRIVER_RAW(cuFuncGetAttribute, &bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, function) !=
+            CUDA_SUCCESS)
+        return;
+    ch_symbols_find(symbol);
+    pthread_mutex_lock(&lock);
+    struct ch_symbol *known = ch_map_get(&symbols, ch_hash_text(symbol));
+    if (known)
+        known->local_bytes = (uint32_t)bytes;
+    pthread_mutex_unlock(&lock);
+}
+
 uint32_t ch_symbols_hash(const char *symbol)
 {
     return (uint32_t)ch_hash_text(symbol) | 1;

@@ -70,7 +70,8 @@ template <int Size> __global__ void tiled(float *x)
     __shared__ float tile[Size];
     tile[threadIdx.x] = x[threadIdx.x];
     __syncthreads();
-    x[threadIdx.x] = tile[Size - 1 - threadIdx.x];
+    volatile float local[Size] = {tile[0]};
+    x[threadIdx.x] = tile[Size - 1 - threadIdx.x] + local[threadIdx.x];
 }
 } // namespace demo
 
@@ -114,6 +115,8 @@ static void kernels()
     tap_ok(shape.static_shared_bytes == 256 && shape.dynamic_shared_bytes == 96 &&
                kernels[0].shared_config_bytes > 0,
            "its shared memory");
+    tap_ok(shape.local_bytes >= 256 && shape.local_bytes == attributes.localSizeBytes,
+           "its local memory");
     tap_equal(shape.registers, std::max(attributes.numRegs, 16), "its registers");
     tap_equal(kernels[0].cache_config, CH_CACHE_SHARED, "its cache configuration");
     expect_text(recorded_name(CH_NAME_STREAM, kernels[0].span.stream, 0), "worker", "its stream");
