@@ -4,6 +4,7 @@
 #include "launcher/devices.h"
 #include "occupancy/occupancy.h"
 #include "store/writer.h"
+#include "vendor/activity.h"
 #include "vendor/queries.h"
 
 #include <sys/syscall.h>
@@ -111,8 +112,9 @@ struct ch_record_launch ch_describe_launch(const struct ch_offer *offer,
     unsigned long long id;
     if (CH_QUERY(cuCtxGetId, offer->context, &id))
         record.context = (uint32_t)id;
-    if (CH_QUERY(cuStreamGetId, offer->stream, &id))
-        record.stream = (uint32_t)id;
+    if (ch_activity_load() == CH_OK) /* the driver's own ids differ from those of the timeline */
+        (void)ch_activity.cuptiGetStreamIdEx(offer->context, offer->stream,
+                                             offer->stream == CU_STREAM_PER_THREAD, &record.stream);
     if (offer->is_in_graph)
         record.flags = is_kernel ? CH_LAUNCH_IN_GRAPH : CH_LAUNCH_WHOLE_GRAPH;
     if (is_kernel)

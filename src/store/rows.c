@@ -191,6 +191,13 @@ static void fill_from_launch(struct ch_kernel_row *row, const struct ch_record_l
                                      .stream = launch->stream};
 }
 
+/* The driver's count of blocks takes a preference for L1 at its word, but a launch may get more
+ * shared memory than that. Only the trace tells. */
+static bool needs_traced_occupancy(const struct ch_stored_occupancy *occupancy)
+{
+    return !occupancy || occupancy->limits[CH_LIMITER_SHARED_MEMORY] == occupancy->blocks_per_sm;
+}
+
 static ch_status visit_kernel(struct join *join, const struct ch_record_kernel *kernel,
                               const struct ch_paired_launch *launch)
 {
@@ -199,7 +206,6 @@ static ch_status visit_kernel(struct join *join, const struct ch_record_kernel *
     if (launch) {
         fill_from_launch(&row, &launch->record);
         CH_TRY(fill_values(join, launch->measurement_offset, &row));
-        row.grid_verdict = judge_grid(&row);
     }
     if (kernel) {
         row.shape = kernel->shape;
@@ -210,11 +216,13 @@ static ch_status visit_kernel(struct join *join, const struct ch_record_kernel *
     row.is_in_whole_graph = !launch && join->pairing.launches.count &&
                             (join->pairing.launches.items->record.flags & CH_LAUNCH_WHOLE_GRAPH);
     struct ch_stored_occupancy worked_out;
-    if (kernel && !row.occupancy) {
+    if (kernel && needs_traced_occupancy(row.occupancy)) {
         worked_out =
             ch_occupancy_of_kernel(ch_process_device(join->process, kernel->span.device), kernel);
-        row.occupancy = worked_out.blocks_per_sm ? &worked_out : NULL;
+        if (worked_out.blocks_per_sm && (!row.occupancy || kernel->shared_config_bytes))
+            row.occupancy = &worked_out;
     }
+    row.grid_verdict = judge_grid(&row);
     if (join->has_call) {
         row.call = &join->call;
         row.thread = join->call.thread;

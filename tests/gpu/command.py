@@ -103,20 +103,32 @@ def unknown_event():
     tap.equal("with an error", [row["subject"] for row in run.table("errors")], ["ipx"])
 
 
+def agrees_with_driver(row, blocks_per_sm):
+    """The last two kernels prefer L1, and may get more shared memory than the driver's call says."""
+    if ", 1024>" in row["kernel"]:
+        return int(row["blocks_per_sm"]) >= blocks_per_sm
+    return int(row["blocks_per_sm"]) == blocks_per_sm
+
+
 def occupancy():
-    for name, options in ("traced", []), ("selected", ["--kernel", "use"]):
-        run = Run(options, [APP, "occupancy"])
+    traced = Run([], [APP, "occupancy"])
+    counted = Run(["-e", "achieved_occupancy"], [APP, "occupancy"])
+    for name, run in ("traced", traced), ("counted", counted):
         drivers = [int(line) for line in run.output.split()]
         wrong = [
             (row["kernel"], row["block_x"], row["dynamic_shared_bytes"], row["shared_config_bytes"])
             + (row["blocks_per_sm"], want)
             for row, want in zip(run.rows, drivers)
-            if row["blocks_per_sm"] != str(want)
+            if not agrees_with_driver(row, want)
         ]
         got = len(run.rows), wrong
         tap.equal(f"{len(drivers)} launches, {name}, as the driver", got, (len(drivers), []), run)
         limiters = {part for row in run.rows for part in row["limiter"].split("+")}
         tap.equal("with every limiter", len(limiters - {""}), 4)
+    tap.equal("both runs agree", *(run.column("blocks_per_sm") for run in (traced, counted)))
+    if HAS_TRACE:
+        pairs = zip(counted.column("achieved_occupancy"), counted.column("theoretical_occupancy"))
+        tap.equal("no launch achieves more", [(a, t) for a, t in pairs if a > 1.02 * t], [])
 
 
 def two_ranks():
