@@ -40,11 +40,12 @@ ch_status ch_reach_add(const struct ch_context *context, struct ch_allocation *a
         reach->host |= allocation->kind == CH_MEMORY_HOST;
         return ch_vector_push(&reach->roots, allocation);
     }
-    /* Without peer access, another device's memory is out of reach whatever points to it. */
-    if (allocation->device != context->device)
+    /* Without peer access, another device's memory is out of reach whatever points to it. An older
+     * context may have been given that access unseen. */
+    if (allocation->device != context->device && !context->has_past)
         return CH_OK;
-    return ch_fail(CH_ENOSUPPORT, "it can reach memory of another context, which is never rolled "
-                                  "back: count it with a single-pass event set");
+    return ch_fail(CH_ENOSUPPORT, "it can reach memory of another context or GPU, which is never "
+                                  "rolled back: count it with a single-pass event set");
 }
 
 static ch_status check_pageable(const struct ch_context *context, uint64_t word)
@@ -126,9 +127,9 @@ static ch_status scan_word(const struct ch_context *context, uint64_t word, bool
         CH_TRY(ch_allocation_query(word, &found));
     if (found.size)
         return check_unregistered(context, word, reach);
-    size_t roots_before = reach->roots.count;
-    CH_TRY(add_overlapping(context, word - SLACK, word + SLACK, ch_reach_add, reach));
-    return is_trusted && reach->roots.count == roots_before ? check_pageable(context, word) : CH_OK;
+    if (is_trusted)
+        CH_TRY(check_pageable(context, word));
+    return add_overlapping(context, word - SLACK, word + SLACK, ch_reach_add, reach);
 }
 
 static ch_status scan_arguments(const struct ch_context *context, const struct ch_launch *launch,

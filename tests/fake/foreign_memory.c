@@ -176,6 +176,38 @@ static void host_page_tables(int has_opted_in)
     }
 }
 
+static void peer_access_from_before_the_attach(int is_at_init)
+{
+    fake_machine.devices = 2;
+    if (is_at_init)
+        set_setting("ATTACH", "init");
+    CUcontext owner = start_program(LATE), user = use_device(1);
+    OK(cuCtxEnablePeerAccess(owner, 0));
+    ENGINE_OK(ch_engine_attach());
+    OK(cuCtxSetCurrent(owner));
+    CUdeviceptr peers = allocate_zeroed(BYTES);
+    OK(cuCtxSetCurrent(user));
+    struct ch_set *counting = start_counting(REPLAYED);
+    increment(peers, 1);
+    expect_counts(counting, 0, 0, 1);
+    expect_words(peers, 1);
+}
+
+static void pageable_beside_registered(int attach)
+{
+    enum { PAGE = 4096, PAGE_WORDS = PAGE / sizeof(uint32_t) };
+    static _Alignas(PAGE) uint32_t words[2 * PAGE_WORDS];
+    uint32_t *ordinary = words + PAGE_WORDS + 16;
+    fake_machine.pageable_access = true;
+    start_program(attach);
+    struct ch_set *counting = start_counting(REPLAYED);
+    OK(cuMemHostRegister(words, PAGE, CU_MEMHOSTREGISTER_DEVICEMAP));
+    increment((uintptr_t)ordinary, 1);
+    expect_counts(counting, 0, 0, 1);
+    OK(cuCtxSynchronize());
+    expect_equal(ordinary[0], 1);
+}
+
 int main(int argc, char **argv)
 {
     static const char *const sharings[SHARINGS] = {"exported by IPC",      "imported by IPC",
@@ -190,6 +222,11 @@ int main(int argc, char **argv)
     for (int i = 0; i < 3 * ATTACHES; i++)
         run_case(pageable_memory, i, "a pointer into %s is unmeasured, %s", places[i / ATTACHES],
                  attach_names[i % ATTACHES]);
+    run_each_attach(
+        &(struct named_case){pageable_beside_registered, "so is one just past a registered page"},
+        1);
+    run_case(peer_access_from_before_the_attach, false, "peer access may be older than the attach");
+    run_case(peer_access_from_before_the_attach, true, "and than one at PAPI_library_init");
     run_case(stray_host_pointer, false, "a host pointer is harmless where kernels cannot use it");
     run_case(stray_host_pointer, true, "host pointers can be ignored on request");
     run_case(stale_pointer_in_padding, false, "a stale pointer in a large struct raises no alarm");
