@@ -1,12 +1,16 @@
 #include "replay/hush.h"
 
-#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 
+/* glibc's own stream, which is never freed. One that the program has put in its place is left be.
+ */
+extern FILE
+    standard_output __asm__("_IO_2_1_stdout_"); // NOLINT(cert-fio38-c,misc-non-copyable-objects)
+static FILE *const real_output = &standard_output;
+
 /* Never closed: another thread may have taken a copy of `stdout` while this was it. */
 static FILE *filter;
-static _Atomic(FILE *) real_output;
 static _Thread_local bool is_hushed;
 
 static ssize_t write_unless_hushed(void *unused, const char *bytes, size_t size)
@@ -20,19 +24,25 @@ static ssize_t write_unless_hushed(void *unused, const char *bytes, size_t size)
     return (ssize_t)written;
 }
 
+/* Other threads may lock one of the two streams and unlock the other, so they share a lock. */
+static bool open_filter(void)
+{
+    filter = fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_unless_hushed});
+    if (!filter)
+        return false;
+    setvbuf(filter, NULL, _IONBF, 0);
+    filter->_lock = real_output->_lock;
+    return true;
+}
+
 void ch_hush_begin(void)
 {
-    if (!filter) {
-        filter = fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_unless_hushed});
-        if (!filter)
-            return;
-        setvbuf(filter, NULL, _IONBF, 0);
-    }
-    if (stdout != filter)
-        real_output = stdout;
+    FILE *expected = real_output;
+    if (!filter && !open_filter())
+        return;
     filter->_fileno = real_output->_fileno; /* for fileno(stdout); writes do not use it */
-    is_hushed = true;
-    __atomic_store_n(&stdout, filter, __ATOMIC_RELEASE);
+    is_hushed = __atomic_compare_exchange_n(&stdout, &expected, filter, false, __ATOMIC_RELEASE,
+                                            __ATOMIC_RELAXED);
 }
 
 void ch_hush_end(void)

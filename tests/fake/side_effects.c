@@ -2,7 +2,13 @@
 #include "fake/counting.h"
 #include "fake/program.h"
 
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static uint32_t *batch;
@@ -54,6 +60,41 @@ static void checkpoint_beside_shared_memory(int is_forced)
         expect_equal(fake_usage().checkpoints_saved, 0);
         expect_message("PAPI_CUDAHOOK_ATTACH=init");
     }
+    expect_words(x, 2);
+}
+
+/* Any library that is not loaded yet will do, under the name of UCX's CUDA transport. */
+static void start_ucx(void)
+{
+    char folder[] = "/tmp/cudahook-XXXXXX", path[PATH_MAX];
+    struct link_map *map = NULL;
+    void *library = dlopen("libresolv.so.2", RTLD_LAZY);
+    expect(library && dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 && mkdtemp(folder));
+    snprintf(path, sizeof path, "%s/libuct_cuda.so", folder);
+    expect_equal(symlink(map->l_name, path), 0);
+    dlclose(library);
+    expect(dlopen(path, RTLD_LAZY));
+    unlink(path);
+    rmdir(folder);
+}
+
+static void start_nccl(void)
+{
+    char path[] = "/dev/shm/nccl-XXXXXX";
+    int file = mkstemp(path);
+    expect(file >= 0 && unlink(path) == 0);
+    expect(mmap(NULL, BYTES, PROT_READ, MAP_SHARED, file, 0) != MAP_FAILED);
+}
+
+static void checkpoint_beside_a_library(int is_nccl)
+{
+    start_program(LATE);
+    CUdeviceptr x = allocate_zeroed(BYTES);
+    struct ch_set *set = start_counting(REPLAYED);
+    (is_nccl ? start_nccl : start_ucx)();
+    increment(x, 2);
+    expect_counts(set, 0, 0, 2);
+    expect_equal(count_messages(is_nccl ? "what NCCL writes" : "what UCX writes"), 1);
     expect_words(x, 2);
 }
 
@@ -174,11 +215,52 @@ static void device_printf(int attach)
     expect_message("after the read");
 }
 
+static atomic_bool has_locked, is_replaying, has_unlocked;
+
+static int64_t wait_for_the_logger(const void *arguments)
+{
+    is_replaying |= fake_is_replay();
+    return is_replaying && !has_unlocked ? FAKE_BLOCKED : increment_body(arguments);
+}
+
+static void *log_across_a_replay(void *unused)
+{
+    flockfile(stdout);
+    has_locked = true;
+    while (!is_replaying)
+        usleep(100);
+    puts("from the logger");
+    funlockfile(stdout);
+    has_unlocked = true;
+    return unused;
+}
+
+static void output_is_locked_across_a_replay(int attach)
+{
+    static const struct fake_image image = {.kernels = {KERNEL("wait", wait_for_the_logger)},
+                                            .import = "vprintf"};
+    pthread_t logger;
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    start_program(attach);
+    CUdeviceptr x = allocate_zeroed(BYTES);
+    struct ch_set *set = start_counting(REPLAYED);
+    expect_equal(pthread_create(&logger, NULL, log_across_a_replay, NULL), 0);
+    while (!has_locked)
+        usleep(100);
+    launch(load_kernel(&image, "wait"), NULL, x, 0);
+    expect_exact(set);
+    expect_equal(ftrylockfile(stdout), 0);
+    funlockfile(stdout);
+    pthread_join(logger, NULL);
+    expect_message("from the logger");
+}
+
 int main(int argc, char **argv)
 {
     static const struct named_case with_both_engines[] = {
         {beside_mpi, "no checkpoint is made beside MPI"},
         {device_printf, "device printf appears once"},
+        {output_is_locked_across_a_replay, "another thread may hold stdout's lock meanwhile"},
         {nondeterministic_values, "the program keeps the values of its own run"},
         {nondeterministic_places, "and the places that its own run wrote"},
         {stray_write_spoils_no_value, "a write by replays alone spoils no value"},
@@ -188,6 +270,8 @@ int main(int argc, char **argv)
     run_case(data_loader, EARLY, "a data loader loses no write");
     run_case(data_loader, LATE, "checkpoints beside pinned memory print one notice");
     run_case(checkpoint_beside_shared_memory, false, "checkpoints refuse shared memory");
+    run_case(checkpoint_beside_a_library, false, "and UCX");
+    run_case(checkpoint_beside_a_library, true, "and NCCL");
     run_case(checkpoint_beside_shared_memory, true, "checkpoints can be forced");
     return cases_end();
 }
