@@ -1,6 +1,8 @@
 /* Creating, starting, reading and stopping event sets. */
 #include "engine/entry.h"
 
+#include "base/clock.h"
+#include "base/log.h"
 #include "engine/captures.h"
 #include "engine/lifetime.h"
 #include "engine/tracing.h"
@@ -51,6 +53,8 @@ static void stop(struct ch_set *set)
 void ch_set_destroy_locked(struct ch_set *set)
 {
     stop(set);
+    if (!ch_engine.is_counting) /* at the stop, the device may have been too busy for this */
+        ch_lifetime_release();
     for (size_t i = ch_engine.sets.count; i-- > 0;)
         if (ch_engine.sets.items[i] == set)
             ch_vector_remove(&ch_engine.sets, i);
@@ -147,6 +151,12 @@ ch_status ch_set_start(struct ch_set *set)
     return status;
 }
 
+static uint64_t booked_launches(const struct ch_set *set, int device)
+{
+    const uint64_t *books = set->devices[device].books;
+    return books[CH_LAUNCHES_MEASURED] + books[CH_LAUNCHES_UNMEASURED];
+}
+
 ch_status ch_set_read(struct ch_set *set, int64_t *values)
 {
     CH_TRY(ch_engine_enter());
@@ -154,15 +164,46 @@ ch_status ch_set_read(struct ch_set *set, int64_t *values)
     ch_status status = ch_set_evaluate(set);
     if (status == CH_OK)
         memcpy(values, set->encoded, set->count * sizeof *values);
+    for (int i = 0; i < set->device_count; i++)
+        set->devices[i].launches_read = booked_launches(set, i);
     ch_engine_leave();
+    ch_last_read = (struct ch_last_read){set, ch_now_ns()};
     return status;
 }
 
+/* Launches that are still pending count after the reset. Any that were settled since the read
+ * cannot be taken out of the totals again, and are marked. */
+static void clear_what_was_read(struct ch_set *set)
+{
+    uint64_t unread[CH_MAX_DEVICES];
+    int devices = set->device_count;
+    for (int i = 0; i < devices; i++)
+        unread[i] = booked_launches(set, i) - set->devices[i].launches_read;
+    ch_set_clear(set);
+    for (int i = 0; i < devices; i++) {
+        if (!unread[i])
+            continue;
+        ch_set_book(set, i, CH_LAUNCHES_UNMEASURED, unread[i]);
+        ch_log_once("between read and reset",
+                    "another thread's launch fell between a read and a reset, and is unmeasured: "
+                    "give each thread that launches a set of its own");
+    }
+}
+
+/* PAPI_accum and TAU read and at once reset, and must not lose what other threads launch between.
+ */
 ch_status ch_set_reset(struct ch_set *set)
 {
+    enum { AT_ONCE_NS = 20000 };
+    bool follows_read = ch_last_read.set == set && ch_now_ns() - ch_last_read.ns < AT_ONCE_NS;
+    ch_last_read.set = NULL;
     CH_TRY(ch_engine_enter());
-    settle(set, "a reset");
-    ch_set_clear(set);
+    if (follows_read) {
+        clear_what_was_read(set);
+    } else {
+        settle(set, "a reset");
+        ch_set_clear(set);
+    }
     ch_tracing_reset(set);
     ch_engine_leave();
     return CH_OK;

@@ -15,6 +15,7 @@
 #include <pthread.h>
 
 struct ch_engine ch_engine;
+_Thread_local struct ch_last_read ch_last_read;
 
 uint64_t ch_thread_id(void)
 {

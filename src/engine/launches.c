@@ -193,6 +193,7 @@ bool ch_launch_enter(const struct ch_call *call)
 {
     struct ch_launch_call launch = ch_decode_launch(call);
     this_call.route = ROUTE_NONE;
+    ch_last_read.set = NULL;
     if (ch_captures_has(call->context, launch.stream))
         return false;
     ch_status status = describe(call, &launch);

@@ -121,6 +121,7 @@ void ch_set_clear(struct ch_set *set)
         if (device->has_counts)
             ch_totals_clear(device->totals);
         device->has_counts = false;
+        device->launches_read = 0;
         memset(device->books, 0, sizeof device->books);
     }
     /* Zero has the same bits as an integer and as a double. */

@@ -13,6 +13,7 @@ struct ch_set_device {
     bool has_counts;
     bool is_in_batch; /* has launches in the open window or live pass */
     uint64_t books[CH_BOOKKEEPING_COUNT];
+    uint64_t launches_read; /* those in the books at the last read */
 };
 
 struct ch_set {

@@ -22,6 +22,12 @@ struct ch_engine {
 
 extern struct ch_engine ch_engine;
 
+/* This thread's last read, if it has launched nothing since. */
+extern _Thread_local struct ch_last_read {
+    const struct ch_set *set;
+    uint64_t ns;
+} ch_last_read;
+
 /* Never 0, and never used again by another thread. */
 uint64_t ch_thread_id(void);
 

@@ -158,6 +158,40 @@ static void stop_lets_go(int variant)
     expect(!memcmp(fake_usage().calls, before.calls, sizeof before.calls));
 }
 
+static struct ch_set *running_set;
+
+static void stop_within_the_call(const char *function, bool has_acted)
+{
+    if (!has_acted || strcmp(function, "cuCtxSynchronize") != 0)
+        return;
+    fake_machine.delay = NULL;
+    ENGINE_OK(ch_set_stop(running_set));
+    expect(fake_callback_is_enabled("cuCtxSynchronize"));
+    expect(!fake_callback_is_enabled("cuStreamSynchronize"));
+}
+
+static void callback_outlasts_its_call(int variant)
+{
+    CUdeviceptr x;
+    running_set = begin(variant, &x);
+    fake_machine.delay = stop_within_the_call;
+    OK(cuCtxSynchronize());
+    expect(!fake_machine.delay && !fake_callback_is_enabled("cuCtxSynchronize"));
+}
+
+static void busy_at_the_stop(int variant)
+{
+    CUdeviceptr x;
+    struct ch_set *set = begin(variant, &x);
+    increment(x, 1);
+    OK(cuLaunchHostFunc(make_stream(), fake_wait_for_gate, &gate));
+    ENGINE_OK(ch_set_stop(set));
+    gate = 1;
+    OK(cuCtxSynchronize());
+    ch_set_destroy(set);
+    expect_equal(fake_usage().held_counters, 0);
+}
+
 static void start_before_the_context(int counting)
 {
     struct ch_set *set = start_counting((enum counting)counting);
@@ -289,6 +323,8 @@ int main(int argc, char **argv)
         {box_copy, "a copy of a box"},
         {every_launch_call, "every launch call"},
         {idle_reads_touch_nothing, "a read with no new launch touches nothing"},
+        {callback_outlasts_its_call, "a callback stays on until its call returns"},
+        {busy_at_the_stop, "what a stop could not let go of goes with the set"},
         {stop_lets_go, "after a stop, launches are not hooked"},
     };
     cases_begin(argc, argv);

@@ -2,6 +2,9 @@
 #include "fake/counting.h"
 #include "fake/program.h"
 
+#include "base/clock.h"
+#include "engine/state.h"
+
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -355,6 +358,51 @@ static void exit_keeps_its_code(int counting)
     }
 }
 
+static void *launch_once(void *x)
+{
+    OK(cuCtxSetCurrent(context));
+    increment(*(CUdeviceptr *)x, 1);
+    return NULL;
+}
+
+static void launch_on_a_thread(CUdeviceptr x)
+{
+    pthread_t thread;
+    expect_equal(pthread_create(&thread, NULL, launch_once, &x), 0);
+    pthread_join(thread, NULL);
+}
+
+/* No test can be sure of winning the race, so it says when the read was. */
+static void reset_as_if_at_once(struct ch_set *set)
+{
+    ch_last_read.ns = ch_now_ns();
+    ENGINE_OK(ch_set_reset(set));
+}
+
+static void launch_between_read_and_reset(int counting)
+{
+    context = start_program(EARLY);
+    CUdeviceptr x = allocate_zeroed(BYTES);
+    struct ch_set *set = start_counting(counting);
+    struct reading reading = {0};
+    /* An interrupt may still come between the two lines of the reset. */
+    for (int attempt = 0; attempt < 5 && !reading.kernels; attempt++) {
+        increment(x, 2);
+        read_set(set);
+        launch_on_a_thread(x);
+        reset_as_if_at_once(set);
+        reading = read_set(set);
+    }
+    expect(reading.kernels == 1 && reading.measured == 1 && !reading.unmeasured);
+    increment(x, 1);
+    reset_as_if_at_once(set);
+    expect_counts(set, 0, 0, 0);
+    launch_on_a_thread(x);
+    usleep(100);
+    ENGINE_OK(ch_set_reset(set));
+    expect_counts(set, 0, 0, 0);
+}
+
 int main(int argc, char **argv)
 {
     static const struct named_case everywhere[] = {
@@ -369,6 +417,7 @@ int main(int argc, char **argv)
     };
     static const struct named_case each_counting[] = {
         {oldest_set_gets_the_rest, "a thread with no set counts for the oldest"},
+        {launch_between_read_and_reset, "a launch between a read and its reset is kept"},
         {start_while_others_launch, "starts and stops while other threads launch"},
         {fork_in_a_window, "fork, exec and system"},
         {exit_keeps_its_code, "exit from any thread with a set running"},
