@@ -48,7 +48,7 @@ static const struct ch_plan *find_live_plan(void)
     if (!plan || plan->passes > 1 || claim.wants_inspection || (claim.ticket && !serves_observer))
         return NULL;
     /* CUPTI does not patch the kernels of a graph, and would report zeros for them. */
-    if (request.is_graph && plan->patches_kernels)
+    if ((request.is_graph && plan->patches_kernels) || request.spans_contexts)
         return NULL;
     return ch_setting_is(CH_SETTING_CACHE, "flush") ? NULL : plan;
 }
@@ -115,6 +115,10 @@ static ch_status check_surroundings(void)
     if (request.is_excluded)
         return ch_fail(CH_ESTATE,
                        "it is excluded (see PAPI_CUDAHOOK_EXCLUDE and PAPI_CUDAHOOK_NCCL)");
+    if (request.spans_contexts)
+        return ch_fail(CH_ENOSUPPORT,
+                       "the graph has kernels of another context or GPU, which the "
+                       "launching one's counters do not see: give each its own graph");
     if (ch_captures_active())
         return ch_fail(CH_ESTATE,
                        "a stream was being captured, during which nothing can be counted");

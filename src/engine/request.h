@@ -15,7 +15,7 @@ struct ch_request {
     const char *name;      /* of the first kernel */
     struct ch_claim claim; /* the owner, and any one of the tickets */
     const char *obstacle;  /* why a graph cannot be replayed */
-    bool is_graph, has_transfers, is_excluded, may_block;
+    bool is_graph, has_transfers, is_excluded, may_block, spans_contexts;
 };
 
 /* Empties the request, keeping its vectors. */

@@ -76,12 +76,14 @@ static void replace_steps(struct ch_context *context, struct ch_graph *graph, si
                           size_t count, CUgraph source)
 {
     struct ch_graph new = read_graph(context, source, NULL);
-    if (new.obstacle || new.steps.count != count ||
-        (count && !inherit(graph->steps.items + first, &new, new.is_chain))) {
+    bool fits = new.steps.count == count;
+    bool is_paired = fits && (!count || inherit(graph->steps.items + first, &new, new.is_chain));
+    if (new.obstacle || !is_paired)
         graph->obstacle = new.obstacle ? new.obstacle : lost_track;
-        count = 0;
-    }
-    for (size_t i = 0; i < count; i++) {
+    graph->may_block |= new.may_block;
+    /* Even a graph that is never replayed must show its excluded kernels. */
+    for (size_t i = 0; fits && i < count; i++) {
+        new.steps.items[i].is_enabled |= !is_paired;
         struct ch_graph_step old = graph->steps.items[first + i];
         graph->steps.items[first + i] = new.steps.items[i];
         new.steps.items[i] = old;

@@ -21,7 +21,8 @@ struct ch_graph {
     CH_VECTOR(struct ch_graph_step) steps;
     const char *obstacle; /* why it cannot be replayed, or NULL */
     bool may_block;       /* has a node that may wait for the outside world */
-    bool is_chain;        /* no two nodes can run at once, so their order is the only one */
+    bool spans_contexts;
+    bool is_chain; /* no two nodes can run at once, so their order is the only one */
 };
 
 /* These follow the driver's calls. What they cannot follow makes an obstacle. */

@@ -64,7 +64,8 @@ static ch_status read_kernel_node(struct ch_context *context, CUgraphNode node,
     CH_TRY(read_attribute(node, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, attributes, &count));
     CUDA_KERNEL_NODE_PARAMS params = {0};
     CH_TRY(CH_DRIVER(cuGraphKernelNodeGetParams, node, &params));
-    if (params.ctx && params.ctx != context->handle)
+    graph->spans_contexts |= params.ctx && params.ctx != context->handle;
+    if (graph->spans_contexts)
         return ch_fail(CH_ENOSUPPORT, "the graph spans several contexts");
     return ch_graph_read_kernel(context, &params, attributes, count, op);
 }

@@ -324,6 +324,49 @@ static void start_and_stop_in_a_capture(int counting)
     expect_equal(read_set(set).work, 501 + 502 + 503);
 }
 
+static void update_brings_an_excluded_kernel(int counting)
+{
+    static atomic_int open_gate = 1;
+    CUgraph sources[2];
+    CUgraphExec exec;
+    set_up(EARLY);
+    for (int i = 0; i < 2; i++) {
+        OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+        OK(cuLaunchHostFunc(stream, fake_wait_for_gate, &open_gate));
+        launch(i ? kernels.nccl : kernels.increment, stream, x, 0);
+        OK(cuStreamEndCapture(stream, &sources[i]));
+    }
+    OK(cuGraphInstantiateWithFlags(&exec, sources[0], 0));
+    OK(cuGraphExecUpdate(exec, sources[1], &(CUgraphExecUpdateResultInfo){0}));
+    struct ch_set *set = start_counting(counting);
+    OK(cuGraphLaunch(exec, stream));
+    expect_counts(set, 0, 0, 1);
+    expect_message("it is excluded");
+    gate = 1;
+    OK(cuCtxSynchronize());
+}
+
+static void kernel_of_another_device(int counting)
+{
+    CUgraph source;
+    CUgraphNode node;
+    CUgraphExec exec;
+    fake_machine.devices = 2;
+    set_up(EARLY);
+    CUDA_KERNEL_NODE_PARAMS params = {NULL, 1, 1, 1, 32, 1, 1, .ctx = use_device(1)};
+    struct arguments arguments = {allocate_zeroed(BYTES), WORDS, 0};
+    params.kernelParams = (void *[]){&arguments.x, &arguments.count, &arguments.y};
+    OK(cuKernelGetFunction(&params.func, (CUkernel)kernels.increment));
+    OK(cuGraphCreate(&source, 0));
+    OK(cuGraphAddKernelNode(&node, source, NULL, 0, &params));
+    use_device(0);
+    OK(cuGraphInstantiateWithFlags(&exec, source, 0));
+    struct ch_set *set = start_counting(counting);
+    OK(cuGraphLaunch(exec, stream));
+    expect_counts(set, 0, 0, 1);
+    expect_message("another context or GPU");
+}
+
 int main(int argc, char **argv)
 {
     static const struct named_case everywhere[] = {
@@ -338,6 +381,8 @@ int main(int argc, char **argv)
         {download_node, "a graph that copies to the host"},
         {allocation_node, "a graph that allocates"},
         {excluded_node, "a graph with an excluded kernel"},
+        {update_brings_an_excluded_kernel, "an update brings one into a graph with a host node"},
+        {kernel_of_another_device, "a graph with another GPU's kernel is unmeasured"},
         {overlapping_captures, "nothing opens until every capture has ended"},
         {start_and_stop_in_a_capture, "a stop and a start during a capture"},
     };
