@@ -326,8 +326,6 @@ struct ch_record_dropped {
     uint32_t reserved;
 };
 
-enum ch_extension_owner { CH_EXTENSION_SASS = 1 };
-
 /* Tail: whatever its owner defines. */
 struct ch_record_extension {
     struct ch_record_header header;

@@ -31,9 +31,7 @@ libengine_la_SOURCES += \
 	src/trace/symbols.h \
 	src/trace/timeline.c \
 	src/trace/timeline.h \
-	src/trace/tracing.c \
-	src/vendor/activity.c \
-	src/vendor/activity.h
+	src/trace/tracing.c
 
 libcudahook_la_SOURCES += src/trace/annotate.c
 pkginclude_HEADERS = src/cudahook/annotate.h

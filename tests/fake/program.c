@@ -193,14 +193,15 @@ CUmemGenericAllocationHandle create_physical(size_t granules)
 {
     CUmemGenericAllocationHandle handle;
     CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                      .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+                                      .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = 0}};
     OK(cuMemCreate(&handle, granules * GRANULE, &properties, 0));
     return handle;
 }
 
 void map(CUdeviceptr address, size_t granules, CUmemGenericAllocationHandle handle)
 {
-    CUmemAccessDesc access = {{CU_MEM_LOCATION_TYPE_DEVICE, 0}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    CUmemAccessDesc access = {{.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = 0},
+                              CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
     OK(cuMemMap(address, granules * GRANULE, 0, handle, 0));
     OK(cuMemSetAccess(address, granules * GRANULE, &access, 1));
 }

@@ -118,7 +118,8 @@ static void a_read_only_alias_is_not_written(int unused)
     CUmemGenericAllocationHandle handle = create_physical(1);
     map(x, 1, handle);
     map(alias, 1, handle);
-    CUmemAccessDesc read_only = {{CU_MEM_LOCATION_TYPE_DEVICE, 0}, CU_MEM_ACCESS_FLAGS_PROT_READ};
+    CUmemAccessDesc read_only = {{.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = 0},
+                                 CU_MEM_ACCESS_FLAGS_PROT_READ};
     OK(cuMemSetAccess(alias, GRANULE, &read_only, 1));
     zero(x, BYTES);
     struct ch_set *set = start_counting(REPLAYED);
