@@ -8,7 +8,9 @@
 #include "events/name.h"
 #include "events/plan.h"
 #include "events/suggest.h"
+#include "vendor/cupti.h"
 #include "vendor/device.h"
+#include "vendor/driver.h"
 
 #include <math.h>
 #include <pthread.h>
@@ -145,6 +147,26 @@ static ch_status check_plannable(const struct ch_event *event)
     return CH_OK;
 }
 
+/* With CUPTI 13.2 on a driver of 13.0, such metrics are all 0, and no call fails. */
+static ch_status check_patching(const struct ch_event *event)
+{
+    int driver = 0;
+    bool patches = false;
+    for (size_t i = 0; i < event->formula->step_count; i++)
+        patches |= event->formula->steps[i].metric &&
+                   ch_metric_patches_kernels(event->formula->steps[i].metric);
+    if (!patches)
+        return CH_OK;
+    CH_TRY(CH_DRIVER(cuDriverGetVersion, &driver));
+    int cupti = ch_cupti_cuda_version(ch_cupti_version());
+    if (cupti <= driver)
+        return CH_OK;
+    return ch_fail(CH_ENOSUPPORT,
+                   "%s needs kernels patched, which a CUPTI of CUDA %d.%d cannot do on a driver of "
+                   "CUDA %d.%d: use the driver's own version of CUPTI, or update the driver",
+                   event->name, cupti / 1000, cupti % 1000 / 10, driver / 1000, driver % 1000 / 10);
+}
+
 ch_status ch_event_check_machine(const struct ch_event *event)
 {
     CH_TRY(check_plannable(event));
@@ -152,6 +174,7 @@ ch_status ch_event_check_machine(const struct ch_event *event)
     CH_TRY(ch_device_check_ordinal(is_anywhere ? 0 : event->device));
     if (event->source != CH_SOURCE_COUNTERS)
         return CH_OK;
+    CH_TRY(check_patching(event));
     if (!is_anywhere)
         return ch_device_check_counters(event->device);
     /* One GPU that cannot count, such as a display card, must not rule out the others. */

@@ -117,3 +117,8 @@ bool ch_metric_counts_gaps(const char *resolved)
         return false;
     return !starts_with_any(resolved, memory_units) || contains_any(resolved, of_cycles);
 }
+
+bool ch_metric_patches_kernels(const char *metric)
+{
+    return strstr(metric, "sass");
+}

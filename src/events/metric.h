@@ -18,4 +18,7 @@ bool ch_metric_is_additive(const char *resolved);
 /* Whether one range around many kernels could give another value than a range for each. */
 bool ch_metric_counts_gaps(const char *resolved);
 
+/* Whether CUPTI counts it by adding code to the kernel. */
+bool ch_metric_patches_kernels(const char *metric);
+
 #endif

@@ -32,7 +32,7 @@ static ch_status add_metrics(struct ch_plan *plan, const struct ch_catalogue *ca
         plan->metrics[plan->metric_count] = step->metric;
         CH_TRY(ch_map_put(&plan->state->places, step->key, &plan->metrics[plan->metric_count++]));
         plan->needs_kernel_ranges |= ch_metric_counts_gaps(step->metric);
-        plan->patches_kernels |= strstr(step->metric, "sass") != NULL;
+        plan->patches_kernels |= ch_metric_patches_kernels(step->metric);
     }
     return CH_OK;
 }

@@ -200,9 +200,9 @@ static void decode_kernel(const kernel_activity *activity)
 /* From CUPTI 12.8, one record can stand for several copies of a batch. The count follows. */
 static double copies_in(const copy_activity *activity)
 {
-    enum { CUPTI_OF_CUDA_12_8 = 26 };
+    enum { CUDA_12_8 = 12080 };
     uint64_t count = 1;
-    if (ch_cupti_version() >= CUPTI_OF_CUDA_12_8)
+    if (ch_cupti_cuda_version(ch_cupti_version()) >= CUDA_12_8)
         memcpy(&count, activity + 1, sizeof count);
     return (double)CH_MAX(count, 1);
 }

@@ -2,6 +2,8 @@
 #include "fake/counting.h"
 #include "fake/program.h"
 
+#include "vendor/cupti.h"
+
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -227,6 +229,21 @@ static void failed_restore_stops_the_process(int attach)
     expect(strstr(ending.messages, "could not be put back"));
 }
 
+static void driver_older_than_cupti(int unused)
+{
+    const struct ch_event *event = NULL;
+    (void)unused;
+    fake_machine.driver_version = 12040;
+    ENGINE_OK(ch_event_lookup("dram__bytes_read.sum", &event));
+    ENGINE_OK(ch_event_check_machine(event));
+    ENGINE_OK(ch_event_lookup("flop_count_sp", &event));
+    expect_equal(ch_event_check_machine(event), CH_ENOSUPPORT);
+    expect(strstr(ch_error_text(), "on a driver of CUDA 12.4"));
+    expect_equal(ch_cupti_cuda_version(24), 12060);
+    expect_equal(ch_cupti_cuda_version(130001), 13000);
+    expect_equal(ch_cupti_cuda_version(130200), 13020);
+}
+
 int main(int argc, char **argv)
 {
     static const struct named_case everywhere[] = {
@@ -254,6 +271,7 @@ int main(int argc, char **argv)
                      counting_names[COUNTING(i)], attach_names[ATTACH(i)]);
     run_case(no_gpu, false, "no GPU");
     run_case(no_gpu, true, "no visible GPU");
+    run_case(driver_older_than_cupti, 0, "a CUPTI newer than the driver patches no kernels");
     run_case(bad_exclusion, 0, "an exclusion that is no regular expression");
     return cases_end();
 }

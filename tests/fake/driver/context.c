@@ -44,7 +44,7 @@ FAKE_API(cuInit, FAKE_ANY_TIME, Flags)
 
 FAKE_API(cuDriverGetVersion, FAKE_ANY_TIME, driverVersion)
 {
-    *p->driverVersion = CUDA_VERSION;
+    *p->driverVersion = fake_machine.driver_version ? fake_machine.driver_version : CUDA_VERSION;
     return CUDA_SUCCESS;
 }
 

@@ -30,7 +30,7 @@ enum fake_call_kind { FAKE_DRIVER_CALL, FAKE_CUPTI_CALL, FAKE_HOST_ALLOCATION, F
 
 /* The surroundings, which a test may change while no other thread runs. */
 extern struct fake_machine {
-    int devices;
+    int devices, driver_version; /* the latter is 0 for the headers' */
     size_t device_bytes;
     bool pageable_access, host_page_tables;
     bool counters_forbidden, counters_held;
