@@ -2,16 +2,19 @@
 
 #include <string.h>
 
-enum { PIECE_BYTES = 4 << 20, MOST_RECORD_BYTES = CH_MOST_RECORD_SLOTS * CH_SLOT_BYTES };
+enum { PIECE_BYTES = 2 << 20, MOST_RECORD_BYTES = CH_MOST_RECORD_SLOTS * CH_SLOT_BYTES };
 
 ch_status ch_records_open(struct ch_record_source *source, const struct ch_sass_listing *listing,
                           CUstream stream)
 {
     size_t count = listing->instructions.count;
-    *source = (struct ch_record_source){listing, calloc(count, sizeof *source->forms), stream,
-                                        .piece = malloc(PIECE_BYTES)};
-    if (!source->forms || !source->piece)
+    *source =
+        (struct ch_record_source){listing, calloc(count, sizeof *source->forms), .stream = stream};
+    if (!source->forms)
         return ch_fail_memory();
+    void *pinned = NULL;
+    CH_TRY(CH_DRIVER(cuMemHostAlloc, &pinned, PIECE_BYTES, 0));
+    source->piece = pinned;
     /* A form that is not understood matters only within the range, where the rewriter refuses it.
      */
     for (size_t i = 0; i < count; i++)
@@ -23,7 +26,8 @@ ch_status ch_records_open(struct ch_record_source *source, const struct ch_sass_
 void ch_records_close(struct ch_record_source *source)
 {
     free(source->forms);
-    free(source->piece);
+    if (source->piece)
+        (void)CH_DRIVER_RAW(cuMemFreeHost, source->piece);
 }
 
 void ch_records_start_pass(struct ch_record_source *source, uint64_t end)
@@ -46,25 +50,41 @@ static ch_status fetch(struct ch_record_source *source, uint64_t address, const 
     return CH_OK;
 }
 
+/* For every lane, active or not: loops of fixed length become vector code. */
+static void add_bases(const struct ch_address_form *form, const uint8_t *restrict bases,
+                      uint64_t offset, uint64_t *restrict addresses)
+{
+    uint64_t wide;
+    uint32_t narrow, scale = form->scale;
+    if (form->base == CH_NO_REGISTER) {
+        for (size_t lane = 0; lane < CH_LANES; lane++)
+            addresses[lane] = form->is_wide ? offset : (uint32_t)offset;
+    } else if (form->is_wide) {
+        for (size_t lane = 0; lane < CH_LANES; lane++) {
+            memcpy(&wide, bases + lane * sizeof wide, sizeof wide);
+            addresses[lane] = wide + offset;
+        }
+    } else {
+        for (size_t lane = 0; lane < CH_LANES; lane++) {
+            memcpy(&narrow, bases + lane * sizeof narrow, sizeof narrow);
+            addresses[lane] = narrow * scale + (uint32_t)offset;
+        }
+    }
+}
+
 static void decode_addresses(const struct ch_address_form *form, uint32_t extra,
-                             const uint8_t *lanes, struct ch_traced_record *record)
+                             const uint8_t *bases, struct ch_traced_record *record)
 {
     bool has_uniform = form->uniform != CH_NO_REGISTER;
-    uint64_t offset = (uint64_t)form->offset + (has_uniform ? extra : 0);
     record->accessed = record->guarded;
     if (!has_uniform && form->predicate != CH_NO_REGISTER)
         record->accessed &= extra;
+    add_bases(form, bases, (uint64_t)form->offset + (has_uniform ? extra : 0), record->addresses);
+    if (record->accessed == UINT32_MAX)
+        return;
     uint64_t *out = record->addresses;
-    for (uint32_t left = record->accessed; left; left &= left - 1) {
-        size_t lane = (size_t)__builtin_ctz(left);
-        uint64_t wide = 0;
-        uint32_t narrow = 0;
-        if (form->base != CH_NO_REGISTER && form->is_wide)
-            memcpy(&wide, lanes + lane * sizeof wide, sizeof wide);
-        else if (form->base != CH_NO_REGISTER)
-            memcpy(&narrow, lanes + lane * sizeof narrow, sizeof narrow);
-        *out++ = form->is_wide ? wide + offset : (uint32_t)(narrow * form->scale + offset);
-    }
+    for (uint32_t left = record->accessed; left; left &= left - 1)
+        *out++ = record->addresses[__builtin_ctz(left)];
 }
 
 static ch_status damaged(void)

@@ -12,13 +12,22 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { BUFFER_BYTES = 1 << 18, MOST_ITEM_BYTES = 512 };
+enum { BUFFER_BYTES = 1 << 18, MOST_ITEM_BYTES = 512, PATTERNS = 256 };
+
+/* How the lanes' addresses lay around the first. An instruction mostly repeats its last pattern. */
+struct pattern {
+    uint64_t offsets[CH_LANES];
+    int count;
+    size_t size;
+    uint8_t bytes[MOST_ITEM_BYTES]; /* as it is written */
+};
 
 struct ch_trace_writer {
     int file, error;
     void *compressor;
     const struct ch_sass_listing *listing;
     uint64_t *last_address; /* of each static instruction */
+    struct pattern patterns[PATTERNS];
     uint32_t next_index, active;
     size_t used;
     char path[PATH_MAX], unfinished_path[PATH_MAX + 8];
@@ -119,18 +128,37 @@ static ch_status status_of(const struct ch_trace_writer *writer)
     return ch_fail(CH_ESYSTEM, "cannot write %.400s: %s", writer->path, strerror(writer->error));
 }
 
+/* The unfinished file reserves the name. */
+static int create_numbered(struct ch_trace_writer *writer, const char *folder,
+                           const struct ch_traced_launch *launch, unsigned number)
+{
+    char suffix[16] = "";
+    if (number > 1)
+        snprintf(suffix, sizeof suffix, ".%u", number);
+    snprintf(writer->path, sizeof writer->path,
+             "%s/" CH_SASS_SUBFOLDER "/%s-%" PRIu64 "-%" PRIu64 "%s" CH_TRACE_SUFFIX, folder,
+             launch->host, launch->numbers.pid, launch->numbers.launch, suffix);
+    snprintf(writer->unfinished_path, sizeof writer->unfinished_path, "%s.part", writer->path);
+    writer->file = open(writer->unfinished_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (writer->file < 0)
+        return errno;
+    if (access(writer->path, F_OK) != 0)
+        return 0;
+    close(writer->file);
+    unlink(writer->unfinished_path);
+    return EEXIST;
+}
+
+/* Process ids repeat, as in containers and after exec. */
 static void create_file(struct ch_trace_writer *writer, const char *folder,
                         const struct ch_traced_launch *launch)
 {
     snprintf(writer->path, sizeof writer->path, "%s/" CH_SASS_SUBFOLDER, folder);
     (void)mkdir(writer->path, 0777); /* a failure that matters shows below */
-    snprintf(writer->path, sizeof writer->path,
-             "%s/" CH_SASS_SUBFOLDER "/%s-%" PRIu64 "-%" PRIu64 CH_TRACE_SUFFIX, folder,
-             launch->host, launch->numbers.pid, launch->numbers.launch);
-    snprintf(writer->unfinished_path, sizeof writer->unfinished_path, "%s.part", writer->path);
-    writer->file = open(writer->unfinished_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    if (writer->file < 0)
-        writer->error = errno;
+    unsigned number = 1;
+    do
+        writer->error = create_numbered(writer, folder, launch, number++);
+    while (writer->error == EEXIST);
 }
 
 static void free_writer(struct ch_trace_writer *writer)
@@ -175,19 +203,44 @@ void ch_trace_writer_begin_warp(struct ch_trace_writer *writer, const struct ch_
     writer->active = (uint32_t)warp->lanes;
 }
 
-static uint8_t *encode_addresses(uint8_t *out, const uint64_t *addresses, int count, uint64_t *last)
+static void encode_pattern(struct pattern *pattern, const uint64_t *addresses, int count)
 {
-    out = encode(out, ch_zigzag(addresses[0] - *last));
-    *last = addresses[0];
-    if (count == 1)
-        return out;
     uint64_t stride = addresses[1] - addresses[0], differences = 0;
+    for (int i = 0; i < count; i++)
+        pattern->offsets[i] = addresses[i] - addresses[0];
     for (int i = 2; i < count; i++)
         differences |= (addresses[i] - addresses[i - 1]) ^ stride;
-    out = encode(out, differences ? CH_TRACE_SCATTERED : CH_TRACE_STRIDED);
+    uint8_t *out = encode(pattern->bytes, differences ? CH_TRACE_SCATTERED : CH_TRACE_STRIDED);
     for (int i = 1; i < (differences ? count : 2); i++)
         out = encode(out, ch_zigzag(addresses[i] - addresses[i - 1]));
-    return out;
+    pattern->count = count;
+    pattern->size = (size_t)(out - pattern->bytes);
+}
+
+/* Only whole warps are compared: a loop of fixed length becomes vector code. */
+static bool has_pattern(const struct pattern *pattern, const uint64_t *addresses, int count)
+{
+    uint64_t differences = 0;
+    if (count != CH_LANES || pattern->count != CH_LANES)
+        return false;
+    for (int i = 0; i < CH_LANES; i++)
+        differences |= (addresses[i] - addresses[0]) ^ pattern->offsets[i];
+    return !differences;
+}
+
+static uint8_t *encode_addresses(struct ch_trace_writer *writer, uint8_t *out,
+                                 const struct ch_traced_record *record)
+{
+    int count = record->accessed == UINT32_MAX ? CH_LANES : __builtin_popcount(record->accessed);
+    uint64_t *last = &writer->last_address[record->index];
+    out = encode(out, ch_zigzag(record->addresses[0] - *last));
+    *last = record->addresses[0];
+    if (count == 1)
+        return out;
+    struct pattern *pattern = &writer->patterns[record->index % PATTERNS];
+    if (!has_pattern(pattern, record->addresses, count))
+        encode_pattern(pattern, record->addresses, count);
+    return mempcpy(out, pattern->bytes, pattern->size);
 }
 
 void ch_trace_writer_add(struct ch_trace_writer *writer, const struct ch_traced_record *record)
@@ -205,8 +258,7 @@ void ch_trace_writer_add(struct ch_trace_writer *writer, const struct ch_traced_
     if (flags & CH_TRACE_OWN_ACCESSED)
         out = encode(out, record->accessed);
     if (has_space && record->accessed)
-        out = encode_addresses(out, record->addresses, __builtin_popcount(record->accessed),
-                               &writer->last_address[record->index]);
+        out = encode_addresses(writer, out, record);
     writer->used = (size_t)(out - writer->plain);
     writer->next_index = record->index + 1;
     writer->active = record->active;

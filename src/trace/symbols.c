@@ -14,7 +14,8 @@ static struct ch_symbol describe(const char *symbol)
 {
     char *name = ch_demangle(symbol);
     struct ch_symbol described = {ch_store_string(symbol), ch_store_string(name ? name : symbol),
-                                  ch_kernel_is_excluded(name ? name : symbol, symbol)};
+                                  .is_excluded =
+                                      ch_kernel_is_excluded(name ? name : symbol, symbol)};
     free(name);
     return described;
 }

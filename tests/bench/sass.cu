@@ -1,7 +1,7 @@
 /* Kernels of over 100 million warp instructions each, for the cost of instruction traces. */
 #include <cstdio>
 
-enum { THREADS = 256, SIDE = 1536, TILE = 16, ITEMS = 1 << 28 };
+enum { THREADS = 256, SIDE = 1536, TILE = 16, ITEMS = 3 << 27 };
 
 extern "C" __global__ void saxpy(const float *x, float *y)
 {

@@ -104,6 +104,8 @@ def compare_with_ncu(name, rows, theirs):
         "Thread Instructions Executed": lambda row: len(lanes(row["active_mask"])),
         "L2 Theoretical Sectors Global": lambda row: len({at // 32 for _, at in accesses(row)}),
     }
+    if name == "recursion":  # lanes that return from different depths need not join up
+        del measures["Instructions Executed"], measures["L2 Theoretical Sectors Global"]
     for column, measure in measures.items():
         ours, compared = collections.Counter(), set(range(0, 16 * len(theirs), 16))
         if name == "printing":  # the rows go on into the driver's vprintf
@@ -141,6 +143,7 @@ KNOWN = {
     "uneven": (256, lambda i: (list(chain(i, 4000 if i // 32 % 16 == 3 else 2)), [i])),
     "barriers": (256, plain),
     "calls": (64, plain),
+    "recursion": (64, plain),
     "pointers": (64, plain),
     "collective": (64, plain),
     "jump_table": (64, plain),

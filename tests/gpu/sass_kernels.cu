@@ -87,10 +87,17 @@ static __device__ __noinline__ unsigned fibonacci(unsigned n)
     return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2);
 }
 
+/* Each warp recurses to a depth of its own. */
 KERNEL calls(const unsigned *in, unsigned *out)
 {
     unsigned value = in[thread_id()];
-    out[thread_id()] = fibonacci(value % 6) + (unsigned)(1e9 / (value % 1000 + 1.5));
+    out[thread_id()] = fibonacci(thread_id() / 32 + 2) + (unsigned)(1e9 / (value % 1000 + 1.5));
+}
+
+/* Each lane does. */
+KERNEL recursion(const unsigned *in, unsigned *out)
+{
+    out[thread_id()] = fibonacci(in[thread_id()] % 6);
 }
 
 static __device__ __noinline__ unsigned triple(unsigned value)
@@ -384,7 +391,7 @@ static const struct Case {
     CASE(clusters, 4, 256),     CASE(cub_reduction, 8, 256),
     CASE(printing, 1, 64),      CASE(big_shared, 2, 256, 90000),
     CASE(collective, 2, 64),    CASE(crowded, 1, 1024),
-    CASE(many_warps, 2000, 64),
+    CASE(many_warps, 2000, 64), CASE(recursion, 2, 64),
 };
 
 static bool run(const Case &test, const unsigned *in, unsigned *out)

@@ -39,6 +39,19 @@ static CUresult release(CUdeviceptr address)
     return CUDA_SUCCESS;
 }
 
+static CUresult allocate_pinned(void **bytes, size_t size, unsigned flags)
+{
+    (void)flags;
+    *bytes = malloc(size);
+    gpu.allocations++;
+    return CUDA_SUCCESS;
+}
+
+static CUresult release_pinned(void *bytes)
+{
+    return release((uintptr_t)bytes);
+}
+
 static CUresult get_info(size_t *free_bytes, size_t *total_bytes)
 {
     *free_bytes = *total_bytes = 1 << 30;
@@ -297,6 +310,8 @@ int main(void)
     tap_require(ch_nvdisasm_list(&elf, &code.kernel, &listing) == CH_OK && mkdtemp(folder));
     ch_driver = (struct ch_driver){.cuMemAlloc = allocate,
                                    .cuMemFree = release,
+                                   .cuMemHostAlloc = allocate_pinned,
+                                   .cuMemFreeHost = release_pinned,
                                    .cuMemGetInfo = get_info,
                                    .cuMemcpyAsync = copy,
                                    .cuMemsetD8Async = fill,

@@ -186,7 +186,8 @@ FAKE_API(cuGraphKernelNodeGetParams_v2, FAKE_DRIVER, hNode, nodeParams)
                                                .blockDimY = launch->block[1],
                                                .blockDimZ = launch->block[2],
                                                .sharedMemBytes = launch->shared_bytes,
-                                               .kernelParams = p->hNode->parameters};
+                                               .kernelParams = p->hNode->parameters,
+                                               .ctx = function->object.context};
     return CUDA_SUCCESS;
 }
 
