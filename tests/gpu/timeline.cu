@@ -70,8 +70,9 @@ template <int Size> __global__ void tiled(float *x)
     __shared__ float tile[Size];
     tile[threadIdx.x] = x[threadIdx.x];
     __syncthreads();
-    volatile float local[Size] = {tile[0]};
-    x[threadIdx.x] = tile[Size - 1 - threadIdx.x] + local[threadIdx.x];
+    float local[Size] = {}; // indexed as it runs, so it is not in registers
+    local[threadIdx.x] = tile[Size - 1 - threadIdx.x];
+    x[threadIdx.x] = local[(unsigned)tile[0] % Size];
 }
 } // namespace demo
 
