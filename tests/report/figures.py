@@ -147,6 +147,23 @@ def test_instructions(folder):
         check(f"the text has {name}", re.search(pattern, text), text[text.find("Instructions") :])
 
 
+def test_precisions():
+    folder = make_run("halves")
+    data = report_json(folder)
+    points = [row["points"] for row in data["roofline"]]
+    equal(
+        "a kernel that saturates half2 is on the fp16 roof",
+        pick(points[0][0], "precision", "flops", "flops_per_second", "roof"),
+        ["fp16", 2e7, 2e13, 2e13],
+    )
+    equal("its event is as measured", data["kernels"][0]["events"]["flop_count_hp"]["value"], 1e7)
+    want = [["fp16"], ["fp64"], ["fp16", "fp32"]]
+    got = [[point["precision"] for point in row] for row in points]
+    equal("a precision with under 1% of the flops has no point", got, want)
+    got = re.findall(r"^  (fp\d\d) ", report(folder).stdout, re.MULTILINE)
+    equal("nor a row in the text", got, ["fp16", "fp64", "fp16", "fp32"])
+
+
 def test_imperfect_runs():
     for rank in 1, 0:
         ranks = make_run("known", "ranks", rank=rank)
@@ -249,6 +266,7 @@ test_occupancy_and_roofline(known_data)
 test_text(known)
 test_summary(known)
 test_instructions(known)
+test_precisions()
 test_imperfect_runs()
 test_recorded_run()
 test_damaged_files(known)

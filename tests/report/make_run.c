@@ -26,8 +26,11 @@ struct launch {
 
 static void write_device(const char *name)
 {
-    struct ch_record_device device = {
-        .name = ch_store_string(name), .sm_count = 100, .peak_fp32 = 1e13, .peak_dram_bytes = 1e12};
+    struct ch_record_device device = {.name = ch_store_string(name),
+                                      .sm_count = 100,
+                                      .peak_fp16 = 2e13,
+                                      .peak_fp32 = 1e13,
+                                      .peak_dram_bytes = 1e12};
     ch_store_write(&device);
 }
 
@@ -226,6 +229,19 @@ static void unpopped(void)
     }
 }
 
+/* In 1 us, the device can issue 5e6 HFMA2s, which flop_count_hp counts as 2 each. */
+static void halves(void)
+{
+    write_device("Test GPU");
+    write_event(0, "flop_count_hp", "flop", 0);
+    write_event(1, "flop_count_sp", "flop", 0);
+    write_event(2, "flop_count_dp", "flop", 0);
+    write_event(3, "dram__bytes.sum", "byte", 0);
+    write_launch((struct launch){"saturated", 1000, 8, 0, (double[]){1e7, 0, 0, 1000}, NULL});
+    write_launch((struct launch){"constants", 900, 8, 0, (double[]){4e3, 9e3, 1e6, 1000}, NULL});
+    write_launch((struct launch){"mixed", 800, 8, 0, (double[]){6e3, 1e6, 0, 1000}, NULL});
+}
+
 static void empty(void)
 {
 }
@@ -237,7 +253,7 @@ int main(int argc, char **argv)
         void (*write)(void);
     } scenarios[] = {{"known", known},         {"untraced", untraced}, {"killed", killed},
                      {"names", awkward_names}, {"large", large},       {"unpopped", unpopped},
-                     {"empty", empty}};
+                     {"halves", halves},       {"empty", empty}};
     for (size_t i = 0; argc > 2 && i < CH_COUNT_OF(scenarios); i++) {
         if (strcmp(argv[1], scenarios[i].name) != 0)
             continue;

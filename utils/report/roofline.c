@@ -6,6 +6,14 @@
 #include <string.h>
 #include <strings.h>
 
+/* flop_count_hp counts an instruction as if it worked on one half, but each works on a packed pair,
+ * which is what the fp16 roof assumes. */
+static const double flops_per_count[CH_PRECISION_COUNT] = {
+    [CH_FP16] = 2, [CH_FP32] = 1, [CH_FP64] = 1};
+
+/* The compiler loads constants with HFMA2, so most kernels seem to do a little fp16 arithmetic. */
+static const double least_share = 0.01;
+
 /* Any other qualifier, such as :scale, makes it a different quantity. */
 static bool is_total_of(const char *name, const char *base)
 {
@@ -68,18 +76,26 @@ void ch_roofline_add(struct ch_roofline_sum *sum, const struct ch_roofline_event
             return;
     for (int i = 0; i < CH_PRECISION_COUNT; i++)
         if (events->flops[i] >= 0)
-            sum->flops[i] += value_of(row, events->flops[i]);
+            sum->flops[i] += flops_per_count[i] * value_of(row, events->flops[i]);
     sum->launches++;
     sum->bytes += bytes;
     sum->ns += ns;
 }
 
+bool ch_roofline_has_point(const struct ch_roofline_sum *sum, enum ch_precision precision)
+{
+    double all = 0;
+    for (int i = 0; i < CH_PRECISION_COUNT; i++)
+        all += sum->flops[i];
+    return sum->flops[precision] > 0 && sum->flops[precision] >= least_share * all;
+}
+
 bool ch_roofline_place(const struct ch_roofline_sum *sum, enum ch_precision precision,
                        const struct ch_record_device *device, struct ch_roofline_point *point)
 {
-    double flops = sum->flops[precision];
-    if (!(flops > 0))
+    if (!ch_roofline_has_point(sum, precision))
         return false;
+    double flops = sum->flops[precision];
     *point = (struct ch_roofline_point){
         .intensity = sum->bytes > 0 ? flops / sum->bytes : INFINITY,
         .rate = flops / sum->ns * 1e9,

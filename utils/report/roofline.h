@@ -34,7 +34,10 @@ struct ch_roofline_point {
     bool is_under_memory_roof;
 };
 
-/* Returns false if there was no arithmetic of that precision. `device` may be NULL. */
+/* False for a precision with next to none of the arithmetic. */
+bool ch_roofline_has_point(const struct ch_roofline_sum *sum, enum ch_precision precision);
+
+/* Returns false if that precision has no point. `device` may be NULL. */
 bool ch_roofline_place(const struct ch_roofline_sum *sum, enum ch_precision precision,
                        const struct ch_record_device *device, struct ch_roofline_point *point);
 

@@ -267,10 +267,11 @@ static void print_occupancy(const struct ch_report *report, const struct ch_term
 static size_t count_points(const struct ch_report *report)
 {
     size_t count = 0;
-    for (size_t i = 0; i < report->rooflines.list.count; i++)
+    for (size_t i = 0; i < report->rooflines.list.count; i++) {
+        const struct ch_report_roofline *item = report->rooflines.list.items[i];
         for (int precision = 0; precision < CH_PRECISION_COUNT; precision++)
-            count += ((struct ch_report_roofline *)report->rooflines.list.items[i])
-                         ->sum.flops[precision] > 0;
+            count += ch_roofline_has_point(&item->sum, precision);
+    }
     return count;
 }
 
