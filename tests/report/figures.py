@@ -164,6 +164,38 @@ def test_precisions():
     equal("nor a row in the text", got, ["fp16", "fp64", "fp16", "fp32"])
 
 
+def test_whole_graphs():
+    folder = make_run("traced_graph")
+    data = report_json(folder)
+    contains("a whole graph is no launch", report(folder).stdout, "2 launches of 2 kernels, 3.00 us")
+    equal("nor in a range", data["ranges"][0]["launches"], 2)
+    equal("and nothing is said to be missing", data["warnings"], [])
+
+    folder = make_run("counted_graphs")
+    data = report_json(folder)
+    keys = "launches", "measured", "in_whole_graphs", "unmeasured", "unselected"
+    equal("its kernels are measured if it is", pick(data["total"], *keys), [5, 3, 2, 2, 0])
+    equal(
+        "and otherwise have its cause",
+        [pick(row, "message", "count") for row in data["unmeasured"]],
+        [["the counters were busy", 2]],
+    )
+    events = data["ranges"][0]["events"]
+    equal(
+        "a range has its values once",
+        pick(events["flop_count_sp"], "value", "launches", "partial", "whole_graphs"),
+        [700, 3, False, 1],
+    )
+    equal("weighted by its kernels' times", events["achieved_occupancy"]["value"], 40)
+    graph = by_name(data["kernels"])["(a whole graph)"]
+    got = graph["whole_graph"], graph["events"]["flop_count_sp"]["value"]
+    equal("its own row has them too", got, (True, 600))
+    text = report(folder).stdout
+    for part in "5 launches of 2 kernels", "own: 2 launches", "100 to 600 a launch or whole graph":
+        contains(f"the text has '{part}'", text, part)
+    check("all its kernels were traced", "not traced" not in text, text)
+
+
 def test_imperfect_runs():
     for rank in 1, 0:
         ranks = make_run("known", "ranks", rank=rank)
@@ -267,6 +299,7 @@ test_text(known)
 test_summary(known)
 test_instructions(known)
 test_precisions()
+test_whole_graphs()
 test_imperfect_runs()
 test_recorded_run()
 test_damaged_files(known)

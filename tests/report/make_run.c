@@ -65,6 +65,13 @@ static struct ch_gpu_span write_call(const char *name, ch_scope_id scope, uint64
         .start_ns = now - gpu_ns, .end_ns = now, .correlation = correlation, .stream = STREAM};
 }
 
+static void write_measurement(const double *values, const char *cause)
+{
+    struct ch_record_measurement measurement = {.correlation = correlation,
+                                                .cause = ch_store_string(cause)};
+    ch_store_write_with(&measurement, values, values ? EVENT_COUNT * sizeof(double) : 0);
+}
+
 static void write_launch(struct launch launch)
 {
     struct ch_gpu_span span = write_call("cudaLaunchKernel", launch.scope, launch.ns);
@@ -82,10 +89,7 @@ static void write_launch(struct launch launch)
                                              .shape = shape,
                                              .occupancy = {50, 4, 32, {8, 4, CH_NO_LIMIT, 32}}};
     ch_store_write(&launch_record);
-    struct ch_record_measurement measurement = {.correlation = correlation,
-                                                .cause = ch_store_string(launch.cause)};
-    ch_store_write_with(&measurement, launch.values,
-                        launch.values ? EVENT_COUNT * sizeof(double) : 0);
+    write_measurement(launch.values, launch.cause);
 }
 
 static void write_upload(uint64_t bytes, uint64_t ns, enum ch_stored_memory kind, ch_scope_id scope)
@@ -242,6 +246,39 @@ static void halves(void)
     write_launch((struct launch){"mixed", 800, 8, 0, (double[]){6e3, 1e6, 0, 1000}, NULL});
 }
 
+/* Two kernels, of 1 and 2 us. */
+static void write_whole_graph(ch_scope_id scope, const double *values, const char *cause)
+{
+    struct ch_gpu_span span = write_call("cudaGraphLaunch", scope, 3000);
+    struct ch_record_kernel first = {.span = span, .shape.name = ch_store_string("first")};
+    struct ch_record_kernel second = {.span = span, .shape.name = ch_store_string("second")};
+    first.span.end_ns = second.span.start_ns = span.start_ns + 1000;
+    first.shape.grid[0] = second.shape.grid[0] = 1;
+    ch_store_write(&first);
+    ch_store_write(&second);
+    struct ch_record_launch launch = {.time_ns = span.start_ns,
+                                      .correlation = correlation,
+                                      .flags = CH_LAUNCH_WHOLE_GRAPH,
+                                      .shape.name = ch_store_string("(a whole graph)")};
+    ch_store_write(&launch);
+    if (values || cause)
+        write_measurement(values, cause);
+}
+
+static void traced_graph(void)
+{
+    write_whole_graph(scope_of(0, "step"), NULL, NULL);
+}
+
+static void counted_graphs(void)
+{
+    write_events();
+    ch_scope_id step = scope_of(0, "step");
+    write_launch((struct launch){"first", 1000, 8, step, (double[]){100, 1, 1, 10}, NULL});
+    write_whole_graph(step, (double[]){600, 1, 1, 50}, NULL);
+    write_whole_graph(0, NULL, "the counters were busy");
+}
+
 static void empty(void)
 {
 }
@@ -251,9 +288,16 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*write)(void);
-    } scenarios[] = {{"known", known},         {"untraced", untraced}, {"killed", killed},
-                     {"names", awkward_names}, {"large", large},       {"unpopped", unpopped},
-                     {"halves", halves},       {"empty", empty}};
+    } scenarios[] = {{"known", known},
+                     {"untraced", untraced},
+                     {"killed", killed},
+                     {"names", awkward_names},
+                     {"large", large},
+                     {"unpopped", unpopped},
+                     {"halves", halves},
+                     {"traced_graph", traced_graph},
+                     {"counted_graphs", counted_graphs},
+                     {"empty", empty}};
     for (size_t i = 0; argc > 2 && i < CH_COUNT_OF(scenarios); i++) {
         if (strcmp(argv[1], scenarios[i].name) != 0)
             continue;

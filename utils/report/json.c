@@ -42,6 +42,8 @@ static void put_stat(struct ch_json *json, const char *key, const struct ch_stat
     ch_json_put_real(json, "max", stat->max);
     ch_json_put_count(json, "launches", stat->count);
     ch_json_put_flag(json, "partial", stat->count < launches);
+    if (stat->whole_graphs)
+        ch_json_put_count(json, "whole_graphs", stat->whole_graphs);
     ch_json_close(json, '}');
 }
 
@@ -63,6 +65,7 @@ static void put_kernel(struct writer writer, const void *item)
     const struct ch_report_kernel *kernel = item;
     ch_json_put_count(writer.json, "id", kernel->number);
     ch_json_put_text(writer.json, "name", kernel->name);
+    ch_json_put_flag(writer.json, "whole_graph", kernel->is_whole_graph);
     put_tally(writer, &kernel->tally);
 }
 
@@ -351,6 +354,7 @@ void ch_report_put_json(const struct ch_report *report, size_t top, struct ch_js
     put_tally(writer, &report->total);
     ch_json_put_count(json, "unmeasured", report->unmeasured);
     ch_json_put_count(json, "unselected", report->unselected);
+    ch_json_put_count(json, "in_whole_graphs", report->in_whole_graphs);
     ch_json_close(json, '}');
     put_lists(writer, top);
     ch_json_open(json, "instruction_traces", '[');

@@ -14,6 +14,7 @@ struct builder {
     struct ch_roofline_events events;
     /* Of one process. */
     struct ch_open_ranges ranges;
+    struct ch_coverage graph; /* the kernels so far of a whole graph, whose own row follows them */
     CH_VECTOR(struct interval) overhead;
 };
 
@@ -61,13 +62,13 @@ static struct ch_report_device *find_device(struct ch_report *report,
 }
 
 static ch_status add_launch_to_ranges(struct builder *builder, const struct ch_kernel_row *row,
-                                      double ns)
+                                      struct ch_coverage coverage)
 {
     struct ch_report *report = builder->report;
     const struct ch_open_range *open;
     CH_TRY(ch_open_ranges_find(&builder->ranges, report, row->process, row->scope, &open));
     for (; open; open = open->outer)
-        CH_TRY(ch_tally_add(&open->range->tally, row, report->run->events.count, ns));
+        CH_TRY(ch_tally_add(&open->range->tally, row, report->run->events.count, coverage));
     return CH_OK;
 }
 
@@ -104,14 +105,14 @@ static ch_status add_to_class(struct builder *builder, const struct ch_kernel_ro
     class->total_ns += ch_elapsed(row->span.start_ns, row->span.end_ns);
     class->occupancy = *row->occupancy;
     ch_stat_add(&class->achieved, row->achieved_occupancy,
-                ch_counted_duration(&builder->events, row));
+                (struct ch_coverage){.ns = ch_counted_duration(&builder->events, row)});
     class->too_small += row->grid_verdict == CH_GRID_TOO_SMALL;
     class->large_enough += row->grid_verdict == CH_GRID_LARGE_ENOUGH;
     return CH_OK;
 }
 
 static ch_status add_measurement(struct builder *builder, const struct ch_kernel_row *row,
-                                 struct ch_roofline_key key)
+                                 struct ch_roofline_key key, struct ch_coverage coverage)
 {
     struct ch_report *report = builder->report;
     if (row->values) {
@@ -120,21 +121,37 @@ static ch_status add_measurement(struct builder *builder, const struct ch_kernel
         if (!roofline)
             return ch_fail_memory();
         ch_roofline_add(&roofline->sum, &builder->events, row);
+        report->in_whole_graphs += coverage.graph_kernels;
         return CH_OK;
     }
     if (!row->launch && row->process->filter) {
         report->unselected++;
         return CH_OK;
     }
-    report->unmeasured++;
+    report->unmeasured += ch_covered_launches(coverage);
     const char *cause = *row->cause ? row->cause : "the run has no values for it";
     return add_problem(report, &report->causes,
-                       (struct ch_problem_key){"unmeasured", key.kernel->name, cause}, 1);
+                       (struct ch_problem_key){"unmeasured", key.kernel->name, cause},
+                       ch_covered_launches(coverage));
 }
 
-static ch_status visit_kernel(void *context, const struct ch_kernel_row *row)
+static struct ch_coverage take_coverage(struct builder *builder, const struct ch_kernel_row *row)
 {
-    struct builder *builder = context;
+    struct ch_coverage coverage = {.ns = ch_counted_duration(&builder->events, row)};
+    if (row->is_in_whole_graph) {
+        builder->graph.graph_kernels++;
+        builder->graph.ns += coverage.ns;
+    } else if (row->launch && (row->launch->flags & CH_LAUNCH_WHOLE_GRAPH)) {
+        coverage.graph_kernels = builder->graph.graph_kernels;
+        coverage.ns = coverage.ns > 0 ? coverage.ns : builder->graph.ns;
+        builder->graph = (struct ch_coverage){0};
+    }
+    return coverage;
+}
+
+static ch_status add_to_kernel(struct builder *builder, const struct ch_kernel_row *row,
+                               struct ch_coverage coverage)
+{
     struct ch_report *report = builder->report;
     const char *name = ch_texts_share(&report->texts, row->name);
     struct ch_report_kernel *kernel =
@@ -144,14 +161,27 @@ static ch_status visit_kernel(void *context, const struct ch_kernel_row *row)
         return ch_fail_memory();
 
     size_t event_count = report->run->events.count;
-    double ns = ch_counted_duration(&builder->events, row);
-    CH_TRY(ch_tally_add(&report->total, row, event_count, ns));
-    CH_TRY(ch_tally_add(&kernel->tally, row, event_count, ns));
+    kernel->is_whole_graph |= coverage.graph_kernels > 0;
+    CH_TRY(ch_tally_add(&kernel->tally, row, event_count, (struct ch_coverage){.ns = coverage.ns}));
     if (row->occupancy)
         CH_TRY(add_to_class(builder, row, key));
-    if (event_count)
-        CH_TRY(add_measurement(builder, row, key));
-    return add_launch_to_ranges(builder, row, ns);
+    /* Whether a whole graph's kernels were measured is for the graph's row to say. */
+    if (event_count && !row->is_in_whole_graph)
+        CH_TRY(add_measurement(builder, row, key, coverage));
+    return CH_OK;
+}
+
+static ch_status visit_kernel(void *context, const struct ch_kernel_row *row)
+{
+    struct builder *builder = context;
+    size_t event_count = builder->report->run->events.count;
+    struct ch_coverage coverage = take_coverage(builder, row);
+    /* With no values to hold, a graph's row has nothing to add to those of its kernels. */
+    if (coverage.graph_kernels && !event_count)
+        return CH_OK;
+    CH_TRY(ch_tally_add(&builder->report->total, row, event_count, coverage));
+    CH_TRY(add_to_kernel(builder, row, coverage));
+    return add_launch_to_ranges(builder, row, coverage);
 }
 
 struct ch_transfer_key ch_transfer_key_of(const struct ch_record_copy *copy)

@@ -19,7 +19,8 @@ struct ch_report_device {
 
 struct ch_report_kernel {
     const char *name;
-    size_t number; /* from 1, by time */
+    size_t number;       /* from 1, by time */
+    bool is_whole_graph; /* no kernel: it holds the values of graphs whose kernels are listed too */
     struct ch_tally tally;
 };
 
@@ -86,9 +87,10 @@ struct ch_report_problem {
 struct ch_report {
     struct ch_run *run;
     struct ch_tally total;
-    uint64_t unmeasured;  /* selected, and with no values */
-    uint64_t unselected;  /* in a run with events */
-    uint64_t overhead_ns; /* summed over processes; work that overlaps in one counts once */
+    uint64_t unmeasured;      /* selected, and with no values */
+    uint64_t unselected;      /* in a run with events */
+    uint64_t in_whole_graphs; /* measured, but only together with the rest of their graph */
+    uint64_t overhead_ns;     /* summed over processes; work that overlaps in one counts once */
     /* The longest first. */
     struct ch_keyed kernels, classes, rooflines, ranges, transfers, calls, overheads;
     struct ch_keyed devices;

@@ -15,17 +15,18 @@ void ch_durations_add(struct ch_durations *durations, uint64_t ns)
     durations->count++;
 }
 
-void ch_stat_add(struct ch_stat *stat, double value, double ns)
+void ch_stat_add(struct ch_stat *stat, double value, struct ch_coverage coverage)
 {
     if (!isfinite(value))
         return;
     stat->min = stat->count ? fmin(stat->min, value) : value;
     stat->max = stat->count ? fmax(stat->max, value) : value;
-    stat->count++;
+    stat->count += ch_covered_launches(coverage);
+    stat->whole_graphs += coverage.graph_kernels > 0;
     stat->sum += value;
-    stat->weighted_sum += (long double)value * ns;
-    stat->weight += ns;
-    stat->unweighted += !(ns > 0);
+    stat->weighted_sum += (long double)value * coverage.ns;
+    stat->weight += coverage.ns;
+    stat->unweighted += !(coverage.ns > 0);
 }
 
 enum ch_method ch_stat_method(const struct ch_stat *stat, bool is_ratio)
@@ -54,18 +55,18 @@ double ch_stat_value(const struct ch_stat *stat, bool is_ratio)
 }
 
 ch_status ch_tally_add(struct ch_tally *tally, const struct ch_kernel_row *row, size_t event_count,
-                       double ns)
+                       struct ch_coverage coverage)
 {
-    tally->launches++;
+    tally->launches += !coverage.graph_kernels;
     if (row->kernel)
         ch_durations_add(&tally->time, ch_elapsed(row->span.start_ns, row->span.end_ns));
     if (!row->values || !event_count)
         return CH_OK;
     if (!tally->stats && !(tally->stats = calloc(event_count, sizeof *tally->stats)))
         return ch_fail_memory();
-    tally->measured++;
+    tally->measured += ch_covered_launches(coverage);
     for (size_t i = 0; i < event_count; i++)
-        ch_stat_add(&tally->stats[i], row->values[i], ns);
+        ch_stat_add(&tally->stats[i], row->values[i], coverage);
     return CH_OK;
 }
 

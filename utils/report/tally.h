@@ -15,15 +15,28 @@ struct ch_durations {
 uint64_t ch_elapsed(uint64_t start_ns, uint64_t end_ns);
 void ch_durations_add(struct ch_durations *durations, uint64_t ns);
 
+/* What one row's values are of. */
+struct ch_coverage {
+    double ns; /* 0 if the duration is not known */
+    /* For a graph counted as a whole, its kernels, which rows of their own add as launches. */
+    uint64_t graph_kernels;
+};
+
+static inline uint64_t ch_covered_launches(struct ch_coverage coverage)
+{
+    return coverage.graph_kernels ? coverage.graph_kernels : 1;
+}
+
 /* One event over some launches. */
 struct ch_stat {
     long double sum, weighted_sum, weight;
     double min, max;
     uint64_t count, unweighted;
+    uint64_t whole_graphs; /* values that are each of all the kernels of a graph */
 };
 
-/* Passes over a value that is not finite. `ns` is 0 if the launch's duration is not known. */
-void ch_stat_add(struct ch_stat *stat, double value, double ns);
+/* Passes over a value that is not finite. */
+void ch_stat_add(struct ch_stat *stat, double value, struct ch_coverage coverage);
 
 enum ch_method {
     CH_METHOD_NONE,     /* no launch has a value */
@@ -43,7 +56,7 @@ struct ch_tally {
 };
 
 ch_status ch_tally_add(struct ch_tally *tally, const struct ch_kernel_row *row, size_t event_count,
-                       double ns);
+                       struct ch_coverage coverage);
 
 /* Never NULL. */
 const struct ch_stat *ch_tally_stat(const struct ch_tally *tally, size_t event);

@@ -14,10 +14,18 @@ static void print_warning(void *context, const char *sentence)
     fputc('\n', terminal->out);
 }
 
+static size_t count_kernels(const struct ch_report *report)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < report->kernels.list.count; i++)
+        count += !((struct ch_report_kernel *)report->kernels.list.items[i])->is_whole_graph;
+    return count;
+}
+
 static void print_totals(const struct ch_report *report, const struct ch_terminal *terminal)
 {
     const struct ch_tally *total = &report->total;
-    size_t kernels = report->kernels.list.count, processes = report->run->processes.count;
+    size_t kernels = count_kernels(report), processes = report->run->processes.count;
     fprintf(terminal->out, "%s of %s kernel%s", ch_say_launches(total->launches).text,
             ch_say_count(kernels).text, kernels == 1 ? "" : "s");
     if (processes > 1)
@@ -142,6 +150,16 @@ static struct ch_words say_value(const struct ch_stat *stat, bool is_ratio)
                   ch_say_number(ch_stat_value(stat, is_ratio)).text);
 }
 
+static struct ch_words say_spread(const struct ch_stat *stat)
+{
+    if (stat->min != stat->max)
+        return ch_say(" (%s to %s a launch%s)", ch_say_number(stat->min).text,
+                      ch_say_number(stat->max).text, stat->whole_graphs ? " or whole graph" : "");
+    if (stat->count > 1 && !stat->whole_graphs)
+        return ch_say(" (%s in each launch)", ch_say_number(stat->min).text);
+    return ch_say("%s", "");
+}
+
 static void print_counter(const struct ch_report *report, const struct ch_terminal *terminal,
                           const struct ch_tally *tally, size_t index)
 {
@@ -155,11 +173,7 @@ static void print_counter(const struct ch_report *report, const struct ch_termin
         fputs(", ", terminal->out);
         ch_terminal_text(terminal, event->unit);
     }
-    if (stat->count > 1 && stat->min == stat->max)
-        fprintf(terminal->out, " (%s in each launch)", ch_say_number(stat->min).text);
-    else if (stat->count > 1)
-        fprintf(terminal->out, " (%s to %s a launch)", ch_say_number(stat->min).text,
-                ch_say_number(stat->max).text);
+    fputs(say_spread(stat).text, terminal->out);
     if (is_partial && stat->count != tally->measured)
         fprintf(terminal->out, " over %s", ch_say_launches(stat->count).text);
     fputc('\n', terminal->out);
@@ -213,6 +227,17 @@ static void print_range_counters(const struct ch_report *report, const struct ch
     }
 }
 
+/* The total can be whole even so, if the other launches were in whole graphs. */
+static bool has_partly_measured_kernel(const struct ch_report *report)
+{
+    for (size_t i = 0; i < report->kernels.list.count; i++) {
+        const struct ch_report_kernel *kernel = report->kernels.list.items[i];
+        if (kernel->tally.measured && kernel->tally.measured < kernel->tally.launches)
+            return true;
+    }
+    return false;
+}
+
 static void print_legend(const struct ch_report *report, const struct ch_terminal *terminal)
 {
     bool has_mean = false,
@@ -225,7 +250,7 @@ static void print_legend(const struct ch_report *report, const struct ch_termina
     if (has_mean)
         fputs("  ~ the launches' ratios, weighted by their times: not the ratio of the totals\n",
               terminal->out);
-    if (has_gap)
+    if (has_gap || has_partly_measured_kernel(report))
         fputs("  * covers only some of the launches\n", terminal->out);
 }
 

@@ -184,6 +184,11 @@ void ch_report_each_warning(const struct ch_report *report,
         tell(listener, "The counters cover %s of %s: %s not selected, %s unmeasured.",
              ch_say_count(total->measured).text, ch_say_launches(total->launches).text,
              ch_say_count(report->unselected).text, ch_say_count(report->unmeasured).text);
+    if (report->in_whole_graphs)
+        tell(
+            listener,
+            "Whole graphs were counted as one, so their kernels have no counters of their own: %s.",
+            ch_say_launches(report->in_whole_graphs).text);
     if (total->time.count < total->launches)
         tell(listener, "GPU times cover %s of %s: the rest were not traced.",
              ch_say_count(total->time.count).text, ch_say_launches(total->launches).text);

@@ -77,11 +77,12 @@ function eventColumns(report) {
 function tallyColumns(report) {
   const sayGpuTime = (ns, row) =>
     sayTime(ns) + (ns !== null && row.gpu_time.count < row.launches ? "*" : "");
+  const measuredAlone = report.total.measured - report.total.in_whole_graphs;
   return [
     numberColumn("GPU time", row => row.gpu_time.total_ns, sayGpuTime),
     shareColumn("Share", row => ratio(row.gpu_time.total_ns, report.total.gpu_time.total_ns)),
     numberColumn("Launches", row => row.launches),
-    ...(report.events.length && report.total.measured < report.total.launches
+    ...(report.events.length && measuredAlone < report.total.launches
       ? [numberColumn("Measured", row => row.measured)]
       : []),
   ];

@@ -51,7 +51,8 @@ function explainStat(stat, launches) {
   const method = {sum: "Sum", time_weighted_mean: "Mean weighted by time"}[stat.method] ?? "Ratio";
   return (
     `${method} over ${sayCount(stat.launches)} of ${sayCount(launches)} launches; ` +
-    `${sayNumber(stat.min)} to ${sayNumber(stat.max)} a launch`
+    `${sayNumber(stat.min)} to ${sayNumber(stat.max)} a launch` +
+    (stat.whole_graphs ? " or whole graph" : "")
   );
 }
 
