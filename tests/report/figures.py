@@ -196,6 +196,20 @@ def test_whole_graphs():
     check("all its kernels were traced", "not traced" not in text, text)
 
 
+def test_host_time():
+    folder = make_run("interrupted")
+    data = report_json(folder)
+    equal(
+        "a range's host time is given with and without our work",
+        [(row["host_time"]["total_ns"], row["net_host_time"]["total_ns"]) for row in data["ranges"]],
+        [(10000, 5500), (1000, 1000)],
+    )
+    equal("all of which is in the total", data["overhead_ns"], 6500)
+    text = report(folder).stdout
+    pattern = r"host time \+ cudahook\n.* 5.50 us +4.50 us  step\n"
+    check("the text has the two apart", re.search(pattern, text), text)
+
+
 def test_imperfect_runs():
     for rank in 1, 0:
         ranks = make_run("known", "ranks", rank=rank)
@@ -300,6 +314,7 @@ test_summary(known)
 test_instructions(known)
 test_precisions()
 test_whole_graphs()
+test_host_time()
 test_imperfect_runs()
 test_recorded_run()
 test_damaged_files(known)

@@ -279,6 +279,21 @@ static void counted_graphs(void)
     write_whole_graph(0, NULL, "the counters were busy");
 }
 
+/* "step" is open from 1 to 11 us, and 4.5 us of that are ours. "idle" follows it, for 1 us. */
+static void interrupted(void)
+{
+    write_overhead("replay", 4000, 7000);
+    write_overhead("pass", 5000, 6000);
+    write_overhead("backup", 0, 2000);
+    write_overhead("collect", 10500, 11000);
+    write_overhead("backup", 13000, 14000);
+    uint64_t start_ns = now;
+    now = start_ns + 11000;
+    end_range("step", start_ns + 1000);
+    now = start_ns + 12000;
+    end_range("idle", start_ns + 11000);
+}
+
 static void empty(void)
 {
 }
@@ -297,6 +312,7 @@ int main(int argc, char **argv)
                      {"halves", halves},
                      {"traced_graph", traced_graph},
                      {"counted_graphs", counted_graphs},
+                     {"interrupted", interrupted},
                      {"empty", empty}};
     for (size_t i = 0; argc > 2 && i < CH_COUNT_OF(scenarios); i++) {
         if (strcmp(argv[1], scenarios[i].name) != 0)

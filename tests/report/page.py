@@ -205,6 +205,12 @@ def test_instructions(browser):
     contains("a refusal has its reason", text, "it has no free registers")
 
 
+def test_host_time(browser):
+    browser.open(write_page(make_run("interrupted")))
+    got = [column(browser, "ranges", index)[0] for index in (7, 8)]
+    equal("a range's host time has our work apart", got, ["5.5 µs", "4.5 µs"])
+
+
 def test_recorded_run(browser):
     browser.open(write_page(RECORDED))
     contains("a run is labelled", text_of(browser, "header"), "Recorded by cudahook on NVIDIA")
@@ -238,6 +244,7 @@ with Browser() as chromium:
     test_deep_ranges(chromium)
     test_one_clock(chromium)
     test_instructions(chromium)
+    test_host_time(chromium)
     test_recorded_run(chromium)
     test_missing_parts(chromium)
 done()

@@ -5,6 +5,7 @@ report_sources = \
 	utils/report/json_writer.c utils/report/json_writer.h \
 	utils/report/keyed.c utils/report/keyed.h \
 	utils/report/open_ranges.c utils/report/open_ranges.h \
+	utils/report/own_time.c utils/report/own_time.h \
 	utils/report/page.c \
 	utils/report/report.c utils/report/report.h \
 	utils/report/roofline.c utils/report/roofline.h \

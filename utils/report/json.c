@@ -75,6 +75,7 @@ static void put_range(struct writer writer, const void *item)
     ch_json_put_text(writer.json, "domain", range->key.domain);
     ch_json_put_text(writer.json, "name", range->key.name);
     put_durations(writer.json, "host_time", &range->host);
+    put_durations(writer.json, "net_host_time", &range->net_host);
     ch_json_put_count(writer.json, "unfinished", range->unfinished);
     ch_json_put_count(writer.json, "copies", range->copies);
     ch_json_put_count(writer.json, "copied_bytes", range->copied_bytes);

@@ -1,13 +1,10 @@
 #include "report/report.h"
 
 #include "report/open_ranges.h"
+#include "report/own_time.h"
 #include "store/words.h"
 
 #include <string.h>
-
-struct interval {
-    uint64_t start_ns, end_ns;
-};
 
 struct builder {
     struct ch_report *report;
@@ -15,7 +12,7 @@ struct builder {
     /* Of one process. */
     struct ch_open_ranges ranges;
     struct ch_coverage graph; /* the kernels so far of a whole graph, whose own row follows them */
-    CH_VECTOR(struct interval) overhead;
+    struct ch_own_time own_time;
 };
 
 static const char *shared(struct ch_report *report, const struct ch_process *process,
@@ -225,26 +222,23 @@ static ch_status visit_call(void *context, const struct ch_process *process,
                         ch_elapsed(call->start_ns, call->end_ns));
 }
 
-static ch_status add_range(struct ch_report *report, const struct ch_process *process,
+static ch_status add_range(struct builder *builder, const struct ch_process *process,
                            const struct ch_record_range *record)
 {
     if (record->kind == CH_RANGE_MARK)
         return CH_OK;
     struct ch_report_range *range =
-        ch_report_find_range(report, process, record->domain, record->name);
+        ch_report_find_range(builder->report, process, record->domain, record->name);
     if (!range)
         return ch_fail_memory();
-    ch_durations_add(&range->host, ch_elapsed(record->start_ns, record->end_ns));
+    uint64_t ns = ch_elapsed(record->start_ns, record->end_ns);
+    /* On whichever thread: while we work, the others' CUDA calls wait, as do those who await them.
+     */
+    uint64_t own_ns = ch_own_time_between(&builder->own_time, record->start_ns, record->end_ns);
+    ch_durations_add(&range->host, ns);
+    ch_durations_add(&range->net_host, ns - own_ns);
     range->unfinished += !!(record->flags & CH_RANGE_UNFINISHED);
     return CH_OK;
-}
-
-static ch_status add_overhead(struct builder *builder, const struct ch_process *process,
-                              const struct ch_record_overhead *record)
-{
-    CH_TRY(ch_vector_push(&builder->overhead, (struct interval){record->start_ns, record->end_ns}));
-    return add_activity(&builder->report->overheads, shared(builder->report, process, record->what),
-                        ch_elapsed(record->start_ns, record->end_ns));
 }
 
 static ch_status visit_record(void *context, const struct ch_process *process,
@@ -254,9 +248,10 @@ static ch_status visit_record(void *context, const struct ch_process *process,
     struct ch_report *report = builder->report;
     switch (record->header.type) {
     case CH_RECORD_RANGE:
-        return add_range(report, process, &record->range);
+        return add_range(builder, process, &record->range);
     case CH_RECORD_OVERHEAD:
-        return add_overhead(builder, process, &record->overhead);
+        return add_activity(&report->overheads, shared(report, process, record->overhead.what),
+                            ch_elapsed(record->overhead.start_ns, record->overhead.end_ns));
     case CH_RECORD_DROPPED:
         return add_problem(report, &report->drops,
                            (struct ch_problem_key){
@@ -279,34 +274,19 @@ static int larger_first(uint64_t a, uint64_t b)
     return (a < b) - (a > b);
 }
 
-static int by_start(const void *a, const void *b)
-{
-    return -larger_first(((const struct interval *)a)->start_ns,
-                         ((const struct interval *)b)->start_ns);
-}
-
-static uint64_t covered_ns(struct interval *intervals, size_t count)
-{
-    if (count)
-        qsort(intervals, count, sizeof *intervals, by_start);
-    uint64_t covered = 0, reached = 0;
-    for (size_t i = 0; i < count; i++) {
-        covered += ch_elapsed(CH_MAX(reached, intervals[i].start_ns), intervals[i].end_ns);
-        reached = CH_MAX(reached, intervals[i].end_ns);
-    }
-    return covered;
-}
-
 static ch_status add_process(struct builder *builder, const struct ch_process *process)
 {
     static const struct ch_row_visitor visitor = {visit_kernel, visit_transfer, visit_call};
     ch_status status = ch_process_rows(builder->report->run, process, &visitor, builder);
     ch_open_ranges_free(&builder->ranges);
     CH_TRY(status);
-    builder->overhead.count = 0;
-    CH_TRY(ch_process_each(process, 0, visit_record, builder));
-    builder->report->overhead_ns += covered_ns(builder->overhead.items, builder->overhead.count);
-    return CH_OK;
+    status = ch_own_time_read(process, &builder->own_time);
+    if (status == CH_OK) {
+        builder->report->overhead_ns += ch_own_time_between(&builder->own_time, 0, UINT64_MAX);
+        status = ch_process_each(process, 0, visit_record, builder);
+    }
+    ch_own_time_free(&builder->own_time);
+    return status;
 }
 
 static int compare_tallies(const struct ch_tally *a, const struct ch_tally *b)
@@ -329,7 +309,7 @@ ORDER(roofline_order, ch_report_roofline,
       larger_first(b->key.kernel->number, a->key.kernel->number))
 ORDER(range_order, ch_report_range,
       a->tally.time.total_ns == b->tally.time.total_ns
-          ? larger_first(a->host.total_ns, b->host.total_ns)
+          ? larger_first(a->net_host.total_ns, b->net_host.total_ns)
           : compare_tallies(&a->tally, &b->tally))
 ORDER(transfer_order, ch_report_transfer, larger_first(a->total.ns, b->total.ns))
 ORDER(activity_order, ch_report_activity, larger_first(a->time.total_ns, b->time.total_ns))
@@ -359,7 +339,6 @@ ch_status ch_report_build(const char *folder, struct ch_report *report)
     ch_status status = CH_OK;
     for (size_t i = 0; status == CH_OK && i < report->run->processes.count; i++)
         status = add_process(&builder, &report->run->processes.items[i]);
-    ch_vector_free(&builder.overhead);
     if (status == CH_OK)
         sort(report);
     return status;

@@ -54,6 +54,7 @@ struct ch_report_range {
         const char *domain, *name;
     } key;
     struct ch_durations host;
+    struct ch_durations net_host; /* without our own work */
     uint64_t unfinished;
     struct ch_tally tally;
     uint64_t copies, copied_bytes;

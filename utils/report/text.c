@@ -124,14 +124,19 @@ static void print_kernels(const struct ch_report *report, const struct ch_termin
     }
 }
 
+static struct ch_words say_own_time(const struct ch_report_range *range)
+{
+    return say_known_time(&range->host, range->host.total_ns - range->net_host.total_ns);
+}
+
 static void print_ranges(const struct ch_report *report, const struct ch_terminal *terminal)
 {
     if (!report->ranges.list.count)
         return;
     size_t rows = ch_terminal_table(terminal, "NVTX ranges, with all that was launched inside them",
                                     report->ranges.list.count);
-    fprintf(terminal->out, "%10s %6s %9s %8s %8s %9s\n", "GPU time", "share", "launches", "copied",
-            "opened", "host time");
+    fprintf(terminal->out, "%10s %6s %9s %8s %8s %9s%s\n", "GPU time", "share", "launches",
+            "copied", "opened", "host time", report->overhead_ns ? " + cudahook" : "");
     for (size_t i = 0; i < rows; i++) {
         const struct ch_report_range *range = report->ranges.list.items[i];
         int used =
@@ -139,7 +144,9 @@ static void print_ranges(const struct ch_report *report, const struct ch_termina
                     say_share(report, &range->tally).text, ch_say_count(range->tally.launches).text,
                     ch_say_scaled(range->copies ? (double)range->copied_bytes : NAN, "B").text,
                     ch_say_count(range->host.count).text,
-                    say_known_time(&range->host, range->host.total_ns).text);
+                    say_known_time(&range->host, range->net_host.total_ns).text);
+        if (report->overhead_ns)
+            used += fprintf(terminal->out, " %10s", say_own_time(range).text);
         end_with_range(terminal, used, range);
     }
 }

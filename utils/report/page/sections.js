@@ -131,14 +131,17 @@ function kernelSection(report) {
 function rangeSection(report) {
   if (!report.ranges.length) return null;
   const name = row =>
-    `${row.domain && `${row.domain}:`}${row.name}${row.unfinished ? " (left open)" : ""}`;
+    `${row.domain && `${row.domain}@`}${row.name}${row.unfinished ? " (left open)" : ""}`;
+  const ownTime = row =>
+    row.host_time.count ? row.host_time.total_ns - row.net_host_time.total_ns : null;
   const list = new Table(
     [
       nameColumn("Range", name),
       ...tallyColumns(report),
       numberColumn("Copied", row => (row.copies ? row.copied_bytes : null), sayBytes),
       numberColumn("Opened", row => row.host_time.count),
-      numberColumn("Host time", row => row.host_time.total_ns, sayTime),
+      numberColumn("Host time", row => row.net_host_time.total_ns, sayTime),
+      ...(report.overhead_ns ? [numberColumn("+ cudahook", ownTime, sayTime)] : []),
       ...eventColumns(report),
     ],
     report.ranges,
@@ -148,7 +151,11 @@ function rangeSection(report) {
     "ranges",
     "NVTX ranges",
     list,
-    paragraph("note", "A launch counts in every range that was open when it was made."),
+    paragraph(
+      "note",
+      "A launch counts in every range that was open when it was made." +
+        (report.overhead_ns ? " Host time leaves out cudahook's own work, shown beside it." : ""),
+    ),
   );
 }
 
