@@ -145,6 +145,9 @@ def test_instructions(folder):
         "a refusal": r"2 launches of crowded\n! Not traced: it has no free registers",
     }.items():
         check(f"the text has {name}", re.search(pattern, text), text[text.find("Instructions") :])
+    text = report("--top", "1", folder, program=WITH_INSTRUCTIONS).stdout
+    pattern = r"a request \(the first 1 of 2\)\n.*\n.*STG.*\n(\n|$)"
+    check("--top cuts the table of global memory", re.search(pattern, text), text)
 
 
 def test_precisions():

@@ -84,21 +84,20 @@ static const struct table {
     const char *title, *heading;
     ranking *rank;
     figures *say;
-    bool shows_all;
 } tables[] = {
-    {"  Hottest instructions", "       executed     share", by_executions, say_heat, false},
+    {"  Hottest instructions", "       executed     share", by_executions, say_heat},
     {"  Most divergent instructions, in lanes an execution", "       executed    active      idle",
-     by_idle_lanes, say_divergence, false},
+     by_idle_lanes, say_divergence},
     {"  Global memory, in 32-byte sectors a request",
-     "       requests   sectors     ideal   excess", by_wasted_sectors, say_sectors, true},
+     "       requests   sectors     ideal   excess", by_wasted_sectors, say_sectors},
 };
 
 static void print_table(const struct table *table, const struct ch_sass_kernel *kernel,
-                        struct ch_terminal terminal)
+                        const struct ch_terminal *terminal)
 {
     const struct ch_sass_line **lines = calloc(kernel->lines.count + 1, sizeof *lines);
     if (!lines) {
-        fprintf(terminal.out, "\n%s: out of memory\n", table->title);
+        fprintf(terminal->out, "\n%s: out of memory\n", table->title);
         return;
     }
     size_t count = 0;
@@ -107,14 +106,12 @@ static void print_table(const struct table *table, const struct ch_sass_kernel *
             lines[count++] = &kernel->lines.items[i];
     ranking *rank = table->rank;
     qsort_r(lines, count, sizeof *lines, compare_lines, &rank);
-    if (table->shows_all)
-        terminal.top = SIZE_MAX;
     if (count) {
-        count = ch_terminal_table(&terminal, table->title, count);
-        fprintf(terminal.out, "%s  PC\n", table->heading);
+        count = ch_terminal_table(terminal, table->title, count);
+        fprintf(terminal->out, "%s  PC\n", table->heading);
     }
     for (size_t i = 0; i < count; i++)
-        print_line(&terminal, table->say(kernel, lines[i]).text, lines[i]);
+        print_line(terminal, table->say(kernel, lines[i]).text, lines[i]);
     free(lines);
 }
 
@@ -155,7 +152,7 @@ static void print_kernel(const struct ch_sass_kernel *kernel, const struct ch_te
         print_reason(terminal, "The trace is cut", kernel->cut);
     print_opcodes(kernel, terminal);
     for (size_t i = 0; i < CH_COUNT_OF(tables); i++)
-        print_table(&tables[i], kernel, *terminal);
+        print_table(&tables[i], kernel, terminal);
 }
 
 void ch_report_print_instructions(const struct ch_sass_analysis *analysis,
