@@ -72,6 +72,14 @@ attempt plan --chip gh100 -e ipc,flop_count_dp,flop_count_sp
 tap_contains "plan gives the passes" "$output" "2 passes on GH100"
 tap_contains "and the event that costs one" "$output" "+1      1  flop_count_dp"
 tap_contains "and the event that is free" "$output" "+0      1  flop_count_sp"
+attempt plan --chip GH100 -e dram__bytes_read.sum
+tap_contains "one pass is live" "$output" "1 pass on GH100: counted live, with no replay."
+for events in dram__bytes_read.sum,gpu__time_duration.sum flop_count_sp; do
+    event=${events#*,}
+    attempt plan --chip GH100 -e $events
+    tap_contains "but run replays $event" "$output" "1 pass on GH100: counted by replay under"
+    tap_equal "which alone is named" "$(echo "$output" | sed '1,/always traces/d')" "  $event"
+done
 refuses "plan places an unknown name" "typo.txt:3" plan --chip GH100 --events-file typo.txt
 refuses "plan with no events" "give the events" plan --chip GH100
 refuses "an unknown chip" "GH100" plan --chip GH101 -e ipc

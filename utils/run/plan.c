@@ -17,13 +17,28 @@ struct costs {
     const char *chip;
     const struct ch_event *events[CH_MAX_SET_EVENTS];
     int added[CH_MAX_SET_EVENTS], alone[CH_MAX_SET_EVENTS];
+    bool upsets_tracing[CH_MAX_SET_EVENTS]; /* worked out only for a single pass */
     int passes;
+    bool is_replayed_when_traced;
 };
 
 static ch_status cost_alone(struct costs *costs, size_t index, const char *name)
 {
     CH_TRY(ch_event_lookup(name, &costs->events[index]));
     return ch_plan_added_passes(costs->chip, &costs->events[index], 1, &costs->alone[index]);
+}
+
+/* The engine replays these while it traces, as `run` always does: see count_claimed(). */
+static ch_status check_against_tracing(struct costs *costs, size_t index)
+{
+    if (costs->events[index]->source != CH_SOURCE_COUNTERS)
+        return CH_OK;
+    struct ch_plan *plan;
+    CH_TRY(ch_plan_create(costs->chip, &costs->events[index], 1, &plan));
+    costs->upsets_tracing[index] = plan->needs_kernel_ranges || plan->patches_kernels;
+    costs->is_replayed_when_traced |= costs->upsets_tracing[index];
+    ch_plan_destroy(plan);
+    return CH_OK;
 }
 
 static ch_status work_out(const ch_event_list *list, struct costs *costs)
@@ -41,19 +56,43 @@ static ch_status work_out(const ch_event_list *list, struct costs *costs)
     CH_TRY(ch_plan_added_passes(costs->chip, costs->events, list->count, costs->added));
     for (size_t i = 0; i < list->count; i++)
         costs->passes += costs->added[i];
+    for (size_t i = 0; costs->passes == 1 && i < list->count; i++)
+        CH_TRY(check_against_tracing(costs, i));
     return CH_OK;
+}
+
+static const char *way_of_counting(const struct costs *costs)
+{
+    static const char *const ways[] = {"no counters are needed", "counted live, with no replay",
+                                       "counted by replay"};
+    if (costs->is_replayed_when_traced)
+        return "counted by replay under `cudahook run`, and live through PAPI";
+    return ways[CH_MIN(costs->passes, 2)];
+}
+
+static void print_reasons_for_replay(const ch_event_list *list, const struct costs *costs)
+{
+    if (!costs->is_replayed_when_traced) {
+        puts("`cudahook run` always traces, and so replays graphs even for one pass.");
+        return;
+    }
+    puts(
+        "`cudahook run` always traces, and so replays metrics of elapsed time and `sass` metrics:");
+    for (size_t i = 0; i < list->count; i++)
+        if (costs->upsets_tracing[i])
+            printf("  %s\n", list->items[i].name);
 }
 
 static void print_costs(const ch_event_list *list, const struct costs *costs)
 {
-    static const char *const ways[] = {"no counters are needed", "counted live, with no replay",
-                                       "counted by replay"};
     printf("%d pass%s on %s: %s.\n\n", costs->passes, costs->passes == 1 ? "" : "es", costs->chip,
-           ways[CH_MIN(costs->passes, 2)]);
+           way_of_counting(costs));
     puts(" adds  alone  event");
     for (size_t i = 0; i < list->count; i++)
         printf("%+5d  %5d  %s\n", costs->added[i], costs->alone[i], list->items[i].name);
     puts("\nadds: passes on top of those of the events above it. alone: passes by itself.");
+    if (costs->passes == 1)
+        print_reasons_for_replay(list, costs);
 }
 
 static ch_status plan(ch_event_list *list)
