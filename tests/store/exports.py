@@ -2,6 +2,7 @@
 """`cudahook export`, read back with other people's parsers."""
 
 import csv
+import ctypes.util
 import io
 import json
 import os
@@ -14,6 +15,7 @@ from pathlib import Path
 
 BUILD = Path(os.environ["TOP_BUILDDIR"])
 SOURCE = Path(os.environ["TOP_SRCDIR"])
+KEPT_TRACES = SOURCE / "tests/data/run-v1/h200-sass"
 NAMES = [
     'say "hi", twice',
     "two\nlines\r\n",
@@ -239,6 +241,47 @@ def test_kept_runs():
         equal(f"version 1, {path.parent.name}: {path.stem}", got, want)
 
 
+def collatz_steps(thread):
+    """The turns of the loop of `divergence`, from the input that its program makes."""
+    value, steps = (((thread + 1) * 2654435761 % 2**32) >> 7) % 97 + 1, 0
+    while value != 1:
+        value, steps = 3 * value + 1 if value % 2 else value // 2, steps + 1
+    return steps
+
+
+def addresses(rows, start):
+    chosen = [row for row in rows if row["instruction"].startswith(start)]
+    return [int(address, 16) for row in chosen for address in row["addresses"].split()]
+
+
+def test_kept_traces():
+    done = export("--table", "instructions", KEPT_TRACES)
+    equal("version 1 traces: read with no complaint", (done.returncode, done.stderr), (0, b""))
+    rows = table(KEPT_TRACES, "instructions")
+    strided, divergence = ([row for row in rows if row["launch"] == n] for n in "12")
+    equal("version 1 traces: every record", (len(strided), len(divergence)), (16 * 17, 11605))
+    equal(
+        "version 1 traces: a launch is its process's row in the kernels table",
+        cells([strided[0], divergence[0]], "host pid kernel"),
+        cells(table(KEPT_TRACES, "kernels"), "host pid kernel"),
+    )
+    source, result = (int(row["address"], 16) for row in table(KEPT_TRACES, "memory")[:2])
+    stayers = [i for i in range(384) if i % 7 != 6]
+    for name, got, base, words in [
+        ("a coalesced load", addresses(strided, "LDG.E R2"), source, range(512)),
+        ("a strided load", addresses(strided, "LDG.E R5"), source, range(3, 8 * 512, 8)),
+        ("a store", addresses(strided, "STG"), result, range(512)),
+        ("a store after an early return", addresses(divergence, "STG"), result, stayers),
+    ]:
+        equal(f"version 1 traces: {name}", got, [base + 4 * word for word in words])
+    turns = [row for row in divergence if row["instruction"] == "VIADD R5, R5, 0x1"]
+    equal(
+        "version 1 traces: each lane's turns of a loop",
+        sum(bin(int(row["guard_mask"], 16)).count("1") for row in turns),
+        sum(map(collatz_steps, stayers)),
+    )
+
+
 def main():
     with tempfile.TemporaryDirectory() as folder:
         run = Path(folder)
@@ -248,6 +291,10 @@ def main():
         test_otf2(run, test_chrome(run))
         test_failures(run)
     test_kept_runs()
+    if ctypes.util.find_library("zstd"):
+        test_kept_traces()
+    else:
+        skip("instruction traces", "needs libzstd")
     print(f"1..{len(results)}")
     return 0 if all(results) else 1
 
