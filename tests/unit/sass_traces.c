@@ -181,12 +181,18 @@ static uint64_t test_analysis(void)
     return records;
 }
 
-static void test_table(uint64_t records)
+static char *export_table(void)
 {
     char *table = NULL;
     size_t size;
     FILE *out = open_memstream(&table, &size);
     tap_require(out && ch_sass_export_csv(run, out) == CH_OK && !fclose(out));
+    return table;
+}
+
+static void test_table(uint64_t records)
+{
+    char *table = export_table();
     tap_equal(count_of(table, "\n"), records + 1, "the table has a row for each record");
     tap_contains(
         table,
@@ -271,6 +277,28 @@ static void test_accelsim(uint64_t records)
     free(first);
 }
 
+static void test_awkward_names(void)
+{
+    static const struct made_up kernel = {
+        "=1+2\xff", 1, 1,
+        "//## File \"-a\xff;.cu\", line 3\n/*0000*/ @P0 MOV R1, R2 ;\n/*0010*/ @!P1 EXIT ;\n",
+        strided};
+    tap_require(!mkdir("awkward", 0777) && !chdir("awkward") && !mkdir(run, 0777));
+    write_launch(&kernel, 1);
+    char *table = export_table();
+    tap_contains(table, ",1,'=1+2\\xff,0,", "a name stays text");
+    tap_contains(table, ",\"'-a\\xff;.cu\",3,\"@P0 MOV R1, R2\"\n", "so does a path");
+    tap_contains(table, ",3,@!P1 EXIT\n", "a guard is left alone");
+    tap_require(ch_sass_export_accelsim(run, "out") == CH_OK);
+    char *trace = read_text("out/kernel-1.traceg"), *stats = read_text("out/stats.csv");
+    tap_contains(trace, "-kernel name = =1+2\\xff\n", "Accel-Sim's trace is UTF-8");
+    tap_contains(stats, ".traceg, '=1+2\\xff, 1, ", "and its statistics stay text");
+    free(table);
+    free(trace);
+    free(stats);
+    tap_require(!chdir(".."));
+}
+
 static ch_status analyse_bytes(const char *bytes, size_t size)
 {
     FILE *file = fopen("instructions/a.sass", "wb");
@@ -323,6 +351,7 @@ int main(void)
     test_accelsim(records);
     tap_contains(ch_sass_export_csv(".", stdout) ? ch_error_text() : "", "run --sass",
                  "a folder with no trace");
+    test_awkward_names();
     test_damage();
     nftw(scratch, remove_one, 4, FTW_DEPTH | FTW_PHYS);
     return tap_done();

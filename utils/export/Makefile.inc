@@ -25,5 +25,8 @@ endif
 EXPORT_LDADD = libexport.la libengine.la
 cudahook_SOURCES += utils/export/command.c
 cudahook_LDADD += $(EXPORT_LDADD)
+if WITH_SASS
+tests_unit_sass_traces_LDADD = $(EXPORT_LDADD)
+endif
 
 include tests/store/Makefile.inc

@@ -92,17 +92,27 @@ static bool looks_like_formula(const char *text)
     return *text && strchr("=+-@\t\r\n", *text);
 }
 
-void ch_put_csv_text(struct ch_output *out, const char *text)
+static void put_csv_cell(struct ch_output *out, const char *text, bool is_defused)
 {
     /* Some spreadsheets split cells at semicolons or tabs. */
     bool needs_quotes = strpbrk(text, "\",;\t\r\n");
     if (needs_quotes)
         ch_put_char(out, '"');
-    if (looks_like_formula(text))
+    if (is_defused)
         ch_put_char(out, '\'');
     put_escaped(out, text, text + strlen(text), escape_for_csv);
     if (needs_quotes)
         ch_put_char(out, '"');
+}
+
+void ch_put_csv_text(struct ch_output *out, const char *text)
+{
+    put_csv_cell(out, text, looks_like_formula(text));
+}
+
+void ch_put_csv_code(struct ch_output *out, const char *text)
+{
+    put_csv_cell(out, text, *text != '@' && looks_like_formula(text));
 }
 
 void ch_put_json_text(struct ch_output *out, const char *text)

@@ -9,6 +9,9 @@
  */
 void ch_put_csv_text(struct ch_output *out, const char *text);
 
+/* The same for disassembly, where a leading @ starts a guard and is left as it is. */
+void ch_put_csv_code(struct ch_output *out, const char *text);
+
 /* With its quotes. */
 void ch_put_json_text(struct ch_output *out, const char *text);
 

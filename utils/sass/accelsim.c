@@ -6,6 +6,7 @@
  */
 #include "sass/export.h"
 
+#include "export/text.h"
 #include "sass/line.h"
 #include "sass/operands.h"
 #include "sass/reader.h"
@@ -118,8 +119,8 @@ static void put_records(FILE *out, struct ch_trace_reader *reader, const struct 
     for (struct ch_traced_record record; ch_trace_reader_next_record(reader, &record);) {
         bool has_space = reader->listing.instructions.items[record.index].space;
         char line[CH_LINE_BYTES];
-        char *at = ch_put_hex(line, (uint64_t)record.index * CH_INSTRUCTION_BYTES, 4);
-        at = ch_put_hex(stpcpy(at, " "), has_space ? record.accessed : record.guarded, 8);
+        char *at = ch_put_bare_hex(line, (uint64_t)record.index * CH_INSTRUCTION_BYTES, 4);
+        at = ch_put_bare_hex(stpcpy(at, " "), has_space ? record.accessed : record.guarded, 8);
         at = stpcpy(stpcpy(at, " "), fixed[record.index].before);
         at = stpcpy(has_space ? put_addresses(at, &record) : at, fixed[record.index].after);
         fwrite(line, 1, (size_t)(at - line), out);
@@ -132,10 +133,10 @@ static void put_size(FILE *out, const char *before, const uint64_t size[3], cons
             after);
 }
 
-static void put_header(FILE *out, const struct ch_traced_launch *launch, unsigned id)
+static void put_header(FILE *out, const struct ch_launch_numbers *numbers, const char *symbol,
+                       unsigned id)
 {
-    const struct ch_launch_numbers *numbers = &launch->numbers;
-    fprintf(out, "-kernel name = %s\n-kernel id = %u\n", launch->symbol, id);
+    fprintf(out, "-kernel name = %s\n-kernel id = %u\n", symbol, id);
     put_size(out, "-grid dim = (", numbers->grid, ")\n");
     put_size(out, "-block dim = (", numbers->block, ")\n");
     fprintf(out,
@@ -186,10 +187,14 @@ static ch_status put_blocks(FILE *out, struct ch_trace_reader *reader,
     return ch_trace_reader_status(scout);
 }
 
-static void put_stats(FILE *out, const char *file, const struct ch_trace_reader *reader)
+static void put_stats(FILE *out, const char *file, const char *symbol,
+                      const struct ch_trace_reader *reader)
 {
     const uint64_t *sizes[] = {reader->launch.numbers.grid, reader->launch.numbers.block};
-    fprintf(out, "%s, %s", file, reader->launch.symbol);
+    struct ch_output cell = {.file = out};
+    fprintf(out, "%s, ", file);
+    ch_put_csv_text(&cell, symbol);
+    ch_output_flush(&cell);
     for (size_t i = 0; i < CH_COUNT_OF(sizes); i++)
         fprintf(out, ", %" PRIu64 ", %" PRIu64 ", %" PRIu64 ", %" PRIu64, sizes[i][0], sizes[i][1],
                 sizes[i][2], sizes[i][0] * sizes[i][1] * sizes[i][2]);
@@ -197,13 +202,14 @@ static void put_stats(FILE *out, const char *file, const struct ch_trace_reader 
             reader->totals.numbers.reported);
 }
 
-static ch_status put_kernel(struct export *export, struct ch_trace_reader *reader, const char *path)
+static ch_status put_kernel(struct export *export, struct ch_trace_reader *reader, const char *path,
+                            const char *symbol)
 {
     char name[32];
     FILE *out;
     snprintf(name, sizeof name, "kernel-%u.traceg", ++export->kernels);
     CH_TRY(create(export->folder, name, &out));
-    put_header(out, &reader->launch, export->kernels);
+    put_header(out, &reader->launch.numbers, symbol, export->kernels);
     struct ch_trace_reader scout;
     ch_status status = ch_trace_reader_open(&scout, path);
     if (status == CH_OK)
@@ -212,14 +218,20 @@ static ch_status put_kernel(struct export *export, struct ch_trace_reader *reade
     CH_TRY(finish(export->folder, out, status));
     CH_TRY(ch_trace_reader_status(reader));
     fprintf(export->list, "%s\n", name);
-    put_stats(export->stats, name, reader);
+    put_stats(export->stats, name, symbol, reader);
     return CH_OK;
 }
 
 static ch_status put_launch(void *export, struct ch_trace_reader *reader, const char *path)
 {
-    if (!*reader->launch.refusal)
-        CH_TRY(put_kernel(export, reader, path));
+    size_t size = (strlen(reader->launch.symbol) + 1) * sizeof "\\xNN";
+    char *symbol = malloc(size);
+    if (!symbol)
+        return ch_fail_memory();
+    ch_text_as_line(reader->launch.symbol, symbol, size);
+    ch_status status = *reader->launch.refusal ? CH_OK : put_kernel(export, reader, path, symbol);
+    free(symbol);
+    CH_TRY(status);
     ch_trace_warn_of_gaps(reader);
     return CH_OK;
 }

@@ -1,5 +1,6 @@
 #include "sass/export.h"
 
+#include "export/text.h"
 #include "sass/line.h"
 #include "sass/operands.h"
 #include "sass/reader.h"
@@ -12,41 +13,53 @@ static const char header[] =
     "host,pid,launch,kernel,block_x,block_y,block_z,warp,sm,warp_slot,pc,active_mask,guard_mask,"
     "address_mask,addresses,opcode,destinations,sources,space,width,file,line,instruction\n";
 
-static void put_cell(FILE *out, const char *text, char after)
+static void put_text_cell(struct ch_output *out, const char *text)
 {
-    bool is_quoted = text[strcspn(text, ",\"\r\n")];
-    fputs(is_quoted ? "\"" : "", out);
-    for (; *text; text++) {
-        if (*text == '"')
-            putc('"', out);
-        putc(*text, out);
-    }
-    fprintf(out, "%s%c", is_quoted ? "\"" : "", after);
+    ch_put_csv_text(out, text);
+    ch_put_char(out, ',');
 }
 
-static void put_registers(FILE *out, const struct ch_register_list *list)
+static void put_number_cell(struct ch_output *out, uint64_t number, bool is_known)
+{
+    if (is_known)
+        ch_put_unsigned(out, number);
+    ch_put_char(out, ',');
+}
+
+static void put_registers(struct ch_output *out, const struct ch_register_list *list)
 {
     const char *separator = "";
     for (size_t i = 0; i < list->count; i++) {
         if (!strcmp(list->names[i], "RZ"))
             continue;
-        fprintf(out, "%s%s", separator, list->names[i]);
+        ch_put(out, separator);
+        ch_put(out, list->names[i]);
         separator = " ";
     }
-    putc(',', out);
+    ch_put_char(out, ',');
 }
 
-static void put_static_cells(FILE *out, const struct ch_instruction *instruction)
+static void put_launch_cells(struct ch_output *out, const struct ch_traced_launch *launch)
+{
+    put_text_cell(out, launch->host);
+    put_number_cell(out, launch->numbers.pid, true);
+    put_number_cell(out, launch->numbers.launch, true);
+    put_text_cell(out, launch->name);
+}
+
+static void put_static_cells(struct ch_output *out, const struct ch_instruction *instruction)
 {
     struct ch_operands operands;
     ch_operands_parse(instruction->text, &operands);
-    put_cell(out, operands.opcode, ',');
+    put_text_cell(out, operands.opcode);
     put_registers(out, &operands.destinations);
     put_registers(out, &operands.sources);
-    fprintf(out, "%s,%.0u,", ch_space_name(instruction->space), instruction->width);
-    put_cell(out, instruction->file, ',');
-    fprintf(out, "%.0u,", instruction->line);
-    put_cell(out, instruction->text, '\n');
+    put_text_cell(out, ch_space_name(instruction->space));
+    put_number_cell(out, instruction->width, instruction->width);
+    put_text_cell(out, instruction->file);
+    put_number_cell(out, instruction->line, instruction->line);
+    ch_put_csv_code(out, instruction->text);
+    ch_put_char(out, '\n');
 }
 
 /* The cells that many rows share, formatted once. */
@@ -60,20 +73,18 @@ static ch_status format_shared(const struct ch_trace_reader *reader, struct shar
 {
     size_t count = reader->listing.instructions.count;
     cells->starts = calloc(count + 1, sizeof *cells->starts);
-    FILE *out = cells->starts ? open_memstream(&cells->text, &cells->size) : NULL;
-    if (!out)
+    struct ch_output out = {.file =
+                                cells->starts ? open_memstream(&cells->text, &cells->size) : NULL};
+    if (!out.file)
         return ch_fail_memory();
-    put_cell(out, reader->launch.host, ',');
-    fprintf(out, "%" PRIu64 ",%" PRIu64 ",", reader->launch.numbers.pid,
-            reader->launch.numbers.launch);
-    put_cell(out, reader->launch.name, ',');
+    put_launch_cells(&out, &reader->launch);
     for (size_t i = 0; i <= count; i++) {
-        cells->starts[i] = (size_t)ftell(out);
+        ch_output_flush(&out); /* which updates the size */
+        cells->starts[i] = cells->size;
         if (i < count)
-            put_static_cells(out, &reader->listing.instructions.items[i]);
+            put_static_cells(&out, &reader->listing.instructions.items[i]);
     }
-    bool has_failed = ferror(out);
-    return fclose(out) || has_failed ? ch_fail_memory() : CH_OK;
+    return fclose(out.file) || out.error ? ch_fail_memory() : CH_OK;
 }
 
 static char *put_record(char *at, const struct ch_traced_record *record)

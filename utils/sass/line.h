@@ -9,7 +9,7 @@
 /* Room for a record's masks and addresses. */
 enum { CH_LINE_BYTES = 1024 };
 
-static inline char *ch_put_hex(char *out, uint64_t number, int least_digits)
+static inline char *ch_put_bare_hex(char *out, uint64_t number, int least_digits)
 {
     int digits = CH_MAX(least_digits, (64 - __builtin_clzll(number | 1) + 3) / 4);
     while (digits--)
@@ -21,7 +21,7 @@ static inline char *ch_put_prefixed_hex(char *out, uint64_t number, int least_di
 {
     *out++ = '0';
     *out++ = 'x';
-    out = ch_put_hex(out, number, least_digits);
+    out = ch_put_bare_hex(out, number, least_digits);
     *out = after;
     return out + 1;
 }
