@@ -6,6 +6,7 @@ import subprocess
 
 from support import (
     BUILD,
+    KEPT_TRACES,
     RECORDED,
     SCRATCH,
     WITH_INSTRUCTIONS,
@@ -213,6 +214,14 @@ def test_host_time():
     check("the text has the two apart", re.search(pattern, text), text)
 
 
+def test_one_file():
+    result = report("--json", RECORDED / "run.cudahook")
+    equal("one file is reported like its folder", result.stdout, report("--json", RECORDED).stdout)
+    result = report(next(KEPT_TRACES.glob("*.cudahook")))
+    check("with no false error", "Errors" not in result.stdout, result.stdout)
+    contains("traces beside it are pointed out", result.stderr, "name the run's folder")
+
+
 def test_imperfect_runs():
     for rank in 1, 0:
         ranks = make_run("known", "ranks", rank=rank)
@@ -318,6 +327,7 @@ test_instructions(known)
 test_precisions()
 test_whole_graphs()
 test_host_time()
+test_one_file()
 test_imperfect_runs()
 test_recorded_run()
 test_damaged_files(known)

@@ -12,6 +12,7 @@ from pathlib import Path
 BUILD = Path(os.environ["TOP_BUILDDIR"])
 SOURCE = Path(__file__).resolve().parents[2]
 RECORDED = SOURCE / "examples/recorded"
+KEPT_TRACES = SOURCE / "tests/data/run-v1/h200-sass"
 SCRATCH = Path(tempfile.mkdtemp(prefix="cudahook-report-"))
 atexit.register(shutil.rmtree, SCRATCH, ignore_errors=True)
 

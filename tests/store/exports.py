@@ -219,6 +219,7 @@ def test_failures(run):
     fails("a bad table", 2, "use kernels, copies", "--table", "kernel", run)
     fails("a table of a timeline", 2, "only for --format csv", "-f", "chrome", "-t", "copies", run)
     fails("a run's file is not overwritten", 2, "may end in", "-o", run / "first.cudahook", run)
+    fails("one file's traces", 1, "the run's folder", "-t", "instructions", run / "first.cudahook")
     fails("a missing folder", 1, "No such file", run / "missing")
     fails("a full disk", 1, "No space left", "-o", "/dev/full", run)
     fails("a full disk, for chrome", 1, "No space left", "-f", "chrome", "-o", "/dev/full", run)

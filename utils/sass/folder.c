@@ -11,6 +11,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 struct found {
     char *path;
@@ -47,8 +48,31 @@ static int compare_times(const void *left, const void *right)
     return a->time_ns < b->time_ns ? -1 : 1;
 }
 
+static bool is_one_file(const char *run)
+{
+    struct stat facts;
+    return stat(run, &facts) == 0 && !S_ISDIR(facts.st_mode);
+}
+
+static void warn_of_traces_beside(const char *file)
+{
+    const char *slash = strrchr(file, '/');
+    char folder[PATH_MAX];
+    struct stat facts;
+    snprintf(folder, sizeof folder, "%.*s" CH_SASS_SUBFOLDER, slash ? (int)(slash + 1 - file) : 0,
+             file);
+    if (stat(folder, &facts) == 0)
+        ch_log_once("traces beside",
+                    "the traces in %.400s are left out: name the run's folder to read them",
+                    folder);
+}
+
 static ch_status find_traces(const char *run_folder, found_list *list)
 {
+    if (is_one_file(run_folder)) {
+        warn_of_traces_beside(run_folder);
+        return CH_OK;
+    }
     char folder[PATH_MAX];
     snprintf(folder, sizeof folder, "%s/" CH_SASS_SUBFOLDER, run_folder);
     DIR *directory = opendir(folder);
@@ -114,6 +138,10 @@ ch_status ch_trace_require_one(const char *folder)
     CH_TRY(ch_trace_visit_all(folder, survey_one, &survey));
     if (survey.has_trace)
         return CH_OK;
+    if (is_one_file(folder))
+        return ch_fail(CH_EINVAL,
+                       "%.200s is one process's file: instruction traces need the run's folder",
+                       folder);
     return ch_fail(CH_EINVAL, "%.200s has no instruction trace; %s", folder,
                    *survey.refusal ? survey.refusal : "record one with `cudahook run --sass`");
 }
