@@ -1,7 +1,10 @@
 """The text and JSON of `cudahook report`, on runs whose answers are known."""
 
 import csv
+import ctypes.util
+import json
 import re
+import shutil
 import subprocess
 
 from support import (
@@ -17,6 +20,7 @@ from support import (
     make_run,
     report,
     report_json,
+    skip,
 )
 
 
@@ -149,6 +153,16 @@ def test_instructions(folder):
     text = report("--top", "1", folder, program=WITH_INSTRUCTIONS).stdout
     pattern = r"a request \(the first 1 of 2\)\n.*\n.*STG.*\n(\n|$)"
     check("--top cuts the table of global memory", re.search(pattern, text), text)
+    contains("but hides no refusal", text, "not traced, 2 launches: crowded\n    it has no free")
+    equal(
+        "refused and cut traces are warned of",
+        json.loads(report("--json", folder, program=WITH_INSTRUCTIONS).stdout)["warnings"][-2:],
+        [
+            "Instructions could not be traced in 2 launches.",
+            "The instruction trace is cut in 1 launch: "
+            "the traces hold 1,000 of 4,000 warp instructions.",
+        ],
+    )
 
 
 def test_precisions():
@@ -220,6 +234,36 @@ def test_one_file():
     result = report(next(KEPT_TRACES.glob("*.cudahook")))
     check("with no false error", "Errors" not in result.stdout, result.stdout)
     contains("traces beside it are pointed out", result.stderr, "name the run's folder")
+
+
+def test_damaged_traces():
+    if not ctypes.util.find_library("zstd"):
+        return skip("damaged traces", "no libzstd")
+    whole = report_json(KEPT_TRACES)
+    equal("kept traces open whole", pick(whole, "complete", "warnings", "errors"), [True, [], []])
+    loads = [line for line in whole["instruction_traces"][0]["instructions"] if "sectors" in line]
+    equal("with their sectors", sorted(line["sectors"] for line in loads), [64, 64, 512])
+
+    folder = SCRATCH / "damaged-traces"
+    shutil.copytree(KEPT_TRACES, folder, copy_function=shutil.copyfile)
+    for copied in folder, folder / "instructions":
+        copied.chmod(0o700)  # the sources may be read-only
+    sound = (folder / "instructions/vm-674-2.sass").read_bytes()
+    warning = "The instruction trace cannot be read, and is left out, for 1 launch."
+    # Each is a further launch of a kernel that has a sound one, to which it must add nothing.
+    for damage, name, content in [
+        ("with no end", "vm-674-3.sass", sound[:-2]),
+        ("with no start", "vm-674-3.sass", sound[:5]),
+        ("that is unfinished", "vm-674-3.sass.part", sound),
+    ]:
+        path = folder / "instructions" / name
+        path.write_bytes(content)
+        data = report_json(folder)
+        path.unlink()
+        key = "instruction_traces"
+        equal(f"a trace {damage} is left out", data[key], whole[key])
+        equal("which is said", pick(data, "complete", "warnings"), [False, [warning]])
+        contains("with its name", data["errors"][0]["message"], name)
 
 
 def test_imperfect_runs():
@@ -328,6 +372,7 @@ test_precisions()
 test_whole_graphs()
 test_host_time()
 test_one_file()
+test_damaged_traces()
 test_imperfect_runs()
 test_recorded_run()
 test_damaged_files(known)

@@ -330,19 +330,20 @@ static void put_warning(void *json, const char *sentence)
     ch_json_put_text(json, NULL, sentence);
 }
 
-static bool is_complete(const struct ch_run *run)
+static bool is_complete(const struct ch_report *report)
 {
+    const struct ch_run *run = report->run;
     for (size_t i = 0; i < run->processes.count; i++)
         if (!run->processes.items[i].complete || run->processes.items[i].dropped)
             return false;
-    return true;
+    return !report->instructions_error && !report->instruction_gaps.unreadable.count;
 }
 
 void ch_report_put_json(const struct ch_report *report, size_t top, struct ch_json *json)
 {
     struct writer writer = {json, report};
     ch_json_put_count(json, "version", VERSION);
-    ch_json_put_flag(json, "complete", is_complete(report->run));
+    ch_json_put_flag(json, "complete", is_complete(report));
     ch_json_open(json, "warnings", '[');
     ch_report_each_warning(report, put_warning, json);
     ch_json_close(json, ']');

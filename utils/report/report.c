@@ -344,18 +344,32 @@ ch_status ch_report_build(const char *folder, struct ch_report *report)
     return status;
 }
 
+static ch_status add_unreadable(struct ch_report *report, const char *why, uint64_t launches)
+{
+    return add_problem(report, &report->errors,
+                       (struct ch_problem_key){"unreadable instruction trace", "", why}, launches);
+}
+
+static ch_status give_up_instructions(struct ch_report *report)
+{
+    ch_sass_analysis_free(&report->instructions);
+    ch_sass_gaps_free(&report->instruction_gaps);
+    report->instructions = (struct ch_sass_analysis){0};
+    report->instruction_gaps = (struct ch_sass_gaps){0};
+    report->instructions_error = strdup(ch_error_text());
+    return report->instructions_error ? add_unreadable(report, report->instructions_error, 0)
+                                      : ch_fail_memory();
+}
+
 ch_status ch_report_add_instructions(struct ch_report *report, const char *folder)
 {
-    if (ch_sass_analyse(folder, &report->instructions) == CH_OK)
-        return CH_OK;
-    ch_sass_analysis_free(&report->instructions);
-    report->instructions = (struct ch_sass_analysis){0};
-    report->instructions_error = strdup(ch_error_text());
-    if (!report->instructions_error)
-        return ch_fail_memory();
-    return add_problem(
-        report, &report->errors,
-        (struct ch_problem_key){"unreadable instruction trace", "", report->instructions_error}, 0);
+    struct ch_sass_gaps *gaps = &report->instruction_gaps;
+    if (ch_sass_analyse_readable(folder, &report->instructions, gaps) != CH_OK)
+        return give_up_instructions(report);
+    for (size_t i = 0; i < gaps->unreadable.count; i++)
+        CH_TRY(add_unreadable(report, gaps->unreadable.items[i], 1));
+    ch_keyed_sort(&report->errors, problem_order);
+    return CH_OK;
 }
 
 static void release_kernel(void *kernel)
@@ -381,6 +395,7 @@ void ch_report_free(struct ch_report *report)
     free(report->total.stats);
     free(report->instructions_error);
     ch_sass_analysis_free(&report->instructions);
+    ch_sass_gaps_free(&report->instruction_gaps);
     if (report->run)
         ch_run_close(report->run);
 }

@@ -5,7 +5,7 @@
 #include "report/keyed.h"
 #include "report/roofline.h"
 #include "report/tally.h"
-#include "sass/analysis.h"
+#include "sass/gaps.h"
 
 #include <math.h>
 
@@ -97,7 +97,8 @@ struct ch_report {
     struct ch_keyed devices;
     struct ch_keyed causes, drops, errors; /* of struct ch_report_problem, the commonest first */
     struct ch_sass_analysis instructions;
-    char *instructions_error;
+    struct ch_sass_gaps instruction_gaps;
+    char *instructions_error; /* why none could be read, or NULL */
     struct ch_texts texts;
 };
 
@@ -105,7 +106,7 @@ struct ch_report {
 ch_status ch_report_build(const char *folder, struct ch_report *report);
 void ch_report_free(struct ch_report *report);
 
-/* Reads the instruction traces. If they cannot be read, that becomes one of the errors. */
+/* Reads the instruction traces. Each that cannot be read becomes one of the errors. */
 ch_status ch_report_add_instructions(struct ch_report *report, const char *folder);
 
 /* NULL stands for a fill. */

@@ -155,6 +155,34 @@ static void print_kernel(const struct ch_sass_kernel *kernel, const struct ch_te
         print_table(&tables[i], kernel, terminal);
 }
 
+static void print_gap(const struct ch_sass_kernel *kernel, const struct ch_terminal *terminal)
+{
+    int used = fprintf(terminal->out, "  %s, %s: ", kernel->refusal ? "not traced" : "cut",
+                       ch_say_launches(kernel->launches).text);
+    ch_terminal_name(terminal, used, kernel->name);
+    fputs("\n    ", terminal->out);
+    ch_terminal_text(terminal, kernel->refusal ? kernel->refusal : kernel->cut);
+    fputc('\n', terminal->out);
+}
+
+/* The warnings count these, so their reasons must not be lost with the kernels that --top hides. */
+static void print_hidden_gaps(const struct ch_sass_analysis *analysis, size_t shown,
+                              const struct ch_terminal *terminal)
+{
+    const struct ch_sass_kernel *kernels = analysis->kernels.items;
+    size_t rows = 0;
+    for (size_t i = shown; i < analysis->kernels.count; i++)
+        rows += kernels[i].refusal || kernels[i].cut;
+    if (rows)
+        rows = ch_terminal_table(terminal, "Other kernels with a cut trace or none", rows);
+    for (size_t i = shown; rows; i++) {
+        if (!kernels[i].refusal && !kernels[i].cut)
+            continue;
+        print_gap(&kernels[i], terminal);
+        rows--;
+    }
+}
+
 void ch_report_print_instructions(const struct ch_sass_analysis *analysis,
                                   const struct ch_terminal *terminal)
 {
@@ -163,4 +191,5 @@ void ch_report_print_instructions(const struct ch_sass_analysis *analysis,
         count = ch_terminal_table(terminal, "Instruction traces", count);
     for (size_t i = 0; i < count; i++)
         print_kernel(&analysis->kernels.items[i], terminal);
+    print_hidden_gaps(analysis, count, terminal);
 }

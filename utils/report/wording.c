@@ -168,6 +168,41 @@ static void warn_filters(const struct ch_run *run, struct listener listener)
     }
 }
 
+/* Those for which not even a refusal could be written have only an error. */
+static uint64_t count_unwritten_traces(const struct ch_report *report)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < report->errors.list.count; i++) {
+        const struct ch_report_problem *error = report->errors.list.items[i];
+        count += strcmp(error->key.kind, "no instruction trace") ? 0 : error->count;
+    }
+    return count;
+}
+
+static void warn_of_trace_gaps(const struct ch_report *report, struct listener listener)
+{
+    const struct ch_sass_gaps *gaps = &report->instruction_gaps;
+    uint64_t refused = count_unwritten_traces(report), executed = 0, reported = 0;
+    for (size_t i = 0; i < report->instructions.kernels.count; i++) {
+        const struct ch_sass_kernel *kernel = &report->instructions.kernels.items[i];
+        refused += kernel->refusal ? kernel->launches : 0;
+        executed += kernel->executed;
+        reported += kernel->reported;
+    }
+    if (refused)
+        tell(listener, "Instructions could not be traced in %s.", ch_say_launches(refused).text);
+    if (gaps->cut_launches)
+        tell(listener,
+             "The instruction trace is cut in %s: the traces hold %s of %s warp instructions.",
+             ch_say_launches(gaps->cut_launches).text, ch_say_count(reported).text,
+             ch_say_count(executed).text);
+    if (gaps->unreadable.count)
+        tell(listener, "The instruction trace cannot be read, and is left out, for %s.",
+             ch_say_launches(gaps->unreadable.count).text);
+    if (report->instructions_error)
+        tell(listener, "The instruction traces are left out: %s.", report->instructions_error);
+}
+
 void ch_report_each_warning(const struct ch_report *report,
                             void (*take)(void *context, const char *sentence), void *context)
 {
@@ -192,4 +227,5 @@ void ch_report_each_warning(const struct ch_report *report,
     if (total->time.count < total->launches)
         tell(listener, "GPU times cover %s of %s: the rest were not traced.",
              ch_say_count(total->time.count).text, ch_say_launches(total->launches).text);
+    warn_of_trace_gaps(report, listener);
 }

@@ -1,5 +1,6 @@
 #include "sass/analysis.h"
 
+#include "sass/gaps.h"
 #include "sass/operands.h"
 #include "sass/reader.h"
 
@@ -72,12 +73,12 @@ static bool is_global(const struct ch_launch_numbers *launch, enum ch_space spac
 static void add_sectors(struct ch_sass_line *line, const struct ch_trace_reader *reader,
                         const struct ch_traced_record *record)
 {
-    enum ch_space space = reader->listing.instructions.items[record->index].space;
+    const struct ch_instruction *instruction = &reader->listing.instructions.items[record->index];
     uint64_t sorted[CH_LANES];
     int count = 0;
     for (int lane = 0; lane < __builtin_popcount(record->accessed); lane++) {
         uint64_t address = record->addresses[lane];
-        if (!is_global(&reader->launch.numbers, space, address))
+        if (!is_global(&reader->launch.numbers, instruction->space, address))
             continue;
         int place = count++;
         for (; place && sorted[place - 1] > address; place--)
@@ -87,16 +88,16 @@ static void add_sectors(struct ch_sass_line *line, const struct ch_trace_reader 
     uint64_t bytes = 0;
     for (int i = 0; i < count; i++) {
         line->sectors += !i || sorted[i] / SECTOR_BYTES != sorted[i - 1] / SECTOR_BYTES;
-        bytes += !i || sorted[i] != sorted[i - 1] ? line->width : 0;
+        bytes += !i || sorted[i] != sorted[i - 1] ? instruction->width : 0;
     }
     line->requests += count > 0;
     line->ideal_sectors += (bytes + SECTOR_BYTES - 1) / SECTOR_BYTES;
 }
 
-static void add_warp(struct ch_sass_kernel *kernel, struct ch_trace_reader *reader, uint32_t lanes)
+static void add_warp(struct ch_sass_line *sums, struct ch_trace_reader *reader, uint32_t lanes)
 {
     for (struct ch_traced_record record; ch_trace_reader_next_record(reader, &record);) {
-        struct ch_sass_line *line = &kernel->lines.items[record.index];
+        struct ch_sass_line *line = &sums[record.index];
         line->executed++;
         line->active_lanes += (unsigned)__builtin_popcount(record.active);
         line->guarded_lanes += (unsigned)__builtin_popcount(record.guarded);
@@ -106,19 +107,60 @@ static void add_warp(struct ch_sass_kernel *kernel, struct ch_trace_reader *read
     }
 }
 
-static ch_status add_launch(void *analysis, struct ch_trace_reader *reader, const char *path)
+static void add_sums(struct ch_sass_line *line, const struct ch_sass_line *sums)
 {
-    (void)path;
+    line->executed += sums->executed;
+    line->active_lanes += sums->active_lanes;
+    line->guarded_lanes += sums->guarded_lanes;
+    line->idle_lanes += sums->idle_lanes;
+    line->requests += sums->requests;
+    line->sectors += sums->sectors;
+    line->ideal_sectors += sums->ideal_sectors;
+}
+
+struct results {
+    struct ch_sass_analysis *analysis;
+    struct ch_sass_gaps *gaps;
+};
+
+static ch_status add_launch(struct results *results, const struct ch_trace_reader *reader,
+                            const struct ch_sass_line *sums)
+{
     struct ch_sass_kernel *kernel;
-    CH_TRY(find_kernel(analysis, reader, &kernel));
-    for (struct ch_traced_warp warp; ch_trace_reader_next_warp(reader, &warp);)
-        add_warp(kernel, reader, (uint32_t)warp.lanes);
+    CH_TRY(find_kernel(results->analysis, reader, &kernel));
+    for (size_t i = 0; i < kernel->lines.count; i++)
+        add_sums(&kernel->lines.items[i], &sums[i]);
     kernel->launches++;
     kernel->executed += reader->totals.numbers.executed;
     kernel->reported += reader->totals.numbers.reported;
+    results->gaps->cut_launches += *reader->totals.cut != '\0';
     if (*reader->totals.cut && !kernel->cut && !(kernel->cut = strdup(reader->totals.cut)))
         return ch_fail_memory();
     return CH_OK;
+}
+
+/* A launch is summed apart, since only the checksum at its end shows that its records are sound. */
+static ch_status read_launch(void *results, struct ch_trace_reader *reader, const char *path)
+{
+    (void)path;
+    struct ch_sass_line *sums = calloc(reader->listing.instructions.count + 1, sizeof *sums);
+    if (!sums)
+        return ch_fail_memory();
+    for (struct ch_traced_warp warp; ch_trace_reader_next_warp(reader, &warp);)
+        add_warp(sums, reader, (uint32_t)warp.lanes);
+    ch_status status = ch_trace_reader_status(reader);
+    if (status == CH_OK)
+        status = add_launch(results, reader, sums);
+    free(sums);
+    return status;
+}
+
+static ch_status note_unreadable(void *results, const char *why)
+{
+    struct ch_sass_gaps *gaps = ((struct results *)results)->gaps;
+    CH_TRY(ch_vector_reserve(&gaps->unreadable, 1));
+    char *kept = gaps->unreadable.items[gaps->unreadable.count++] = strdup(why);
+    return kept ? CH_OK : ch_fail_memory();
 }
 
 static ch_status count_opcode(struct ch_sass_kernel *kernel, const struct ch_sass_line *line)
@@ -153,13 +195,33 @@ static ch_status count_opcodes(struct ch_sass_kernel *kernel)
     return CH_OK;
 }
 
-ch_status ch_sass_analyse(const char *folder, struct ch_sass_analysis *analysis)
+ch_status ch_sass_analyse_readable(const char *folder, struct ch_sass_analysis *analysis,
+                                   struct ch_sass_gaps *gaps)
 {
     *analysis = (struct ch_sass_analysis){0};
-    CH_TRY(ch_trace_visit_all(folder, add_launch, analysis));
+    *gaps = (struct ch_sass_gaps){0};
+    CH_TRY(ch_trace_visit_readable(folder, read_launch, note_unreadable,
+                                   &(struct results){analysis, gaps}));
     for (size_t i = 0; i < analysis->kernels.count; i++)
         CH_TRY(count_opcodes(&analysis->kernels.items[i]));
     return CH_OK;
+}
+
+ch_status ch_sass_analyse(const char *folder, struct ch_sass_analysis *analysis)
+{
+    struct ch_sass_gaps gaps;
+    ch_status status = ch_sass_analyse_readable(folder, analysis, &gaps);
+    if (status == CH_OK && gaps.unreadable.count)
+        status = ch_fail(CH_EFORMAT, "%s", gaps.unreadable.items[0]);
+    ch_sass_gaps_free(&gaps);
+    return status;
+}
+
+void ch_sass_gaps_free(struct ch_sass_gaps *gaps)
+{
+    for (size_t i = 0; i < gaps->unreadable.count; i++)
+        free(gaps->unreadable.items[i]);
+    ch_vector_free(&gaps->unreadable);
 }
 
 static void free_kernel(struct ch_sass_kernel *kernel)

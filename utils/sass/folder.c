@@ -16,6 +16,7 @@
 struct found {
     char *path;
     uint64_t time_ns;
+    bool is_unfinished;
 };
 
 typedef CH_VECTOR(struct found) found_list;
@@ -33,11 +34,13 @@ static ch_status add_trace(found_list *list, const char *folder, const char *nam
     if (asprintf(&found->path, "%s/%s", folder, name) < 0)
         return ch_fail_memory();
     list->count++;
+    found->is_unfinished = !is_trace(name);
     struct ch_trace_reader reader;
-    ch_status status = ch_trace_reader_open(&reader, found->path);
-    found->time_ns = reader.launch.numbers.time_ns;
+    /* A file that cannot be opened fails again when it is visited. */
+    found->time_ns =
+        ch_trace_reader_open(&reader, found->path) == CH_OK ? reader.launch.numbers.time_ns : 0;
     ch_trace_reader_close(&reader);
-    return status;
+    return CH_OK;
 }
 
 static int compare_times(const void *left, const void *right)
@@ -81,39 +84,64 @@ static ch_status find_traces(const char *run_folder, found_list *list)
     if (!directory)
         return ch_fail(CH_ESYSTEM, "cannot read %.400s: %s", folder, strerror(errno));
     ch_status status = CH_OK;
-    for (struct dirent *entry; status == CH_OK && (entry = readdir(directory));) {
-        if (is_trace(entry->d_name))
+    for (struct dirent *entry; status == CH_OK && (entry = readdir(directory));)
+        if (is_trace(entry->d_name) || strstr(entry->d_name, CH_TRACE_SUFFIX ".part"))
             status = add_trace(list, folder, entry->d_name);
-        else if (strstr(entry->d_name, CH_TRACE_SUFFIX ".part"))
-            ch_log_once(entry->d_name, "%.400s/%s is left out: its process ended while writing it",
-                        folder, entry->d_name);
-    }
     closedir(directory);
     if (list->count)
         qsort(list->items, list->count, sizeof *list->items, compare_times);
     return status;
 }
 
-ch_status ch_trace_visit_all(const char *folder,
-                             ch_status (*visit)(void *data, struct ch_trace_reader *reader,
-                                                const char *path),
-                             void *data)
+struct walk {
+    ch_trace_visitor *visit;
+    ch_status (*skip)(void *data, const char *why); /* or NULL, to fail instead */
+    void *data;
+};
+
+static ch_status pass_over_unfinished(const struct walk *walk, const char *path)
 {
+    ch_error_set("%.400s is left out: its process ended while writing it", path);
+    if (walk->skip)
+        return walk->skip(walk->data, ch_error_text());
+    ch_log_once(path, "%s", ch_error_text());
+    return CH_OK;
+}
+
+static ch_status visit_file(const struct walk *walk, const char *path)
+{
+    struct ch_trace_reader reader;
+    ch_status status = ch_trace_reader_open(&reader, path);
+    if (status == CH_OK)
+        status = walk->visit(walk->data, &reader, path);
+    if (status == CH_OK)
+        status = ch_trace_reader_status(&reader);
+    ch_trace_reader_close(&reader);
+    if (status != CH_OK && status != CH_ENOMEM && walk->skip)
+        return walk->skip(walk->data, ch_error_text());
+    return status;
+}
+
+ch_status ch_trace_visit_readable(const char *folder, ch_trace_visitor *visit,
+                                  ch_status (*skip)(void *data, const char *why), void *data)
+{
+    struct walk walk = {visit, skip, data};
     found_list list = {0};
     ch_status status = find_traces(folder, &list);
     for (size_t i = 0; i < list.count; i++) {
-        struct ch_trace_reader reader = {0};
+        const struct found *found = &list.items[i];
         if (status == CH_OK)
-            status = ch_trace_reader_open(&reader, list.items[i].path);
-        if (status == CH_OK)
-            status = visit(data, &reader, list.items[i].path);
-        if (status == CH_OK)
-            status = ch_trace_reader_status(&reader);
-        ch_trace_reader_close(&reader);
-        free(list.items[i].path);
+            status = found->is_unfinished ? pass_over_unfinished(&walk, found->path)
+                                          : visit_file(&walk, found->path);
+        free(found->path);
     }
     ch_vector_free(&list);
     return status;
+}
+
+ch_status ch_trace_visit_all(const char *folder, ch_trace_visitor *visit, void *data)
+{
+    return ch_trace_visit_readable(folder, visit, NULL, data);
 }
 
 struct survey {

@@ -24,12 +24,16 @@ bool ch_trace_reader_next_record(struct ch_trace_reader *reader, struct ch_trace
 ch_status ch_trace_reader_status(const struct ch_trace_reader *reader);
 void ch_trace_reader_close(struct ch_trace_reader *reader);
 
+typedef ch_status ch_trace_visitor(void *data, struct ch_trace_reader *reader, const char *path);
+
 /* Opens each trace and refusal of a run folder in the order they were made, and stops at the first
  * failure, of `visit` or of its reading. */
-ch_status ch_trace_visit_all(const char *folder,
-                             ch_status (*visit)(void *data, struct ch_trace_reader *reader,
-                                                const char *path),
-                             void *data);
+ch_status ch_trace_visit_all(const char *folder, ch_trace_visitor *visit, void *data);
+
+/* The same, but goes on after a file that is unfinished or cannot be read, and tells `skip` why.
+ * Damage may show only at the end of a visit. */
+ch_status ch_trace_visit_readable(const char *folder, ch_trace_visitor *visit,
+                                  ch_status (*skip)(void *data, const char *why), void *data);
 
 /* Fails, saying why, unless some launch was traced. */
 ch_status ch_trace_require_one(const char *folder);
