@@ -294,6 +294,21 @@ static void interrupted(void)
     end_range("idle", start_ns + 11000);
 }
 
+/* One kernel, compiled twice, where every resource is a limit. */
+static void alike_shapes(void)
+{
+    for (uint32_t registers = 64; registers <= 72; registers += 8) {
+        struct ch_record_launch launch = {.time_ns = now,
+                                          .correlation = ++correlation,
+                                          .shape = {.name = ch_store_string("softmax"),
+                                                    .grid = {8, 1, 1},
+                                                    .block = {256, 1, 1},
+                                                    .registers = registers},
+                                          .occupancy = {50, 4, 32, {4, 4, 4, 4}}};
+        ch_store_write(&launch);
+    }
+}
+
 static void empty(void)
 {
 }
@@ -313,6 +328,7 @@ int main(int argc, char **argv)
                      {"traced_graph", traced_graph},
                      {"counted_graphs", counted_graphs},
                      {"interrupted", interrupted},
+                     {"alike_shapes", alike_shapes},
                      {"empty", empty}};
     for (size_t i = 0; argc > 2 && i < CH_COUNT_OF(scenarios); i++) {
         if (strcmp(argv[1], scenarios[i].name) != 0)

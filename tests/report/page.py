@@ -205,6 +205,38 @@ def test_instructions(browser):
     contains("a refusal has its reason", text, "it has no free registers")
 
 
+def test_long_instructions(browser):
+    browser.open(write_page(SCRATCH / "known", program=WITH_INSTRUCTIONS))
+    browser.run(
+        "document.querySelectorAll('#instructions td:nth-child(2).code')"
+        ".forEach(cell => cell.append(', R0'.repeat(40)))"
+    )
+    scrollers = "[...document.querySelectorAll('#instructions .scroller')]"
+    for width in 1000, 1400:
+        browser.resize(width, 900)
+        hidden = browser.run(f"{scrollers}.map(node => node.scrollWidth - node.clientWidth)")
+        equal(f"long instructions hide no figure at {width} px", hidden, [0] * 4)
+
+
+def test_occupancy_labels(browser):
+    if not CHART_JS.exists():
+        return skip("the labels of occupancy", "no Chart.js")
+    browser.open(write_page(make_run("alike_shapes")))
+    chart = "Chart.getChart(document.querySelector('#occupancy canvas'))"
+    want = [["#1 softmax", "64 registers"], ["#1 softmax", "72 registers"]]
+    equal("a bar's label has what sets it apart", browser.run(f"{chart}.data.labels"), want)
+    lines, room = browser.run(
+        f"""(({{ctx, width, scales: {{findings}}}}) => {{
+          const lines = findings.ticks[0].label;
+          ctx.font = `11px ${{Chart.defaults.font.family}}`;
+          const widest = Math.max(...lines.map(line => ctx.measureText(line).width));
+          return [lines, width - findings.left - widest];
+        }})({chart})"""
+    )
+    want = "limited by block size, registers, shared memory, blocks an SM"
+    equal("every limiter is named, and fits", (" ".join(lines), room >= 11), (want, True))
+
+
 def test_host_time(browser):
     browser.open(write_page(make_run("interrupted")))
     got = [column(browser, "ranges", index)[0] for index in (7, 8)]
@@ -244,6 +276,8 @@ with Browser() as chromium:
     test_deep_ranges(chromium)
     test_one_clock(chromium)
     test_instructions(chromium)
+    test_long_instructions(chromium)
+    test_occupancy_labels(chromium)
     test_host_time(chromium)
     test_recorded_run(chromium)
     test_missing_parts(chromium)

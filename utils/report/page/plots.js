@@ -7,7 +7,7 @@ const OCCUPANCY_BARS = 8;
 // A chart can be made only once its canvas is laid out.
 const pendingPlots = [];
 
-function plot(label, configuration) {
+function plot(label, configuration, leastHeight = 0) {
   if (!hasChartJs()) {
     return paragraph(
       "warning missing-plot",
@@ -17,7 +17,7 @@ function plot(label, configuration) {
   }
   const canvas = element("canvas", {role: "img", ariaLabel: label});
   pendingPlots.push(() => new Chart(canvas, configuration));
-  return element("div", {className: "plot"}, canvas);
+  return element("div", {className: "plot", style: `min-height: ${leastHeight}px`}, canvas);
 }
 
 function drawPlots() {
@@ -199,21 +199,66 @@ const LIMITER_WORDS = {
 };
 const sayLimiters = row => row.limiters.map(word => LIMITER_WORDS[word] ?? word).join(", ");
 
+const AXIS_FONT = {size: 11, lineHeight: 1.1};
+const AXIS_CHARACTERS = 24;
+
+// Joins phrases with commas, in as few lines as an axis has room for.
+function axisLines(phrases) {
+  const lines = [];
+  for (const phrase of phrases) {
+    const joined = `${lines.at(-1)}, ${phrase}`;
+    if (lines.length && joined.length <= AXIS_CHARACTERS) lines[lines.length - 1] = joined;
+    else lines.push(phrase);
+  }
+  return lines.map((line, i) => (i + 1 < lines.length ? `${line},` : line));
+}
+
+// Chart.js gives an axis only a share of the width, and clips the labels that need more.
+function fitLabels(axis, labels) {
+  axis.ctx.save();
+  axis.ctx.font = `${AXIS_FONT.size}px ${Chart.defaults.font.family}`;
+  axis.width = 16 + Math.max(0, ...labels.flat().map(line => axis.ctx.measureText(line).width));
+  axis.ctx.restore();
+}
+
 function occupancyFindings(row, othersAreMeasured) {
+  const limiters = row.limiters.map(word => LIMITER_WORDS[word] ?? word);
   return [
-    row.limiters.length && `limited by ${sayLimiters(row)}`,
+    ...axisLines(limiters.map((words, i) => (i ? words : `limited by ${words}`))),
     row.grid_too_small && "grid too small",
     othersAreMeasured && !row.achieved && "not measured",
   ].filter(text => text);
 }
 
+// All that can set two rows of one kernel apart.
+const SHAPE_TRAITS = [
+  row => `grid ${sayExtent(row.grid)}`,
+  row => `block ${sayExtent(row.block)}`,
+  row => (row.cluster[0] ? `cluster ${sayExtent(row.cluster)}` : "no cluster"),
+  row => `${row.registers} registers`,
+  row => `${sayCount(row.shared_bytes)} B shared`,
+  row => row.device,
+  row => `${row.blocks_per_sm} blocks an SM`,
+];
+
+// Takes a trait only if it tells apart some rows that those before it do not.
+function tellingTraits(rows) {
+  const kinds = traits => new Set(rows.map(row => traits.map(say => say(row)).join("\n"))).size;
+  return SHAPE_TRAITS.reduce(
+    (taken, trait) => (kinds([...taken, trait]) > kinds(taken) ? [...taken, trait] : taken),
+    [],
+  );
+}
+
 function occupancyPlot(allRows, labelOf) {
   const rows = allRows.slice(0, OCCUPANCY_BARS);
-  const labels = rows.map(row =>
-    rows.some(other => other !== row && other.kernel === row.kernel)
-      ? `${cut(labelOf(row), 16)} [${sayExtent(row.grid)}]`
-      : cut(labelOf(row), 24),
-  );
+  const labels = rows.map(row => {
+    const traits = tellingTraits(rows.filter(other => other.kernel === row.kernel));
+    return [cut(labelOf(row), AXIS_CHARACTERS), ...axisLines(traits.map(say => say(row)))];
+  });
+  const isMeasured = rows.some(row => row.achieved);
+  const findings = rows.map(row => occupancyFindings(row, isMeasured));
+  const mostLines = Math.max(...[...labels, ...findings].map(lines => lines.length));
   const bars = {grouped: false, borderRadius: 2, maxBarThickness: 20, pointStyle: "rect"};
   const datasets = [
     {
@@ -224,7 +269,7 @@ function occupancyPlot(allRows, labelOf) {
       order: 1,
     },
   ];
-  if (rows.some(row => row.achieved)) {
+  if (isMeasured) {
     datasets.push({
       ...bars,
       label: "achieved",
@@ -241,7 +286,7 @@ function occupancyPlot(allRows, labelOf) {
     datasetIndex
       ? `achieved ${sayStat(rows[dataIndex].achieved, sayPercent)}`
       : `theoretical ${sayPercent(rows[dataIndex].theoretical)}`;
-  return plot("Occupancy", {
+  const configuration = {
     type: "bar",
     data: {labels, datasets},
     options: {
@@ -251,10 +296,8 @@ function occupancyPlot(allRows, labelOf) {
         x: {min: 0, max: 100, ticks: {stepSize: 25, callback: value => `${value}%`}},
         y: {
           grid: {display: false},
-          ticks: {autoSkip: false, color: themeColor("ink")},
-          afterFit: axis => {
-            axis.width = 16 + 7.5 * Math.max(...labels.map(text => text.length));
-          },
+          ticks: {autoSkip: false, font: AXIS_FONT, color: themeColor("ink")},
+          afterFit: axis => fitLabels(axis, labels),
         },
         findings: {
           axis: "y",
@@ -262,16 +305,15 @@ function occupancyPlot(allRows, labelOf) {
           position: "right",
           offset: true,
           grid: {display: false},
-          ticks: {
-            autoSkip: false,
-            font: {size: 11, lineHeight: 1.05},
-            callback: index => occupancyFindings(rows[index], datasets.length > 1),
-          },
+          ticks: {autoSkip: false, font: AXIS_FONT, callback: index => findings[index]},
+          afterFit: axis => fitLabels(axis, findings),
         },
       },
       plugins: {tooltip: {callbacks: {label, afterBody}}},
     },
-  });
+  };
+  const rowHeight = 6 + mostLines * AXIS_FONT.size * AXIS_FONT.lineHeight;
+  return plot("Occupancy", configuration, 64 + rows.length * rowHeight);
 }
 
 function bandwidthPlot(copies, labelOf) {

@@ -281,7 +281,7 @@ function occupancySection(report) {
     rows.length > OCCUPANCY_BARS
       ? `The ${OCCUPANCY_BARS} longest of ` +
         `${sayCount(report.row_counts.occupancy)} launch shapes.`
-      : "One bar for each launch shape, with its grid if a kernel has several.",
+      : "One bar for each launch shape, with what sets it apart if a kernel has several.",
     rows.some(row => row.achieved)
       ? "Achieved occupancy is weighted by time."
       : "--group occupancy adds what was achieved.",
@@ -333,7 +333,7 @@ function copySection(report) {
 }
 
 function instructionTable(title, rows, rank, columns) {
-  const source = row => (row.file ? `${row.file.split("/").pop()}:${row.line}` : "");
+  const source = row => (row.file ? `${cut(row.file.split("/").pop(), 24)}:${row.line}` : "");
   return (
     rows.length > 0 &&
     element(
@@ -347,7 +347,7 @@ function instructionTable(title, rows, rank, columns) {
             row => row.pc,
             pc => pc.toString(16).padStart(4, "0"),
           ),
-          textColumn("Instruction", row => row.text, "left code"),
+          {...nameColumn("Instruction", row => row.text), kind: "name code"},
           {
             ...textColumn("Source", source),
             decorate: (cell, row) => {
@@ -397,7 +397,9 @@ function traceTables(trace) {
         numberColumn("Idle", row => row.idle_lanes / row.executed, sayNumber),
       ],
     ),
-    pair(
+    element(
+      "div",
+      {className: "wide-and-narrow"},
       instructionTable("Hottest instructions", lines, row => row.executed, [executed, share]),
       opcodes.length > 0 &&
         element(
