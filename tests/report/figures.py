@@ -1,11 +1,15 @@
 """The text and JSON of `cudahook report`, on runs whose answers are known."""
 
 import csv
+import ctypes.util
+import json
 import re
+import shutil
 import subprocess
 
 from support import (
     BUILD,
+    KEPT_TRACES,
     RECORDED,
     SCRATCH,
     WITH_INSTRUCTIONS,
@@ -16,6 +20,7 @@ from support import (
     make_run,
     report,
     report_json,
+    skip,
 )
 
 
@@ -145,6 +150,120 @@ def test_instructions(folder):
         "a refusal": r"2 launches of crowded\n! Not traced: it has no free registers",
     }.items():
         check(f"the text has {name}", re.search(pattern, text), text[text.find("Instructions") :])
+    text = report("--top", "1", folder, program=WITH_INSTRUCTIONS).stdout
+    pattern = r"a request \(the first 1 of 2\)\n.*\n.*STG.*\n(\n|$)"
+    check("--top cuts the table of global memory", re.search(pattern, text), text)
+    contains("but hides no refusal", text, "not traced, 2 launches: crowded\n    it has no free")
+    equal(
+        "refused and cut traces are warned of",
+        json.loads(report("--json", folder, program=WITH_INSTRUCTIONS).stdout)["warnings"][-2:],
+        [
+            "Instructions could not be traced in 2 launches.",
+            "The instruction trace is cut in 1 launch: "
+            "the traces hold 1,000 of 4,000 warp instructions.",
+        ],
+    )
+
+
+def test_precisions():
+    folder = make_run("halves")
+    data = report_json(folder)
+    points = [row["points"] for row in data["roofline"]]
+    equal(
+        "a kernel that saturates half2 is on the fp16 roof",
+        pick(points[0][0], "precision", "flops", "flops_per_second", "roof"),
+        ["fp16", 2e7, 2e13, 2e13],
+    )
+    equal("its event is as measured", data["kernels"][0]["events"]["flop_count_hp"]["value"], 1e7)
+    want = [["fp16"], ["fp64"], ["fp16", "fp32"]]
+    got = [[point["precision"] for point in row] for row in points]
+    equal("a precision with under 1% of the flops has no point", got, want)
+    got = re.findall(r"^  (fp\d\d) ", report(folder).stdout, re.MULTILINE)
+    equal("nor a row in the text", got, ["fp16", "fp64", "fp16", "fp32"])
+
+
+def test_whole_graphs():
+    folder = make_run("traced_graph")
+    data = report_json(folder)
+    contains("a whole graph is no launch", report(folder).stdout, "2 launches of 2 kernels, 3.00 us")
+    equal("nor in a range", data["ranges"][0]["launches"], 2)
+    equal("and nothing is said to be missing", data["warnings"], [])
+
+    folder = make_run("counted_graphs")
+    data = report_json(folder)
+    keys = "launches", "measured", "in_whole_graphs", "unmeasured", "unselected"
+    equal("its kernels are measured if it is", pick(data["total"], *keys), [5, 3, 2, 2, 0])
+    equal(
+        "and otherwise have its cause",
+        [pick(row, "message", "count") for row in data["unmeasured"]],
+        [["the counters were busy", 2]],
+    )
+    events = data["ranges"][0]["events"]
+    equal(
+        "a range has its values once",
+        pick(events["flop_count_sp"], "value", "launches", "partial", "whole_graphs"),
+        [700, 3, False, 1],
+    )
+    equal("weighted by its kernels' times", events["achieved_occupancy"]["value"], 40)
+    graph = by_name(data["kernels"])["(a whole graph)"]
+    got = graph["whole_graph"], graph["events"]["flop_count_sp"]["value"]
+    equal("its own row has them too", got, (True, 600))
+    text = report(folder).stdout
+    for part in "5 launches of 2 kernels", "own: 2 launches", "100 to 600 a launch or whole graph":
+        contains(f"the text has '{part}'", text, part)
+    check("all its kernels were traced", "not traced" not in text, text)
+
+
+def test_host_time():
+    folder = make_run("interrupted")
+    data = report_json(folder)
+    equal(
+        "a range's host time is given with and without our work",
+        [(row["host_time"]["total_ns"], row["net_host_time"]["total_ns"]) for row in data["ranges"]],
+        [(10000, 5500), (1000, 1000)],
+    )
+    equal("all of which is in the total", data["overhead_ns"], 6500)
+    text = report(folder).stdout
+    pattern = r"host time \+ cudahook\n.* 5.50 us +4.50 us  step\n"
+    check("the text has the two apart", re.search(pattern, text), text)
+
+
+def test_one_file():
+    result = report("--json", RECORDED / "run.cudahook")
+    equal("one file is reported like its folder", result.stdout, report("--json", RECORDED).stdout)
+    result = report(next(KEPT_TRACES.glob("*.cudahook")))
+    check("with no false error", "Errors" not in result.stdout, result.stdout)
+    contains("traces beside it are pointed out", result.stderr, "name the run's folder")
+
+
+def test_damaged_traces():
+    if not ctypes.util.find_library("zstd"):
+        return skip("damaged traces", "no libzstd")
+    whole = report_json(KEPT_TRACES)
+    equal("kept traces open whole", pick(whole, "complete", "warnings", "errors"), [True, [], []])
+    loads = [line for line in whole["instruction_traces"][0]["instructions"] if "sectors" in line]
+    equal("with their sectors", sorted(line["sectors"] for line in loads), [64, 64, 512])
+
+    folder = SCRATCH / "damaged-traces"
+    shutil.copytree(KEPT_TRACES, folder, copy_function=shutil.copyfile)
+    for copied in folder, folder / "instructions":
+        copied.chmod(0o700)  # the sources may be read-only
+    sound = (folder / "instructions/vm-674-2.sass").read_bytes()
+    warning = "The instruction trace cannot be read, and is left out, for 1 launch."
+    # Each is a further launch of a kernel that has a sound one, to which it must add nothing.
+    for damage, name, content in [
+        ("with no end", "vm-674-3.sass", sound[:-2]),
+        ("with no start", "vm-674-3.sass", sound[:5]),
+        ("that is unfinished", "vm-674-3.sass.part", sound),
+    ]:
+        path = folder / "instructions" / name
+        path.write_bytes(content)
+        data = report_json(folder)
+        path.unlink()
+        key = "instruction_traces"
+        equal(f"a trace {damage} is left out", data[key], whole[key])
+        equal("which is said", pick(data, "complete", "warnings"), [False, [warning]])
+        contains("with its name", data["errors"][0]["message"], name)
 
 
 def test_imperfect_runs():
@@ -249,6 +368,11 @@ test_occupancy_and_roofline(known_data)
 test_text(known)
 test_summary(known)
 test_instructions(known)
+test_precisions()
+test_whole_graphs()
+test_host_time()
+test_one_file()
+test_damaged_traces()
 test_imperfect_runs()
 test_recorded_run()
 test_damaged_files(known)

@@ -26,8 +26,11 @@ struct launch {
 
 static void write_device(const char *name)
 {
-    struct ch_record_device device = {
-        .name = ch_store_string(name), .sm_count = 100, .peak_fp32 = 1e13, .peak_dram_bytes = 1e12};
+    struct ch_record_device device = {.name = ch_store_string(name),
+                                      .sm_count = 100,
+                                      .peak_fp16 = 2e13,
+                                      .peak_fp32 = 1e13,
+                                      .peak_dram_bytes = 1e12};
     ch_store_write(&device);
 }
 
@@ -62,6 +65,13 @@ static struct ch_gpu_span write_call(const char *name, ch_scope_id scope, uint64
         .start_ns = now - gpu_ns, .end_ns = now, .correlation = correlation, .stream = STREAM};
 }
 
+static void write_measurement(const double *values, const char *cause)
+{
+    struct ch_record_measurement measurement = {.correlation = correlation,
+                                                .cause = ch_store_string(cause)};
+    ch_store_write_with(&measurement, values, values ? EVENT_COUNT * sizeof(double) : 0);
+}
+
 static void write_launch(struct launch launch)
 {
     struct ch_gpu_span span = write_call("cudaLaunchKernel", launch.scope, launch.ns);
@@ -79,10 +89,7 @@ static void write_launch(struct launch launch)
                                              .shape = shape,
                                              .occupancy = {50, 4, 32, {8, 4, CH_NO_LIMIT, 32}}};
     ch_store_write(&launch_record);
-    struct ch_record_measurement measurement = {.correlation = correlation,
-                                                .cause = ch_store_string(launch.cause)};
-    ch_store_write_with(&measurement, launch.values,
-                        launch.values ? EVENT_COUNT * sizeof(double) : 0);
+    write_measurement(launch.values, launch.cause);
 }
 
 static void write_upload(uint64_t bytes, uint64_t ns, enum ch_stored_memory kind, ch_scope_id scope)
@@ -226,6 +233,82 @@ static void unpopped(void)
     }
 }
 
+/* In 1 us, the device can issue 5e6 HFMA2s, which flop_count_hp counts as 2 each. */
+static void halves(void)
+{
+    write_device("Test GPU");
+    write_event(0, "flop_count_hp", "flop", 0);
+    write_event(1, "flop_count_sp", "flop", 0);
+    write_event(2, "flop_count_dp", "flop", 0);
+    write_event(3, "dram__bytes.sum", "byte", 0);
+    write_launch((struct launch){"saturated", 1000, 8, 0, (double[]){1e7, 0, 0, 1000}, NULL});
+    write_launch((struct launch){"constants", 900, 8, 0, (double[]){4e3, 9e3, 1e6, 1000}, NULL});
+    write_launch((struct launch){"mixed", 800, 8, 0, (double[]){6e3, 1e6, 0, 1000}, NULL});
+}
+
+/* Two kernels, of 1 and 2 us. */
+static void write_whole_graph(ch_scope_id scope, const double *values, const char *cause)
+{
+    struct ch_gpu_span span = write_call("cudaGraphLaunch", scope, 3000);
+    struct ch_record_kernel first = {.span = span, .shape.name = ch_store_string("first")};
+    struct ch_record_kernel second = {.span = span, .shape.name = ch_store_string("second")};
+    first.span.end_ns = second.span.start_ns = span.start_ns + 1000;
+    first.shape.grid[0] = second.shape.grid[0] = 1;
+    ch_store_write(&first);
+    ch_store_write(&second);
+    struct ch_record_launch launch = {.time_ns = span.start_ns,
+                                      .correlation = correlation,
+                                      .flags = CH_LAUNCH_WHOLE_GRAPH,
+                                      .shape.name = ch_store_string("(a whole graph)")};
+    ch_store_write(&launch);
+    if (values || cause)
+        write_measurement(values, cause);
+}
+
+static void traced_graph(void)
+{
+    write_whole_graph(scope_of(0, "step"), NULL, NULL);
+}
+
+static void counted_graphs(void)
+{
+    write_events();
+    ch_scope_id step = scope_of(0, "step");
+    write_launch((struct launch){"first", 1000, 8, step, (double[]){100, 1, 1, 10}, NULL});
+    write_whole_graph(step, (double[]){600, 1, 1, 50}, NULL);
+    write_whole_graph(0, NULL, "the counters were busy");
+}
+
+/* "step" is open from 1 to 11 us, and 4.5 us of that are ours. "idle" follows it, for 1 us. */
+static void interrupted(void)
+{
+    write_overhead("replay", 4000, 7000);
+    write_overhead("pass", 5000, 6000);
+    write_overhead("backup", 0, 2000);
+    write_overhead("collect", 10500, 11000);
+    write_overhead("backup", 13000, 14000);
+    uint64_t start_ns = now;
+    now = start_ns + 11000;
+    end_range("step", start_ns + 1000);
+    now = start_ns + 12000;
+    end_range("idle", start_ns + 11000);
+}
+
+/* One kernel, compiled twice, where every resource is a limit. */
+static void alike_shapes(void)
+{
+    for (uint32_t registers = 64; registers <= 72; registers += 8) {
+        struct ch_record_launch launch = {.time_ns = now,
+                                          .correlation = ++correlation,
+                                          .shape = {.name = ch_store_string("softmax"),
+                                                    .grid = {8, 1, 1},
+                                                    .block = {256, 1, 1},
+                                                    .registers = registers},
+                                          .occupancy = {50, 4, 32, {4, 4, 4, 4}}};
+        ch_store_write(&launch);
+    }
+}
+
 static void empty(void)
 {
 }
@@ -235,8 +318,17 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*write)(void);
-    } scenarios[] = {{"known", known},         {"untraced", untraced}, {"killed", killed},
-                     {"names", awkward_names}, {"large", large},       {"unpopped", unpopped},
+    } scenarios[] = {{"known", known},
+                     {"untraced", untraced},
+                     {"killed", killed},
+                     {"names", awkward_names},
+                     {"large", large},
+                     {"unpopped", unpopped},
+                     {"halves", halves},
+                     {"traced_graph", traced_graph},
+                     {"counted_graphs", counted_graphs},
+                     {"interrupted", interrupted},
+                     {"alike_shapes", alike_shapes},
                      {"empty", empty}};
     for (size_t i = 0; argc > 2 && i < CH_COUNT_OF(scenarios); i++) {
         if (strcmp(argv[1], scenarios[i].name) != 0)

@@ -5,6 +5,7 @@ report_sources = \
 	utils/report/json_writer.c utils/report/json_writer.h \
 	utils/report/keyed.c utils/report/keyed.h \
 	utils/report/open_ranges.c utils/report/open_ranges.h \
+	utils/report/own_time.c utils/report/own_time.h \
 	utils/report/page.c \
 	utils/report/report.c utils/report/report.h \
 	utils/report/roofline.c utils/report/roofline.h \
@@ -13,7 +14,8 @@ report_sources = \
 	utils/report/terminal.c utils/report/terminal.h \
 	utils/report/text.c utils/report/text_instructions.c \
 	utils/report/timeline.c utils/report/timeline.h \
-	utils/report/wording.c utils/report/wording.h
+	utils/report/wording.c utils/report/wording.h \
+	utils/sass/gaps.h
 cudahook_SOURCES += $(report_sources)
 
 # The page's style and scripts are compiled in, as text that ends in a NUL.

@@ -42,6 +42,8 @@ static void put_stat(struct ch_json *json, const char *key, const struct ch_stat
     ch_json_put_real(json, "max", stat->max);
     ch_json_put_count(json, "launches", stat->count);
     ch_json_put_flag(json, "partial", stat->count < launches);
+    if (stat->whole_graphs)
+        ch_json_put_count(json, "whole_graphs", stat->whole_graphs);
     ch_json_close(json, '}');
 }
 
@@ -63,6 +65,7 @@ static void put_kernel(struct writer writer, const void *item)
     const struct ch_report_kernel *kernel = item;
     ch_json_put_count(writer.json, "id", kernel->number);
     ch_json_put_text(writer.json, "name", kernel->name);
+    ch_json_put_flag(writer.json, "whole_graph", kernel->is_whole_graph);
     put_tally(writer, &kernel->tally);
 }
 
@@ -72,6 +75,7 @@ static void put_range(struct writer writer, const void *item)
     ch_json_put_text(writer.json, "domain", range->key.domain);
     ch_json_put_text(writer.json, "name", range->key.name);
     put_durations(writer.json, "host_time", &range->host);
+    put_durations(writer.json, "net_host_time", &range->net_host);
     ch_json_put_count(writer.json, "unfinished", range->unfinished);
     ch_json_put_count(writer.json, "copies", range->copies);
     ch_json_put_count(writer.json, "copied_bytes", range->copied_bytes);
@@ -326,19 +330,20 @@ static void put_warning(void *json, const char *sentence)
     ch_json_put_text(json, NULL, sentence);
 }
 
-static bool is_complete(const struct ch_run *run)
+static bool is_complete(const struct ch_report *report)
 {
+    const struct ch_run *run = report->run;
     for (size_t i = 0; i < run->processes.count; i++)
         if (!run->processes.items[i].complete || run->processes.items[i].dropped)
             return false;
-    return true;
+    return !report->instructions_error && !report->instruction_gaps.unreadable.count;
 }
 
 void ch_report_put_json(const struct ch_report *report, size_t top, struct ch_json *json)
 {
     struct writer writer = {json, report};
     ch_json_put_count(json, "version", VERSION);
-    ch_json_put_flag(json, "complete", is_complete(report->run));
+    ch_json_put_flag(json, "complete", is_complete(report));
     ch_json_open(json, "warnings", '[');
     ch_report_each_warning(report, put_warning, json);
     ch_json_close(json, ']');
@@ -351,6 +356,7 @@ void ch_report_put_json(const struct ch_report *report, size_t top, struct ch_js
     put_tally(writer, &report->total);
     ch_json_put_count(json, "unmeasured", report->unmeasured);
     ch_json_put_count(json, "unselected", report->unselected);
+    ch_json_put_count(json, "in_whole_graphs", report->in_whole_graphs);
     ch_json_close(json, '}');
     put_lists(writer, top);
     ch_json_open(json, "instruction_traces", '[');

@@ -1,20 +1,18 @@
 #include "report/report.h"
 
 #include "report/open_ranges.h"
+#include "report/own_time.h"
 #include "store/words.h"
 
 #include <string.h>
-
-struct interval {
-    uint64_t start_ns, end_ns;
-};
 
 struct builder {
     struct ch_report *report;
     struct ch_roofline_events events;
     /* Of one process. */
     struct ch_open_ranges ranges;
-    CH_VECTOR(struct interval) overhead;
+    struct ch_coverage graph; /* the kernels so far of a whole graph, whose own row follows them */
+    struct ch_own_time own_time;
 };
 
 static const char *shared(struct ch_report *report, const struct ch_process *process,
@@ -61,13 +59,13 @@ static struct ch_report_device *find_device(struct ch_report *report,
 }
 
 static ch_status add_launch_to_ranges(struct builder *builder, const struct ch_kernel_row *row,
-                                      double ns)
+                                      struct ch_coverage coverage)
 {
     struct ch_report *report = builder->report;
     const struct ch_open_range *open;
     CH_TRY(ch_open_ranges_find(&builder->ranges, report, row->process, row->scope, &open));
     for (; open; open = open->outer)
-        CH_TRY(ch_tally_add(&open->range->tally, row, report->run->events.count, ns));
+        CH_TRY(ch_tally_add(&open->range->tally, row, report->run->events.count, coverage));
     return CH_OK;
 }
 
@@ -104,14 +102,14 @@ static ch_status add_to_class(struct builder *builder, const struct ch_kernel_ro
     class->total_ns += ch_elapsed(row->span.start_ns, row->span.end_ns);
     class->occupancy = *row->occupancy;
     ch_stat_add(&class->achieved, row->achieved_occupancy,
-                ch_counted_duration(&builder->events, row));
+                (struct ch_coverage){.ns = ch_counted_duration(&builder->events, row)});
     class->too_small += row->grid_verdict == CH_GRID_TOO_SMALL;
     class->large_enough += row->grid_verdict == CH_GRID_LARGE_ENOUGH;
     return CH_OK;
 }
 
 static ch_status add_measurement(struct builder *builder, const struct ch_kernel_row *row,
-                                 struct ch_roofline_key key)
+                                 struct ch_roofline_key key, struct ch_coverage coverage)
 {
     struct ch_report *report = builder->report;
     if (row->values) {
@@ -120,21 +118,37 @@ static ch_status add_measurement(struct builder *builder, const struct ch_kernel
         if (!roofline)
             return ch_fail_memory();
         ch_roofline_add(&roofline->sum, &builder->events, row);
+        report->in_whole_graphs += coverage.graph_kernels;
         return CH_OK;
     }
     if (!row->launch && row->process->filter) {
         report->unselected++;
         return CH_OK;
     }
-    report->unmeasured++;
+    report->unmeasured += ch_covered_launches(coverage);
     const char *cause = *row->cause ? row->cause : "the run has no values for it";
     return add_problem(report, &report->causes,
-                       (struct ch_problem_key){"unmeasured", key.kernel->name, cause}, 1);
+                       (struct ch_problem_key){"unmeasured", key.kernel->name, cause},
+                       ch_covered_launches(coverage));
 }
 
-static ch_status visit_kernel(void *context, const struct ch_kernel_row *row)
+static struct ch_coverage take_coverage(struct builder *builder, const struct ch_kernel_row *row)
 {
-    struct builder *builder = context;
+    struct ch_coverage coverage = {.ns = ch_counted_duration(&builder->events, row)};
+    if (row->is_in_whole_graph) {
+        builder->graph.graph_kernels++;
+        builder->graph.ns += coverage.ns;
+    } else if (row->launch && (row->launch->flags & CH_LAUNCH_WHOLE_GRAPH)) {
+        coverage.graph_kernels = builder->graph.graph_kernels;
+        coverage.ns = coverage.ns > 0 ? coverage.ns : builder->graph.ns;
+        builder->graph = (struct ch_coverage){0};
+    }
+    return coverage;
+}
+
+static ch_status add_to_kernel(struct builder *builder, const struct ch_kernel_row *row,
+                               struct ch_coverage coverage)
+{
     struct ch_report *report = builder->report;
     const char *name = ch_texts_share(&report->texts, row->name);
     struct ch_report_kernel *kernel =
@@ -144,14 +158,27 @@ static ch_status visit_kernel(void *context, const struct ch_kernel_row *row)
         return ch_fail_memory();
 
     size_t event_count = report->run->events.count;
-    double ns = ch_counted_duration(&builder->events, row);
-    CH_TRY(ch_tally_add(&report->total, row, event_count, ns));
-    CH_TRY(ch_tally_add(&kernel->tally, row, event_count, ns));
+    kernel->is_whole_graph |= coverage.graph_kernels > 0;
+    CH_TRY(ch_tally_add(&kernel->tally, row, event_count, (struct ch_coverage){.ns = coverage.ns}));
     if (row->occupancy)
         CH_TRY(add_to_class(builder, row, key));
-    if (event_count)
-        CH_TRY(add_measurement(builder, row, key));
-    return add_launch_to_ranges(builder, row, ns);
+    /* Whether a whole graph's kernels were measured is for the graph's row to say. */
+    if (event_count && !row->is_in_whole_graph)
+        CH_TRY(add_measurement(builder, row, key, coverage));
+    return CH_OK;
+}
+
+static ch_status visit_kernel(void *context, const struct ch_kernel_row *row)
+{
+    struct builder *builder = context;
+    size_t event_count = builder->report->run->events.count;
+    struct ch_coverage coverage = take_coverage(builder, row);
+    /* With no values to hold, a graph's row has nothing to add to those of its kernels. */
+    if (coverage.graph_kernels && !event_count)
+        return CH_OK;
+    CH_TRY(ch_tally_add(&builder->report->total, row, event_count, coverage));
+    CH_TRY(add_to_kernel(builder, row, coverage));
+    return add_launch_to_ranges(builder, row, coverage);
 }
 
 struct ch_transfer_key ch_transfer_key_of(const struct ch_record_copy *copy)
@@ -195,26 +222,23 @@ static ch_status visit_call(void *context, const struct ch_process *process,
                         ch_elapsed(call->start_ns, call->end_ns));
 }
 
-static ch_status add_range(struct ch_report *report, const struct ch_process *process,
+static ch_status add_range(struct builder *builder, const struct ch_process *process,
                            const struct ch_record_range *record)
 {
     if (record->kind == CH_RANGE_MARK)
         return CH_OK;
     struct ch_report_range *range =
-        ch_report_find_range(report, process, record->domain, record->name);
+        ch_report_find_range(builder->report, process, record->domain, record->name);
     if (!range)
         return ch_fail_memory();
-    ch_durations_add(&range->host, ch_elapsed(record->start_ns, record->end_ns));
+    uint64_t ns = ch_elapsed(record->start_ns, record->end_ns);
+    /* On whichever thread: while we work, the others' CUDA calls wait, as do those who await them.
+     */
+    uint64_t own_ns = ch_own_time_between(&builder->own_time, record->start_ns, record->end_ns);
+    ch_durations_add(&range->host, ns);
+    ch_durations_add(&range->net_host, ns - own_ns);
     range->unfinished += !!(record->flags & CH_RANGE_UNFINISHED);
     return CH_OK;
-}
-
-static ch_status add_overhead(struct builder *builder, const struct ch_process *process,
-                              const struct ch_record_overhead *record)
-{
-    CH_TRY(ch_vector_push(&builder->overhead, (struct interval){record->start_ns, record->end_ns}));
-    return add_activity(&builder->report->overheads, shared(builder->report, process, record->what),
-                        ch_elapsed(record->start_ns, record->end_ns));
 }
 
 static ch_status visit_record(void *context, const struct ch_process *process,
@@ -224,9 +248,10 @@ static ch_status visit_record(void *context, const struct ch_process *process,
     struct ch_report *report = builder->report;
     switch (record->header.type) {
     case CH_RECORD_RANGE:
-        return add_range(report, process, &record->range);
+        return add_range(builder, process, &record->range);
     case CH_RECORD_OVERHEAD:
-        return add_overhead(builder, process, &record->overhead);
+        return add_activity(&report->overheads, shared(report, process, record->overhead.what),
+                            ch_elapsed(record->overhead.start_ns, record->overhead.end_ns));
     case CH_RECORD_DROPPED:
         return add_problem(report, &report->drops,
                            (struct ch_problem_key){
@@ -249,34 +274,19 @@ static int larger_first(uint64_t a, uint64_t b)
     return (a < b) - (a > b);
 }
 
-static int by_start(const void *a, const void *b)
-{
-    return -larger_first(((const struct interval *)a)->start_ns,
-                         ((const struct interval *)b)->start_ns);
-}
-
-static uint64_t covered_ns(struct interval *intervals, size_t count)
-{
-    if (count)
-        qsort(intervals, count, sizeof *intervals, by_start);
-    uint64_t covered = 0, reached = 0;
-    for (size_t i = 0; i < count; i++) {
-        covered += ch_elapsed(CH_MAX(reached, intervals[i].start_ns), intervals[i].end_ns);
-        reached = CH_MAX(reached, intervals[i].end_ns);
-    }
-    return covered;
-}
-
 static ch_status add_process(struct builder *builder, const struct ch_process *process)
 {
     static const struct ch_row_visitor visitor = {visit_kernel, visit_transfer, visit_call};
     ch_status status = ch_process_rows(builder->report->run, process, &visitor, builder);
     ch_open_ranges_free(&builder->ranges);
     CH_TRY(status);
-    builder->overhead.count = 0;
-    CH_TRY(ch_process_each(process, 0, visit_record, builder));
-    builder->report->overhead_ns += covered_ns(builder->overhead.items, builder->overhead.count);
-    return CH_OK;
+    status = ch_own_time_read(process, &builder->own_time);
+    if (status == CH_OK) {
+        builder->report->overhead_ns += ch_own_time_between(&builder->own_time, 0, UINT64_MAX);
+        status = ch_process_each(process, 0, visit_record, builder);
+    }
+    ch_own_time_free(&builder->own_time);
+    return status;
 }
 
 static int compare_tallies(const struct ch_tally *a, const struct ch_tally *b)
@@ -299,7 +309,7 @@ ORDER(roofline_order, ch_report_roofline,
       larger_first(b->key.kernel->number, a->key.kernel->number))
 ORDER(range_order, ch_report_range,
       a->tally.time.total_ns == b->tally.time.total_ns
-          ? larger_first(a->host.total_ns, b->host.total_ns)
+          ? larger_first(a->net_host.total_ns, b->net_host.total_ns)
           : compare_tallies(&a->tally, &b->tally))
 ORDER(transfer_order, ch_report_transfer, larger_first(a->total.ns, b->total.ns))
 ORDER(activity_order, ch_report_activity, larger_first(a->time.total_ns, b->time.total_ns))
@@ -329,24 +339,37 @@ ch_status ch_report_build(const char *folder, struct ch_report *report)
     ch_status status = CH_OK;
     for (size_t i = 0; status == CH_OK && i < report->run->processes.count; i++)
         status = add_process(&builder, &report->run->processes.items[i]);
-    ch_vector_free(&builder.overhead);
     if (status == CH_OK)
         sort(report);
     return status;
 }
 
+static ch_status add_unreadable(struct ch_report *report, const char *why, uint64_t launches)
+{
+    return add_problem(report, &report->errors,
+                       (struct ch_problem_key){"unreadable instruction trace", "", why}, launches);
+}
+
+static ch_status give_up_instructions(struct ch_report *report)
+{
+    ch_sass_analysis_free(&report->instructions);
+    ch_sass_gaps_free(&report->instruction_gaps);
+    report->instructions = (struct ch_sass_analysis){0};
+    report->instruction_gaps = (struct ch_sass_gaps){0};
+    report->instructions_error = strdup(ch_error_text());
+    return report->instructions_error ? add_unreadable(report, report->instructions_error, 0)
+                                      : ch_fail_memory();
+}
+
 ch_status ch_report_add_instructions(struct ch_report *report, const char *folder)
 {
-    if (ch_sass_analyse(folder, &report->instructions) == CH_OK)
-        return CH_OK;
-    ch_sass_analysis_free(&report->instructions);
-    report->instructions = (struct ch_sass_analysis){0};
-    report->instructions_error = strdup(ch_error_text());
-    if (!report->instructions_error)
-        return ch_fail_memory();
-    return add_problem(
-        report, &report->errors,
-        (struct ch_problem_key){"unreadable instruction trace", "", report->instructions_error}, 0);
+    struct ch_sass_gaps *gaps = &report->instruction_gaps;
+    if (ch_sass_analyse_readable(folder, &report->instructions, gaps) != CH_OK)
+        return give_up_instructions(report);
+    for (size_t i = 0; i < gaps->unreadable.count; i++)
+        CH_TRY(add_unreadable(report, gaps->unreadable.items[i], 1));
+    ch_keyed_sort(&report->errors, problem_order);
+    return CH_OK;
 }
 
 static void release_kernel(void *kernel)
@@ -372,6 +395,7 @@ void ch_report_free(struct ch_report *report)
     free(report->total.stats);
     free(report->instructions_error);
     ch_sass_analysis_free(&report->instructions);
+    ch_sass_gaps_free(&report->instruction_gaps);
     if (report->run)
         ch_run_close(report->run);
 }

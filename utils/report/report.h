@@ -5,7 +5,7 @@
 #include "report/keyed.h"
 #include "report/roofline.h"
 #include "report/tally.h"
-#include "sass/analysis.h"
+#include "sass/gaps.h"
 
 #include <math.h>
 
@@ -19,7 +19,8 @@ struct ch_report_device {
 
 struct ch_report_kernel {
     const char *name;
-    size_t number; /* from 1, by time */
+    size_t number;       /* from 1, by time */
+    bool is_whole_graph; /* no kernel: it holds the values of graphs whose kernels are listed too */
     struct ch_tally tally;
 };
 
@@ -53,6 +54,7 @@ struct ch_report_range {
         const char *domain, *name;
     } key;
     struct ch_durations host;
+    struct ch_durations net_host; /* without our own work */
     uint64_t unfinished;
     struct ch_tally tally;
     uint64_t copies, copied_bytes;
@@ -86,15 +88,17 @@ struct ch_report_problem {
 struct ch_report {
     struct ch_run *run;
     struct ch_tally total;
-    uint64_t unmeasured;  /* selected, and with no values */
-    uint64_t unselected;  /* in a run with events */
-    uint64_t overhead_ns; /* summed over processes; work that overlaps in one counts once */
+    uint64_t unmeasured;      /* selected, and with no values */
+    uint64_t unselected;      /* in a run with events */
+    uint64_t in_whole_graphs; /* measured, but only together with the rest of their graph */
+    uint64_t overhead_ns;     /* summed over processes; work that overlaps in one counts once */
     /* The longest first. */
     struct ch_keyed kernels, classes, rooflines, ranges, transfers, calls, overheads;
     struct ch_keyed devices;
     struct ch_keyed causes, drops, errors; /* of struct ch_report_problem, the commonest first */
     struct ch_sass_analysis instructions;
-    char *instructions_error;
+    struct ch_sass_gaps instruction_gaps;
+    char *instructions_error; /* why none could be read, or NULL */
     struct ch_texts texts;
 };
 
@@ -102,7 +106,7 @@ struct ch_report {
 ch_status ch_report_build(const char *folder, struct ch_report *report);
 void ch_report_free(struct ch_report *report);
 
-/* Reads the instruction traces. If they cannot be read, that becomes one of the errors. */
+/* Reads the instruction traces. Each that cannot be read becomes one of the errors. */
 ch_status ch_report_add_instructions(struct ch_report *report, const char *folder);
 
 /* NULL stands for a fill. */

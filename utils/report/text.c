@@ -14,10 +14,18 @@ static void print_warning(void *context, const char *sentence)
     fputc('\n', terminal->out);
 }
 
+static size_t count_kernels(const struct ch_report *report)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < report->kernels.list.count; i++)
+        count += !((struct ch_report_kernel *)report->kernels.list.items[i])->is_whole_graph;
+    return count;
+}
+
 static void print_totals(const struct ch_report *report, const struct ch_terminal *terminal)
 {
     const struct ch_tally *total = &report->total;
-    size_t kernels = report->kernels.list.count, processes = report->run->processes.count;
+    size_t kernels = count_kernels(report), processes = report->run->processes.count;
     fprintf(terminal->out, "%s of %s kernel%s", ch_say_launches(total->launches).text,
             ch_say_count(kernels).text, kernels == 1 ? "" : "s");
     if (processes > 1)
@@ -116,14 +124,19 @@ static void print_kernels(const struct ch_report *report, const struct ch_termin
     }
 }
 
+static struct ch_words say_own_time(const struct ch_report_range *range)
+{
+    return say_known_time(&range->host, range->host.total_ns - range->net_host.total_ns);
+}
+
 static void print_ranges(const struct ch_report *report, const struct ch_terminal *terminal)
 {
     if (!report->ranges.list.count)
         return;
     size_t rows = ch_terminal_table(terminal, "NVTX ranges, with all that was launched inside them",
                                     report->ranges.list.count);
-    fprintf(terminal->out, "%10s %6s %9s %8s %8s %9s\n", "GPU time", "share", "launches", "copied",
-            "opened", "host time");
+    fprintf(terminal->out, "%10s %6s %9s %8s %8s %9s%s\n", "GPU time", "share", "launches",
+            "copied", "opened", "host time", report->overhead_ns ? " + cudahook" : "");
     for (size_t i = 0; i < rows; i++) {
         const struct ch_report_range *range = report->ranges.list.items[i];
         int used =
@@ -131,7 +144,9 @@ static void print_ranges(const struct ch_report *report, const struct ch_termina
                     say_share(report, &range->tally).text, ch_say_count(range->tally.launches).text,
                     ch_say_scaled(range->copies ? (double)range->copied_bytes : NAN, "B").text,
                     ch_say_count(range->host.count).text,
-                    say_known_time(&range->host, range->host.total_ns).text);
+                    say_known_time(&range->host, range->net_host.total_ns).text);
+        if (report->overhead_ns)
+            used += fprintf(terminal->out, " %10s", say_own_time(range).text);
         end_with_range(terminal, used, range);
     }
 }
@@ -140,6 +155,16 @@ static struct ch_words say_value(const struct ch_stat *stat, bool is_ratio)
 {
     return ch_say("%s%s", ch_stat_method(stat, is_ratio) == CH_METHOD_WEIGHTED ? "~" : "",
                   ch_say_number(ch_stat_value(stat, is_ratio)).text);
+}
+
+static struct ch_words say_spread(const struct ch_stat *stat)
+{
+    if (stat->min != stat->max)
+        return ch_say(" (%s to %s a launch%s)", ch_say_number(stat->min).text,
+                      ch_say_number(stat->max).text, stat->whole_graphs ? " or whole graph" : "");
+    if (stat->count > 1 && !stat->whole_graphs)
+        return ch_say(" (%s in each launch)", ch_say_number(stat->min).text);
+    return ch_say("%s", "");
 }
 
 static void print_counter(const struct ch_report *report, const struct ch_terminal *terminal,
@@ -155,11 +180,7 @@ static void print_counter(const struct ch_report *report, const struct ch_termin
         fputs(", ", terminal->out);
         ch_terminal_text(terminal, event->unit);
     }
-    if (stat->count > 1 && stat->min == stat->max)
-        fprintf(terminal->out, " (%s in each launch)", ch_say_number(stat->min).text);
-    else if (stat->count > 1)
-        fprintf(terminal->out, " (%s to %s a launch)", ch_say_number(stat->min).text,
-                ch_say_number(stat->max).text);
+    fputs(say_spread(stat).text, terminal->out);
     if (is_partial && stat->count != tally->measured)
         fprintf(terminal->out, " over %s", ch_say_launches(stat->count).text);
     fputc('\n', terminal->out);
@@ -213,6 +234,17 @@ static void print_range_counters(const struct ch_report *report, const struct ch
     }
 }
 
+/* The total can be whole even so, if the other launches were in whole graphs. */
+static bool has_partly_measured_kernel(const struct ch_report *report)
+{
+    for (size_t i = 0; i < report->kernels.list.count; i++) {
+        const struct ch_report_kernel *kernel = report->kernels.list.items[i];
+        if (kernel->tally.measured && kernel->tally.measured < kernel->tally.launches)
+            return true;
+    }
+    return false;
+}
+
 static void print_legend(const struct ch_report *report, const struct ch_terminal *terminal)
 {
     bool has_mean = false,
@@ -225,7 +257,7 @@ static void print_legend(const struct ch_report *report, const struct ch_termina
     if (has_mean)
         fputs("  ~ the launches' ratios, weighted by their times: not the ratio of the totals\n",
               terminal->out);
-    if (has_gap)
+    if (has_gap || has_partly_measured_kernel(report))
         fputs("  * covers only some of the launches\n", terminal->out);
 }
 
@@ -267,10 +299,11 @@ static void print_occupancy(const struct ch_report *report, const struct ch_term
 static size_t count_points(const struct ch_report *report)
 {
     size_t count = 0;
-    for (size_t i = 0; i < report->rooflines.list.count; i++)
+    for (size_t i = 0; i < report->rooflines.list.count; i++) {
+        const struct ch_report_roofline *item = report->rooflines.list.items[i];
         for (int precision = 0; precision < CH_PRECISION_COUNT; precision++)
-            count += ((struct ch_report_roofline *)report->rooflines.list.items[i])
-                         ->sum.flops[precision] > 0;
+            count += ch_roofline_has_point(&item->sum, precision);
+    }
     return count;
 }
 

@@ -84,21 +84,20 @@ static const struct table {
     const char *title, *heading;
     ranking *rank;
     figures *say;
-    bool shows_all;
 } tables[] = {
-    {"  Hottest instructions", "       executed     share", by_executions, say_heat, false},
+    {"  Hottest instructions", "       executed     share", by_executions, say_heat},
     {"  Most divergent instructions, in lanes an execution", "       executed    active      idle",
-     by_idle_lanes, say_divergence, false},
+     by_idle_lanes, say_divergence},
     {"  Global memory, in 32-byte sectors a request",
-     "       requests   sectors     ideal   excess", by_wasted_sectors, say_sectors, true},
+     "       requests   sectors     ideal   excess", by_wasted_sectors, say_sectors},
 };
 
 static void print_table(const struct table *table, const struct ch_sass_kernel *kernel,
-                        struct ch_terminal terminal)
+                        const struct ch_terminal *terminal)
 {
     const struct ch_sass_line **lines = calloc(kernel->lines.count + 1, sizeof *lines);
     if (!lines) {
-        fprintf(terminal.out, "\n%s: out of memory\n", table->title);
+        fprintf(terminal->out, "\n%s: out of memory\n", table->title);
         return;
     }
     size_t count = 0;
@@ -107,14 +106,12 @@ static void print_table(const struct table *table, const struct ch_sass_kernel *
             lines[count++] = &kernel->lines.items[i];
     ranking *rank = table->rank;
     qsort_r(lines, count, sizeof *lines, compare_lines, &rank);
-    if (table->shows_all)
-        terminal.top = SIZE_MAX;
     if (count) {
-        count = ch_terminal_table(&terminal, table->title, count);
-        fprintf(terminal.out, "%s  PC\n", table->heading);
+        count = ch_terminal_table(terminal, table->title, count);
+        fprintf(terminal->out, "%s  PC\n", table->heading);
     }
     for (size_t i = 0; i < count; i++)
-        print_line(&terminal, table->say(kernel, lines[i]).text, lines[i]);
+        print_line(terminal, table->say(kernel, lines[i]).text, lines[i]);
     free(lines);
 }
 
@@ -155,7 +152,35 @@ static void print_kernel(const struct ch_sass_kernel *kernel, const struct ch_te
         print_reason(terminal, "The trace is cut", kernel->cut);
     print_opcodes(kernel, terminal);
     for (size_t i = 0; i < CH_COUNT_OF(tables); i++)
-        print_table(&tables[i], kernel, *terminal);
+        print_table(&tables[i], kernel, terminal);
+}
+
+static void print_gap(const struct ch_sass_kernel *kernel, const struct ch_terminal *terminal)
+{
+    int used = fprintf(terminal->out, "  %s, %s: ", kernel->refusal ? "not traced" : "cut",
+                       ch_say_launches(kernel->launches).text);
+    ch_terminal_name(terminal, used, kernel->name);
+    fputs("\n    ", terminal->out);
+    ch_terminal_text(terminal, kernel->refusal ? kernel->refusal : kernel->cut);
+    fputc('\n', terminal->out);
+}
+
+/* The warnings count these, so their reasons must not be lost with the kernels that --top hides. */
+static void print_hidden_gaps(const struct ch_sass_analysis *analysis, size_t shown,
+                              const struct ch_terminal *terminal)
+{
+    const struct ch_sass_kernel *kernels = analysis->kernels.items;
+    size_t rows = 0;
+    for (size_t i = shown; i < analysis->kernels.count; i++)
+        rows += kernels[i].refusal || kernels[i].cut;
+    if (rows)
+        rows = ch_terminal_table(terminal, "Other kernels with a cut trace or none", rows);
+    for (size_t i = shown; rows; i++) {
+        if (!kernels[i].refusal && !kernels[i].cut)
+            continue;
+        print_gap(&kernels[i], terminal);
+        rows--;
+    }
 }
 
 void ch_report_print_instructions(const struct ch_sass_analysis *analysis,
@@ -166,4 +191,5 @@ void ch_report_print_instructions(const struct ch_sass_analysis *analysis,
         count = ch_terminal_table(terminal, "Instruction traces", count);
     for (size_t i = 0; i < count; i++)
         print_kernel(&analysis->kernels.items[i], terminal);
+    print_hidden_gaps(analysis, count, terminal);
 }

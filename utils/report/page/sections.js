@@ -77,11 +77,12 @@ function eventColumns(report) {
 function tallyColumns(report) {
   const sayGpuTime = (ns, row) =>
     sayTime(ns) + (ns !== null && row.gpu_time.count < row.launches ? "*" : "");
+  const measuredAlone = report.total.measured - report.total.in_whole_graphs;
   return [
     numberColumn("GPU time", row => row.gpu_time.total_ns, sayGpuTime),
     shareColumn("Share", row => ratio(row.gpu_time.total_ns, report.total.gpu_time.total_ns)),
     numberColumn("Launches", row => row.launches),
-    ...(report.events.length && report.total.measured < report.total.launches
+    ...(report.events.length && measuredAlone < report.total.launches
       ? [numberColumn("Measured", row => row.measured)]
       : []),
   ];
@@ -130,14 +131,17 @@ function kernelSection(report) {
 function rangeSection(report) {
   if (!report.ranges.length) return null;
   const name = row =>
-    `${row.domain && `${row.domain}:`}${row.name}${row.unfinished ? " (left open)" : ""}`;
+    `${row.domain && `${row.domain}@`}${row.name}${row.unfinished ? " (left open)" : ""}`;
+  const ownTime = row =>
+    row.host_time.count ? row.host_time.total_ns - row.net_host_time.total_ns : null;
   const list = new Table(
     [
       nameColumn("Range", name),
       ...tallyColumns(report),
       numberColumn("Copied", row => (row.copies ? row.copied_bytes : null), sayBytes),
       numberColumn("Opened", row => row.host_time.count),
-      numberColumn("Host time", row => row.host_time.total_ns, sayTime),
+      numberColumn("Host time", row => row.net_host_time.total_ns, sayTime),
+      ...(report.overhead_ns ? [numberColumn("+ cudahook", ownTime, sayTime)] : []),
       ...eventColumns(report),
     ],
     report.ranges,
@@ -147,7 +151,11 @@ function rangeSection(report) {
     "ranges",
     "NVTX ranges",
     list,
-    paragraph("note", "A launch counts in every range that was open when it was made."),
+    paragraph(
+      "note",
+      "A launch counts in every range that was open when it was made." +
+        (report.overhead_ns ? " Host time leaves out cudahook's own work, shown beside it." : ""),
+    ),
   );
 }
 
@@ -273,7 +281,7 @@ function occupancySection(report) {
     rows.length > OCCUPANCY_BARS
       ? `The ${OCCUPANCY_BARS} longest of ` +
         `${sayCount(report.row_counts.occupancy)} launch shapes.`
-      : "One bar for each launch shape, with its grid if a kernel has several.",
+      : "One bar for each launch shape, with what sets it apart if a kernel has several.",
     rows.some(row => row.achieved)
       ? "Achieved occupancy is weighted by time."
       : "--group occupancy adds what was achieved.",
@@ -325,7 +333,7 @@ function copySection(report) {
 }
 
 function instructionTable(title, rows, rank, columns) {
-  const source = row => (row.file ? `${row.file.split("/").pop()}:${row.line}` : "");
+  const source = row => (row.file ? `${cut(row.file.split("/").pop(), 24)}:${row.line}` : "");
   return (
     rows.length > 0 &&
     element(
@@ -339,7 +347,7 @@ function instructionTable(title, rows, rank, columns) {
             row => row.pc,
             pc => pc.toString(16).padStart(4, "0"),
           ),
-          textColumn("Instruction", row => row.text, "left code"),
+          {...nameColumn("Instruction", row => row.text), kind: "name code"},
           {
             ...textColumn("Source", source),
             decorate: (cell, row) => {
@@ -389,7 +397,9 @@ function traceTables(trace) {
         numberColumn("Idle", row => row.idle_lanes / row.executed, sayNumber),
       ],
     ),
-    pair(
+    element(
+      "div",
+      {className: "wide-and-narrow"},
       instructionTable("Hottest instructions", lines, row => row.executed, [executed, share]),
       opcodes.length > 0 &&
         element(
