@@ -114,6 +114,29 @@ ch_status ch_session_prepare(struct ch_session *session, CUcontext context,
     return configure(session, plan);
 }
 
+/* Before CUDA 13, CUPTI makes a range for each kernel only inside one that is pushed. */
+static bool needs_outer_range(const struct ch_session *session)
+{
+    enum { CUDA_13_0 = 13000 };
+    return session->per_kernel && ch_cupti_cuda_version(ch_cupti_version()) < CUDA_13_0;
+}
+
+static ch_status push_range(struct ch_session *session)
+{
+    char name[16]; /* ranges with one name would be added together */
+    snprintf(name, sizeof name, "%u", session->pushed++);
+    CH_CUPTI_PARAMS(CUpti_RangeProfiler_PushRange_Params, push,
+                    .pRangeProfilerObject = session->object, .pRangeName = name);
+    return CH_CUPTI(cuptiRangeProfilerPushRange, &push);
+}
+
+static ch_status pop_range(struct ch_session *session)
+{
+    CH_CUPTI_PARAMS(CUpti_RangeProfiler_PopRange_Params, pop,
+                    .pRangeProfilerObject = session->object);
+    return CH_CUPTI(cuptiRangeProfilerPopRange, &pop);
+}
+
 ch_status ch_session_start(struct ch_session *session)
 {
     CH_CUPTI_PARAMS(CUpti_RangeProfiler_Start_Params, start,
@@ -121,31 +144,32 @@ ch_status ch_session_start(struct ch_session *session)
     CH_TRY(CH_CUPTI(cuptiRangeProfilerStart, &start));
     session->is_started = true;
     session->pushed = 0;
+    if (!needs_outer_range(session))
+        return CH_OK;
+    CH_TRY(push_range(session));
+    session->has_outer_range = true;
     return CH_OK;
 }
 
 ch_status ch_session_push(struct ch_session *session)
 {
-    char name[16]; /* ranges with one name would be added together */
-    snprintf(name, sizeof name, "%u", session->pushed++);
-    CH_CUPTI_PARAMS(CUpti_RangeProfiler_PushRange_Params, push,
-                    .pRangeProfilerObject = session->object, .pRangeName = name);
-    CH_TRY(CH_CUPTI(cuptiRangeProfilerPushRange, &push));
+    CH_TRY(push_range(session));
     session->is_pushed = true;
     return CH_OK;
 }
 
 ch_status ch_session_pop(struct ch_session *session)
 {
-    CH_CUPTI_PARAMS(CUpti_RangeProfiler_PopRange_Params, pop,
-                    .pRangeProfilerObject = session->object);
-    CH_TRY(CH_CUPTI(cuptiRangeProfilerPopRange, &pop));
+    CH_TRY(pop_range(session));
     session->is_pushed = false;
     return CH_OK;
 }
 
 ch_status ch_session_stop(struct ch_session *session)
 {
+    if (session->has_outer_range)
+        CH_TRY(pop_range(session));
+    session->has_outer_range = false;
     CH_CUPTI_PARAMS(CUpti_RangeProfiler_Stop_Params, stop, .pRangeProfilerObject = session->object);
     CH_TRY(CH_CUPTI(cuptiRangeProfilerStop, &stop));
     session->is_started = false;

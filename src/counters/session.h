@@ -21,7 +21,7 @@ struct ch_session {
     uint8_t *config, *image;
     size_t image_size;
     unsigned pushed; /* in this pass */
-    bool is_started, is_pushed, has_all_passes;
+    bool is_started, is_pushed, has_outer_range, has_all_passes;
     bool is_spent; /* a round was begun and not collected, so it must be set up anew */
 };
 

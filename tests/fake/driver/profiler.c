@@ -16,7 +16,7 @@ struct CUpti_RangeProfiler_Object {
     CUpti_RangeProfiler_SetConfig_Params config;
     uint64_t config_hash;
     size_t pass_count, pass;
-    bool is_started, saw_graph;
+    bool is_started, saw_graph, has_outer_range;
     size_t open_range; /* counting from 1, or 0 */
     char names[MAX_NAMES][NAME_BYTES];
     struct pass current, first, undecoded;
@@ -64,7 +64,8 @@ static bool is_running(const profiler *self, CUpti_ProfilerRange mode)
 size_t fake_next_auto_range(CUcontext context)
 {
     profiler *self = context->profiler;
-    return is_running(self, CUPTI_AutoRange)
+    bool needs_outer_range = ch_cupti_cuda_version(ch_cupti_version()) < 13000;
+    return is_running(self, CUPTI_AutoRange) && (self->has_outer_range || !needs_outer_range)
                ? add_range(self, &self->current, (struct fake_range){0})
                : 0;
 }
@@ -270,6 +271,10 @@ FAKE_CUPTI(cuptiRangeProfilerStop, FAKE_ANY_TIME, CUpti_RangeProfiler_Stop_Param
 FAKE_CUPTI(cuptiRangeProfilerPushRange, FAKE_ANY_TIME, CUpti_RangeProfiler_PushRange_Params)
 {
     profiler *self = profiler_of(p->pRangeProfilerObject);
+    if (is_running(self, CUPTI_AutoRange) && !self->has_outer_range) {
+        self->has_outer_range = true;
+        return CUPTI_SUCCESS;
+    }
     if (!is_running(self, CUPTI_UserRange) || self->open_range)
         return CUPTI_ERROR_INVALID_OPERATION;
     size_t count = self->current.ranges.count, index = 0;
@@ -286,8 +291,9 @@ FAKE_CUPTI(cuptiRangeProfilerPushRange, FAKE_ANY_TIME, CUpti_RangeProfiler_PushR
 FAKE_CUPTI(cuptiRangeProfilerPopRange, FAKE_ANY_TIME, CUpti_RangeProfiler_PopRange_Params)
 {
     profiler *self = profiler_of(p->pRangeProfilerObject);
-    if (!self->open_range)
+    if (!self->open_range && !self->has_outer_range)
         return CUPTI_ERROR_INVALID_OPERATION;
+    self->has_outer_range = false;
     CUptiResult result = finish_work(self);
     self->open_range = 0;
     return result;
