@@ -13,4 +13,14 @@ static inline uint64_t ch_now_ns(void)
     return (uint64_t)now.tv_sec * CH_NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
+/* For the waits of pthreads. */
+static inline struct timespec ch_deadline_in(clockid_t clock, uint64_t ns)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    ns += (uint64_t)now.tv_nsec;
+    return (struct timespec){now.tv_sec + (time_t)(ns / CH_NS_PER_SECOND),
+                             (long)(ns % CH_NS_PER_SECOND)};
+}
+
 #endif

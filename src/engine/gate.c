@@ -58,11 +58,7 @@ void ch_gate_arrive(void)
 static void wait_for_arrivals(void)
 {
     uint64_t timeout_ns = (uint64_t)ch_setting_number(CH_SETTING_TIMEOUT_MS) * 1000000;
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    timeout_ns += (uint64_t)until.tv_nsec;
-    until.tv_sec += (time_t)(timeout_ns / CH_NS_PER_SECOND);
-    until.tv_nsec = (long)(timeout_ns % CH_NS_PER_SECOND);
+    struct timespec until = ch_deadline_in(CLOCK_REALTIME, timeout_ns);
     is_quiescing = true;
     while (in_flight && pthread_cond_timedwait(&changed, &lock, &until) == 0)
         continue;

@@ -62,11 +62,7 @@ static void *watch(void *unused)
             continue;
         }
         /* Polling spares each launch a wake-up when the deadline moves. */
-        struct timespec until;
-        clock_gettime(CLOCK_REALTIME, &until);
-        until.tv_nsec += (long)(CH_NS_PER_SECOND / 10);
-        until.tv_sec += until.tv_nsec / (long)CH_NS_PER_SECOND;
-        until.tv_nsec %= (long)CH_NS_PER_SECOND;
+        struct timespec until = ch_deadline_in(CLOCK_REALTIME, CH_NS_PER_SECOND / 10);
         uint64_t before = ch_now_ns();
         pthread_cond_timedwait(&dog.changed, &dog.lock, &until);
         allow_for_suspension(ch_now_ns() - before);

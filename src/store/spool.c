@@ -59,8 +59,7 @@ static void leave(void)
 
 static struct timespec deadline_in(unsigned ms)
 {
-    uint64_t ns = ch_now_ns() + ms * UINT64_C(1000000);
-    return (struct timespec){(time_t)(ns / CH_NS_PER_SECOND), (long)(ns % CH_NS_PER_SECOND)};
+    return ch_deadline_in(CLOCK_MONOTONIC, ms * UINT64_C(1000000));
 }
 
 static size_t padded(size_t size)

@@ -131,9 +131,7 @@ __attribute__((constructor)) static void watch_threads_and_forks(void)
 /* Just before the store closes. A signal handler may have called exit() with the lock held. */
 __attribute__((destructor)) static void end_process(void)
 {
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec++;
+    struct timespec deadline = ch_deadline_in(CLOCK_REALTIME, CH_NS_PER_SECOND);
     if (!ch_store_is_open() || pthread_mutex_timedlock(&lock, &deadline))
         return;
     for_each_open(leave_unfinished);
