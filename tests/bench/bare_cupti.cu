@@ -114,9 +114,23 @@ static void count(float *x, int launches)
     tap_require(values[0] > 0);
 }
 
-int main()
+static void count_once()
+{
+    float *x = zeros(elements);
+    plan();
+    enable();
+    count(x, 1);
+    CALL(Disable, );
+    PARAMS(CUpti_Profiler_DeInitialize_Params, end);
+    CUDA(cuptiProfilerDeInitialize(&end));
+}
+
+// With an argument, it times launches after its session has ended.
+int main(int argc, char **)
 {
     tap_require_gpu();
+    if (argc > 1)
+        return time_launches_after("bare", count_once), EXIT_SUCCESS;
     float *x = zeros(elements);
     plan();
     enable();

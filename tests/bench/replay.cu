@@ -2,8 +2,6 @@
 #include "bench.h"
 
 #include <cuda_profiler_api.h>
-#include <sched.h>
-#include <sys/wait.h>
 
 constexpr size_t ballast_bytes = (size_t)16 << 30;
 
@@ -128,31 +126,10 @@ static void watch_memory()
     tap_require(values[MEASURED] == 1000000 && values[PASSES] > 0);
 }
 
-// Two processes take turns on one CPU, so that whatever else the machine does hits both alike.
 static void time_launches_after_stop()
 {
-    cpu_set_t cpu;
-    CPU_ZERO(&cpu);
-    CPU_SET(sched_getcpu(), &cpu);
-    int turns[2][2];
-    tap_require(pipe(turns[0]) == 0 && pipe(turns[1]) == 0);
-    bool is_profiled = fork() == 0;
-    if (is_profiled)
-        Counters(set_work()).count([] { launch_add_one(zeros()); });
-    float *x = zeros(elements);
-    sched_setaffinity(0, sizeof cpu, &cpu);
-    std::vector<double> samples;
-    char token = 0;
-    for (int turn = 0; turn < 60; turn++) {
-        tap_require((is_profiled && !turn) || read(turns[is_profiled][0], &token, 1) == 1);
-        samples.push_back(median_milliseconds(1, [&] {
-            launch_add_one(x, 1000, elements);
-            CUDA(cudaDeviceSynchronize());
-        }));
-        tap_require(write(turns[!is_profiled][1], &token, 1) == 1);
-    }
-    report(is_profiled ? "launch_after_stop_us" : "launch_plain_us", median(samples));
-    wait(nullptr);
+    time_launches_after("launch",
+                        [] { Counters(set_work()).count([] { launch_add_one(zeros()); }); });
 }
 
 static void time_start_up()

@@ -20,6 +20,7 @@ measure() {
         "$bench/replay" $mode || echo "replay $mode failed" >&2
     done
     "$bench/bare_cupti"
+    "$bench/bare_cupti" after_stop
     for set in work nine; do
         peer "ncu_$set" $set 20 kernel
         peer "ncu_${set}_ballast" $set 20 kernel ballast
@@ -33,7 +34,7 @@ function show(name) { return name in v ? sprintf("%.4g", v[name]) : "-" }
 function row(what, ours, peer, ratio, target) {
     printf "%-46s %9s %9s %8s  %s\n", what, ours, peer, ratio, target
 }
-function ratio(a, b) { return a in v && b in v ? sprintf("%.3g x", v[a] / v[b]) : "-" }
+function ratio(a, b) { return a in v && b in v ? sprintf("%.4g x", v[a] / v[b]) : "-" }
 function faster(what, ours, peer, target) { row(what, show(ours), show(peer), ratio(peer, ours), target) }
 function slower(what, ours, peer, target) { row(what, show(ours), show(peer), ratio(ours, peer), target) }
 END {
@@ -53,6 +54,7 @@ END {
     slower("one pass, 1,000 launches and a read (ms)", "live_thousand", "bare_thousand", "1.1 x bare CUPTI")
     slower("one pass, a launch and a read (ms)", "live_single", "bare_single", "1.1 x bare CUPTI")
     slower("a launch after stop and cleanup (us)", "launch_after_stop_us", "launch_plain_us", "1.02 x no profiler")
+    slower("the same after bare CUPTI (us)", "bare_after_stop_us", "bare_plain_us", "")
     if ("sweep" in v) {
         v["sweeps"] = 3 * v["sweep"]
         v["further"] = (v["backup_nine_passes"] - v["backup_three_passes"]) / 6
