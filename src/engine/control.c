@@ -117,7 +117,9 @@ static ch_status try_counters(const struct ch_set *set)
     const struct ch_plan *plan = ch_set_plan_for(set, site->context.device);
     if (!plan || (site->has_had_counters && !site->retry_at) || !ch_drain_is_idle(&site->context))
         return CH_OK;
+    uint64_t start = ch_now_ns();
     ch_status status = run_empty_pass(site, plan);
+    ch_tracing_overhead("set up", site->context.device, start, ch_now_ns());
     return status == CH_EBUSY || status == CH_EPERM ? status : CH_OK;
 }
 
