@@ -4,6 +4,8 @@
 
 enum { PIECE_BYTES = 2 << 20, MOST_RECORD_BYTES = CH_MOST_RECORD_SLOTS * CH_SLOT_BYTES };
 
+enum { PREFETCH_BYTES = 2048, CACHE_LINE = 64 };
+
 ch_status ch_records_open(struct ch_record_source *source, const struct ch_sass_listing *listing,
                           CUstream stream)
 {
@@ -13,7 +15,7 @@ ch_status ch_records_open(struct ch_record_source *source, const struct ch_sass_
     if (!source->forms)
         return ch_fail_memory();
     void *pinned = NULL;
-    CH_TRY(CH_DRIVER(cuMemHostAlloc, &pinned, PIECE_BYTES, 0));
+    CH_TRY(CH_DRIVER(cuMemHostAlloc, &pinned, PIECE_BYTES + PREFETCH_BYTES + CACHE_LINE, 0));
     source->piece = pinned;
     /* A form that is not understood matters only within the range, where the rewriter refuses it.
      */
@@ -36,17 +38,26 @@ void ch_records_start_pass(struct ch_record_source *source, uint64_t end)
     source->end = end;
 }
 
-/* Every region is followed by room for one record, so this never passes the end. */
-static ch_status fetch(struct ch_record_source *source, uint64_t address, const uint8_t **bytes)
+static ch_status download(struct ch_record_source *source, uint64_t address)
 {
-    if (address + MOST_RECORD_BYTES > source->piece_end) {
-        size_t size = CH_MIN(PIECE_BYTES, source->end - address);
-        CH_TRY(CH_DRIVER(cuMemcpyAsync, (uintptr_t)source->piece, address, size, source->stream));
-        CH_TRY(CH_DRIVER(cuStreamSynchronize, source->stream));
-        source->piece_start = address;
-        source->piece_end = address + size;
-    }
+    size_t size = CH_MIN(PIECE_BYTES, source->end - address);
+    CH_TRY(CH_DRIVER(cuMemcpyAsync, (uintptr_t)source->piece, address, size, source->stream));
+    CH_TRY(CH_DRIVER(cuStreamSynchronize, source->stream));
+    source->piece_start = address;
+    source->piece_end = address + size;
+    return CH_OK;
+}
+
+/* Every region is followed by room for one record, so this never passes the end. */
+static inline ch_status fetch(struct ch_record_source *source, uint64_t address,
+                              const uint8_t **bytes)
+{
+    if (address + MOST_RECORD_BYTES > source->piece_end)
+        CH_TRY(download(source, address));
     *bytes = source->piece + (address - source->piece_start);
+    /* What the GPU has just written is in no cache. */
+    __builtin_prefetch(*bytes + PREFETCH_BYTES);
+    __builtin_prefetch(*bytes + PREFETCH_BYTES + CACHE_LINE);
     return CH_OK;
 }
 
@@ -55,19 +66,21 @@ static void add_bases(const struct ch_address_form *form, const uint8_t *restric
                       uint64_t offset, uint64_t *restrict addresses)
 {
     uint64_t wide;
-    uint32_t narrow, scale = form->scale;
+    uint32_t narrow, shift = (uint32_t)__builtin_ctz(form->scale);
     if (form->base == CH_NO_REGISTER) {
         for (size_t lane = 0; lane < CH_LANES; lane++)
             addresses[lane] = form->is_wide ? offset : (uint32_t)offset;
     } else if (form->is_wide) {
+#pragma GCC unroll 8
         for (size_t lane = 0; lane < CH_LANES; lane++) {
             memcpy(&wide, bases + lane * sizeof wide, sizeof wide);
             addresses[lane] = wide + offset;
         }
     } else {
+#pragma GCC unroll 8
         for (size_t lane = 0; lane < CH_LANES; lane++) {
             memcpy(&narrow, bases + lane * sizeof narrow, sizeof narrow);
-            addresses[lane] = narrow * scale + (uint32_t)offset;
+            addresses[lane] = (narrow << shift) + (uint32_t)offset;
         }
     }
 }

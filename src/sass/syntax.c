@@ -96,7 +96,7 @@ static bool read_term(const char **at, struct ch_address_form *form)
         if (!skip(at, ".64"))
             read_register(at, ".X", &scale);
         form->scale = (unsigned)scale;
-        return true;
+        return __builtin_popcount(form->scale) == 1;
     }
     char *end;
     form->offset = strtoll(*at, &end, 16);

@@ -10,7 +10,7 @@ enum { CH_NO_REGISTER = -1 };
 struct ch_address_form {
     int base, uniform; /* register numbers, or CH_NO_REGISTER */
     bool is_wide;      /* the base is a pair of registers */
-    unsigned scale;
+    unsigned scale;    /* a power of 2 */
     int64_t offset;
     int predicate; /* besides the guard, must be true for memory to be read; or CH_NO_REGISTER */
     bool is_predicate_negated;

@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { BUFFER_BYTES = 1 << 18, MOST_ITEM_BYTES = 512, PATTERNS = 256 };
+enum { BUFFER_BYTES = 1 << 18, MOST_ITEM_BYTES = 512, PATTERNS = 256, SHORT_PATTERN = 48 };
 
 /* How the lanes' addresses lay around the first. An instruction mostly repeats its last pattern. */
 struct pattern {
@@ -223,6 +223,7 @@ static bool has_pattern(const struct pattern *pattern, const uint64_t *addresses
     uint64_t differences = 0;
     if (count != CH_LANES || pattern->count != CH_LANES)
         return false;
+#pragma GCC unroll 16
     for (int i = 0; i < CH_LANES; i++)
         differences |= (addresses[i] - addresses[0]) ^ pattern->offsets[i];
     return !differences;
@@ -240,7 +241,12 @@ static uint8_t *encode_addresses(struct ch_trace_writer *writer, uint8_t *out,
     struct pattern *pattern = &writer->patterns[record->index % PATTERNS];
     if (!has_pattern(pattern, record->addresses, count))
         encode_pattern(pattern, record->addresses, count);
-    return mempcpy(out, pattern->bytes, pattern->size);
+    /* Nearly all are this short, and a copy of fixed length needs no call. */
+    if (pattern->size <= SHORT_PATTERN)
+        memcpy(out, pattern->bytes, SHORT_PATTERN);
+    else
+        memcpy(out, pattern->bytes, pattern->size);
+    return out + pattern->size;
 }
 
 void ch_trace_writer_add(struct ch_trace_writer *writer, const struct ch_traced_record *record)
