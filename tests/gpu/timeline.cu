@@ -70,9 +70,11 @@ template <int Size> __global__ void tiled(float *x)
     __shared__ float tile[Size];
     tile[threadIdx.x] = x[threadIdx.x];
     __syncthreads();
-    float local[Size] = {}; // indexed as it runs, so it is not in registers
-    local[threadIdx.x] = tile[Size - 1 - threadIdx.x];
-    x[threadIdx.x] = local[(unsigned)tile[0] % Size];
+    float local[Size]; // indexed as it runs, so it is not in registers
+#pragma unroll 1
+    for (int i = 0; i < Size; i++)
+        local[i] = tile[i % blockDim.x] + x[i];
+    x[threadIdx.x] = local[threadIdx.x * threadIdx.x % (Size - 1)];
 }
 } // namespace demo
 
