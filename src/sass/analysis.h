@@ -46,8 +46,15 @@ struct ch_sass_analysis {
     CH_VECTOR(struct ch_sass_kernel) kernels; /* by first launch; none if nothing was traced */
 };
 
-/* The analysis is to be freed after a failure too. */
-ch_status ch_sass_analyse(const char *folder, struct ch_sass_analysis *analysis);
+struct ch_sass_gaps {
+    uint64_t cut_launches;
+    CH_VECTOR(char *) unreadable; /* for each file that was left out, why */
+};
+
+/* Leaves out all of a bad file. Both results are to be freed after a failure too. */
+ch_status ch_sass_analyse(const char *folder, struct ch_sass_analysis *analysis,
+                          struct ch_sass_gaps *gaps);
+void ch_sass_gaps_free(struct ch_sass_gaps *gaps);
 void ch_sass_analysis_free(struct ch_sass_analysis *analysis);
 
 #endif

@@ -2,7 +2,7 @@
  * ends `cudahook run`. */
 #include "command/command.h"
 #include "report/summary.h"
-#include "sass/gaps.h"
+#include "sass/analysis.h"
 
 #include <string.h>
 
@@ -52,8 +52,8 @@ static struct ch_sass_kernel kernels[] = {
     {.name = "crowded", .refusal = "it has no free registers", .launches = 2},
 };
 
-ch_status ch_sass_analyse_readable(const char *folder, struct ch_sass_analysis *analysis,
-                                   struct ch_sass_gaps *gaps)
+ch_status ch_sass_analyse(const char *folder, struct ch_sass_analysis *analysis,
+                          struct ch_sass_gaps *gaps)
 {
     (void)folder;
     *analysis = (struct ch_sass_analysis){{kernels, CH_COUNT_OF(kernels), 0}};

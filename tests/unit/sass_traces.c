@@ -162,11 +162,22 @@ static void test_strided(const struct ch_sass_kernel *kernel)
     tap_equal(sum, kernel->executed, "the opcodes are sorted, and add up");
 }
 
+/* Fails with the cause if a file was left out. */
+static ch_status analyse_whole(const char *folder, struct ch_sass_analysis *analysis)
+{
+    struct ch_sass_gaps gaps;
+    ch_status status = ch_sass_analyse(folder, analysis, &gaps);
+    if (status == CH_OK && gaps.unreadable.count)
+        status = ch_fail(CH_EFORMAT, "%s", gaps.unreadable.items[0]);
+    ch_sass_gaps_free(&gaps);
+    return status;
+}
+
 /* Returns the number of records. */
 static uint64_t test_analysis(void)
 {
     struct ch_sass_analysis analysis;
-    tap_require(ch_sass_analyse(run, &analysis) == CH_OK && analysis.kernels.count == 4);
+    tap_require(analyse_whole(run, &analysis) == CH_OK && analysis.kernels.count == 4);
     const struct ch_sass_kernel *kernels = analysis.kernels.items;
     test_strided(&kernels[0]);
     const struct ch_sass_line *store = find_line(&kernels[1], "STG.E", 0);
@@ -304,9 +315,24 @@ static ch_status analyse_bytes(const char *bytes, size_t size)
     FILE *file = fopen("instructions/a.sass", "wb");
     tap_require(file && fwrite(bytes, 1, size, file) == size && !fclose(file));
     struct ch_sass_analysis analysis;
-    ch_status status = ch_sass_analyse(".", &analysis);
+    ch_status status = analyse_whole(".", &analysis);
     ch_sass_analysis_free(&analysis);
     return status;
+}
+
+static void test_repeated_process_id(void)
+{
+    struct ch_traced_launch launch = {"kernel", "kernel", "host", .refusal = "a reason"};
+    for (int i = 0; i < 2; i++) {
+        struct ch_trace_writer *writer;
+        tap_require(!mkdir("twice", 0777) || i);
+        tap_require(ch_trace_writer_open("twice", &launch, NULL, &writer) == CH_OK);
+        tap_require(ch_trace_writer_close(writer, &(struct ch_trace_totals){0}) == CH_OK);
+    }
+    struct ch_sass_analysis analysis;
+    tap_require(analyse_whole("twice", &analysis) == CH_OK && analysis.kernels.count);
+    tap_equal(analysis.kernels.items->launches, 2, "a trace never replaces one of the same name");
+    ch_sass_analysis_free(&analysis);
 }
 
 static void test_damage(void)
@@ -352,6 +378,7 @@ int main(void)
     tap_contains(ch_sass_export_csv(".", stdout) ? ch_error_text() : "", "run --sass",
                  "a folder with no trace");
     test_awkward_names();
+    test_repeated_process_id();
     test_damage();
     nftw(scratch, remove_one, 4, FTW_DEPTH | FTW_PHYS);
     return tap_done();

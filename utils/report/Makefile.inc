@@ -14,8 +14,7 @@ report_sources = \
 	utils/report/terminal.c utils/report/terminal.h \
 	utils/report/text.c utils/report/text_instructions.c \
 	utils/report/timeline.c utils/report/timeline.h \
-	utils/report/wording.c utils/report/wording.h \
-	utils/sass/gaps.h
+	utils/report/wording.c utils/report/wording.h
 cudahook_SOURCES += $(report_sources)
 
 # The page's style and scripts are compiled in, as text that ends in a NUL.

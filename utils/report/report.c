@@ -364,7 +364,7 @@ static ch_status give_up_instructions(struct ch_report *report)
 ch_status ch_report_add_instructions(struct ch_report *report, const char *folder)
 {
     struct ch_sass_gaps *gaps = &report->instruction_gaps;
-    if (ch_sass_analyse_readable(folder, &report->instructions, gaps) != CH_OK)
+    if (ch_sass_analyse(folder, &report->instructions, gaps) != CH_OK)
         return give_up_instructions(report);
     for (size_t i = 0; i < gaps->unreadable.count; i++)
         CH_TRY(add_unreadable(report, gaps->unreadable.items[i], 1));

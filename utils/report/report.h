@@ -5,7 +5,7 @@
 #include "report/keyed.h"
 #include "report/roofline.h"
 #include "report/tally.h"
-#include "sass/gaps.h"
+#include "sass/analysis.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 #include "sass/analysis.h"
 
-#include "sass/gaps.h"
+#include "sass/analysis.h"
 #include "sass/operands.h"
 #include "sass/reader.h"
 
@@ -195,8 +195,8 @@ static ch_status count_opcodes(struct ch_sass_kernel *kernel)
     return CH_OK;
 }
 
-ch_status ch_sass_analyse_readable(const char *folder, struct ch_sass_analysis *analysis,
-                                   struct ch_sass_gaps *gaps)
+ch_status ch_sass_analyse(const char *folder, struct ch_sass_analysis *analysis,
+                          struct ch_sass_gaps *gaps)
 {
     *analysis = (struct ch_sass_analysis){0};
     *gaps = (struct ch_sass_gaps){0};
@@ -205,16 +205,6 @@ ch_status ch_sass_analyse_readable(const char *folder, struct ch_sass_analysis *
     for (size_t i = 0; i < analysis->kernels.count; i++)
         CH_TRY(count_opcodes(&analysis->kernels.items[i]));
     return CH_OK;
-}
-
-ch_status ch_sass_analyse(const char *folder, struct ch_sass_analysis *analysis)
-{
-    struct ch_sass_gaps gaps;
-    ch_status status = ch_sass_analyse_readable(folder, analysis, &gaps);
-    if (status == CH_OK && gaps.unreadable.count)
-        status = ch_fail(CH_EFORMAT, "%s", gaps.unreadable.items[0]);
-    ch_sass_gaps_free(&gaps);
-    return status;
 }
 
 void ch_sass_gaps_free(struct ch_sass_gaps *gaps)
