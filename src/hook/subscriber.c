@@ -26,15 +26,21 @@ static _Thread_local unsigned mute_depth;
 
 /* A callback stays on while a thread is inside its call. If CUPTI missed the exit, it would take
  * all that thread's later calls for nested ones, and give them one correlation id. */
-static atomic_uint threads_inside[MAX_CALL_IDS];
+static atomic_int threads_inside[MAX_CALL_IDS];
 static atomic_bool is_due_off[MAX_CALL_IDS];
+/* A thread can still slip in just before the switch. Its count goes when the callback comes on
+ * again.
+ */
+static atomic_uint times_enabled[MAX_CALL_IDS];
+static atomic_bool keeps_calls;
 static _Thread_local CUpti_CallbackId entered_id;
+static _Thread_local unsigned entered_time;
 
 static void leave_call(void)
 {
     CUpti_CallbackId id = entered_id;
     entered_id = 0;
-    if (id && !--threads_inside[id] && is_due_off[id])
+    if (id && entered_time == times_enabled[id] && --threads_inside[id] <= 0 && is_due_off[id])
         (void)ch_hook_refresh(); /* a call that stays on only costs time */
 }
 
@@ -42,6 +48,7 @@ static void enter_call(CUpti_CallbackId id)
 {
     leave_call(); /* one whose exit was not reported */
     entered_id = id;
+    entered_time = times_enabled[id];
     threads_inside[id]++;
 }
 
@@ -162,10 +169,15 @@ static bool is_wanted(const struct ch_call_type *type)
 static ch_status enable_wanted_calls(void)
 {
     for (uint32_t id = 1; subscriber && id < MAX_CALL_IDS; id++) {
-        bool wanted = call_types[id].name && is_wanted(&call_types[id]);
+        bool wanted =
+            (keeps_calls && is_enabled[id]) || (call_types[id].name && is_wanted(&call_types[id]));
         is_due_off[id] = is_enabled[id] && !wanted;
-        if (wanted == is_enabled[id] || (!wanted && threads_inside[id]))
+        if (wanted == is_enabled[id] || (!wanted && threads_inside[id] > 0))
             continue;
+        if (wanted) {
+            times_enabled[id]++;
+            threads_inside[id] = 0;
+        }
         CUptiResult result =
             CH_CUPTI_RAW(cuptiEnableCallback, wanted, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
         /* A CUPTI that is newer than the driver names calls that the driver does not have. */
@@ -208,6 +220,11 @@ ch_status ch_hook_refresh(void)
     ch_status status = enable_wanted_calls();
     pthread_mutex_unlock(&lock);
     return status;
+}
+
+void ch_hook_keep_calls(bool on)
+{
+    keeps_calls = on;
 }
 
 void ch_hook_mute(void)

@@ -32,6 +32,9 @@ void ch_hook_unlisten(enum ch_listener_slot slot);
 /* Asks the listeners again what they want. */
 ch_status ch_hook_refresh(void);
 
+/* While this is on, no call is turned off. Only that makes CUPTI's correlation ids certain. */
+void ch_hook_keep_calls(bool on);
+
 /* Between these, the calling thread's driver calls are ours, and not reported. They nest. */
 void ch_hook_mute(void);
 void ch_hook_unmute(void);
