@@ -211,8 +211,8 @@ static ch_status visit_kernel(struct join *join, const struct ch_record_kernel *
         row.shape = kernel->shape;
         row.span = kernel->span;
     }
-    if (launch) /* the first release's kernel records lack it */
-        row.shape.local_bytes = CH_MAX(row.shape.local_bytes, launch->record.shape.local_bytes);
+    if (launch && launch->record.shape.local_bytes) /* the first release's kernel records lack it */
+        row.shape.local_bytes = launch->record.shape.local_bytes;
     row.is_in_whole_graph = !launch && join->pairing.launches.count &&
                             (join->pairing.launches.items->record.flags & CH_LAUNCH_WHOLE_GRAPH);
     struct ch_stored_occupancy worked_out;

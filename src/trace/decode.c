@@ -152,7 +152,8 @@ static bool decode_as_transfer(const char *symbol, const struct ch_gpu_span *spa
     return true;
 }
 
-static struct ch_kernel_shape shape_of(const kernel_activity *activity, const char *text)
+static struct ch_kernel_shape shape_of(const kernel_activity *activity, const char *text,
+                                       const struct ch_origin *origin)
 {
     struct ch_symbol symbol = ch_symbols_find(text);
     return (struct ch_kernel_shape){
@@ -164,7 +165,7 @@ static struct ch_kernel_shape shape_of(const kernel_activity *activity, const ch
         .registers = activity->registersPerThread,
         .static_shared_bytes = activity->staticSharedMemory,
         .dynamic_shared_bytes = activity->dynamicSharedMemory,
-        .local_bytes = CH_MAX(activity->localMemoryPerThread, symbol.local_bytes),
+        .local_bytes = origin->is_graph ? symbol.local_bytes : origin->local_bytes,
     };
 }
 
@@ -180,7 +181,7 @@ static void decode_kernel(const kernel_activity *activity)
     kernels_seen += origin.is_on_timeline && !origin.is_graph;
     if (!deliver(&kernel.span, &origin, (struct ch_arrival){.work = CH_WORK_KERNEL, .count = 1}))
         return;
-    kernel.shape = shape_of(activity, symbol);
+    kernel.shape = shape_of(activity, symbol, &origin);
     kernel.shared_config_bytes = activity->sharedMemoryExecuted;
     kernel.cache_config = activity->cacheConfig.config.executed;
     ch_store_write(&kernel);

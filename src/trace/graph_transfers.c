@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "base/vector.h"
+#include "store/writer.h"
 #include "trace/buffers.h"
 #include "trace/symbols.h"
 #include "vendor/activity.h"
@@ -65,7 +66,7 @@ static void note_kernel(CUgraphNode node)
 {
     CUDA_KERNEL_NODE_PARAMS params = {0};
     if (CH_DRIVER_RAW(cuGraphKernelNodeGetParams, node, &params) == CUDA_SUCCESS)
-        ch_symbols_note_kernel(params.func ? params.func : (CUfunction)params.kern);
+        ch_symbols_note_graph_kernel(params.func ? params.func : (CUfunction)params.kern);
 }
 
 /* A child graph's nodes are numbered anew, so with one of those nothing is known. */
@@ -78,7 +79,7 @@ static bool add_node(struct graph *graph, CUgraphNode node)
     if (CH_DRIVER_RAW(cuGraphNodeGetType, node, &type) != CUDA_SUCCESS ||
         type == CU_GRAPH_NODE_TYPE_GRAPH)
         return false;
-    if (type == CU_GRAPH_NODE_TYPE_KERNEL)
+    if (type == CU_GRAPH_NODE_TYPE_KERNEL && ch_store_is_open())
         note_kernel(node);
     if (type != CU_GRAPH_NODE_TYPE_MEMCPY && type != CU_GRAPH_NODE_TYPE_MEMSET)
         return true;

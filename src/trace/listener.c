@@ -92,6 +92,7 @@ static bool wants(const struct ch_call_type *type)
 void ch_listener_use_timeline(bool on)
 {
     has_timeline = on;
+    ch_hook_keep_calls(on);
 }
 
 void ch_listener_find_own_streams(void)
@@ -122,33 +123,38 @@ static bool is_captured(CUstream stream)
     return status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
+struct known_kernel {
+    CUfunction function;
+    const char *symbol;
+    unsigned attachment;
+    uint32_t local_bytes;
+    bool is_excluded;
+};
+
 /* A name can be thousands of bytes long, so it is not hashed at every launch. */
-static bool is_excluded(CUfunction function, const char *symbol)
+static struct known_kernel know_kernel(CUfunction function, const char *symbol)
 {
-    static _Thread_local struct known {
-        CUfunction function;
-        const char *symbol;
-        unsigned attachment;
-        bool is_excluded;
-    } cache[61];
-    struct known *known = &cache[(uintptr_t)function % CH_COUNT_OF(cache)];
+    static _Thread_local struct known_kernel cache[61];
+    struct known_kernel *known = &cache[(uintptr_t)function % CH_COUNT_OF(cache)];
     unsigned attachment = ch_engine.attachments;
-    if (known->function != function || known->symbol != symbol || known->attachment != attachment) {
-        if (has_timeline)
-            ch_symbols_note_kernel(function);
-        *known = (struct known){function, symbol, attachment, ch_symbols_find(symbol).is_excluded};
-    }
-    return known->is_excluded;
+    if (known->function != function || known->symbol != symbol || known->attachment != attachment)
+        *known = (struct known_kernel){function, symbol, attachment,
+                                       has_timeline ? ch_symbols_local_bytes(function) : 0,
+                                       ch_symbols_find(symbol).is_excluded};
+    return *known;
 }
 
 static void enter_launch(const struct ch_call *call, struct open_call *open)
 {
     struct ch_launch_call launch = ch_decode_launch(call);
     const char *symbol = launch.graph ? NULL : call->symbol;
+    struct known_kernel kernel =
+        symbol ? know_kernel(launch.function, symbol) : (struct known_kernel){0};
+    open->origin.local_bytes = kernel.local_bytes;
     open->queued = (struct ch_queued){
         .work = launch.graph ? CH_WORK_GRAPH : CH_WORK_KERNEL,
         .will_run = !is_captured(launch.stream),
-        .is_excluded = symbol && is_excluded(launch.function, symbol),
+        .is_excluded = kernel.is_excluded,
         .graph = launch.graph,
     };
     open->origin.is_graph = launch.graph != NULL;

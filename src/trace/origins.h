@@ -15,9 +15,10 @@ enum { CH_ORIGIN_SLOTS = 1 << 19 };
 
 struct ch_origin {
     uint32_t correlation;
-    uint32_t account;     /* 0 for none */
-    uint32_t symbol_hash; /* if not 0, a kernel of another name is CUPTI's own */
-    bool is_on_timeline, is_graph, is_serialised;
+    uint32_t account;          /* 0 for none */
+    uint32_t symbol_hash;      /* if not 0, a kernel of another name is CUPTI's own */
+    uint32_t local_bytes : 29; /* of a kernel that was launched alone; CUPTI's records give 0 */
+    bool is_on_timeline : 1, is_graph : 1, is_serialised : 1;
 };
 
 enum ch_origin_verdict { CH_ORIGIN_PROGRAM, CH_ORIGIN_NOT_WANTED, CH_ORIGIN_FORGOTTEN };

@@ -46,21 +46,29 @@ struct ch_symbol ch_symbols_find(const char *symbol)
     return found;
 }
 
-void ch_symbols_note_kernel(CUfunction kernel)
+uint32_t ch_symbols_local_bytes(CUfunction kernel)
 {
     CUfunction function = ch_kernel_function(kernel);
-    const char *symbol = NULL;
     int bytes = 0;
-    if (CH_DRIVER_RAW(cuFuncLoad, function) != CUDA_SUCCESS ||
-        CH_DRIVER_RAW(cuFuncGetName, &symbol, function) != CUDA_SUCCESS ||
-        CH_DRIVER_RAW(cuFuncGetAttribute, &bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, function) !=
-            CUDA_SUCCESS)
+    if (CH_DRIVER_RAW(cuFuncLoad, function) == CUDA_SUCCESS)
+        (void)CH_DRIVER_RAW(cuFuncGetAttribute, &bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES,
+                            function);
+    return (uint32_t)bytes;
+}
+
+void ch_symbols_note_graph_kernel(CUfunction kernel)
+{
+    uint32_t bytes = ch_symbols_local_bytes(kernel);
+    const char *symbol = NULL;
+    if (CH_DRIVER_RAW(cuFuncGetName, &symbol, ch_kernel_function(kernel)) != CUDA_SUCCESS)
         return;
     ch_symbols_find(symbol);
     pthread_mutex_lock(&lock);
     struct ch_symbol *known = ch_map_get(&symbols, ch_hash_text(symbol));
-    if (known)
-        known->local_bytes = (uint32_t)bytes;
+    if (known) {
+        known->local_bytes = !known->is_in_graph || known->local_bytes == bytes ? bytes : 0;
+        known->is_in_graph = true;
+    }
     pthread_mutex_unlock(&lock);
 }
 

@@ -10,13 +10,15 @@
 struct ch_symbol {
     ch_string_id symbol, name;
     bool is_excluded;
-    uint32_t local_bytes;
+    uint32_t local_bytes; /* of the graph nodes of this name, or 0 if they differ */
+    bool is_in_graph;
 };
 
 struct ch_symbol ch_symbols_find(const char *symbol);
 
-/* Asks the driver for the kernel's local memory, which CUPTI's records give as 0. */
-void ch_symbols_note_kernel(CUfunction kernel);
+/* These ask the driver. The first gives 0 if it cannot say. */
+uint32_t ch_symbols_local_bytes(CUfunction kernel);
+void ch_symbols_note_graph_kernel(CUfunction kernel);
 
 /* Never 0. */
 uint32_t ch_symbols_hash(const char *symbol);
