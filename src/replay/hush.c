@@ -1,5 +1,7 @@
 #include "replay/hush.h"
 
+#include "base/log.h"
+
 #include <stdbool.h>
 #include <stdio.h>
 
@@ -43,6 +45,9 @@ void ch_hush_begin(void)
     filter->_fileno = real_output->_fileno; /* for fileno(stdout); writes do not use it */
     is_hushed = __atomic_compare_exchange_n(&stdout, &expected, filter, false, __ATOMIC_RELEASE,
                                             __ATOMIC_RELAXED);
+    if (!is_hushed)
+        ch_log_once("other stdout", "the program has assigned to stdout, so whatever its kernels "
+                                    "print appears again for each pass: use freopen() instead");
 }
 
 void ch_hush_end(void)

@@ -215,6 +215,19 @@ static void device_printf(int attach)
     expect_message("after the read");
 }
 
+static void assigned_output(int attach)
+{
+    static const struct fake_image image = {.kernels = {KERNEL("print", print)},
+                                            .import = "vprintf"};
+    stdout = tmpfile();
+    start_program(attach);
+    CUdeviceptr x = allocate_zeroed(BYTES);
+    struct ch_set *set = start_counting(REPLAYED);
+    launch(load_kernel(&image, "print"), NULL, x, 0);
+    expect_exact(set);
+    expect_message("has assigned to stdout");
+}
+
 static atomic_bool has_locked, is_replaying, has_unlocked;
 
 static int64_t wait_for_the_logger(const void *arguments)
@@ -260,6 +273,7 @@ int main(int argc, char **argv)
     static const struct named_case with_both_engines[] = {
         {beside_mpi, "no checkpoint is made beside MPI"},
         {device_printf, "device printf appears once"},
+        {assigned_output, "or one line says why not"},
         {output_is_locked_across_a_replay, "another thread may hold stdout's lock meanwhile"},
         {nondeterministic_values, "the program keeps the values of its own run"},
         {nondeterministic_places, "and the places that its own run wrote"},
