@@ -22,7 +22,7 @@ static _Thread_local struct {
     struct ch_site *site;
     CUstream stream;
     size_t launches;
-    bool is_blocker;
+    bool is_blocker, spans_contexts;
     CH_VECTOR(uint64_t) tickets;
     char name[208], cause[768];
 } this_call;
@@ -159,7 +159,7 @@ static ch_status route_request(void)
     make_room();
     if (request.is_excluded || (request.may_block && !find_live_plan()))
         ch_sites_flush("work that is never waited for");
-    if (!ch_claim_is_empty(request.claim)) {
+    if (!ch_claim_is_empty(request.claim) || request.spans_contexts) {
         CH_TRY(check_surroundings());
         return count_claimed();
     }
@@ -212,6 +212,7 @@ bool ch_launch_enter(const struct ch_call *call)
     this_call.site = request.site;
     this_call.stream = launch.stream;
     this_call.launches = request.launches;
+    this_call.spans_contexts = request.spans_contexts;
     this_call.is_blocker =
         request.is_excluded || (request.may_block && this_call.route != ROUTE_LIVE);
     return this_call.route == ROUTE_LIVE || this_call.route == ROUTE_WINDOW;
@@ -245,6 +246,14 @@ static void cancel_tickets(void)
             ch_engine.observer->cancelled(request.claims.items[i].ticket);
 }
 
+/* Whether the set has counters for wherever this call's kernels run. */
+static bool is_covered_by(const struct ch_set *set)
+{
+    if (this_call.spans_contexts)
+        return set->has_source[CH_SOURCE_COUNTERS];
+    return !this_call.site || ch_set_plan_for(set, this_call.site->context.device);
+}
+
 static void settle_unmeasured(bool succeeded)
 {
     int device = this_call.site ? this_call.site->context.device : 0;
@@ -259,7 +268,7 @@ static void settle_unmeasured(bool succeeded)
     ch_vector_free(&this_call.tickets);
     /* The owner is looked up again, since the one at entry may have been destroyed. */
     struct ch_set *owner = ch_engine_owner();
-    if (!succeeded || !owner || (this_call.site && !ch_set_plan_for(owner, device)))
+    if (!succeeded || !owner || !is_covered_by(owner))
         return;
     owner->pending += this_call.launches;
     ch_claims_refuse(&(struct ch_range){{.owner = owner}, this_call.launches, this_call.name},
@@ -270,7 +279,7 @@ static void settle_unmeasured(bool succeeded)
 static void settle_uncovered(void)
 {
     struct ch_set *owner = ch_engine_owner();
-    if (owner && this_call.site && !ch_set_plan_for(owner, this_call.site->context.device))
+    if (owner && this_call.site && !is_covered_by(owner))
         ch_set_book(owner, this_call.site->context.device, CH_LAUNCHES_MEASURED,
                     this_call.launches);
 }

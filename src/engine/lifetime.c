@@ -172,8 +172,8 @@ void ch_lifetime_release(void)
 {
     for (size_t i = 0; i < ch_sites.count; i++) {
         struct ch_site *site = ch_sites.items[i];
-        if (!(holds_memory(site) || site->context.stream || site->context.drained) ||
-            !enter_if_idle(site))
+        bool holds_events = site->context.drained || site->context.blockers.count;
+        if (!(holds_memory(site) || site->context.stream || holds_events) || !enter_if_idle(site))
             continue;
         ch_backup_discard(&site->window.backup);
         ch_session_release(&site->session);

@@ -48,7 +48,8 @@ static ch_status describe_graph(struct ch_request *request, CUgraphExec handle)
     request->is_graph = true;
     request->name = "a graph";
     request->spans_contexts =
-        graph && (graph->spans_contexts || graph->context != request->site->context.handle);
+        graph && graph->kernels_context &&
+        (graph->spans_contexts || graph->kernels_context != request->site->context.handle);
     if (!graph || graph->context != request->site->context.handle) {
         request->obstacle = graph ? "belongs to another context" : "was built before we attached";
         request->may_block = true;

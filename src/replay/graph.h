@@ -19,8 +19,9 @@ struct ch_graph_step {
 struct ch_graph {
     CUcontext context;
     CH_VECTOR(struct ch_graph_step) steps;
-    const char *obstacle; /* why it cannot be replayed, or NULL */
-    bool may_block;       /* has a node that may wait for the outside world */
+    const char *obstacle;      /* why it cannot be replayed, or NULL */
+    bool may_block;            /* has a node that may wait for the outside world */
+    CUcontext kernels_context; /* where its kernels run, if the driver says */
     bool spans_contexts;
     bool is_chain; /* no two nodes can run at once, so their order is the only one */
 };

@@ -64,9 +64,14 @@ static ch_status read_kernel_node(struct ch_context *context, CUgraphNode node,
     CH_TRY(read_attribute(node, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, attributes, &count));
     CUDA_KERNEL_NODE_PARAMS params = {0};
     CH_TRY(CH_DRIVER(cuGraphKernelNodeGetParams, node, &params));
-    graph->spans_contexts |= params.ctx && params.ctx != context->handle;
-    if (graph->spans_contexts)
-        return ch_fail(CH_ENOSUPPORT, "the graph spans several contexts");
+    if (!graph->kernels_context)
+        graph->kernels_context = params.ctx;
+    graph->spans_contexts |= params.ctx && params.ctx != graph->kernels_context;
+    if (params.ctx && params.ctx != context->handle) {
+        graph->obstacle = "was instantiated in another context than its kernels'";
+        graph->may_block = true;
+        return CH_OK;
+    }
     return ch_graph_read_kernel(context, &params, attributes, count, op);
 }
 

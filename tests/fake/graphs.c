@@ -346,25 +346,47 @@ static void update_brings_an_excluded_kernel(int counting)
     OK(cuCtxSynchronize());
 }
 
-static void kernel_of_another_device(int counting)
+/* Its one kernel is device 1's. Leaves device 0 current. */
+static CUgraphExec graph_of_another_device(CUstream *its_stream)
 {
     CUgraph source;
-    CUgraphNode node;
     CUgraphExec exec;
     fake_machine.devices = 2;
     set_up(EARLY);
-    CUDA_KERNEL_NODE_PARAMS params = {NULL, 1, 1, 1, 32, 1, 1, .ctx = use_device(1)};
-    struct arguments arguments = {allocate_zeroed(BYTES), WORDS, 0};
-    params.kernelParams = (void *[]){&arguments.x, &arguments.count, &arguments.y};
-    OK(cuKernelGetFunction(&params.func, (CUkernel)kernels.increment));
-    OK(cuGraphCreate(&source, 0));
-    OK(cuGraphAddKernelNode(&node, source, NULL, 0, &params));
+    use_device(1);
+    CUdeviceptr theirs = allocate_zeroed(BYTES);
+    *its_stream = make_stream();
+    OK(cuStreamBeginCapture(*its_stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    launch(kernels.increment, *its_stream, theirs, 0);
+    OK(cuStreamEndCapture(*its_stream, &source));
     use_device(0);
     OK(cuGraphInstantiateWithFlags(&exec, source, 0));
+    return exec;
+}
+
+static void kernel_of_another_device(int counting)
+{
+    CUstream its_stream;
+    CUgraphExec exec = graph_of_another_device(&its_stream);
     struct ch_set *set = start_counting(counting);
     OK(cuGraphLaunch(exec, stream));
     expect_counts(set, 0, 0, 1);
     expect_message("another context or GPU");
+}
+
+static void set_for_the_kernels_device(int is_launched_there)
+{
+    static const char *const names[] = {"sm__ctas_launched.sum:device=1", "launches_unmeasured"};
+    int64_t values[CH_COUNT_OF(names)];
+    CUstream its_stream;
+    CUgraphExec exec = graph_of_another_device(&its_stream);
+    struct ch_set *set = start_events(names, CH_COUNT_OF(names));
+    use_device(is_launched_there);
+    OK(cuGraphLaunch(exec, is_launched_there ? its_stream : stream));
+    ENGINE_OK(ch_set_read(set, values));
+    expect_equal(values[0], is_launched_there);
+    expect_equal(values[1], !is_launched_there);
+    OK(cuCtxSynchronize());
 }
 
 int main(int argc, char **argv)
@@ -390,6 +412,8 @@ int main(int argc, char **argv)
     cases_begin(argc, argv);
     run_each_way(everywhere, CH_COUNT_OF(everywhere));
     run_each_counting(each_counting, CH_COUNT_OF(each_counting));
+    run_case(set_for_the_kernels_device, false, "a set for that GPU alone marks it too");
+    run_case(set_for_the_kernels_device, true, "and counts it if it is launched there");
     for (int i = REPLAYED; i < COUNTINGS; i++)
         run_case(copies_and_fills, i, "a graph's copies and fills are left out: %s",
                  counting_names[i]);
