@@ -167,9 +167,10 @@ ch_status ch_session_pop(struct ch_session *session)
 
 ch_status ch_session_stop(struct ch_session *session)
 {
-    if (session->has_outer_range)
+    if (session->has_outer_range) {
+        session->has_outer_range = false; /* so that after a failure the next try stops */
         CH_TRY(pop_range(session));
-    session->has_outer_range = false;
+    }
     CH_CUPTI_PARAMS(CUpti_RangeProfiler_Stop_Params, stop, .pRangeProfilerObject = session->object);
     CH_TRY(CH_CUPTI(cuptiRangeProfilerStop, &stop));
     session->is_started = false;

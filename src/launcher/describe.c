@@ -112,7 +112,7 @@ struct ch_record_launch ch_describe_launch(const struct ch_offer *offer,
     unsigned long long id;
     if (CH_QUERY(cuCtxGetId, offer->context, &id))
         record.context = (uint32_t)id;
-    if (ch_activity_load() == CH_OK) /* the driver's own ids differ from those of the timeline */
+    if (ch_activity.cuptiGetStreamIdEx) /* the driver's own ids differ from those of the timeline */
         (void)ch_activity.cuptiGetStreamIdEx(offer->context, offer->stream,
                                              offer->stream == CU_STREAM_PER_THREAD, &record.stream);
     if (offer->is_in_graph)

@@ -10,6 +10,7 @@
 #include "launcher/recorder.h"
 #include "launcher/workers.h"
 #include "store/writer.h"
+#include "vendor/activity.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -66,6 +67,7 @@ static ch_status inject(void)
     /* The program's PAPI component may be what is starting the driver, and has then attached. */
     if (!ch_gate_is_mine())
         CH_TRY(ch_engine_pin());
+    (void)ch_activity_load(); /* for streams' ids, which are 0 without it */
     ch_inspection_start();
     return ch_hook_listen(CH_LISTENER_COMMAND, &listener);
 }

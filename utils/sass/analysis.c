@@ -1,6 +1,5 @@
 #include "sass/analysis.h"
 
-#include "sass/analysis.h"
 #include "sass/operands.h"
 #include "sass/reader.h"
 
