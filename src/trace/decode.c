@@ -156,6 +156,7 @@ static struct ch_kernel_shape shape_of(const kernel_activity *activity, const ch
                                        const struct ch_origin *origin)
 {
     struct ch_symbol symbol = ch_symbols_find(text);
+    uint32_t asked = origin->is_graph ? symbol.local_bytes : origin->local_bytes;
     return (struct ch_kernel_shape){
         .name = symbol.name,
         .symbol = symbol.symbol,
@@ -165,7 +166,7 @@ static struct ch_kernel_shape shape_of(const kernel_activity *activity, const ch
         .registers = activity->registersPerThread,
         .static_shared_bytes = activity->staticSharedMemory,
         .dynamic_shared_bytes = activity->dynamicSharedMemory,
-        .local_bytes = origin->is_graph ? symbol.local_bytes : origin->local_bytes,
+        .local_bytes = CH_MAX(activity->localMemoryPerThread, asked),
     };
 }
 
