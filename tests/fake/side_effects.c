@@ -228,6 +228,8 @@ static void assigned_output(int attach)
     expect_message("has assigned to stdout");
 }
 
+/* ThreadSanitizer does not see the locks of glibc's streams. */
+#ifndef __SANITIZE_THREAD__
 static atomic_bool has_locked, is_replaying, has_unlocked;
 
 static int64_t wait_for_the_logger(const void *arguments)
@@ -267,6 +269,7 @@ static void output_is_locked_across_a_replay(int attach)
     pthread_join(logger, NULL);
     expect_message("from the logger");
 }
+#endif
 
 int main(int argc, char **argv)
 {
@@ -274,7 +277,9 @@ int main(int argc, char **argv)
         {beside_mpi, "no checkpoint is made beside MPI"},
         {device_printf, "device printf appears once"},
         {assigned_output, "or one line says why not"},
+#ifndef __SANITIZE_THREAD__
         {output_is_locked_across_a_replay, "another thread may hold stdout's lock meanwhile"},
+#endif
         {nondeterministic_values, "the program keeps the values of its own run"},
         {nondeterministic_places, "and the places that its own run wrote"},
         {stray_write_spoils_no_value, "a write by replays alone spoils no value"},
