@@ -147,7 +147,7 @@ def two_ranks():
 
 def progress():
     terminal, ours = pty.openpty()
-    command = [COMMAND, "run", "-q", "--group", "stalls", APP, "steadily"]
+    command = [COMMAND, "run", "-q", "--group", "stalls", APP, "busily"]
     streams = {"stdin": ours, "stdout": subprocess.DEVNULL, "stderr": ours}
     with subprocess.Popen(["setsid", "-cw", *command], **streams, cwd=SCRATCH.name):
         os.close(ours)

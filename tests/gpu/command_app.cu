@@ -100,13 +100,13 @@ static void in_worker()
     tap_require(wait(&status) > 0 && status == 0);
 }
 
-// Launches for long enough that two ranks overlap.
-static void steadily()
+// Launches for long enough that two ranks overlap, or with no pauses, that progress is shown.
+template <int pause_us> static void steadily()
 {
     float *x = zeros(most);
     int launches = 0;
     auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(2500);
-    for (; std::chrono::steady_clock::now() < end; usleep(50000)) {
+    for (; std::chrono::steady_clock::now() < end; usleep(pause_us)) {
         launch_add_one(x, 2, 256);
         launches += 2;
         tap_require(value_of(x, 256) == launches);
@@ -166,8 +166,10 @@ static void occupancy()
 int main(int argc, char **argv)
 {
     const std::map<std::string, void (*)()> modes = {
-        {"sequence", sequence}, {"graphs", graphs},     {"papi", with_papi},
-        {"worker", in_worker},  {"steadily", steadily}, {"occupancy", occupancy}};
+        {"sequence", sequence},        {"graphs", graphs},
+        {"papi", with_papi},           {"worker", in_worker},
+        {"steadily", steadily<50000>}, {"busily", steadily<0>},
+        {"occupancy", occupancy}};
     tap_require(argc == 2 && modes.count(argv[1]));
     modes.at(argv[1])();
     return EXIT_SUCCESS;

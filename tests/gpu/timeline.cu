@@ -231,7 +231,7 @@ static void beside_counters()
     tap_ok(!recorded_count(CH_RECORD_COPY) && recorded_count(CH_RECORD_FILL) == 1 &&
                recorded_count(CH_RECORD_MEMORY) == 1 && !recorded_dropped(),
            "nor copies, fills or allocations");
-    expect_text(overheads, "backup replay backup replay ", "they are overhead");
+    expect_text(overheads, "set up backup replay backup replay ", "they are overhead");
     expect_text(controls.substr(0, 4), "srrS", "start, read and stop are marked");
 }
 
