@@ -233,7 +233,7 @@ static void unpopped(void)
     }
 }
 
-/* In 1 us, the device can issue 5e6 HFMA2s, which flop_count_hp counts as 2 each. */
+/* In 1 us, the device can start 5e6 HFMA2s, which flop_count_hp counts as 2 each. */
 static void halves(void)
 {
     write_device("Test GPU");
