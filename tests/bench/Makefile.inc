@@ -11,7 +11,7 @@ tests_bench_bare_cupti_LDADD = $(CUDA_PROGRAM) -L$(CUPTI_LIBDIR) -lcupti
 tests_bench_bare_cupti_LDFLAGS = -Wl,-rpath,$(CUPTI_LIBDIR)
 
 EXTRA_PROGRAMS += $(bench_programs)
-EXTRA_DIST += $(bench_scripts)
+EXTRA_DIST += $(bench_scripts) tests/bench/table.awk
 
 bench-programs: all $(bench_programs)
 bench: bench-programs

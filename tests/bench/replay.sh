@@ -28,15 +28,7 @@ measure() {
     done
 }
 
-measure | tee "$bench/replay.figures" | awk '
-{ v[$1] = $2 }
-function show(name) { return name in v ? sprintf("%.4g", v[name]) : "-" }
-function row(what, ours, peer, ratio, target) {
-    printf "%-46s %9s %9s %8s  %s\n", what, ours, peer, ratio, target
-}
-function ratio(a, b) { return a in v && b in v ? sprintf("%.4g x", v[a] / v[b]) : "-" }
-function faster(what, ours, peer, target) { row(what, show(ours), show(peer), ratio(peer, ours), target) }
-function slower(what, ours, peer, target) { row(what, show(ours), show(peer), ratio(ours, peer), target) }
+measure | tee "$bench/replay.figures" | awk "$(cat "$TOP_SRCDIR/tests/bench/table.awk")"'
 END {
     row("ms a launch, and times faster than ncu", "cudahook", "peer", "ratio", "target")
     split("tracked checkpoint", engines)

@@ -4,14 +4,7 @@ set -eu
 
 for way in bare timeline events; do
     "$TOP_BUILDDIR/tests/bench/trace" $way || echo "trace $way failed" >&2
-done | awk '
-{ v[$1] = $2 }
-function show(name) { return name in v ? sprintf("%.4g", v[name]) : "-" }
-function row(what, ours, peer, ratio, target) {
-    printf "%-46s %9s %9s %8s  %s\n", what, ours, peer, ratio, target
-}
-function ratio(a, b) { return a in v && b in v ? sprintf("%.3g x", v[a] / v[b]) : "-" }
-function slower(what, ours, peer, target) { row(what, show(ours), show(peer), ratio(ours, peer), target) }
+done | awk "$(cat "$TOP_SRCDIR/tests/bench/table.awk")"'
 END {
     if ("timeline_mb" in v && "bare_mb" in v)
         more = sprintf("%+.0f MB", v["timeline_mb"] - v["bare_mb"])
