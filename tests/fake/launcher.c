@@ -198,16 +198,7 @@ static void beside_an_event_set(int variant)
 static void kernels_of_a_graph(int variant)
 {
     start_injected(variant, SETTINGS("SKIP", "1", "LAUNCHES", "3"));
-    CUstream stream = make_stream();
-    CUgraph graph;
-    CUgraphExec exec;
-    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-    for (int i = 0; i < 3; i++)
-        launch(kernels.increment, stream, x, 0);
-    OK(cuStreamEndCapture(stream, &graph));
-    OK(cuGraphInstantiateWithFlags(&exec, graph, 0));
-    OK(cuGraphLaunch(exec, stream));
-    OK(cuGraphLaunch(exec, stream));
+    increment_by_graph(x, 3, 2);
     expect_rows("increment=501 increment=502 increment=503");
 }
 

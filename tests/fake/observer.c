@@ -152,16 +152,7 @@ static void every_ticket_ends(int variant)
 static void kernels_of_a_graph(int variant)
 {
     observe(variant % ATTACHES, EVENT_COUNT(variant));
-    CUstream stream = make_stream();
-    CUgraph graph;
-    CUgraphExec exec;
-    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-    for (int i = 0; i < 3; i++)
-        launch(kernels.increment, stream, x, 0);
-    OK(cuStreamEndCapture(stream, &graph));
-    OK(cuGraphInstantiateWithFlags(&exec, graph, 0));
-    OK(cuGraphLaunch(exec, stream));
-    OK(cuGraphLaunch(exec, stream));
+    increment_by_graph(x, 3, 2);
     ch_engine_flush();
     expect_increments(6);
     for (unsigned i = 1; i <= 6; i++)

@@ -223,6 +223,20 @@ void increment(CUdeviceptr x, int launches)
         launch(kernels.increment, NULL, x, 0);
 }
 
+void increment_by_graph(CUdeviceptr x, int nodes, int launches)
+{
+    CUstream stream = make_stream();
+    CUgraph graph;
+    CUgraphExec exec;
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    for (int i = 0; i < nodes; i++)
+        launch(kernels.increment, stream, x, 0);
+    OK(cuStreamEndCapture(stream, &graph));
+    OK(cuGraphInstantiateWithFlags(&exec, graph, 0));
+    for (int i = 0; i < launches; i++)
+        OK(cuGraphLaunch(exec, stream));
+}
+
 void expect_words_at(const char *file, int line, CUdeviceptr address, uint32_t value)
 {
     uint32_t words[WORDS];

@@ -76,6 +76,8 @@ void map(CUdeviceptr address, size_t granules, CUmemGenericAllocationHandle hand
 CUresult try_to_launch(CUfunction kernel, CUstream stream, struct arguments arguments);
 void launch(CUfunction kernel, CUstream stream, CUdeviceptr x, CUdeviceptr y);
 void increment(CUdeviceptr x, int launches);
+/* Captures a chain of that many increments, and launches it that many times. */
+void increment_by_graph(CUdeviceptr x, int nodes, int launches);
 
 /* Copies WORDS words back, as the program would, and compares each. */
 #define expect_words(address, value) expect_words_at(HERE, address, value)

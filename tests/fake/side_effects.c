@@ -154,16 +154,21 @@ static int64_t increment_next_slot(const void *arguments)
     return increment_words(fake_reach(place, BYTES), WORDS);
 }
 
+static void expect_one_exact_or_marked(struct ch_set *set)
+{
+    if (read_set(set).unmeasured)
+        expect_counts(set, 0, 0, 1);
+    else
+        expect_exact(set);
+}
+
 static void nondeterministic_places(int attach)
 {
     start_program(attach);
     CUdeviceptr x = allocate_zeroed(SLOTS * SLOT_BYTES);
     struct ch_set *set = start_counting(REPLAYED);
     launch(make_kernel("increment_next_slot", increment_next_slot), NULL, x, 0);
-    if (read_set(set).unmeasured)
-        expect_counts(set, 0, 0, 1);
-    else
-        expect_exact(set);
+    expect_one_exact_or_marked(set);
     for (unsigned slot = 0; slot < SLOTS; slot++)
         expect_words(x + slot * SLOT_BYTES, slot == 0);
 }
@@ -183,10 +188,7 @@ static void stray_write_spoils_no_value(int attach)
     CUdeviceptr x = allocate_zeroed(BYTES);
     struct ch_set *set = start_counting(REPLAYED);
     launch(make_kernel("write_only_in_replays", write_only_in_replays), NULL, x, 0);
-    if (read_set(set).unmeasured)
-        expect_counts(set, 0, 0, 1);
-    else
-        expect_exact(set);
+    expect_one_exact_or_marked(set);
     expect_words(x, 0);
 }
 
