@@ -9,9 +9,13 @@ libengine_la_SOURCES += \
 	src/base/log.h \
 	src/base/map.c \
 	src/base/map.h \
+	src/base/proc.c \
+	src/base/proc.h \
 	src/base/settings.c \
 	src/base/settings.def \
 	src/base/settings.h \
+	src/base/signals.c \
+	src/base/signals.h \
 	src/base/status.c \
 	src/base/status.h \
 	src/base/thread.h \

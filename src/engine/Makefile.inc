@@ -9,8 +9,12 @@ libengine_la_SOURCES += \
 	src/engine/engine.c \
 	src/engine/engine.h \
 	src/engine/entry.h \
+	src/engine/event_times.c \
+	src/engine/event_times.h \
 	src/engine/gate.c \
 	src/engine/gate.h \
+	src/engine/guard.c \
+	src/engine/guard.h \
 	src/engine/launches.c \
 	src/engine/launches.h \
 	src/engine/lifetime.c \
@@ -30,5 +34,7 @@ libengine_la_SOURCES += \
 	src/engine/site.h \
 	src/engine/state.h \
 	src/engine/tracing.h \
+	src/engine/watch.c \
+	src/engine/watch.h \
 	src/engine/window.c \
 	src/engine/window.h

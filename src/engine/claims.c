@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/settings.h"
+#include "engine/event_times.h"
+#include "engine/gate.h"
 #include "engine/tracing.h"
 
 #include <math.h>
@@ -116,6 +118,11 @@ void ch_claims_charge(const char *what, int device, uint64_t start_ns, struct ch
         if (set == also || set->devices[device].is_in_batch)
             ch_set_book(set, device, CH_OVERHEAD_NS, now - start_ns);
     }
+    /* In the background, the program loses time only from when it first has to wait for us. */
+    start_ns = CH_MAX(start_ns, ch_gate_holds_up_since());
+    if (start_ns >= now)
+        return;
+    ch_event_times_charge(device, now - start_ns);
     ch_tracing_overhead(what, device, start_ns, now);
 }
 

@@ -136,6 +136,7 @@ static ch_status start(struct ch_set *set)
         ch_watchdog_start();
     ch_set_clear(set);
     set->is_running = true;
+    set->last_read.thread = 0;
     set->thread = ch_thread_id();
     ch_engine.running.items[ch_engine.running.count++] = set;
     ch_status status = ch_engine_update_hooks();
@@ -168,13 +169,22 @@ ch_status ch_set_read(struct ch_set *set, int64_t *values)
         memcpy(values, set->encoded, set->count * sizeof *values);
     for (int i = 0; i < set->device_count; i++)
         set->devices[i].launches_read = booked_launches(set, i);
+    set->last_read = (struct ch_set_read){ch_thread_id(), ch_thread_launches, ch_now_ns()};
     ch_engine_leave();
-    ch_last_read = (struct ch_last_read){set, ch_now_ns()};
     return status;
 }
 
-/* Launches that are still pending count after the reset. Any that were settled since the read
- * cannot be taken out of the totals again, and are marked. */
+static void mark_unread(struct ch_set *set, int device, uint64_t launches)
+{
+    if (!launches)
+        return;
+    ch_set_book(set, device, CH_LAUNCHES_UNMEASURED, launches);
+    ch_log_once("between read and reset",
+                "another thread's launch fell between a read and a reset, and is unmeasured: give "
+                "each thread that launches a set of its own");
+}
+
+/* Launches that were settled since the read cannot be taken out of the totals again. */
 static void clear_what_was_read(struct ch_set *set)
 {
     uint64_t unread[CH_MAX_DEVICES];
@@ -182,31 +192,39 @@ static void clear_what_was_read(struct ch_set *set)
     for (int i = 0; i < devices; i++)
         unread[i] = booked_launches(set, i) - set->devices[i].launches_read;
     ch_set_clear(set);
-    for (int i = 0; i < devices; i++) {
-        if (!unread[i])
-            continue;
-        ch_set_book(set, i, CH_LAUNCHES_UNMEASURED, unread[i]);
-        ch_log_once("between read and reset",
-                    "another thread's launch fell between a read and a reset, and is unmeasured: "
-                    "give each thread that launches a set of its own");
-    }
+    for (int i = 0; i < devices; i++)
+        mark_unread(set, i, unread[i]);
 }
 
-/* PAPI_accum and TAU read and at once reset, and must not lose what other threads launch between.
+/*
+ * PAPI_accum and TAU read and at once reset, and must not lose what other threads launch between.
+ * Such launches count after the reset. If it came late, the user may have meant to drop them, so
+ * they are marked instead: the clock chooses between these two, and never loses one.
  */
+static void reset(struct ch_set *set, uint64_t called_at)
+{
+    enum { AT_ONCE_NS = 100000 };
+    struct ch_set_read read = set->last_read;
+    bool follows_read = read.thread == ch_thread_id() && read.launches == ch_thread_launches;
+    bool keeps_unread = follows_read && called_at - read.ns < AT_ONCE_NS;
+    set->last_read.thread = 0;
+    if (!keeps_unread)
+        settle(set, "a reset");
+    if (follows_read)
+        clear_what_was_read(set);
+    else
+        ch_set_clear(set);
+    uint64_t dropped = ch_tracing_reset(set, keeps_unread);
+    if (follows_read && !set->has_source[CH_SOURCE_COUNTERS] && set->device_count &&
+        !set->devices[0].books[CH_LAUNCHES_UNMEASURED])
+        mark_unread(set, 0, dropped);
+}
+
 ch_status ch_set_reset(struct ch_set *set)
 {
-    enum { AT_ONCE_NS = 20000 };
-    bool follows_read = ch_last_read.set == set && ch_now_ns() - ch_last_read.ns < AT_ONCE_NS;
-    ch_last_read.set = NULL;
+    uint64_t called_at = ch_now_ns();
     CH_TRY(ch_engine_enter());
-    if (follows_read) {
-        clear_what_was_read(set);
-    } else {
-        settle(set, "a reset");
-        ch_set_clear(set);
-    }
-    ch_tracing_reset(set);
+    reset(set, called_at);
     ch_engine_leave();
     return CH_OK;
 }

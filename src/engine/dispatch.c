@@ -1,6 +1,7 @@
 #include "engine/dispatch.h"
 
 #include "engine/captures.h"
+#include "engine/event_times.h"
 #include "engine/gate.h"
 #include "engine/launches.h"
 #include "engine/lifetime.h"
@@ -8,6 +9,7 @@
 #include "hook/graphs.h"
 #include "hook/sharing.h"
 #include "replay/drain.h"
+#include "replay/hush.h"
 #include "replay/named.h"
 
 #include <cupti.h>
@@ -198,13 +200,46 @@ static bool before(const struct ch_call *call)
     }
 }
 
+static void lock_for_program(void)
+{
+    ch_gate_note_waiter();
+    ch_gate_lock();
+}
+
+static void wait_out_hush(void)
+{
+    while (!ch_hush_enter_sync()) {
+        lock_for_program();
+        ch_gate_unlock();
+    }
+}
+
+/* The call would wait for these kernels however long they take, so we need not give up on them. */
+static void wait_as_the_call_would(const struct ch_call *call)
+{
+    bool has_waiters = false;
+    for (size_t i = 0; i < ch_sites.count; i++)
+        has_waiters |= ch_sites.items[i]->context.handle == call->context &&
+                       ch_sites.items[i]->context.waiters.count;
+    if (!has_waiters || ch_captures_active())
+        return;
+    ch_gate_unlock();
+    wait_out_hush();
+    (void)CH_DRIVER_RAW(cuStreamSynchronize, ch_call_stream(call, NULL)); /* it will fail too */
+    ch_hush_leave_sync();
+    ch_gate_lock();
+}
+
 static void on_entry(const struct ch_call *call)
 {
     bool is_nested = current.type && current.attachment == ch_engine.attachments;
     if (is_nested || ch_gate_is_mine() ||
         !(ch_engine.is_counting || is_always_followed(call->type)))
         return;
-    ch_gate_lock();
+    lock_for_program();
+    ch_engine.calls++;
+    if (call->type->api == CH_API_cuMemcpyDtoH_v2)
+        wait_as_the_call_would(call);
     if (!ch_engine.is_attached || !(ch_engine.is_counting || is_always_followed(call->type))) {
         ch_gate_unlock();
         return;
@@ -232,17 +267,52 @@ static void on_exit_of(const struct ch_call *call)
     ch_gate_unlock();
 }
 
-/* Once told that work is done, the program may read pinned memory, or write to it. Only a
- * checkpoint would roll that back: a tracked window that can reach any is already closed. */
+/* Once told that work is done, the program may write to managed memory or to pinned memory that we
+ * do not know of, and only a checkpoint would roll that back. It may also go idle, and be killed.
+ */
+static bool closes_at_sync(struct ch_site *site)
+{
+    return ch_backup_is_wholesale(&site->window.backup) ||
+           (ch_window_is_slow_to_close(site) && ch_drain_is_idle(&site->context));
+}
+
 static void after_sync(const struct ch_call *call)
 {
-    if (!call->succeeded || !ch_engine.is_counting || ch_gate_is_mine() || current.type)
-        return;
-    ch_gate_lock();
+    lock_for_program();
+    ch_event_times_correct(call);
     for (size_t i = 0; i < ch_sites.count; i++)
-        if (ch_backup_is_wholesale(&ch_sites.items[i]->window.backup))
+        if (ch_sites.items[i]->window.is_open && closes_at_sync(ch_sites.items[i]))
             ch_window_close(ch_sites.items[i], call->type->name);
     ch_gate_unlock();
+}
+
+static void after_event(const struct ch_call *call)
+{
+    struct ch_site *site = NULL;
+    lock_for_program();
+    if (!ch_captures_active() && ch_site_find(call->context, &site) == CH_OK)
+        ch_event_times_record(CH_PARAMS(call, cuEventRecord)->hEvent, site->context.device);
+    ch_gate_unlock();
+}
+
+static void on_sync_or_event(const struct ch_call *call)
+{
+    bool is_sync = call->type->role == CH_ROLE_SYNC;
+    if (call->is_exit)
+        ch_hush_leave_sync();
+    if (!ch_engine.is_counting || ch_gate_is_mine() || current.type)
+        return;
+    if (is_sync && !call->is_exit) {
+        wait_out_hush();
+    } else if (is_sync && call->succeeded) {
+        after_sync(call);
+    } else if (call->succeeded) {
+        after_event(call);
+    } else if (!call->is_exit) {
+        /* Or the event would lie in the middle of a replay. */
+        lock_for_program();
+        ch_gate_unlock();
+    }
 }
 
 static void on_call(const struct ch_call *call)
@@ -250,12 +320,21 @@ static void on_call(const struct ch_call *call)
     enum ch_role role = call->type->role;
     if (role == CH_ROLE_HARMLESS || ch_engine.is_forked)
         return;
-    if (role == CH_ROLE_SYNC)
-        after_sync(call);
+    if (role == CH_ROLE_SYNC || role == CH_ROLE_RECORD_EVENT)
+        on_sync_or_event(call);
     else if (call->is_exit)
         on_exit_of(call);
     else if (role != CH_ROLE_WAIT_EVENT || ch_sharing_has_events())
         on_entry(call);
 }
 
-const struct ch_listener ch_engine_listener = {wants, on_call, ch_lifetime_on_resource};
+static void on_failure(const char *cause, bool is_in_our_call)
+{
+    (void)cause;
+    if (!is_in_our_call && current.type && current.keeps_gate) {
+        current.type = NULL;
+        ch_gate_unlock();
+    }
+}
+
+const struct ch_listener ch_engine_listener = {wants, on_call, ch_lifetime_on_resource, on_failure};

@@ -2,20 +2,25 @@
 #include "engine/engine.h"
 
 #include "base/demangle.h"
+#include "base/signals.h"
+#include "engine/captures.h"
 #include "engine/dispatch.h"
 #include "engine/entry.h"
+#include "engine/event_times.h"
 #include "engine/gate.h"
+#include "engine/guard.h"
 #include "engine/launches.h"
 #include "engine/lifetime.h"
 #include "engine/plans.h"
 #include "engine/tracing.h"
+#include "replay/drain.h"
 #include "replay/neighbours.h"
 #include "replay/watchdog.h"
 
 #include <pthread.h>
 
 struct ch_engine ch_engine;
-_Thread_local struct ch_last_read ch_last_read;
+_Thread_local uint64_t ch_thread_launches;
 
 uint64_t ch_thread_id(void)
 {
@@ -40,6 +45,7 @@ ch_status ch_engine_enter(void)
     if (ch_engine.is_forked)
         return ch_fail(CH_ESTATE, "a forked child cannot use its parent's GPU counters: count in "
                                   "the parent, or exec first");
+    CH_TRY(ch_hook_check());
     if (ch_gate_is_mine())
         return ch_fail(CH_ESTATE, "the counters cannot be used from a signal handler or wrapper "
                                   "that has interrupted them");
@@ -52,6 +58,8 @@ void ch_engine_leave(void)
 {
     ch_hook_unmute();
     ch_gate_unlock();
+    if (!ch_hook_is_muted())
+        ch_signals_deliver();
 }
 
 void ch_engine_preload(void)
@@ -75,6 +83,8 @@ ch_status ch_engine_update_hooks(void)
     if (has_counters != had_counters)
         ch_tracing_counters_in_use(has_counters);
     had_counters = has_counters;
+    for (size_t i = 0; !ch_engine.is_counting && i < ch_sites.count; i++)
+        ch_sites.items[i]->context.has_unseen_work = true;
     ch_engine.is_counting = has_counters || has_books || ch_engine.observer;
     /* A call in flight must still have its exit reported. The last to arrive calls this again. */
     if (!ch_engine.is_counting && !ch_gate_is_quiet())
@@ -150,6 +160,7 @@ static void detach(void)
     ch_gate_forget_flights();
     ch_watchdog_stop();
     ch_launches_detach();
+    ch_event_times_forget();
     ch_lifetime_detach();
 }
 
@@ -161,10 +172,10 @@ void ch_engine_shutdown(void)
         ch_set_destroy_locked(ch_engine.sets.items[0]);
     ch_vector_free(&ch_engine.sets);
     ch_vector_free(&ch_engine.running);
-    ch_plans_trim();
     /* The command shares the engine with the program's PAPI, and outlasts it. */
     if (ch_engine.is_attached && !ch_engine.observer && !ch_engine.is_pinned)
         detach();
+    ch_plans_trim();
     ch_engine_leave();
 }
 
@@ -219,4 +230,38 @@ void ch_engine_flush(void)
         return;
     ch_sites_flush("a flush");
     ch_engine_leave();
+}
+
+static bool flush_if_idle(struct ch_site *site)
+{
+    if (!site->window.is_open && !site->live.plan)
+        return true;
+    if (!ch_drain_is_idle(&site->context))
+        return false;
+    if (!site->window.is_open || ch_guard_allows_background(site))
+        ch_site_flush(site, "an idle program");
+    return true;
+}
+
+bool ch_engine_flush_in_background(void (*then)(void))
+{
+    if (ch_engine_enter() != CH_OK)
+        return true;
+    bool is_done = ch_gate_is_quiet() && !ch_captures_active();
+    if (is_done && !ch_engine.is_exiting) {
+        ch_gate_set_background(true);
+        ch_signals_delay_death();
+        for (size_t i = 0; i < ch_sites.count; i++)
+            is_done &= flush_if_idle(ch_sites.items[i]);
+        then();
+        ch_signals_allow_death();
+        ch_gate_set_background(false);
+    }
+    ch_engine_leave();
+    return is_done;
+}
+
+uint64_t ch_engine_activity(void)
+{
+    return ch_engine.calls;
 }

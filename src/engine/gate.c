@@ -4,6 +4,7 @@
 #include "base/settings.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
@@ -11,6 +12,7 @@ static unsigned in_flight;
 static bool is_quiescing, has_stuck_flight;
 static _Thread_local bool is_mine;
 static _Thread_local int cancel_state;
+static _Atomic uint64_t holds_up_since; /* UINT64_MAX while it is in the background */
 
 static void take_lock(void)
 {
@@ -32,6 +34,23 @@ void ch_gate_unlock(void)
     pthread_mutex_unlock(&lock);
     pthread_setcancelstate(cancel_state, NULL);
     is_mine = false;
+}
+
+void ch_gate_set_background(bool is_background)
+{
+    holds_up_since = is_background ? UINT64_MAX : 0;
+}
+
+void ch_gate_note_waiter(void)
+{
+    uint64_t nobody = UINT64_MAX;
+    if (holds_up_since == nobody)
+        atomic_compare_exchange_strong(&holds_up_since, &nobody, ch_now_ns());
+}
+
+uint64_t ch_gate_holds_up_since(void)
+{
+    return holds_up_since;
 }
 
 bool ch_gate_is_mine(void)

@@ -3,11 +3,13 @@
 #include "base/log.h"
 #include "base/settings.h"
 #include "engine/captures.h"
+#include "engine/event_times.h"
 #include "engine/lifetime.h"
 #include "engine/live.h"
 #include "engine/tracing.h"
 #include "engine/window.h"
 #include "replay/drain.h"
+#include "replay/waiters.h"
 
 #include <stdio.h>
 
@@ -22,6 +24,7 @@ static _Thread_local struct {
     struct ch_site *site;
     CUstream stream;
     size_t launches;
+    uint64_t waiter; /* its number, or 0 */
     bool is_blocker, spans_contexts;
     CH_VECTOR(uint64_t) tickets;
     char name[208], cause[768];
@@ -62,25 +65,40 @@ static ch_status count_in_window(void)
     return CH_OK;
 }
 
+static bool is_better_replayed(const struct ch_plan *plan)
+{
+    /* Live, a graph has one range, which would take in its copies and the gaps between kernels. */
+    if (request.is_graph && (request.has_transfers || ch_claim_is_per_kernel(request.claim, plan)))
+        return true;
+    /* Counted live, a kernel that CUPTI has patched would also be traced with the patched time. */
+    bool affects_time =
+        plan->needs_kernel_ranges || (plan->patches_kernels && request.claim.ticket);
+    return ch_tracing_prefers_replay(request.is_graph, affects_time || request.may_wait) ||
+           (ch_live_runs_alone(&request, plan) && (request.may_wait || ch_event_times_are_used()));
+}
+
 static ch_status count_claimed(void)
 {
     const struct ch_plan *plan = find_live_plan();
     if (!plan)
         return count_in_window();
-    /* Live, a graph has one range, which would take in its copies and the gaps between kernels. */
-    bool is_better_replayed =
-        request.is_graph && !request.obstacle &&
-        (request.has_transfers || ch_claim_is_per_kernel(request.claim, plan));
-    /* Counted live, a kernel that CUPTI has patched would also be traced with the patched time. */
-    bool affects_time =
-        plan->needs_kernel_ranges || (plan->patches_kernels && request.claim.ticket);
-    is_better_replayed |=
-        !request.obstacle && ch_tracing_prefers_replay(request.is_graph, affects_time);
     /* Joining costs less than closing the window, only to open another for the next graph. */
-    if (is_better_replayed ? count_in_window() == CH_OK : ch_window_join(&request)) {
+    bool tries_window = !request.obstacle && is_better_replayed(plan);
+    if (tries_window ? count_in_window() == CH_OK : ch_window_join(&request)) {
         this_call.route = ROUTE_WINDOW;
         return CH_OK;
     }
+    if (request.may_wait && ch_live_runs_alone(&request, plan))
+        return ch_fail(CH_ENOSUPPORT,
+                       "its code can wait for the host or another kernel, which would hang it "
+                       "under a metric of elapsed time or of `sass`, so leave those out; nor can "
+                       "it be replayed, as %s",
+                       ch_error_text());
+    if (request.may_wait && request.is_graph && ch_tracing_prefers_replay(true, false))
+        return ch_fail(CH_ENOSUPPORT,
+                       "the graph cannot be replayed, and has a kernel whose code can "
+                       "wait for another, which tracing beside counters would hang: "
+                       "count it through PAPI, with no timeline or trace event");
     CH_TRY(ch_live_admit(&request, plan));
     note_whole_graph(plan);
     this_call.route = ROUTE_LIVE;
@@ -90,7 +108,7 @@ static ch_status count_claimed(void)
 /* Keeps a launch that is not counted out of the live pass, and out of the window. */
 static void stand_aside(void)
 {
-    if (request.site->session.per_kernel)
+    if (request.site->session.per_kernel || request.may_wait)
         ch_site_flush(request.site, "a launch that is not counted");
     else
         ch_site_interrupt(request.site, "a launch that is not counted");
@@ -115,6 +133,8 @@ static ch_status check_surroundings(void)
     if (request.is_excluded)
         return ch_fail(CH_ESTATE,
                        "it is excluded (see PAPI_CUDAHOOK_EXCLUDE and PAPI_CUDAHOOK_NCCL)");
+    if (request.has_stalled)
+        return ch_fail(CH_ETIMEOUT, CH_STALL_TEXT);
     if (request.spans_contexts)
         return ch_fail(CH_ENOSUPPORT,
                        "the graph has kernels of another context or GPU, which the "
@@ -157,7 +177,7 @@ static void close_sibling_windows(void)
 static ch_status route_request(void)
 {
     make_room();
-    if (request.is_excluded || (request.may_block && !find_live_plan()))
+    if (request.is_excluded || request.has_stalled || (request.may_block && !find_live_plan()))
         ch_sites_flush("work that is never waited for");
     if (!ch_claim_is_empty(request.claim) || request.spans_contexts) {
         CH_TRY(check_surroundings());
@@ -193,11 +213,20 @@ static ch_status describe(const struct ch_call *call, const struct ch_launch_cal
     return status;
 }
 
+static uint64_t note_queued(void)
+{
+    struct ch_context *context = &request.site->context;
+    context->queued++;
+    if (this_call.is_blocker || !(request.may_wait || request.may_block))
+        return 0;
+    return ch_waiters_begin(context, request.stream, request.may_block ? NULL : request.waiter);
+}
+
 bool ch_launch_enter(const struct ch_call *call)
 {
     struct ch_launch_call launch = ch_decode_launch(call);
     this_call.route = ROUTE_NONE;
-    ch_last_read.set = NULL;
+    ch_thread_launches++;
     if (ch_captures_has(call->context, launch.stream))
         return false;
     ch_status status = describe(call, &launch);
@@ -213,8 +242,9 @@ bool ch_launch_enter(const struct ch_call *call)
     this_call.stream = launch.stream;
     this_call.launches = request.launches;
     this_call.spans_contexts = request.spans_contexts;
-    this_call.is_blocker =
-        request.is_excluded || (request.may_block && this_call.route != ROUTE_LIVE);
+    this_call.is_blocker = request.is_excluded || request.has_stalled ||
+                           (request.may_block && this_call.route != ROUTE_LIVE);
+    this_call.waiter = request.site ? note_queued() : 0;
     return this_call.route == ROUTE_LIVE || this_call.route == ROUTE_WINDOW;
 }
 
@@ -232,6 +262,7 @@ bool ch_transfer_enter(const struct ch_call *call)
             this_call.route = ROUTE_WINDOW;
             this_call.launches = 0;
             this_call.is_blocker = false;
+            this_call.waiter = 0;
             return true;
         }
     }
@@ -291,6 +322,8 @@ void ch_launch_exit(const struct ch_call *call)
         return;
     if (call->succeeded && this_call.launches)
         settle_uncovered();
+    if (this_call.waiter)
+        ch_waiters_end(&this_call.site->context, this_call.waiter);
     if (call->succeeded && this_call.is_blocker && this_call.site)
         ch_drain_add_blocker(&this_call.site->context, this_call.stream);
     if (!call->succeeded && (route == ROUTE_LIVE || route == ROUTE_WINDOW))

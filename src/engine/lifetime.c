@@ -101,6 +101,9 @@ ch_status ch_lifetime_add_site(CUcontext handle, struct ch_site **site)
         context.is_followed &= ch_sites.items[i]->context.is_followed;
     for (size_t i = 0; i < ch_sites.count; i++)
         ch_sites.items[i]->context.is_followed = context.is_followed;
+    int devices = 0;
+    if (context.has_past && (CH_DRIVER_RAW(cuDeviceGetCount, &devices) || devices > 1))
+        ch_registry.reaches_peers = true;
     **site = (struct ch_site){.context = context};
     ch_sites.items[ch_sites.count++] = *site;
     ch_engine_watch_exit(CH_EXIT_AFTER_CONTEXT);
@@ -172,7 +175,8 @@ void ch_lifetime_release(void)
 {
     for (size_t i = 0; i < ch_sites.count; i++) {
         struct ch_site *site = ch_sites.items[i];
-        bool holds_events = site->context.drained || site->context.blockers.count;
+        bool holds_events = site->context.drained || site->context.blockers.count ||
+                            site->context.waiters.count || site->context.spare_events.count;
         if (!(holds_memory(site) || site->context.stream || holds_events) || !enter_if_idle(site))
             continue;
         ch_backup_discard(&site->window.backup);

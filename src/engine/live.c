@@ -1,8 +1,9 @@
 #include "engine/live.h"
 
 #include "base/clock.h"
+#include "base/signals.h"
+#include "hook/subscriber.h"
 #include "replay/drain.h"
-#include "replay/watchdog.h"
 
 /* Clearing the counter data for more than these would slow down every read. */
 enum { USER_RANGES = 32, KERNEL_RANGES = 128 };
@@ -21,9 +22,11 @@ static void end_pass(struct ch_site *site, ch_status status)
 static ch_status end_range(struct ch_site *site)
 {
     CH_TRY(ch_context_push(&site->context));
+    ch_signals_defer(CH_SIGNALS_OF_THIS_THREAD);
     ch_status status = site->session.is_pushed ? ch_session_pop(&site->session) : CH_OK;
     if (status != CH_OK)
         ch_session_abandon(&site->session);
+    ch_signals_resume();
     ch_context_pop();
     return status;
 }
@@ -33,7 +36,9 @@ void ch_live_pause(struct ch_site *site)
     if (!site->live.plan || site->live.is_paused)
         return;
     /* If the drain fails, the session cannot be stopped now. Its next user releases it. */
-    ch_status status = ch_drain(&site->context);
+    ch_status status = ch_hook_check();
+    if (status == CH_OK)
+        status = ch_drain(&site->context);
     uint64_t start = ch_now_ns();
     if (status == CH_OK)
         status = end_range(site);
@@ -46,9 +51,11 @@ void ch_live_pause(struct ch_site *site)
 static ch_status collect(struct ch_site *site)
 {
     CH_TRY(ch_context_push(&site->context));
+    ch_signals_defer(CH_SIGNALS_OF_THIS_THREAD);
     ch_status status = ch_session_stop(&site->session);
     if (status == CH_OK)
         status = ch_session_collect(&site->session, site->live.ranges.count);
+    ch_signals_resume();
     ch_context_pop();
     return status;
 }
@@ -98,11 +105,13 @@ static ch_status open_range(const struct ch_request *request, const struct ch_pl
     uint64_t start = ch_now_ns();
     CH_TRY(ch_context_push(&site->context));
     site->live.is_paused = true;
+    ch_signals_defer(CH_SIGNALS_OF_THIS_THREAD);
     ch_status status = resume(site, plan, per_kernel);
     if (status != CH_OK) {
         ch_session_abandon(&site->session);
         end_pass(site, status);
     }
+    ch_signals_resume();
     ch_context_pop();
     ch_claims_charge("begin range", site->context.device, start, request->claim.owner);
     return status;
@@ -114,12 +123,24 @@ static bool continues_range(const struct ch_live *live, struct ch_claim claim)
     return last->claim.owner == claim.owner && !last->claim.ticket && !claim.ticket;
 }
 
+/* CUPTI cannot make a range of each kernel of a graph. A ticket gets a pushed range where that
+ * will do, because then our time is not mixed with the kernel's in the launch call. */
+static bool needs_kernel_ranges(const struct ch_request *request, const struct ch_plan *plan)
+{
+    return !request->is_graph && plan->needs_kernel_ranges &&
+           ch_claim_is_per_kernel(request->claim, plan);
+}
+
+bool ch_live_runs_alone(const struct ch_request *request, const struct ch_plan *plan)
+{
+    return plan->patches_kernels || needs_kernel_ranges(request, plan);
+}
+
 ch_status ch_live_admit(const struct ch_request *request, const struct ch_plan *plan)
 {
     struct ch_site *site = request->site;
     struct ch_live *live = &site->live;
-    /* CUPTI cannot make a range of each kernel of a graph. */
-    bool per_kernel = !request->is_graph && ch_claim_is_per_kernel(request->claim, plan);
+    bool per_kernel = needs_kernel_ranges(request, plan);
     if (live->plan && (live->plan != plan || site->session.per_kernel != per_kernel))
         ch_live_close(site);
     if (live->plan && !per_kernel && !continues_range(live, request->claim))
@@ -130,8 +151,8 @@ ch_status ch_live_admit(const struct ch_request *request, const struct ch_plan *
     CH_TRY(ch_vector_reserve(&live->ranges, 1));
     if (!live->plan || live->is_paused)
         CH_TRY(open_range(request, plan, per_kernel));
-    if (per_kernel)
-        ch_watchdog_arm(request->name, 0, false); /* CUPTI runs the kernel alone, within the call */
+    live->is_untraced = request->may_wait;
+    live->call_began_at = ch_now_ns();
     return CH_OK;
 }
 
@@ -139,8 +160,9 @@ void ch_live_commit(const struct ch_request *request, bool succeeded)
 {
     struct ch_site *site = request->site;
     ch_range_list *ranges = &site->live.ranges;
-    if (site->session.per_kernel)
-        ch_watchdog_disarm();
+    if (site->session.per_kernel) /* CUPTI has run the kernel alone, within the call */
+        ch_claims_charge("kernel range", site->context.device, site->live.call_began_at,
+                         request->claim.owner);
     if (!succeeded)
         return;
     if (site->session.per_kernel)

@@ -4,6 +4,9 @@
 
 #include "engine/request.h"
 
+/* Whether CUPTI would run the kernel with no other beside it, and hold up the call meanwhile. */
+bool ch_live_runs_alone(const struct ch_request *request, const struct ch_plan *plan);
+
 /* At a launch's entry: makes sure that a range is open for it. */
 ch_status ch_live_admit(const struct ch_request *request, const struct ch_plan *plan);
 

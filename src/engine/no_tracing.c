@@ -21,9 +21,10 @@ ch_status ch_tracing_start(const struct ch_set *set, const struct ch_event *cons
     return CH_OK;
 }
 
-void ch_tracing_reset(const struct ch_set *set)
+uint64_t ch_tracing_reset(const struct ch_set *set, bool keeps_unread)
 {
-    (void)set;
+    (void)set, (void)keeps_unread;
+    return 0;
 }
 
 void ch_tracing_stop(const struct ch_set *set)

@@ -1,6 +1,8 @@
 #include "engine/passes.h"
 
 #include "base/settings.h"
+#include "engine/guard.h"
+#include "engine/watch.h"
 #include "replay/hush.h"
 #include "replay/watchdog.h"
 
@@ -97,7 +99,7 @@ static ch_status run_passes(const struct round *round)
     for (unsigned pass = 0; status == CH_OK && pass < round->plan->passes; pass++) {
         if (ch_engine.observer && ch_engine.observer->progress)
             ch_engine.observer->progress(site->window.launches, pass, round->plan->passes);
-        ch_watchdog_arm(round->suspects, site->window.own_ns, true);
+        ch_watchdog_arm(round->suspects, site->window.own_ns);
         status = run_pass(round);
     }
     if (status != CH_OK)
@@ -184,7 +186,7 @@ static ch_status prepare_eviction(struct ch_context *context, struct ch_sweep_jo
     size_t pages = CACHE_SIZES * context->cache_bytes / CH_SWEEP_PAGE + 1;
     CUdeviceptr address = 0;
     CH_TRY(ch_storage_take_table(&context->storage, pages * CH_SWEEP_PAGE, &address));
-    *job = (struct ch_sweep_job){.mode = CH_SWEEP_EVICT, .page_count = pages, .end_state = address};
+    *job = (struct ch_sweep_job){.mode = CH_SWEEP_EVICT, .page_count = pages, .side = address};
     return CH_OK;
 }
 
@@ -248,6 +250,27 @@ static void inspect_launches(struct ch_site *site)
     }
 }
 
+static ch_status watch_a_replay(struct ch_site *site)
+{
+    CH_TRY(rewind_to(site, 0));
+    CH_TRY(ch_watch_begin(site));
+    ch_status status = run_uncounted(site, 0, site->window.entries.count);
+    if (status != CH_OK)
+        ch_session_abandon(&site->session);
+    return status == CH_OK ? ch_guard_check_replay(site) : status;
+}
+
+static ch_status run_all(struct ch_site *site)
+{
+    if (site->window.may_print)
+        CH_TRY(ch_hush_begin());
+    if (site->window.guard.watches_replay)
+        CH_TRY(watch_a_replay(site));
+    inspect_launches(site);
+    CH_TRY(repair(site));
+    return count_claims(site);
+}
+
 /* Leaves the error text as it was. */
 static void put_end(struct ch_site *site)
 {
@@ -272,13 +295,8 @@ ch_status ch_passes_run(struct ch_site *site)
     /* Synchronising is what prints the output of the program's own run. */
     if (window->may_print)
         CH_TRY(ch_driver_status(ch_driver.cuCtxSynchronize(), "cuCtxSynchronize"));
-    CH_TRY(window->backup.engine->keep_end(&window->backup));
-    if (window->may_print)
-        ch_hush_begin();
-    inspect_launches(site);
-    ch_status status = repair(site);
-    if (status == CH_OK)
-        status = count_claims(site);
+    CH_TRY(ch_backup_keep_end(&window->backup));
+    ch_status status = run_all(site);
     if (window->is_rolled_back)
         put_end(site);
     ch_hush_end();

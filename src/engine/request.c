@@ -15,6 +15,10 @@ static void note_kernel(struct ch_request *request, const struct ch_kernel *kern
     if (!request->launches++ || (kernel->is_excluded && !request->is_excluded))
         request->name = kernel->name;
     request->is_excluded |= kernel->is_excluded;
+    request->has_stalled |= kernel->has_stalled;
+    if (kernel->habits.may_wait && !request->may_wait)
+        request->waiter = kernel->handle;
+    request->may_wait |= kernel->habits.may_wait;
     request->local_bytes = CH_MAX(request->local_bytes, kernel->local_bytes);
 }
 
@@ -29,6 +33,7 @@ static ch_status describe_kernel(struct ch_request *request, const struct ch_lau
                              &op));
     if (launch->is_cooperative)
         ch_op_make_cooperative(&op);
+    CH_TRY(ch_op_inherit_cache_policy(&op, launch->stream));
     return add_op(request, &op);
 }
 
@@ -59,9 +64,13 @@ static ch_status describe_graph(struct ch_request *request, CUgraphExec handle)
         for (size_t i = 0; i < graph->steps.count; i++)
             if (graph->steps.items[i].is_enabled)
                 CH_TRY(describe_step(request, graph->steps.items[i].op));
+        if (request->may_wait && !graph->is_chain && !request->obstacle)
+            request->obstacle = "has branches, and a kernel whose code can wait for another";
     }
+    request->has_stalled |= request->may_block && request->site->context.has_stalled_in_graph;
     if (!request->obstacle)
         return CH_OK;
+    request->ops.count = request->claims.count = 0;
     request->launches = CH_MAX(request->launches, 1);
     return add_op(request, &(struct ch_op){.kind = CH_OP_OPAQUE});
 }

@@ -15,7 +15,10 @@ struct ch_request {
     const char *name;      /* of the first kernel */
     struct ch_claim claim; /* the owner, and any one of the tickets */
     const char *obstacle;  /* why a graph cannot be replayed */
-    bool is_graph, has_transfers, is_excluded, may_block, spans_contexts;
+    CUfunction waiter;     /* the first kernel that may wait */
+    bool is_graph, has_transfers, is_excluded, spans_contexts;
+    bool may_wait, has_stalled; /* a kernel's code can wait for someone else, and once did */
+    bool may_block;             /* a graph's other nodes can */
 };
 
 /* Empties the request, keeping its vectors. */

@@ -26,6 +26,9 @@ struct ch_set {
     bool has_source[CH_SOURCE_TRACE + 1];
     bool is_running;
     uint64_t thread;
+    struct ch_set_read {
+        uint64_t thread, launches, ns; /* the reader, its ch_thread_launches, and the time */
+    } last_read;
     size_t pending; /* launches whose values are still to come */
     bool is_stale;  /* `values` is behind the totals */
 };

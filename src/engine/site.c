@@ -65,23 +65,28 @@ static ch_status check_blockers(const struct ch_site *only)
     for (size_t i = 0; i < ch_sites.count; i++)
         if ((!only || ch_sites.items[i] == only) &&
             ch_drain_stays_blocked(&ch_sites.items[i]->context))
-            return ch_fail(CH_ESTATE, "an excluded or stalled kernel, a host function or a wait on "
+            return ch_fail(CH_ESTATE, "an excluded or waiting kernel, a host function or a wait on "
                                       "a value or semaphore was pending, and those are never "
                                       "waited for: synchronise before the launches to be counted");
     return CH_OK;
 }
 
-ch_status ch_sites_drain(struct ch_site *site)
+static ch_status drain_unless_blocked(struct ch_site *site)
 {
-    /* A call in flight may itself be waiting for a blocker, or be about to queue one. */
-    if (!ch_gate_is_quiet())
-        CH_TRY(check_blockers(site));
-    CH_TRY(ch_gate_quiesce());
     CH_TRY(check_blockers(site));
     for (size_t i = 0; i < ch_sites.count; i++)
         if (!site || ch_sites.items[i] == site)
             CH_TRY(ch_drain(&ch_sites.items[i]->context));
     return CH_OK;
+}
+
+ch_status ch_sites_drain(struct ch_site *site)
+{
+    /* A call in flight may itself be waiting for a kernel that waits, or be about to queue one. */
+    if (!ch_gate_is_quiet())
+        CH_TRY(drain_unless_blocked(site));
+    CH_TRY(ch_gate_quiesce());
+    return drain_unless_blocked(site);
 }
 
 void ch_site_interrupt(struct ch_site *site, const char *why)

@@ -13,10 +13,21 @@ struct ch_entry {
     struct ch_claim claim;
 };
 
+/* How a window keeps its replay from being seen in pinned, managed and other visible memory. */
+struct ch_guard {
+    bool is_watched;     /* counters on the program's own run must show no traffic to it */
+    bool is_solo;        /* the window has one call's work */
+    bool must_close;     /* before that call returns, since the host may then change the input */
+    bool watches_replay; /* host memory changed, and only that shows whether a kernel used it */
+    bool had_pointer;    /* that work points to host memory */
+    long faults;         /* of ch_pageable_faults(), at the start */
+};
+
 struct ch_window {
     bool is_open;
     struct ch_backup backup; /* may outlast the window, if the device is blocked */
     struct ch_reach reach;
+    struct ch_guard guard;
     CH_VECTOR(struct ch_entry) entries;
     size_t committed; /* the entries after these belong to a call that has not returned */
     size_t launches, ranges, argument_bytes, unclaimed_run;
@@ -27,6 +38,8 @@ struct ch_window {
 struct ch_live {
     const struct ch_plan *plan; /* NULL if no pass is running */
     bool is_paused;
+    bool is_untraced; /* the launch that is being made must not be serialised */
+    uint64_t call_began_at;
     ch_range_list ranges;
 };
 
@@ -35,6 +48,8 @@ struct ch_site {
     struct ch_session session;
     struct ch_window window;
     struct ch_live live;
+    const struct ch_plan *watch_plan;
+    bool always_watches; /* rolling visible memory back instead has failed once */
     bool has_had_counters;
     uint64_t retry_at; /* after the counters were refused */
     ch_status refusal;

@@ -18,15 +18,13 @@ struct ch_engine {
     atomic_bool follows_launches; /* lags behind that while calls are in flight */
     atomic_bool uses_driver, is_forked;
     atomic_uint attachments;
+    _Atomic uint64_t calls; /* of the program, that we have acted on */
 };
 
 extern struct ch_engine ch_engine;
 
-/* This thread's last read, if it has launched nothing since. */
-extern _Thread_local struct ch_last_read {
-    const struct ch_set *set;
-    uint64_t ns;
-} ch_last_read;
+/* How many this thread has made while anyone was counting. */
+extern _Thread_local uint64_t ch_thread_launches;
 
 /* Never 0, and never used again by another thread. */
 uint64_t ch_thread_id(void);

@@ -3,7 +3,10 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/settings.h"
+#include "base/signals.h"
+#include "engine/guard.h"
 #include "engine/passes.h"
+#include "hook/subscriber.h"
 #include "replay/drain.h"
 #include "replay/named.h"
 
@@ -45,46 +48,21 @@ static ch_status scan(const struct ch_request *request, uint64_t backup_id)
                          &site->window.reach);
 }
 
-static bool is_covered(const struct ch_window *window)
-{
-    const struct ch_reach *reach = &window->reach;
-    uint64_t id = window->backup.id;
-    bool has_all = true;
-    for (size_t i = 0; i < reach->roots.count; i++)
-        has_all &= reach->roots.items[i]->searched_in == id;
-    for (size_t i = 0; i < reach->neighbours.count; i++)
-        has_all &= reach->neighbours.items[i]->weighed_in == id ||
-                   reach->neighbours.items[i]->saved_in == id;
-    return has_all || ch_backup_is_wholesale(&window->backup);
-}
-
-static ch_status extend_backup(const struct ch_request *request)
-{
-    struct ch_site *site = request->site;
-    if (is_covered(&site->window) && !site->window.reach.modules.count)
-        return CH_OK;
-    uint64_t start = ch_now_ns();
-    CH_TRY(ch_context_push(&site->context));
-    ch_status status = ch_backup_cover(&site->window.backup, &site->window.reach, false);
-    ch_context_pop();
-    ch_claims_charge("backup", site->context.device, start, request->claim.owner);
-    return status;
-}
-
 /* Why the work cannot join, or NULL. */
 static const char *try_to_join(const struct ch_request *request)
 {
-    struct ch_window *window = &request->site->window;
+    struct ch_site *site = request->site;
+    struct ch_window *window = &site->window;
+    if (window->is_full)
+        return "its limit";
     if (request->obstacle || scan(request, window->backup.id) != CH_OK)
         return "work that cannot be replayed";
-    if (!ch_backup_suits(&window->backup, &window->reach))
+    if (!ch_backup_covers(&window->backup, &window->reach))
         return "work that needs another backup";
-    if (request->launches && ch_claim_is_empty(request->claim) && !is_covered(window))
-        return "a launch that is not counted, and so is not backed up";
-    if (!window->reach.host && extend_backup(request) != CH_OK)
-        return "work that cannot be backed up with it";
-    if (window->reach.host)
-        return "work that can reach host memory";
+    if (!ch_guard_lets_join(request))
+        return "work that may use host memory";
+    if (ch_drain_waiters(&site->context, request->stream) != CH_OK)
+        return "a kernel that may be waiting for it";
     return record(window, request) == CH_OK ? NULL : "a lack of host memory";
 }
 
@@ -106,12 +84,18 @@ static ch_status back_up(const struct ch_request *request)
     if (site->session.is_started)
         ch_session_release(&site->session);
     ch_backup_discard(&window->backup);
+    if (ch_context_has_used_heap(&site->context))
+        CH_TRY(ch_guard_check(request));
     CH_TRY(ch_backup_begin(&window->backup, &site->context, &window->reach));
-    ch_status status = ch_backup_cover(&window->backup, &window->reach, true);
+    ch_status status = scan(request, window->backup.id); /* now with what the backup has found */
     if (status == CH_OK)
         status = record(window, request);
-    if (status != CH_OK)
+    if (status == CH_OK)
+        status = ch_guard_begin(request);
+    if (status != CH_OK) {
+        truncate_recording(window, 0);
         ch_backup_discard(&window->backup);
+    }
     return status;
 }
 
@@ -126,6 +110,7 @@ ch_status ch_window_open(const struct ch_request *request)
                        request->obstacle);
     CH_TRY(ch_site_check_refusal(site));
     CH_TRY(scan(request, 0)); /* work that will be refused should not cost a drain */
+    CH_TRY(ch_guard_check(request));
     /* Every context's, since a copy queued in another may have its target in this one. */
     CH_TRY(ch_sites_drain(NULL));
     if (site->context.is_followed)
@@ -133,12 +118,13 @@ ch_status ch_window_open(const struct ch_request *request)
     CH_TRY(scan(request, 0)); /* other threads may have changed the registry meanwhile */
     uint64_t start = ch_now_ns();
     CH_TRY(ch_context_push(&site->context));
+    ch_signals_defer(CH_SIGNALS_OF_THIS_THREAD);
     ch_status status = back_up(request);
+    ch_signals_resume();
     ch_context_pop();
     ch_claims_charge("backup", site->context.device, start, request->claim.owner);
     window->is_open = status == CH_OK;
-    /* The host may change such memory as soon as the call returns. */
-    window->is_full = window->reach.host;
+    window->is_full = window->is_open && window->guard.is_solo;
     window->opened_at = ch_now_ns();
     return status;
 }
@@ -181,24 +167,33 @@ void ch_window_commit(const struct ch_request *request, bool succeeded)
         truncate_recording(window, window->committed);
     while (window->committed < window->entries.count)
         commit_entry(site, window->committed++);
-    if (window->is_full || !window->committed || window->committed >= MOST_ENTRIES ||
-        window->launches >= (size_t)ch_setting_number(CH_SETTING_WINDOW) ||
-        window->argument_bytes >= MOST_ARGUMENT_BYTES ||
-        window->unclaimed_run >= MOST_UNCLAIMED_RUN)
+    window->is_full |= !window->committed || window->committed >= MOST_ENTRIES ||
+                       window->launches >= (size_t)ch_setting_number(CH_SETTING_WINDOW) ||
+                       window->argument_bytes >= MOST_ARGUMENT_BYTES ||
+                       window->unclaimed_run >= MOST_UNCLAIMED_RUN;
+    /* A kernel may be waiting for what the caller does next, so that call closes it instead. */
+    if (window->is_full && (window->guard.must_close || !site->context.waiters.count))
         ch_window_close(site, "its limit");
 }
 
 static ch_status replay(struct ch_site *site)
 {
     struct ch_window *window = &site->window;
-    /* A checkpoint also rolls back pinned memory that another context's work may be writing. */
-    CH_TRY(ch_backup_is_wholesale(&window->backup) ? ch_sites_drain(NULL)
-                                                   : ch_drain(&site->context));
+    CH_TRY(ch_hook_check()); /* or the recording may lack some of the work */
+    if (ch_drain_is_blocked(&site->context))
+        return ch_fail(CH_ETIMEOUT, CH_STALL_TEXT);
+    /* Another context's work may be writing to the pinned memory that is rolled back. */
+    CH_TRY(window->backup.has_visible ? ch_sites_drain(NULL) : ch_drain(&site->context));
     uint64_t start = ch_now_ns();
     window->own_ns = start - window->opened_at;
     CH_TRY(ch_context_push(&site->context));
-    ch_status status = window->entries.count ? ch_passes_run(site) : CH_OK;
+    ch_signals_defer(window->backup.has_visible ? CH_SIGNALS_OF_ALL_THREADS
+                                                : CH_SIGNALS_OF_THIS_THREAD);
+    ch_status status = ch_guard_end(site);
+    if (status == CH_OK && window->entries.count)
+        status = ch_passes_run(site);
     ch_backup_discard(&window->backup);
+    ch_signals_resume();
     ch_context_pop();
     ch_claims_charge("replay", site->context.device, start, NULL);
     return status;
@@ -224,13 +219,27 @@ void ch_window_close(struct ch_site *site, const char *why)
     struct ch_window *window = &site->window;
     if (!window->is_open)
         return;
-    ch_log_debug("window of %zu launches, %s backup, closed by %s", window->launches,
-                 window->backup.engine->name, why);
+    ch_log_debug("window of %zu launches, %s backup%s%s, closed by %s", window->launches,
+                 window->backup.engine->name, window->backup.has_visible ? " with host memory" : "",
+                 window->guard.is_watched ? ", watched" : "", why);
     char cause[1024] = "";
     ch_status status = replay(site);
     if (status != CH_OK)
         snprintf(cause, sizeof cause, "%s", ch_error_text());
     end_window(site, cause);
+}
+
+/* From the costs of a pass, a range and a session in docs/performance.md. */
+bool ch_window_is_slow_to_close(const struct ch_site *site)
+{
+    enum { PASS_US = 14000, RANGE_US = 800, SESSION_US = 250000, SLOW_US = 350000 };
+    const struct ch_plan *plan = ch_set_plan_for(ch_engine.observed, site->context.device);
+    size_t ranges = site->window.ranges;
+    /* With fewer, closing early would cost far more than the ranges do. */
+    if (!plan || ranges * RANGE_US < PASS_US)
+        return false;
+    bool has_session = site->session.plan_id == plan->id && ranges <= site->session.capacity;
+    return plan->passes * (PASS_US + ranges * RANGE_US) + (has_session ? 0 : SESSION_US) > SLOW_US;
 }
 
 bool ch_window_has_function(const struct ch_window *window, CUfunction function)
@@ -252,6 +261,7 @@ void ch_window_forget(struct ch_site *site)
         free(window->backup.state);
     else
         ch_backup_discard(&window->backup);
+    ch_guard_forget(site);
     ch_reach_free(&window->reach);
     ch_vector_free(&window->entries);
     *window = (struct ch_window){0};

@@ -16,6 +16,9 @@ void ch_window_commit(const struct ch_request *request, bool succeeded);
 /* Replays the window, and settles every claim in it. */
 void ch_window_close(struct ch_site *site, const char *why);
 
+/* Whether the observer's values would take more than about a third of a second to get. */
+bool ch_window_is_slow_to_close(const struct ch_site *site);
+
 bool ch_window_has_function(const struct ch_window *window, CUfunction function);
 
 /* For a context that is gone. */

@@ -9,8 +9,6 @@ static const struct ch_call_type known_calls[] = {
 #include "hook/calls.def"
 };
 
-/* The allow-list. Recording an event is on it because the order in which the driver took the calls
- * is one that respects every event. */
 static const char *const harmless_prefixes[] = {
     "cuInit",
     "cuDriverGet",
@@ -27,6 +25,7 @@ static const char *const harmless_prefixes[] = {
     "cuLibraryGetKernel",
     "cuModuleGetLoadingMode",
     "cuPointerGet",
+    "cuMemAddressReserve",
     "cuMemGetAddressRange",
     "cuMemGetAccess",
     "cuMemGetAllocation",
@@ -37,7 +36,6 @@ static const char *const harmless_prefixes[] = {
     "cuThreadExchangeStreamCaptureMode",
     "cuEventCreate",
     "cuEventDestroy",
-    "cuEventRecord",
     "cuTensorMap",
     "cuLink",
     "cuProfilerStart",

@@ -1,6 +1,7 @@
 #include "hook/memory.h"
 
 #include "hook/sharing.h"
+#include "replay/arrays.h"
 #include "replay/mappings.h"
 
 #include <cupti.h>
@@ -43,7 +44,7 @@ static void add(CUdeviceptr base, size_t size, CUcontext context)
     if (!size)
         return;
     if (ch_allocation_query(base, &allocation) != CH_OK || !allocation.size) {
-        ch_registry.is_incomplete = true;
+        ch_registry_doubt(context, CH_LOST_TRACK);
         return;
     }
     allocation.base = base;
@@ -52,13 +53,17 @@ static void add(CUdeviceptr base, size_t size, CUcontext context)
     (void)ch_registry_add(&allocation);
 }
 
-static void add_host(const void *base, size_t size, CUcontext context, bool is_shared)
+static void add_host(const void *base, size_t size, CUcontext context, const unsigned *registration)
 {
-    (void)ch_registry_add(&(struct ch_allocation){.base = (uintptr_t)base,
-                                                  .size = size,
-                                                  .kind = CH_MEMORY_HOST,
-                                                  .context = context,
-                                                  .is_shared = is_shared});
+    unsigned flags = registration ? *registration : 0;
+    (void)ch_registry_add(
+        &(struct ch_allocation){.base = (uintptr_t)base,
+                                .size = size,
+                                .kind = CH_MEMORY_HOST,
+                                .context = context,
+                                .is_registered = registration,
+                                .is_read_only = flags & CU_MEMHOSTREGISTER_READ_ONLY,
+                                .is_shared = flags & CU_MEMHOSTREGISTER_IOMEMORY});
 }
 
 /* During a capture the address belongs to a graph, and is registered when that is instantiated. */
@@ -67,16 +72,16 @@ static void add_from_pool(const struct ch_call *call, CUstream stream)
     const cuMemAllocAsync_params *p = call->params;
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
     if (CH_DRIVER(cuStreamIsCapturing, ch_call_stream(call, stream), &capture) != CH_OK)
-        ch_registry.is_incomplete = true;
+        ch_registry_doubt(NULL, CH_LOST_TRACK);
     else if (capture == CU_STREAM_CAPTURE_STATUS_NONE)
         add(*p->dptr, p->bytesize, NULL);
 }
 
 /* Where registered memory has another address on the device, kernels use that one. */
-static void add_device_address(const cuMemHostGetDevicePointer_v2_params *p)
+static void add_device_address(const cuMemHostGetDevicePointer_v2_params *p, CUcontext context)
 {
     if (*p->pdptr != (uintptr_t)p->p && !ch_registry_find(*p->pdptr, 1))
-        ch_registry.is_incomplete = true;
+        ch_registry_doubt(context, "registered host memory has a second address on the device");
 }
 
 static void add_variable(const CUdeviceptr *address, CUcontext context, const size_t *size)
@@ -95,8 +100,10 @@ static void add_variable(const CUdeviceptr *address, CUcontext context, const si
 static void add_surface(const cuSurfObjectCreate_params *p, CUcontext context)
 {
     struct ch_surface surface = {context, *p->pSurfObject, p->pResDesc->res.array.hArray};
-    if (ch_vector_push(&ch_registry.surfaces, surface) != CH_OK)
-        ch_registry.is_incomplete = true;
+    if (!ch_arrays_can_save(surface.array))
+        ch_registry_doubt(context, "a surface has a packed or compressed format");
+    else if (ch_vector_push(&ch_registry.surfaces, surface) != CH_OK)
+        ch_registry_doubt(context, CH_LOST_TRACK);
 }
 
 static void remove_surfaces(CUcontext context, const CUsurfObject *object, CUarray array)
@@ -132,15 +139,14 @@ static void follow_allocation(const struct ch_call *call)
     case CH_API_cuMemAllocHost_v2:
     case CH_API_cuMemHostAlloc:
     case CH_API_cuMemHostAlloc_v2:
-        add_host(*pinned->pp, pinned->bytesize, call->context, false);
+        add_host(*pinned->pp, pinned->bytesize, call->context, NULL);
         break;
     case CH_API_cuMemHostRegister:
     case CH_API_cuMemHostRegister_v2:
-        add_host(registered->p, registered->bytesize, call->context,
-                 registered->Flags & CU_MEMHOSTREGISTER_IOMEMORY);
+        add_host(registered->p, registered->bytesize, call->context, &registered->Flags);
         break;
     case CH_API_cuMemHostGetDevicePointer_v2:
-        add_device_address(call->params);
+        add_device_address(call->params, call->context);
         break;
     default:
         break;
@@ -166,8 +172,8 @@ static void follow_variable_or_surface(const struct ch_call *call)
         remove_surfaces(call->context, NULL, CH_PARAMS(call, cuArrayDestroy)->hArray);
         break;
     case CH_API_cuMipmappedArrayDestroy:
-        /* Which surfaces were its levels is not known. */
-        ch_registry.is_incomplete |= ch_registry.surfaces.count > 0;
+        if (ch_registry.surfaces.count) /* which of them were its levels is not known */
+            ch_registry_doubt(call->context, "a mipmapped array was destroyed before its surfaces");
         break;
     default:
         break;
@@ -176,73 +182,77 @@ static void follow_variable_or_surface(const struct ch_call *call)
 
 static void follow_mapping(const struct ch_call *call)
 {
-    const cuMemAddressReserve_params *reserve = call->params;
     const cuMemCreate_params *create = call->params;
     const cuMemMap_params *map = call->params;
-    if (call->type->api == CH_API_cuMemAddressReserve)
-        ch_mappings_reserve(*reserve->ptr, reserve->size);
-    else if (call->type->api == CH_API_cuMemCreate)
+    if (call->type->api == CH_API_cuMemCreate)
         ch_mappings_create(*create->handle, &create->prop->location);
     else if (call->type->api == CH_API_cuMemMap)
         ch_mappings_map(map->ptr, map->size, map->handle);
 }
 
-static bool remove_at(CUdeviceptr base)
+/* What this thread's call is freeing, in case the driver refuses. */
+static _Thread_local CH_VECTOR(struct ch_allocation) freed;
+
+static void take_out(struct ch_allocation *allocation)
+{
+    if (ch_vector_push(&freed, *allocation) != CH_OK)
+        ch_registry_doubt(allocation->context, CH_LOST_TRACK);
+    ch_registry_remove(allocation);
+}
+
+static void remove_at(CUdeviceptr base)
 {
     struct ch_allocation *allocation = ch_registry_find(base, 1);
     /* A graph maps the same address again at its next launch. */
-    if (!allocation || allocation->base != base || allocation->kind == CH_MEMORY_GRAPH)
-        return false;
-    ch_registry_remove(allocation);
-    return true;
+    if (allocation && allocation->base == base && allocation->kind != CH_MEMORY_GRAPH)
+        take_out(allocation);
 }
 
-static bool remove_range(CUdeviceptr base, size_t size)
+static void remove_range(CUdeviceptr base, size_t size)
 {
-    bool removed = false;
-    for (struct ch_allocation *allocation; size && (allocation = ch_registry_find(base, size));
-         removed = true)
-        ch_registry_remove(allocation);
-    return removed;
+    for (struct ch_allocation *allocation; size && (allocation = ch_registry_find(base, size));)
+        take_out(allocation);
 }
 
 /* Done at entry, because by the exit another thread may have been given the same address. */
-static bool follow_free(const struct ch_call *call)
+static void follow_free(const struct ch_call *call)
 {
     switch (call->type->api) {
     case CH_API_cuMemFree_v2:
     case CH_API_cuMemFreeAsync:
     case CH_API_cuIpcCloseMemHandle:
-        return remove_at(CH_PARAMS(call, cuMemFree_v2)->dptr);
+        remove_at(CH_PARAMS(call, cuMemFree_v2)->dptr);
+        break;
     case CH_API_cuMemFreeHost:
     case CH_API_cuMemHostUnregister:
-        return remove_at((uintptr_t)CH_PARAMS(call, cuMemFreeHost)->p);
+        remove_at((uintptr_t)CH_PARAMS(call, cuMemFreeHost)->p);
+        break;
     case CH_API_cuMemUnmap:
-        return remove_range(CH_PARAMS(call, cuMemUnmap)->ptr, CH_PARAMS(call, cuMemUnmap)->size);
-    case CH_API_cuMemAddressFree:
-        ch_mappings_unreserve(CH_PARAMS(call, cuMemAddressFree)->ptr);
-        return false;
+        remove_range(CH_PARAMS(call, cuMemUnmap)->ptr, CH_PARAMS(call, cuMemUnmap)->size);
+        break;
     case CH_API_cuMemRelease:
         ch_mappings_release(CH_PARAMS(call, cuMemRelease)->handle);
-        return false;
+        break;
     default:
-        return false;
+        break;
     }
 }
 
 void ch_memory_follow(const struct ch_call *call)
 {
-    static _Thread_local bool removed_at_entry;
     if (!call->is_exit) {
-        removed_at_entry = follow_free(call);
-    } else if (call->succeeded) {
+        follow_free(call);
+        return;
+    }
+    if (call->succeeded) {
         follow_allocation(call);
         follow_variable_or_surface(call);
         follow_mapping(call);
         ch_sharing_follow(call);
-    } else if (removed_at_entry) {
-        ch_registry.is_incomplete = true;
     }
+    for (size_t i = 0; !call->succeeded && i < freed.count; i++)
+        (void)ch_registry_add(&freed.items[i]);
+    ch_vector_free(&freed);
 }
 
 void ch_memory_forget(void)

@@ -24,9 +24,8 @@ static void share_range(CUdeviceptr base, size_t size)
                 ch_registry_find(found.base, found.size))
                 found = (struct ch_allocation){.base = at, .size = base + size - at};
             found.is_shared = true;
-            /* With no record of it, only refusing every backup is safe. */
             if (ch_registry_add(&found) != CH_OK)
-                ch_registry.shared_count++;
+                ch_registry_lose_shared(NULL);
         }
         at = CH_MAX(at + 1, found.base + found.size);
     }
@@ -34,10 +33,9 @@ static void share_range(CUdeviceptr base, size_t size)
 
 static void share_context(CUcontext context)
 {
-    if (ch_vector_push(&ch_registry.shared_contexts, context) != CH_OK) {
-        ch_registry.is_incomplete = true;
-        ch_registry.shared_count++;
-    }
+    ch_registry.reaches_peers = true;
+    if (ch_vector_push(&ch_registry.shared_contexts, context) != CH_OK)
+        ch_registry_lose_shared(NULL);
 }
 
 static void share_event(CUevent event)
@@ -54,6 +52,7 @@ static void follow_access(const cuMemSetAccess_params *p)
         bool is_own = access->location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
                       access->location.id == mapping->device;
         if (!is_own && access->flags != CU_MEM_ACCESS_FLAGS_PROT_NONE) {
+            ch_registry.reaches_peers = true;
             share_range(p->ptr, p->size);
             return;
         }
@@ -69,6 +68,34 @@ static void follow_pool_access(const cuMemPoolSetAccess_params *p, CUcontext con
     (void)CH_DRIVER_RAW(cuDeviceGetCount, &devices);
     for (size_t i = 0; i < p->count; i++)
         ch_registry.pools_are_shared |= devices != 1 || p->map[i].location.id != own;
+    ch_registry.reaches_peers |= ch_registry.pools_are_shared;
+}
+
+/* The calls of CUDA 13.1 and later that bind memory to a multicast object or an endpoint. */
+struct binding {
+    uint64_t target;
+    CUdevice device;
+    size_t offset;
+    uint64_t memory; /* an address or a handle */
+    size_t size;     /* with an address */
+};
+
+static void follow_binding(const struct ch_call *call)
+{
+    const struct binding *p = call->params;
+    const struct {
+        uint32_t target;
+        CUdevice device;
+        uint64_t offset, memory, size;
+    } *endpoint = call->params;
+    if (call->type->api == CH_API_cuMulticastBindAddr_v2)
+        share_range(p->memory, p->size);
+    else if (call->type->api == CH_API_cuMulticastBindMem_v2)
+        ch_mappings_share(p->memory);
+    else if (call->type->api == CH_API_cuLogicalEndpointBindAddr)
+        share_range(endpoint->memory, endpoint->size);
+    else if (call->type->api == CH_API_cuLogicalEndpointBindMem)
+        ch_mappings_share(endpoint->memory);
 }
 
 static void follow_export(const struct ch_call *call)
@@ -118,6 +145,7 @@ static void follow_import(const struct ch_call *call)
     case CH_API_cuExternalMemoryGetMappedBuffer:
     case CH_API_cuGraphicsResourceGetMappedPointer_v2: {
         const CUdeviceptr *address = *(CUdeviceptr *const *)call->params;
+        ch_registry.reaches_peers = true;
         if (address)
             share_range(*address, 1);
         break;
@@ -140,6 +168,7 @@ void ch_sharing_follow(const struct ch_call *call)
     else if (api == CH_API_cuCtxEnablePeerAccess)
         share_context(CH_PARAMS(call, cuCtxEnablePeerAccess)->peerContext);
 
+    follow_binding(call);
     follow_export(call);
     follow_import(call);
 }

@@ -1,11 +1,14 @@
 #include "hook/subscriber.h"
 
 #include "base/log.h"
+#include "base/signals.h"
+#include "base/thread.h"
 #include "base/vector.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 
 /* Room for the ids of a CUPTI that is newer than our headers: its unknown calls close windows. */
 enum { MAX_CALL_IDS = 2048 };
@@ -87,6 +90,32 @@ static void report_resource(CUpti_CallbackId id, const CUpti_ResourceData *data)
     }
 }
 
+static char failure_text[320];
+static atomic_bool has_failed;
+
+/* CUPTI shuts itself down after this, and reports no more calls. */
+static void report_failure(const CUpti_StateData *data)
+{
+    if (has_failed)
+        return;
+    snprintf(failure_text, sizeof failure_text,
+             "CUPTI met a fatal error (%d: %.200s) and shut down, so nothing later is counted",
+             (int)data->notification.result,
+             data->notification.message ? data->notification.message : "no message");
+    has_failed = true;
+    ch_log("%s", failure_text);
+    for (int i = 0; i < CH_LISTENER_COUNT; i++) {
+        const struct ch_listener *listener = listeners[i];
+        if (listener && listener->on_failure)
+            listener->on_failure(failure_text, mute_depth > 1);
+    }
+}
+
+ch_status ch_hook_check(void)
+{
+    return has_failed ? ch_fail(CH_EVENDOR, "%s", failure_text) : CH_OK;
+}
+
 static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                                  const void *data)
 {
@@ -99,7 +128,11 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
         report_call(id, data);
     else if (domain == CUPTI_CB_DOMAIN_RESOURCE)
         report_resource(id, data);
+    else if (domain == CUPTI_CB_DOMAIN_STATE && id == CUPTI_CBID_STATE_FATAL_ERROR)
+        report_failure(data);
     mute_depth--;
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && !entered_id)
+        ch_signals_deliver();
     errno = saved_errno;
 }
 
@@ -137,7 +170,12 @@ static ch_status subscribe(void)
 {
     CH_TRY(ch_cupti_load());
     classify_calls();
-    CH_TRY(take_slot());
+    struct ch_thread_name name = ch_thread_begin_own(); /* CUPTI starts its threads here */
+    ch_status status = take_slot();
+    ch_thread_end_own(name);
+    CH_TRY(status);
+    CH_TRY(CH_CUPTI(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_STATE,
+                    CUPTI_CBID_STATE_FATAL_ERROR));
     for (size_t i = 0; i < CH_COUNT_OF(resource_ids); i++)
         CH_TRY(CH_CUPTI(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
                         resource_ids[i]));

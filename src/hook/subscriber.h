@@ -21,6 +21,9 @@ struct ch_listener {
     void (*on_call)(const struct ch_call *call);
     /* Contexts and modules, also ours. The driver may hold its own locks: take only leaf locks. */
     void (*on_resource)(CUpti_CallbackIdResource id, const CUpti_ResourceData *data);
+    /* No call will be reported after this, nor the exit of one that has begun. `is_in_our_call`:
+     * this thread is somewhere in cudahook. */
+    void (*on_failure)(const char *cause, bool is_in_our_call);
 };
 
 /* Subscribes for the first listener. The listener must be static. */
@@ -28,6 +31,9 @@ ch_status ch_hook_listen(enum ch_listener_slot slot, const struct ch_listener *l
 
 /* Unsubscribes after the last. */
 void ch_hook_unlisten(enum ch_listener_slot slot);
+
+/* Fails once CUPTI has shut itself down. */
+ch_status ch_hook_check(void);
 
 /* Asks the listeners again what they want. */
 ch_status ch_hook_refresh(void);

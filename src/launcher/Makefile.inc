@@ -6,6 +6,7 @@ libengine_la_SOURCES += \
 	src/launcher/describe.c src/launcher/describe.h \
 	src/launcher/devices.c src/launcher/devices.h \
 	src/launcher/filter.c src/launcher/filter.h \
+	src/launcher/idle.c src/launcher/idle.h \
 	src/launcher/injection.c src/launcher/injection.h \
 	src/launcher/inspection.c src/launcher/inspection.h \
 	src/launcher/progress.c src/launcher/progress.h \

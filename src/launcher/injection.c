@@ -6,6 +6,7 @@
 #include "engine/observer.h"
 #include "hook/subscriber.h"
 #include "launcher/devices.h"
+#include "launcher/idle.h"
 #include "launcher/inspection.h"
 #include "launcher/recorder.h"
 #include "launcher/workers.h"
@@ -41,6 +42,8 @@ static void start(void)
     ch_devices_record();
     is_recording = ch_recorder_start();
     is_worker = ch_worker_is_this_process();
+    if (is_recording)
+        ch_idle_start();
     has_started = true;
     (void)ch_hook_refresh(); /* a call that stays on only costs time */
 }
@@ -56,9 +59,16 @@ static void on_call(const struct ch_call *call)
         ch_worker_save();
 }
 
+static void on_failure(const char *cause, bool is_in_our_call)
+{
+    (void)is_in_our_call;
+    ch_store_error("not profiled", "", 0, cause);
+}
+
 static ch_status inject(void)
 {
-    static const struct ch_listener listener = {.wants = wants, .on_call = on_call};
+    static const struct ch_listener listener = {
+        .wants = wants, .on_call = on_call, .on_failure = on_failure};
     CH_TRY(ch_settings_load());
     if (!*ch_setting_text(CH_SETTING_TRACE))
         return ch_fail(CH_EINVAL, "PAPI_CUDAHOOK_TRACE names no folder: start the program with "

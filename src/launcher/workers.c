@@ -1,26 +1,16 @@
 #include "launcher/workers.h"
 
+#include "base/proc.h"
 #include "engine/entry.h"
 #include "engine/observer.h"
 #include "store/writer.h"
 #include "trace/buffers.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 bool ch_worker_is_this_process(void)
 {
-    enum { FIELDS_FROM_NAME_TO_FLAGS = 7, FORKED_WITHOUT_EXEC = 0x40 };
-    char text[512] = "";
-    FILE *file = fopen("/proc/self/stat", "re");
-    if (!file)
-        return false;
-    const char *field = fread(text, 1, sizeof text - 1, file) ? strrchr(text, ')') : NULL;
-    fclose(file);
-    for (int i = 0; field && i < FIELDS_FROM_NAME_TO_FLAGS; i++)
-        field = strchr(field + 1, ' ');
-    return field && strtoul(field, NULL, 10) & FORKED_WITHOUT_EXEC;
+    return ch_proc_is_fork("/proc/self");
 }
 
 bool ch_worker_saves_after(const struct ch_call_type *type)

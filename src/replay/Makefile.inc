@@ -26,15 +26,25 @@ libengine_la_SOURCES += \
 	src/replay/neighbours.h \
 	src/replay/op.c \
 	src/replay/op.h \
+	src/replay/pageable.c \
+	src/replay/pageable.h \
+	src/replay/pages.c \
+	src/replay/pages.h \
+	src/replay/polling.c \
+	src/replay/polling.h \
 	src/replay/reach.c \
 	src/replay/reach.h \
 	src/replay/registry.c \
 	src/replay/registry.h \
+	src/replay/solitude.c \
+	src/replay/solitude.h \
 	src/replay/storage.c \
 	src/replay/storage.h \
 	src/replay/sweep_body.h \
 	src/replay/sweep_job.h \
 	src/replay/tracked.c \
+	src/replay/waiters.c \
+	src/replay/waiters.h \
 	src/replay/watchdog.c \
 	src/replay/watchdog.h
 

@@ -21,6 +21,13 @@ static size_t channel_bytes(CUarray_format format)
     }
 }
 
+bool ch_arrays_can_save(CUarray array)
+{
+    CUDA_ARRAY3D_DESCRIPTOR shape = {0};
+    return CH_DRIVER_RAW(cuArray3DGetDescriptor, &shape, array) == CUDA_SUCCESS &&
+           channel_bytes(shape.Format);
+}
+
 static ch_status add(struct ch_arrays *arrays, struct ch_context *context, CUarray array)
 {
     for (size_t i = 0; i < arrays->copies.count; i++)
@@ -33,9 +40,6 @@ static ch_status add(struct ch_arrays *arrays, struct ch_context *context, CUarr
                                      shape.Width * shape.NumChannels * channel_bytes(shape.Format),
                                  .rows = CH_MAX(shape.Height, 1),
                                  .layers = CH_MAX(shape.Depth, 1)};
-    if (!copy.row_bytes)
-        return ch_fail(CH_ENOSUPPORT, "a surface has a format that cannot be backed up: set "
-                                      "PAPI_CUDAHOOK_BACKUP=checkpoint");
     for (size_t i = 0; i < CH_COUNT_OF(copy.states); i++)
         CH_TRY(ch_storage_take(&context->storage, copy.row_bytes * copy.rows * copy.layers,
                                &copy.states[i]));

@@ -17,6 +17,9 @@ struct ch_arrays {
     CH_VECTOR(struct ch_array_copy) copies;
 };
 
+/* Whether we know its format. */
+bool ch_arrays_can_save(CUarray array);
+
 /* Lists the arrays, and takes storage for both states. */
 ch_status ch_arrays_find(struct ch_arrays *arrays, struct ch_context *context);
 

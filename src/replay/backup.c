@@ -1,46 +1,69 @@
 #include "replay/backup.h"
 
-#include "base/settings.h"
 #include "replay/cubins.h"
 
-static bool can_track(const struct ch_context *context, const struct ch_reach *reach)
+const char *ch_backup_doubt(const struct ch_context *context, const struct ch_reach *reach)
 {
-    return context->is_followed && !ch_registry.is_incomplete && !reach->unregistered &&
-           !ch_cubins_use_heap() && !ch_setting_is(CH_SETTING_BACKUP, "checkpoint");
+    const char *doubt = ch_registry_doubt_of(context->handle);
+    if (!context->is_followed)
+        return CH_LATE_ATTACH;
+    if (context->has_used_heap)
+        return "kernels of its context use malloc";
+    if (!doubt && ch_cubins_survey(context->handle).any_unreadable)
+        return "a module of its context could not be read";
+    return doubt ? doubt : reach->doubt;
+}
+
+static ch_status fail_first_heap_use(void)
+{
+    return ch_fail(CH_ENOSUPPORT, "the first use of malloc on the device sets up a heap, which "
+                                  "cannot be undone: launch that kernel once before counting");
 }
 
 ch_status ch_backup_begin(struct ch_backup *backup, struct ch_context *context,
                           const struct ch_reach *reach)
 {
     static uint64_t last_id;
+    if (reach->uses_heap && !context->has_used_heap)
+        return fail_first_heap_use();
     CH_TRY(ch_context_check_private());
     CH_TRY(ch_context_prepare(context));
-    const struct ch_backup_engine *engine =
-        can_track(context, reach) ? &ch_tracked_engine : &ch_checkpoint_engine;
+    const char *doubt = ch_backup_doubt(context, reach);
+    const struct ch_backup_engine *engine = doubt ? &ch_checkpoint_engine : &ch_tracked_engine;
     void *state = calloc(1, engine->state_size);
     if (!state)
         return ch_fail_memory();
-    *backup = (struct ch_backup){engine, context, ++last_id, ch_cubins_generation(), state};
-    ch_status status = engine->begin(backup);
+    *backup = (struct ch_backup){.engine = engine,
+                                 .context = context,
+                                 .id = ++last_id,
+                                 .cubin_generation = ch_cubins_generation(),
+                                 .had_heap = context->has_used_heap,
+                                 .doubt = doubt,
+                                 .state = state};
+    ch_status status = engine->begin(backup, reach);
     if (status != CH_OK)
         ch_backup_discard(backup);
     return status;
 }
 
-bool ch_backup_suits(const struct ch_backup *backup, const struct ch_reach *reach)
+bool ch_backup_covers(const struct ch_backup *backup, const struct ch_reach *reach)
 {
+    if (reach->uses_heap && !backup->had_heap)
+        return false;
     /* A checkpoint lacks the variables of a module that was loaded after it. */
     if (ch_backup_is_wholesale(backup))
         return backup->cubin_generation == ch_cubins_generation();
-    return can_track(backup->context, reach);
+    for (size_t i = 0; i < reach->roots.count; i++)
+        if (reach->roots.items[i]->saved_in != backup->id)
+            return false;
+    return !reach->doubt && !ch_registry_doubt_of(backup->context->handle);
 }
 
-ch_status ch_backup_cover(struct ch_backup *backup, struct ch_reach *reach, bool allow_host)
+ch_status ch_backup_keep_end(struct ch_backup *backup)
 {
-    CH_TRY(backup->engine->cover(backup, reach, allow_host));
-    for (size_t i = 0; i < reach->modules.count; i++)
-        reach->modules.items[i]->saved_in = backup->id;
-    return CH_OK;
+    if (!backup->had_heap && ch_context_has_used_heap(backup->context))
+        return fail_first_heap_use();
+    return backup->engine->keep_end(backup);
 }
 
 bool ch_backup_is_wholesale(const struct ch_backup *backup)

@@ -1,7 +1,7 @@
 /*
  * The memory of a window: one interface, two engines. A backup's life is
  *
- *   begin, cover..., [the program's run ends] keep_end, (rewind..., verify)..., put_end, discard
+ *   begin, [the program's run ends] keep_end, (rewind..., verify)..., put_end, discard
  *
  * Nothing of the program's is written before the first rewind, so until then any failure only means
  * that the window goes unmeasured.
@@ -17,11 +17,8 @@ struct ch_backup_engine {
     const char *name;
     size_t state_size;
     /* The device must be drained. */
-    ch_status (*begin)(struct ch_backup *backup);
-    /* Extends it to work that is about to be queued. If that can reach host memory, sets
-     * reach->host and, unless `allow_host`, stops: the backup then covers only the earlier work. */
-    ch_status (*cover)(struct ch_backup *backup, struct ch_reach *reach, bool allow_host);
-    /* The device must be drained again. */
+    ch_status (*begin)(struct ch_backup *backup, const struct ch_reach *reach);
+    /* It must be drained again. Fails if the program's run changed what was not saved. */
     ch_status (*keep_end)(struct ch_backup *backup);
     ch_status (*rewind)(struct ch_backup *backup);
     /* Tells whether passes have written where rewinding does not reach. If so, it will from now. */
@@ -35,19 +32,29 @@ struct ch_backup {
     struct ch_context *context;
     uint64_t id;
     uint64_t cubin_generation;
+    bool has_visible; /* it also rolls back pinned, registered and managed memory */
+    bool had_heap;
+    const char *doubt; /* that has made it a checkpoint */
     void *state;
 };
 
 extern const struct ch_backup_engine ch_tracked_engine, ch_checkpoint_engine;
 
-/* Begins with the tracked engine if that is complete for this work, else with a checkpoint. */
+/* For the tracked engine, which otherwise leaves visible memory alone. Adding follows the begin. */
+ch_status ch_tracked_add_visible(struct ch_backup *backup);
+ch_status ch_tracked_compare_visible(struct ch_backup *backup, bool *has_changed);
+
+/* Why only a checkpoint can back up this work, in words that follow "since"; or NULL. */
+const char *ch_backup_doubt(const struct ch_context *context, const struct ch_reach *reach);
+
+/* Begins with the tracked engine, unless there is such a doubt. */
 ch_status ch_backup_begin(struct ch_backup *backup, struct ch_context *context,
                           const struct ch_reach *reach);
 
 /* Whether more work can join the window that this backup belongs to. */
-bool ch_backup_suits(const struct ch_backup *backup, const struct ch_reach *reach);
+bool ch_backup_covers(const struct ch_backup *backup, const struct ch_reach *reach);
 
-ch_status ch_backup_cover(struct ch_backup *backup, struct ch_reach *reach, bool allow_host);
+ch_status ch_backup_keep_end(struct ch_backup *backup);
 
 /* Whether a restore also rolls back memory that the recorded work cannot reach. */
 bool ch_backup_is_wholesale(const struct ch_backup *backup);

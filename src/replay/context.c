@@ -1,5 +1,6 @@
 #include "replay/context.h"
 
+#include "base/settings.h"
 #include "replay/kernel.h"
 
 extern const unsigned char ch_sweep_image[];
@@ -18,15 +19,14 @@ static ch_status read_attributes(struct ch_context *context)
         CH_TRY(CH_DRIVER(cuDeviceGetAttribute, &values[i], names[i], context->device));
     context->multiprocessors = (size_t)CH_MAX(values[0], 1);
     context->cache_bytes = (size_t)values[1];
-    context->reaches_pageable = values[2];
-    context->uses_host_page_tables = values[3];
+    context->reaches_pageable = values[2] || values[3];
     return CH_OK;
 }
 
 ch_status ch_context_init(struct ch_context *context, CUcontext handle)
 {
     static uint64_t last_id;
-    *context = (struct ch_context){.handle = handle, .id = ++last_id};
+    *context = (struct ch_context){.handle = handle, .id = ++last_id, .has_unseen_work = true};
     CH_TRY(ch_context_push(context));
     ch_status status = read_attributes(context);
     ch_context_pop();
@@ -55,6 +55,24 @@ ch_status ch_context_check_private(void)
     return ch_fail(CH_ENOSUPPORT,
                    "its context has CU_CTX_SYNC_MEMOPS, so any of its memory may be shared with "
                    "another process, GPU or network card: count it with a single-pass event set");
+}
+
+bool ch_context_reaches_pageable(const struct ch_context *context)
+{
+    return context->reaches_pageable && ch_setting_is(CH_SETTING_PAGEABLE, "check");
+}
+
+bool ch_context_has_used_heap(struct ch_context *context)
+{
+    if (context->has_used_heap ||
+        !(context->has_past || ch_cubins_survey(context->handle).had_heap))
+        return context->has_used_heap;
+    /* From then on, and only then, the driver refuses to set the heap's size. */
+    size_t size = 0;
+    context->has_used_heap =
+        CH_DRIVER_RAW(cuCtxGetLimit, &size, CU_LIMIT_MALLOC_HEAP_SIZE) != CUDA_SUCCESS ||
+        CH_DRIVER_RAW(cuCtxSetLimit, CU_LIMIT_MALLOC_HEAP_SIZE, size) != CUDA_SUCCESS;
+    return context->has_used_heap;
 }
 
 ch_status ch_context_prepare(struct ch_context *context)
@@ -97,7 +115,13 @@ void ch_context_release(struct ch_context *context)
     ch_storage_release(&context->storage);
     for (size_t i = 0; i < context->blockers.count; i++)
         (void)CH_DRIVER_RAW(cuEventDestroy, context->blockers.items[i].event);
-    context->blockers.count = 0;
+    for (size_t i = 0; i < context->waiters.count; i++) {
+        (void)CH_DRIVER_RAW(cuEventDestroy, context->waiters.items[i].begun);
+        (void)CH_DRIVER_RAW(cuEventDestroy, context->waiters.items[i].ended);
+    }
+    for (size_t i = 0; i < context->spare_events.count; i++)
+        (void)CH_DRIVER_RAW(cuEventDestroy, context->spare_events.items[i]);
+    context->blockers.count = context->waiters.count = context->spare_events.count = 0;
     if (context->drained)
         (void)CH_DRIVER_RAW(cuEventDestroy, context->drained);
     if (context->sweep_module)
@@ -115,4 +139,6 @@ void ch_context_forget(struct ch_context *context)
     ch_kernel_forget_all(context);
     ch_vector_free(&context->storage.blocks);
     ch_vector_free(&context->blockers);
+    ch_vector_free(&context->waiters);
+    ch_vector_free(&context->spare_events);
 }

@@ -12,6 +12,16 @@ struct ch_blocker {
     CUevent event;
 };
 
+/* A launch that may wait for the host or for another kernel, between two events. */
+struct ch_waiter {
+    uint64_t number; /* among the context's launches, copies and fills */
+    CUstream stream;
+    CUfunction kernel; /* NULL for a graph that cannot be looked into */
+    CUevent begun, ended;
+    bool is_queued;
+    uint64_t running_since; /* as far as we have seen, or 0 */
+};
+
 struct ch_context {
     CUcontext handle;
     uint64_t id; /* never used again, unlike the handle */
@@ -20,13 +30,19 @@ struct ch_context {
     bool has_past;    /* it, or another context, is older than we are */
     size_t multiprocessors, cache_bytes;
     size_t most_local_bytes; /* that the driver has had to allocate for a launch */
-    bool reaches_pageable, uses_host_page_tables;
+    bool reaches_pageable;
     struct ch_map kernels, modules;
     uint64_t checked_generation; /* of the cubins, when their variables were last registered */
     struct ch_storage storage;
     CH_VECTOR(struct ch_blocker) blockers;
     bool may_be_blocked; /* a blocker has no event behind it */
     bool has_waited_in_vain;
+    CH_VECTOR(struct ch_waiter) waiters;
+    CH_VECTOR(CUevent) spare_events;
+    uint64_t queued;      /* launches, copies and fills so far */
+    bool has_unseen_work; /* that may wait, and has no waiter */
+    bool has_stalled, has_stalled_in_graph;
+    bool has_used_heap;
     CUevent drained;
     CUstream stream; /* private: all our work runs on it */
     CUmodule sweep_module;
@@ -41,6 +57,12 @@ void ch_context_pop(void);
 
 /* Fails if the context is set up for a network card to use any of its memory. */
 ch_status ch_context_check_private(void);
+
+/* Whether kernels can use ordinary host memory, and the user has not vouched that they do not. */
+bool ch_context_reaches_pageable(const struct ch_context *context);
+
+/* Whether any kernel has used device-side malloc. The device must be drained. */
+bool ch_context_has_used_heap(struct ch_context *context);
 
 /* Creates the stream and loads our kernel, unless that has been done. */
 ch_status ch_context_prepare(struct ch_context *context);

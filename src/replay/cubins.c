@@ -9,13 +9,14 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static CH_VECTOR(struct ch_cubin *) loaded;
-static atomic_bool heap_used;
+static bool had_heap, lost_one;
 static _Atomic uint64_t generation;
 
 struct image {
     const char *bytes;
     size_t size;
     Elf64_Ehdr header;
+    Elf64_Shdr symbols;
 };
 
 /* Copies, because nothing promises that the image is aligned. */
@@ -59,17 +60,94 @@ static bool is_variable(const struct image *image, const Elf64_Sym *symbol, cons
     return starts_with(place, ".nv.global") || !strcmp(place, ".nv.constant3");
 }
 
+static bool is_heap_function(const char *name)
+{
+    return !strcmp(name, "malloc") || !strcmp(name, "free") || strstr(name, "aligned_malloc");
+}
+
+static bool read_symbol(const struct image *image, size_t index, Elf64_Sym *symbol)
+{
+    return index < image->symbols.sh_size / sizeof *symbol &&
+           read_at(image, image->symbols.sh_offset + index * sizeof *symbol, symbol,
+                   sizeof *symbol);
+}
+
+static const char *name_of(const struct image *image, const Elf64_Sym *symbol)
+{
+    return string_at(image, image->symbols.sh_link, symbol->st_name);
+}
+
+static bool lists_heap_function(const struct image *image, uint64_t offset, size_t bytes)
+{
+    uint32_t index;
+    Elf64_Sym symbol;
+    for (size_t at = 0; at < bytes && read_at(image, offset + at, &index, sizeof index);
+         at += sizeof index)
+        if (read_symbol(image, index, &symbol) && is_heap_function(name_of(image, &symbol)))
+            return true;
+    return false;
+}
+
+/* A kernel's .nv.info section is a list of attributes, one of which names what it imports. */
+static bool kernel_uses_heap(const struct image *image, size_t text_index)
+{
+    enum { SHT_CUDA_INFO = SHT_LOPROC, HAS_PAYLOAD = 4, EXTERNS = 0x0f };
+    Elf64_Shdr info = {0};
+    for (size_t i = 0; info.sh_type != SHT_CUDA_INFO || info.sh_info != text_index; i++)
+        if (i >= image->header.e_shnum || !read_section(image, i, &info))
+            return false;
+    struct {
+        uint8_t format, name;
+        uint16_t bytes;
+    } attribute;
+    for (uint64_t at = info.sh_offset;
+         at - info.sh_offset < info.sh_size && read_at(image, at, &attribute, sizeof attribute);) {
+        at += sizeof attribute;
+        if (attribute.name == EXTERNS && lists_heap_function(image, at, attribute.bytes))
+            return true;
+        at += attribute.format == HAS_PAYLOAD ? attribute.bytes : 0;
+    }
+    return false;
+}
+
+static struct ch_polling scan_code(const struct image *image, size_t section_index)
+{
+    enum { FIRST_NEW_ABI = 8 };
+    Elf64_Shdr text;
+    bool is_new = image->header.e_ident[EI_ABIVERSION] >= FIRST_NEW_ABI;
+    if (!read_section(image, section_index, &text) || text.sh_offset > image->size ||
+        text.sh_size > image->size - text.sh_offset)
+        return ch_polling_scan(NULL, 0, 0);
+    return ch_polling_scan(image->bytes + text.sh_offset, text.sh_size,
+                           (image->header.e_flags >> (is_new ? 8 : 0)) & 0xff);
+}
+
+static ch_status add_function(struct ch_cubin *cubin, const struct image *image,
+                              const Elf64_Sym *symbol, const char *name)
+{
+    enum { ENTRY_POINT = 0x10 };
+    /* One that starts further in lies in a kernel's section, and is scanned with it. */
+    if (symbol->st_value && !(symbol->st_other & ENTRY_POINT))
+        return CH_OK;
+    struct ch_cubin_kernel kernel = {ch_hash_text(name), scan_code(image, symbol->st_shndx), false};
+    if (!(symbol->st_other & ENTRY_POINT)) {
+        cubin->has_polling_function |= kernel.code.polls;
+        return CH_OK;
+    }
+    kernel.uses_heap = kernel.code.calls_out && kernel_uses_heap(image, symbol->st_shndx);
+    return ch_vector_push(&cubin->kernels, kernel);
+}
+
 static ch_status add_symbol(struct ch_cubin *cubin, const struct image *image,
                             const Elf64_Sym *symbol, const char *name)
 {
     if (symbol->st_shndx == SHN_UNDEF) {
-        cubin->may_print |= !strcmp(name, "vprintf");
-        cubin->uses_heap |=
-            !strcmp(name, "malloc") || !strcmp(name, "free") || strstr(name, "aligned_malloc");
+        cubin->imports_printf |= !strcmp(name, "vprintf");
+        cubin->imports_heap |= is_heap_function(name);
         return CH_OK;
     }
     if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
-        return ch_vector_push(&cubin->function_hashes, ch_hash_text(name));
+        return add_function(cubin, image, symbol, name);
     if (ELF64_ST_TYPE(symbol->st_info) == STT_SECTION || !is_variable(image, symbol, name))
         return CH_OK;
     CH_TRY(ch_vector_reserve(&cubin->variables, 1));
@@ -80,22 +158,28 @@ static ch_status add_symbol(struct ch_cubin *cubin, const struct image *image,
     return CH_OK;
 }
 
+static bool may_wait(const struct ch_cubin *cubin, struct ch_polling code)
+{
+    return code.loops || (code.polls && code.calls) ||
+           (code.calls_out && cubin->has_polling_function);
+}
+
 static bool parse(struct ch_cubin *cubin, struct image *image)
 {
     if (!read_at(image, 0, &image->header, sizeof image->header) ||
         memcmp(image->header.e_ident, ELFMAG, SELFMAG) != 0)
         return false;
-    Elf64_Shdr table = {0};
-    for (size_t i = 0; table.sh_type != SHT_SYMTAB; i++)
-        if (i >= image->header.e_shnum || !read_section(image, i, &table))
+    for (size_t i = 0; image->symbols.sh_type != SHT_SYMTAB; i++)
+        if (i >= image->header.e_shnum || !read_section(image, i, &image->symbols))
             return false;
-    for (size_t i = 0; i < table.sh_size / sizeof(Elf64_Sym); i++) {
+    for (size_t i = 0; i < image->symbols.sh_size / sizeof(Elf64_Sym); i++) {
         Elf64_Sym symbol;
-        if (!read_at(image, table.sh_offset + i * sizeof symbol, &symbol, sizeof symbol) ||
-            add_symbol(cubin, image, &symbol, string_at(image, table.sh_link, symbol.st_name)) !=
-                CH_OK)
+        if (!read_symbol(image, i, &symbol) ||
+            add_symbol(cubin, image, &symbol, name_of(image, &symbol)) != CH_OK)
             return false;
     }
+    for (size_t i = 0; i < cubin->kernels.count; i++)
+        cubin->any_may_wait |= may_wait(cubin, cubin->kernels.items[i].code);
     return true;
 }
 
@@ -106,7 +190,7 @@ static void drop(struct ch_cubin *cubin)
     for (size_t i = 0; i < cubin->variables.count; i++)
         free(cubin->variables.items[i]);
     ch_vector_free(&cubin->variables);
-    ch_vector_free(&cubin->function_hashes);
+    ch_vector_free(&cubin->kernels);
     free(cubin);
 }
 
@@ -116,14 +200,14 @@ void ch_cubins_add(CUcontext context, uint32_t id, const void *bytes, size_t siz
     struct ch_cubin *cubin = calloc(1, sizeof *cubin);
     if (cubin)
         *cubin = (struct ch_cubin){.context = context, .id = id, .references = 1};
-    bool understood = cubin && parse(cubin, &image);
+    if (cubin)
+        cubin->is_unreadable = !parse(cubin, &image);
     pthread_mutex_lock(&lock);
-    understood = understood && ch_vector_push(&loaded, cubin) == CH_OK;
-    /* Of a cubin that was not understood, the worst must be assumed. */
-    if (!understood || cubin->uses_heap)
-        heap_used = true;
-    if (!understood)
+    had_heap |= !cubin || cubin->imports_heap || cubin->is_unreadable;
+    if (!cubin || ch_vector_push(&loaded, cubin) != CH_OK) {
+        lost_one = true;
         drop(cubin);
+    }
     generation++;
     pthread_mutex_unlock(&lock);
 }
@@ -152,15 +236,23 @@ void ch_cubins_forget(CUcontext context)
 {
     remove_matching(context, NULL);
     if (!context)
-        heap_used = false;
+        had_heap = lost_one = false;
 }
 
-static bool defines(const struct ch_cubin *cubin, uint64_t hash)
+static const struct ch_cubin_kernel *kernel_in(const struct ch_cubin *cubin, uint64_t hash)
 {
-    for (size_t i = 0; i < cubin->function_hashes.count; i++)
-        if (cubin->function_hashes.items[i] == hash)
-            return true;
-    return false;
+    for (size_t i = 0; i < cubin->kernels.count; i++)
+        if (cubin->kernels.items[i].symbol_hash == hash)
+            return &cubin->kernels.items[i];
+    return NULL;
+}
+
+struct ch_habits ch_cubin_habits(const struct ch_cubin *cubin, uint64_t symbol_hash)
+{
+    const struct ch_cubin_kernel *kernel = kernel_in(cubin, symbol_hash);
+    return (struct ch_habits){.may_wait = may_wait(cubin, kernel->code),
+                              .may_print = cubin->imports_printf && kernel->code.calls_out,
+                              .uses_heap = kernel->uses_heap};
 }
 
 ch_status ch_cubins_find(CUcontext context, uint64_t symbol_hash, struct ch_cubin_list *list)
@@ -169,7 +261,7 @@ ch_status ch_cubins_find(CUcontext context, uint64_t symbol_hash, struct ch_cubi
     pthread_mutex_lock(&lock);
     for (size_t i = 0; status == CH_OK && i < loaded.count; i++) {
         struct ch_cubin *cubin = loaded.items[i];
-        if (cubin->context != context || !defines(cubin, symbol_hash))
+        if (cubin->context != context || cubin->is_unreadable || !kernel_in(cubin, symbol_hash))
             continue;
         status = ch_vector_push(&list->cubins, cubin);
         cubin->references += status == CH_OK;
@@ -187,9 +279,20 @@ void ch_cubins_release(struct ch_cubin_list *list)
     ch_vector_free(&list->cubins);
 }
 
-bool ch_cubins_use_heap(void)
+struct ch_cubin_survey ch_cubins_survey(CUcontext context)
 {
-    return heap_used;
+    pthread_mutex_lock(&lock);
+    struct ch_cubin_survey survey = {.any_unreadable = lost_one, .had_heap = had_heap};
+    for (size_t i = 0; i < loaded.count; i++) {
+        const struct ch_cubin *cubin = loaded.items[i];
+        if (cubin->context != context)
+            continue;
+        survey.any_unreadable |= cubin->is_unreadable;
+        survey.any_may_wait |= cubin->any_may_wait;
+    }
+    pthread_mutex_unlock(&lock);
+    survey.any_may_wait |= survey.any_unreadable;
+    return survey;
 }
 
 uint64_t ch_cubins_generation(void)

@@ -6,18 +6,33 @@
 #define CH_CUBINS_H
 
 #include "base/vector.h"
+#include "replay/polling.h"
 
 #include <cuda.h>
 #include <stdbool.h>
 #include <stdint.h>
 
+/* What a kernel's machine code may do. */
+struct ch_habits {
+    bool may_wait; /* for the host or another kernel */
+    bool may_print, uses_heap;
+};
+
+struct ch_cubin_kernel {
+    uint64_t symbol_hash;
+    struct ch_polling code;
+    bool uses_heap;
+};
+
 struct ch_cubin {
     CUcontext context;
     uint32_t id;
     unsigned references;
-    CH_VECTOR(uint64_t) function_hashes;
+    CH_VECTOR(struct ch_cubin_kernel) kernels;
     CH_VECTOR(char *) variables;
-    bool may_print, uses_heap;
+    bool imports_printf, imports_heap;
+    bool has_polling_function; /* that its kernels may call */
+    bool any_may_wait, is_unreadable;
 };
 
 struct ch_cubin_list {
@@ -34,8 +49,16 @@ void ch_cubins_forget(CUcontext context);
 ch_status ch_cubins_find(CUcontext context, uint64_t symbol_hash, struct ch_cubin_list *list);
 void ch_cubins_release(struct ch_cubin_list *list);
 
-/* Whether any kernel may have called malloc, whose heap only the driver can see. */
-bool ch_cubins_use_heap(void);
+/* The kernel must be the cubin's. */
+struct ch_habits ch_cubin_habits(const struct ch_cubin *cubin, uint64_t symbol_hash);
+
+/* Of all the cubins that a context has. */
+struct ch_cubin_survey {
+    bool any_unreadable, any_may_wait;
+    bool had_heap; /* one imported malloc; the heap outlasts it */
+};
+
+struct ch_cubin_survey ch_cubins_survey(CUcontext context);
 
 /* Changes whenever a cubin is loaded. */
 uint64_t ch_cubins_generation(void);

@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "base/settings.h"
+#include "replay/cubins.h"
+#include "replay/waiters.h"
 
 #include <sched.h>
 
@@ -9,12 +11,13 @@ enum { NS_PER_MS = 1000000, SPIN_NS = 20 * NS_PER_MS, GRACE_NS = 2 * NS_PER_MS }
 
 static const struct timespec nap = {.tv_nsec = 100000};
 
-static CUresult poll_event(CUevent event, uint64_t patience_ns)
+static CUresult poll_event(struct ch_context *context, CUevent event, uint64_t patience_ns)
 {
     for (uint64_t start = ch_now_ns();;) {
         CUresult result = CH_DRIVER_RAW(cuEventQuery, event);
         uint64_t waited = ch_now_ns() - start;
-        if (result != CUDA_ERROR_NOT_READY || waited >= patience_ns)
+        if (result != CUDA_ERROR_NOT_READY || waited >= patience_ns ||
+            (waited >= SPIN_NS && ch_waiters_find_stall(context)))
             return result;
         if (waited < SPIN_NS)
             sched_yield();
@@ -49,23 +52,42 @@ static ch_status wait_for_all(struct ch_context *context, uint64_t patience_ns)
 {
     if (mark_all_work(context) != CH_OK)
         return fail_broken();
-    CUresult result = poll_event(context->drained, patience_ns);
-    context->may_be_blocked = false;
+    CUresult result = poll_event(context, context->drained, patience_ns);
+    context->may_be_blocked = context->has_unseen_work = false;
+    ch_waiters_clear(context);
     if (result != CUDA_ERROR_NOT_READY)
         return ch_driver_status(result, "cuEventQuery") == CH_OK ? CH_OK : fail_broken();
     if (ch_vector_push(&context->blockers, (struct ch_blocker){NULL, context->drained}) == CH_OK)
         context->drained = NULL;
     else
         context->may_be_blocked = true;
-    return ch_fail(CH_ETIMEOUT,
-                   "the program's kernels did not end in time: if one waits for the host or for "
-                   "another kernel, name it in PAPI_CUDAHOOK_EXCLUDE; if they are just long, raise "
-                   "PAPI_CUDAHOOK_TIMEOUT_MS");
+    return ch_fail(CH_ETIMEOUT, "the program's kernels did not end in time: raise "
+                                "PAPI_CUDAHOOK_TIMEOUT_MS");
+}
+
+static uint64_t setting_ns(enum ch_setting setting)
+{
+    return (uint64_t)ch_setting_number(setting) * NS_PER_MS;
 }
 
 ch_status ch_drain(struct ch_context *context)
 {
-    return wait_for_all(context, (uint64_t)ch_setting_number(CH_SETTING_TIMEOUT_MS) * NS_PER_MS);
+    bool may_wait_unseen = context->has_unseen_work &&
+                           (context->has_past || ch_cubins_survey(context->handle).any_may_wait);
+    uint64_t start = ch_now_ns(), timeout_ns = setting_ns(CH_SETTING_TIMEOUT_MS);
+    ch_status status = wait_for_all(
+        context, may_wait_unseen ? CH_MIN(timeout_ns, setting_ns(CH_SETTING_WAIT_MS)) : timeout_ns);
+    if (status == CH_ETIMEOUT && ch_now_ns() - start < timeout_ns)
+        return ch_fail(status, CH_STALL_TEXT);
+    return status;
+}
+
+ch_status ch_drain_waiters(struct ch_context *context, CUstream stream)
+{
+    for (CUevent ended; (ended = ch_waiters_next_ahead_of(context, stream));)
+        if (poll_event(context, ended, setting_ns(CH_SETTING_TIMEOUT_MS)) != CUDA_SUCCESS)
+            return wait_for_all(context, 0) == CH_OK ? CH_OK : ch_fail(CH_ETIMEOUT, CH_STALL_TEXT);
+    return CH_OK;
 }
 
 static ch_status record_behind(struct ch_context *context, CUstream stream)
@@ -129,5 +151,5 @@ bool ch_drain_is_idle(struct ch_context *context)
     /* After a fault nothing runs any more, and every call fails at once. */
     return !ch_drain_is_blocked(context) &&
            (mark_all_work(context) != CH_OK ||
-            poll_event(context->drained, GRACE_NS) != CUDA_ERROR_NOT_READY);
+            poll_event(context, context->drained, GRACE_NS) != CUDA_ERROR_NOT_READY);
 }

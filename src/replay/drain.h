@@ -12,6 +12,14 @@
  * outlasts the timeout becomes a blocker. */
 ch_status ch_drain(struct ch_context *context);
 
+#define CH_STALL_TEXT                                                                              \
+    "a kernel whose code can wait for the host or another kernel did not end in time, so it was "  \
+    "left to run: if it is just long, raise PAPI_CUDAHOOK_WAIT_MS"
+
+/* Before work is recorded on the stream, or with NULL on any: waits for the launches that might be
+ * waiting for it, so that the recording's order is one in which they end. */
+ch_status ch_drain_waiters(struct ch_context *context, CUstream stream);
+
 /* Notes that what was last queued on the stream must not be waited for. With NULL, that this holds
  * for something on any stream. */
 void ch_drain_add_blocker(struct ch_context *context, CUstream stream);

@@ -39,29 +39,39 @@ struct ch_op ch_graph_read_fill(const CUDA_MEMSET_NODE_PARAMS *params)
                                    params->width, params->height}};
 }
 
-/* An attribute that is not set reads as zeros, and is left out. */
-static ch_status read_attribute(CUgraphNode node, CUlaunchAttributeID id,
-                                CUlaunchAttribute *attributes, unsigned *count)
+/* One that is not set reads as zeros, and one that this driver does not know is refused. */
+static bool read_attribute(CUgraphNode node, unsigned id, CUlaunchAttribute *attribute)
 {
-    CUlaunchAttribute *attribute = &attributes[*count];
+    static const CUlaunchAttributeValue unset;
     memset(attribute, 0, sizeof *attribute);
-    attribute->id = id;
-    CH_TRY(CH_DRIVER(cuGraphKernelNodeGetAttribute, node, id, &attribute->value));
-    *count += attribute->value.cooperative != 0; /* each of ours starts with such a word */
-    return CH_OK;
+    attribute->id = (CUlaunchAttributeID)id;
+    return CH_DRIVER_RAW(cuGraphKernelNodeGetAttribute, node, attribute->id, &attribute->value) ==
+               CUDA_SUCCESS &&
+           memcmp(attribute->value.pad, unset.pad, sizeof unset.pad) != 0;
+}
+
+/* By number, so that a driver which is newer than our headers has all of its own replayed. */
+static unsigned read_attributes(CUgraphNode node, struct ch_graph *graph,
+                                CUlaunchAttribute attributes[CH_MAX_LAUNCH_ATTRIBUTES])
+{
+    unsigned count = 0;
+    for (unsigned id = 1; id < CH_MAX_LAUNCH_ATTRIBUTES; id++) {
+        if (!read_attribute(node, id, &attributes[count]))
+            continue;
+        if (id == CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE)
+            graph->obstacle = "has a node that kernels can update";
+        /* This one has a default that is not zero, and comes just after the size of the cluster. */
+        count += id != CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE ||
+                 (count && attributes[count - 1].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
+    }
+    return count;
 }
 
 static ch_status read_kernel_node(struct ch_context *context, CUgraphNode node,
                                   struct ch_graph *graph, struct ch_op *op)
 {
-    CUlaunchAttribute attributes[3];
-    unsigned count = 0;
-    if (read_attribute(node, CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE, attributes,
-                       &count) == CH_OK &&
-        count)
-        graph->obstacle = "has a node that kernels can update";
-    CH_TRY(read_attribute(node, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, attributes, &count));
-    CH_TRY(read_attribute(node, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, attributes, &count));
+    CUlaunchAttribute attributes[CH_MAX_LAUNCH_ATTRIBUTES];
+    unsigned count = read_attributes(node, graph, attributes);
     CUDA_KERNEL_NODE_PARAMS params = {0};
     CH_TRY(CH_DRIVER(cuGraphKernelNodeGetParams, node, &params));
     if (!graph->kernels_context)

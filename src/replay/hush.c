@@ -1,7 +1,9 @@
 #include "replay/hush.h"
 
-#include "base/log.h"
+#include "base/clock.h"
 
+#include <sched.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 
@@ -13,7 +15,9 @@ static FILE *const real_output = &standard_output;
 
 /* Never closed: another thread may have taken a copy of `stdout` while this was it. */
 static FILE *filter;
-static _Thread_local bool is_hushed;
+static _Thread_local bool is_hushed, is_in_sync;
+static atomic_bool is_wanted;
+static atomic_int syncs;
 
 static ssize_t write_unless_hushed(void *unused, const char *bytes, size_t size)
 {
@@ -37,17 +41,47 @@ static bool open_filter(void)
     return true;
 }
 
-void ch_hush_begin(void)
+bool ch_hush_enter_sync(void)
+{
+    syncs += !is_in_sync;
+    is_in_sync = true;
+    if (!is_wanted)
+        return true;
+    ch_hush_leave_sync();
+    return false;
+}
+
+void ch_hush_leave_sync(void)
+{
+    syncs -= is_in_sync;
+    is_in_sync = false;
+}
+
+/* The device is drained, so they are about to return. */
+static ch_status wait_for_syncs(void)
+{
+    for (uint64_t start = ch_now_ns(); syncs; sched_yield())
+        if (ch_now_ns() - start > CH_NS_PER_SECOND)
+            return ch_fail(CH_ETIMEOUT, "it may print, and another thread was waiting for a GPU, "
+                                        "which would print a replay's output too: count it with a "
+                                        "single-pass event set");
+    return CH_OK;
+}
+
+ch_status ch_hush_begin(void)
 {
     FILE *expected = real_output;
+    is_wanted = true;
+    CH_TRY(wait_for_syncs());
     if (!filter && !open_filter())
-        return;
+        return ch_fail_memory();
     filter->_fileno = real_output->_fileno; /* for fileno(stdout); writes do not use it */
     is_hushed = __atomic_compare_exchange_n(&stdout, &expected, filter, false, __ATOMIC_RELEASE,
                                             __ATOMIC_RELAXED);
     if (!is_hushed)
-        ch_log_once("other stdout", "the program has assigned to stdout, so whatever its kernels "
-                                    "print appears again for each pass: use freopen() instead");
+        return ch_fail(CH_ENOSUPPORT, "it may print, and the program has assigned to stdout, so a "
+                                      "replay's output could not be held back: use freopen()");
+    return CH_OK;
 }
 
 void ch_hush_end(void)
@@ -57,4 +91,5 @@ void ch_hush_end(void)
         __atomic_compare_exchange_n(&stdout, &expected, real_output, false, __ATOMIC_RELEASE,
                                     __ATOMIC_RELAXED);
     is_hushed = false;
+    is_wanted = false;
 }

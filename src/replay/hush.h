@@ -6,7 +6,17 @@
 #ifndef CH_HUSH_H
 #define CH_HUSH_H
 
-void ch_hush_begin(void);
+#include "base/status.h"
+
+#include <stdbool.h>
+
+/* The second must follow even if the first fails. */
+ch_status ch_hush_begin(void);
 void ch_hush_end(void);
+
+/* Around each synchronisation of the program's, with no lock. If entering fails, wait for the
+ * replay to end and try again. */
+bool ch_hush_enter_sync(void);
+void ch_hush_leave_sync(void);
 
 #endif

@@ -71,23 +71,11 @@ static ch_status add_variables(struct ch_context *context, struct ch_module *mod
         found_all &= status == CH_OK;
     }
     module->is_known |= found_all;
-    module->may_print |= cubin->may_print;
     return CH_OK;
 }
 
-static ch_status describe_module(struct ch_context *context, struct ch_module *module,
-                                 CUmodule handle, const char *symbol)
-{
-    struct ch_cubin_list candidates = {0};
-    ch_status status = ch_cubins_find(context->handle, ch_hash_text(symbol), &candidates);
-    for (size_t i = 0; status == CH_OK && i < candidates.cubins.count; i++)
-        status = add_variables(context, module, handle, candidates.cubins.items[i]);
-    module->may_print |= !module->is_known;
-    ch_cubins_release(&candidates);
-    return status;
-}
-
-static ch_status find_module(struct ch_context *context, struct ch_kernel *kernel)
+static ch_status find_module(struct ch_context *context, struct ch_kernel *kernel,
+                             const struct ch_cubin_list *candidates)
 {
     CUmodule handle = NULL;
     CH_TRY(CH_DRIVER(cuFuncGetModule, &handle, kernel->function));
@@ -97,13 +85,36 @@ static ch_status find_module(struct ch_context *context, struct ch_kernel *kerne
     struct ch_module *module = calloc(1, sizeof *module);
     if (!module)
         return ch_fail_memory();
-    ch_status status = describe_module(context, module, handle, kernel->symbol);
+    ch_status status = CH_OK;
+    for (size_t i = 0; status == CH_OK && i < candidates->cubins.count; i++)
+        status = add_variables(context, module, handle, candidates->cubins.items[i]);
     if (status == CH_OK)
         status = ch_map_put(&context->modules, (uintptr_t)handle, module);
     if (status == CH_OK)
         kernel->module = module;
     else
         free_module(module);
+    return status;
+}
+
+/* Code that we have not seen may do anything. Its use of the heap shows when it has run. */
+static ch_status read_code(struct ch_context *context, struct ch_kernel *kernel)
+{
+    struct ch_cubin_list candidates = {0};
+    uint64_t hash = ch_hash_text(kernel->symbol);
+    ch_status status = ch_cubins_find(context->handle, hash, &candidates);
+    if (status == CH_OK)
+        status = find_module(context, kernel, &candidates);
+    struct ch_habits *all = &kernel->habits;
+    all->may_wait = all->may_print =
+        status != CH_OK || !kernel->module->is_known || !candidates.cubins.count;
+    for (size_t i = 0; i < candidates.cubins.count; i++) {
+        struct ch_habits one = ch_cubin_habits(candidates.cubins.items[i], hash);
+        all->may_wait |= one.may_wait;
+        all->may_print |= one.may_print;
+        all->uses_heap |= one.uses_heap;
+    }
+    ch_cubins_release(&candidates);
     return status;
 }
 
@@ -146,7 +157,7 @@ static ch_status describe(struct ch_context *context, struct ch_kernel *kernel)
                      kernel->function));
     kernel->local_bytes = (size_t)local_bytes;
     CH_TRY(find_parameters(kernel));
-    return find_module(context, kernel);
+    return read_code(context, kernel);
 }
 
 static void free_kernel(void *pointer)

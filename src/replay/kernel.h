@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "base/vector.h"
+#include "replay/cubins.h"
 #include "vendor/driver.h"
 
 #include <stdbool.h>
@@ -17,9 +18,17 @@ struct ch_parameter {
 /* A module as one context has loaded it. */
 struct ch_module {
     CH_VECTOR(CUdeviceptr) variables; /* its __device__, __constant__ and __managed__ data */
+    uint64_t cleared_in;              /* the backup that has them all, and found nothing in them */
     bool is_known;                    /* we saw its code, and found all its variables */
-    bool may_print;
-    uint64_t saved_in; /* the backup that has its variables */
+};
+
+/* What watching the program's own runs of a kernel has shown of its use of host memory. */
+enum ch_host_use {
+    CH_HOST_USE_UNWATCHED,
+    CH_HOST_USE_NONE,
+    CH_HOST_USE_NONE_DESPITE_POINTER,
+    CH_HOST_USE_SUSPECTED, /* it, or another kernel of its window */
+    CH_HOST_USE_SEEN,
 };
 
 struct ch_kernel {
@@ -32,6 +41,9 @@ struct ch_kernel {
     size_t argument_size;
     size_t local_bytes; /* a thread */
     bool is_excluded;
+    bool has_stalled; /* so it is not waited for again */
+    struct ch_habits habits;
+    enum ch_host_use host_use;
     void **argument_slots; /* scratch space, so that running a launch allocates nothing */
 };
 

@@ -23,7 +23,7 @@ void ch_named_add(CUfunction handle, const char *symbol, const void *source, CUc
         *named = (struct named){ch_hash_text(symbol), source, context, 0};
     if (!named || ch_map_put(&kernels, (uintptr_t)handle, named) != CH_OK) {
         free(named);
-        ch_registry.is_incomplete = true;
+        ch_registry_doubt(context, "a kernel's name could not be recorded");
     }
 }
 

@@ -1,6 +1,7 @@
 #include "replay/neighbours.h"
 
 #include "base/log.h"
+#include "base/proc.h"
 #include "replay/registry.h"
 
 #include <dlfcn.h>
@@ -9,6 +10,8 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 struct loaded_libraries {
     char mpi_path[PATH_MAX];
@@ -59,21 +62,10 @@ static bool mpi_has_started(const char *path)
     return has_started;
 }
 
-static bool any_mapping(bool (*matches)(const char *line))
+static bool is_nccl_segment(const struct ch_mapping *mapping, void *unused)
 {
-    FILE *maps = fopen("/proc/self/maps", "re");
-    char line[PATH_MAX + 128];
-    bool found = false;
-    while (maps && !found && fgets(line, sizeof line, maps))
-        found = matches(line);
-    if (maps)
-        fclose(maps);
-    return found;
-}
-
-static bool is_nccl_segment(const char *line)
-{
-    return strstr(line, "/dev/shm/nccl-");
+    (void)unused;
+    return strstr(mapping->path, "/dev/shm/nccl-");
 }
 
 const char *ch_neighbours_communication_library(void)
@@ -86,30 +78,17 @@ const char *ch_neighbours_communication_library(void)
         return "MPI";
     if (loaded.has_ucx)
         return "UCX";
-    return any_mapping(is_nccl_segment) ? "NCCL" : NULL;
-}
-
-static bool is_pinned(const char *line)
-{
-    struct ch_allocation found;
-    return strstr(line, "/dev/zero") &&
-           ch_allocation_query(strtoull(line, NULL, 16), &found) == CH_OK && found.size &&
-           found.kind == CH_MEMORY_HOST;
-}
-
-bool ch_neighbours_have_pinned_memory(void)
-{
-    return ch_registry.host_count || any_mapping(is_pinned);
+    return ch_proc_any_mapping("/proc/self", is_nccl_segment, NULL) ? "NCCL" : NULL;
 }
 
 /* The driver hands out its address space in blocks of this size, each from its start. */
-static bool has_allocation(const char *line)
+static bool has_allocation(const struct ch_mapping *mapping, void *unused)
 {
+    (void)unused;
     const uint64_t block = 2 << 20, most_probed = UINT64_C(1) << 40;
-    char *rest;
-    uint64_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, NULL, 16);
-    bool is_reserved = strstr(line, " ---p ") && !strchr(line, '/');
-    if (!is_reserved && !strstr(line, "/dev/"))
+    uint64_t start = mapping->start, end = mapping->end;
+    bool is_reserved = !mapping->is_readable && !*mapping->path;
+    if (!is_reserved && !strstr(mapping->path, "/dev/"))
         return false;
     struct ch_allocation found = {0};
     for (uint64_t at = start; at < end; at = (at / block + 1) * block) {
@@ -124,5 +103,83 @@ static bool has_allocation(const char *line)
 
 bool ch_neighbours_have_allocations(void)
 {
-    return any_mapping(has_allocation);
+    return ch_proc_any_mapping("/proc/self", has_allocation, NULL);
+}
+
+/* Pinned memory is a shared mapping of this too, but only a fork can pass that on. */
+static bool is_anonymous(const struct ch_mapping *mapping)
+{
+    return !strncmp(mapping->path, "/dev/zero", strlen("/dev/zero"));
+}
+
+struct sharing_search {
+    bool knows_all;
+    CH_VECTOR(uint64_t) inodes;
+};
+
+/* Any part of a mapping may have been registered before the attach. */
+static bool may_be_known_to_driver(const struct ch_mapping *mapping)
+{
+    enum { PAGE = 4096, MOST_PROBED = 64 << 20 };
+    struct ch_allocation found;
+    for (uint64_t at = mapping->start; at < mapping->end; at += PAGE)
+        if (at - mapping->start > MOST_PROBED || ch_allocation_query(at, &found) != CH_OK ||
+            found.size)
+            return true;
+    return false;
+}
+
+static bool is_open_to_others(const struct ch_mapping *mapping, void *argument)
+{
+    struct sharing_search *search = argument;
+    if (!mapping->is_shared || !mapping->is_writable || strstr(mapping->path, "/dev/nvidia"))
+        return false;
+    const struct ch_allocation *known =
+        ch_registry_find(mapping->start, mapping->end - mapping->start);
+    if (!known && (search->knows_all || !may_be_known_to_driver(mapping)))
+        return false;
+    /* Anonymous memory that the program shares itself may have gone to any relative. */
+    return (known && known->is_registered) || !is_anonymous(mapping) ||
+           ch_vector_push(&search->inodes, mapping->inode) != CH_OK;
+}
+
+static bool is_also_ours(const struct ch_mapping *mapping, void *argument)
+{
+    const struct sharing_search *search = argument;
+    for (size_t i = 0; mapping->is_shared && is_anonymous(mapping) && i < search->inodes.count; i++)
+        if (search->inodes.items[i] == mapping->inode)
+            return true;
+    return false;
+}
+
+static bool maps_ours(long process, struct sharing_search *search)
+{
+    char folder[32];
+    snprintf(folder, sizeof folder, "/proc/%ld", process);
+    return ch_proc_any_mapping(folder, is_also_ours, search);
+}
+
+static bool is_child_with_ours(long process, void *search)
+{
+    siginfo_t unused;
+    return !waitid(P_PID, (id_t)process, &unused, WEXITED | WNOHANG | WNOWAIT) &&
+           maps_ours(process, search);
+}
+
+static bool has_child_with_ours(struct sharing_search *search)
+{
+    siginfo_t unused;
+    return !waitid(P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT) &&
+           ch_proc_any_id("/proc", is_child_with_ours, search);
+}
+
+bool ch_neighbours_share_host_memory(bool knows_all)
+{
+    struct sharing_search search = {.knows_all = knows_all};
+    bool shares = ch_proc_any_mapping("/proc/self", is_open_to_others, &search);
+    if (!shares && search.inodes.count)
+        shares = has_child_with_ours(&search) ||
+                 (ch_proc_is_fork("/proc/self") && maps_ours(getppid(), &search));
+    ch_vector_free(&search.inodes);
+    return shares;
 }

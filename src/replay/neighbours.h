@@ -10,7 +10,9 @@ void ch_neighbours_prepare(void);
 /* "MPI", "UCX" or "NCCL" if one is in use, else NULL. */
 const char *ch_neighbours_communication_library(void);
 
-bool ch_neighbours_have_pinned_memory(void);
+/* Whether another process can map memory that is pinned or registered here. Unless the registry
+ * `knows_all`, any shared mapping may have been registered. */
+bool ch_neighbours_share_host_memory(bool knows_all);
 
 /* Searches the address space. It can miss registered memory, and a small allocation whose older
  * neighbours have been freed. */

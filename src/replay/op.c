@@ -29,8 +29,8 @@ static ch_status stage_attributes(struct ch_launch *launch, const CUlaunchConfig
     for (unsigned i = 0; given->attrs && i < given->numAttrs; i++) {
         if (is_dropped_in_replay(given->attrs[i].id))
             continue;
-        /* The last place is kept for ch_op_make_cooperative(). */
-        if (config->numAttrs == CH_MAX_LAUNCH_ATTRIBUTES - 1)
+        /* Two places are kept for the attributes that may be added. */
+        if (config->numAttrs == CH_MAX_LAUNCH_ATTRIBUTES - 2)
             return ch_fail(CH_ENOSUPPORT, "the launch has too many attributes to record");
         config->attrs[config->numAttrs++] = given->attrs[i];
     }
@@ -89,6 +89,19 @@ void ch_op_make_cooperative(struct ch_op *op)
     CUlaunchConfig *config = &op->launch.config;
     config->attrs[config->numAttrs++] =
         (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = 1};
+}
+
+ch_status ch_op_inherit_cache_policy(struct ch_op *op, CUstream stream)
+{
+    CUlaunchConfig *config = &op->launch.config;
+    CUlaunchAttribute policy = {.id = CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW};
+    for (unsigned i = 0; i < config->numAttrs; i++)
+        if (config->attrs[i].id == policy.id)
+            return CH_OK;
+    CH_TRY(CH_DRIVER(cuStreamGetAttribute, stream, policy.id, &policy.value));
+    if (policy.value.accessPolicyWindow.num_bytes)
+        config->attrs[config->numAttrs++] = policy;
+    return CH_OK;
 }
 
 static bool is_address(CUmemorytype type)

@@ -12,7 +12,7 @@ enum ch_op_kind {
     CH_OP_OPAQUE, /* a launch that cannot be looked into, such as a graph built before we came */
 };
 
-enum { CH_MAX_LAUNCH_ATTRIBUTES = 16, CH_MAX_ARGUMENT_BYTES = 32768 };
+enum { CH_MAX_LAUNCH_ATTRIBUTES = 32, CH_MAX_ARGUMENT_BYTES = 32768 };
 
 struct ch_launch {
     CUfunction handle; /* as the program gave it */
@@ -55,8 +55,10 @@ ch_status ch_op_from_launch(struct ch_kernel *kernel, const CUlaunchConfig *conf
                             void **parameters, void **extra, struct ch_staging *staging,
                             struct ch_op *op);
 
-/* For an operation made by ch_op_from_launch(). */
+/* For an operation made by ch_op_from_launch(). A stream's L2 policy holds unless it has its own.
+ */
 void ch_op_make_cooperative(struct ch_op *op);
+ch_status ch_op_inherit_cache_policy(struct ch_op *op, CUstream stream);
 
 /* False if an end is host memory or an array. */
 bool ch_op_from_copy_2d(const CUDA_MEMCPY2D *copy, struct ch_op *op);

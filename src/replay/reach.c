@@ -1,8 +1,6 @@
 #include "replay/reach.h"
 
 #include "base/host_memory.h"
-#include "base/settings.h"
-#include "replay/mappings.h"
 
 #include <string.h>
 
@@ -11,12 +9,20 @@ enum {
     TRUSTED_PARAMETER_SIZE = 128,
     /* How far outside an allocation a pointer may lie, as with arrays that are indexed from 1. */
     SLACK = 4096,
+    TAG_BITS = 16,
 };
 
-static bool may_be_address(uint64_t word)
-{
-    return word >= UINT64_C(1) << 22 && word < UINT64_C(1) << 57;
-}
+#define SINGLE_PASS ": count it with a single-pass event set"
+
+static const char *const reaches_shared =
+    "it can reach memory that is shared with another "
+    "process, GPU or network card, which is never rolled back";
+
+struct scan {
+    const struct ch_context *context;
+    uint64_t backup_id;
+    struct ch_reach *reach;
+};
 
 static bool is_foreign(const struct ch_context *context, const struct ch_allocation *allocation)
 {
@@ -25,193 +31,167 @@ static bool is_foreign(const struct ch_context *context, const struct ch_allocat
             (allocation->context && allocation->context != context->handle));
 }
 
-ch_status ch_reach_add(const struct ch_context *context, struct ch_allocation *allocation,
-                       struct ch_reach *reach)
+const char *ch_reach_obstacle(const struct ch_context *context,
+                              const struct ch_allocation *allocation)
 {
     if (ch_registry_is_shared(allocation))
-        return ch_fail(CH_ENOSUPPORT,
-                       "it can reach memory that is shared with another process, GPU "
-                       "or network card, which is never rolled back: count it with "
-                       "a single-pass event set");
+        return reaches_shared;
     if (allocation->kind == CH_MEMORY_GRAPH)
-        return ch_fail(CH_ENOSUPPORT, "it can reach memory that a graph allocates, which cannot be "
-                                      "backed up: count it with a single-pass event set");
-    if (!is_foreign(context, allocation)) {
-        reach->host |= allocation->kind == CH_MEMORY_HOST;
-        return ch_vector_push(&reach->roots, allocation);
-    }
+        return "it can reach memory that a graph allocates, which cannot be backed up";
     /* Without peer access, another device's memory is out of reach whatever points to it. An older
      * context may have been given that access unseen. */
-    if (allocation->device != context->device && !context->has_past)
-        return CH_OK;
-    return ch_fail(CH_ENOSUPPORT, "it can reach memory of another context or GPU, which is never "
-                                  "rolled back: count it with a single-pass event set");
+    if (is_foreign(context, allocation) &&
+        (allocation->device == context->device || context->has_past))
+        return "it can reach memory of another context or GPU, which is never rolled back";
+    return NULL;
 }
 
-static ch_status check_pageable(const struct ch_context *context, uint64_t word)
+bool ch_reach_is_own(const struct ch_context *context, const struct ch_allocation *allocation)
 {
-    if (!context->reaches_pageable || ch_setting_is(CH_SETTING_PAGEABLE, "ignore") ||
-        !ch_host_memory_is_readable(word))
+    return allocation->kind == CH_MEMORY_DEVICE && !is_foreign(context, allocation) &&
+           !ch_registry_is_shared(allocation);
+}
+
+bool ch_reach_is_mapped(const struct ch_context *context, const struct ch_allocation *allocation)
+{
+    CUdeviceptr address = 0;
+    CUpointer_attribute name = CU_POINTER_ATTRIBUTE_DEVICE_POINTER;
+    void *value = &address;
+    if (allocation->context == context->handle && !allocation->is_registered)
+        return true;
+    /* If the driver cannot say, saving is safer than going without. */
+    return CH_DRIVER_RAW(cuPointerGetAttributes, 1, &name, &value, allocation->base) !=
+               CUDA_SUCCESS ||
+           address == allocation->base;
+}
+
+static ch_status add(const struct scan *scan, struct ch_allocation *allocation)
+{
+    struct ch_reach *reach = scan->reach;
+    bool is_searched = scan->backup_id && allocation->saved_in == scan->backup_id;
+    const char *obstacle = is_searched && allocation->leads_to_shared
+                               ? reaches_shared
+                               : ch_reach_obstacle(scan->context, allocation);
+    if (obstacle)
+        return ch_fail(CH_ENOSUPPORT, "%s" SINGLE_PASS, obstacle);
+    reach->host |= allocation->kind == CH_MEMORY_HOST || (is_searched && allocation->leads_to_host);
+    if (!ch_reach_is_own(scan->context, allocation))
         return CH_OK;
-    return ch_fail(CH_ENOSUPPORT, "an argument points into ordinary host memory, which cannot be "
-                                  "backed up: if the kernel does not write there, set "
-                                  "PAPI_CUDAHOOK_PAGEABLE=ignore");
+    allocation->is_wanted = true;
+    return ch_vector_push(&reach->roots, allocation);
 }
 
 /* Communication libraries set SYNC_MEMOPS on memory that they hand to a network card. */
-static ch_status check_unregistered(const struct ch_context *context, uint64_t word,
-                                    struct ch_reach *reach)
+static ch_status add_unregistered(const struct scan *scan, const struct ch_allocation *found)
 {
-    struct ch_allocation found;
-    CH_TRY(ch_allocation_query(word, &found));
     unsigned is_shared = 0;
     CUpointer_attribute name = CU_POINTER_ATTRIBUTE_SYNC_MEMOPS;
     void *value = &is_shared;
-    if (found.kind == CH_MEMORY_DEVICE)
-        CH_TRY(CH_DRIVER(cuPointerGetAttributes, 1, &name, &value, word));
-    found.is_shared =
-        is_shared || (found.kind == CH_MEMORY_DEVICE && found.device != context->device);
-    if (found.is_shared)
-        return ch_reach_add(context, &found, reach);
-    reach->host |= found.kind == CH_MEMORY_HOST;
-    reach->unregistered = true;
-    /* There may be more such memory, behind pointers that would not be followed. */
-    ch_registry.is_incomplete |= context->has_past;
+    if (found->kind == CH_MEMORY_DEVICE)
+        CH_TRY(CH_DRIVER(cuPointerGetAttributes, 1, &name, &value, found->base));
+    if (is_shared || (found->kind == CH_MEMORY_DEVICE && found->device != scan->context->device))
+        return ch_fail(CH_ENOSUPPORT, "%s" SINGLE_PASS, reaches_shared);
+    scan->reach->host |= found->kind == CH_MEMORY_HOST;
+    scan->reach->doubt = "it uses memory whose allocation was not seen";
+    if (scan->context->has_past) /* so there may be more */
+        ch_registry_doubt(scan->context->handle, CH_LATE_ATTACH);
     return CH_OK;
 }
 
-ch_status ch_reach_add_neighbour(const struct ch_context *context, struct ch_allocation *allocation,
-                                 struct ch_reach *reach)
+static ch_status scan_aligned(const struct scan *scan, uint64_t word, bool is_trusted)
 {
-    if (!allocation || allocation->kind != CH_MEMORY_DEVICE || is_foreign(context, allocation) ||
-        ch_registry_is_shared(allocation))
-        return CH_OK;
-    return ch_vector_push(&reach->neighbours, allocation);
-}
-
-typedef ch_status add_function(const struct ch_context *, struct ch_allocation *,
-                               struct ch_reach *);
-
-// NOLINTNEXTLINE(misc-no-recursion): as deep as the registry's tree
-static ch_status add_overlapping(const struct ch_context *context, uint64_t start, uint64_t end,
-                                 add_function *add, struct ch_reach *reach)
-{
-    struct ch_allocation *found = start < end ? ch_registry_find(start, end - start) : NULL;
-    if (!found)
-        return CH_OK;
-    CH_TRY(add(context, found, reach));
-    CH_TRY(add_overlapping(context, start, found->base, add, reach));
-    return add_overlapping(context, found->base + found->size, end, add, reach);
-}
-
-static ch_status scan_hit(const struct ch_context *context, uint64_t word,
-                          struct ch_allocation *allocation, struct ch_reach *reach)
-{
-    CH_TRY(ch_reach_add(context, allocation, reach));
-    CH_TRY(add_overlapping(context, word - SLACK, allocation->base, ch_reach_add_neighbour, reach));
-    return add_overlapping(context, allocation->base + allocation->size, word + SLACK,
-                           ch_reach_add_neighbour, reach);
-}
-
-static ch_status scan_word(const struct ch_context *context, uint64_t word, bool is_trusted,
-                           struct ch_reach *reach)
-{
-    struct ch_allocation *allocation = ch_registry_find(word, 1);
-    if (allocation)
-        return scan_hit(context, word, allocation, reach);
-    allocation = ch_mappings_find_beside_hole(word); /* a sparse table may start in one */
-    if (allocation)
-        return ch_reach_add(context, allocation, reach);
     struct ch_allocation found = {0};
-    if (is_trusted || context->has_past)
+    if (word < UINT64_C(1) << 22 || word >= UINT64_C(1) << 57)
+        return CH_OK;
+    if (is_trusted || scan->context->has_past)
         CH_TRY(ch_allocation_query(word, &found));
     if (found.size)
-        return check_unregistered(context, word, reach);
-    if (is_trusted)
-        CH_TRY(check_pageable(context, word));
-    return add_overlapping(context, word - SLACK, word + SLACK, ch_reach_add, reach);
+        return add_unregistered(scan, &found);
+    if (is_trusted && ch_context_reaches_pageable(scan->context))
+        scan->reach->host |= ch_host_memory_is_readable(word);
+    struct ch_allocation *near = ch_registry_find(word - SLACK, (size_t)2 * SLACK);
+    return near ? add(scan, near) : CH_OK;
 }
 
-static ch_status scan_arguments(const struct ch_context *context, const struct ch_launch *launch,
-                                struct ch_reach *reach)
+static ch_status scan_parameter(const struct scan *scan, const char *bytes, size_t size)
 {
-    bool trust_all = context->reaches_pageable && ch_setting_is(CH_SETTING_PAGEABLE, "strict");
-    for (size_t i = 0; i < launch->kernel->parameters.count; i++) {
-        struct ch_parameter parameter = launch->kernel->parameters.items[i];
-        bool is_trusted = trust_all || parameter.size <= TRUSTED_PARAMETER_SIZE;
-        for (size_t at = 0; at + sizeof(uint64_t) <= parameter.size; at += sizeof(uint64_t)) {
-            uint64_t word;
-            memcpy(&word, (const char *)launch->arguments + parameter.offset + at, sizeof word);
-            if (may_be_address(word))
-                CH_TRY(scan_word(context, word, is_trusted, reach));
-        }
+    for (size_t at = 0; at + sizeof(uint64_t) <= size; at++) {
+        uint64_t word;
+        memcpy(&word, bytes + at, sizeof word);
+        uint64_t address = word << TAG_BITS >> TAG_BITS;
+        struct ch_allocation *allocation =
+            address >= ch_registry.lowest && address < ch_registry.highest
+                ? ch_registry_find(address, 1)
+                : NULL;
+        if (allocation)
+            CH_TRY(add(scan, allocation));
+        else if (at % sizeof word == 0)
+            CH_TRY(scan_aligned(scan, word, size <= TRUSTED_PARAMETER_SIZE));
     }
     return CH_OK;
 }
 
-static ch_status scan_module(const struct ch_context *context, struct ch_module *module,
-                             uint64_t backup_id, struct ch_reach *reach)
+static ch_status scan_module(const struct scan *scan, struct ch_module *module)
 {
-    reach->may_print |= module->may_print;
-    reach->unregistered |= !module->is_known;
-    if (backup_id && module->saved_in == backup_id)
+    if (scan->backup_id && module->cleared_in == scan->backup_id)
         return CH_OK;
+    bool is_clear = module->is_known;
+    if (!module->is_known)
+        scan->reach->doubt = "its module's variables are not known";
     for (size_t i = 0; i < module->variables.count; i++) {
         struct ch_allocation *variable = ch_registry_find(module->variables.items[i], 1);
-        reach->unregistered |= !variable;
         if (variable)
-            CH_TRY(ch_reach_add(context, variable, reach));
+            CH_TRY(add(scan, variable));
+        else
+            scan->reach->doubt = "its module's variables are not known";
+        is_clear &= variable && variable->saved_in == scan->backup_id;
     }
-    return ch_vector_push(&reach->modules, module);
+    module->cleared_in = is_clear && !scan->reach->host ? scan->backup_id : 0;
+    return CH_OK;
 }
 
-static ch_status scan_transfer_end(const struct ch_context *context, CUdeviceptr address,
-                                   struct ch_reach *reach)
+static ch_status scan_transfer_end(const struct scan *scan, CUdeviceptr address)
 {
     struct ch_allocation found, *allocation = ch_registry_find(address, 1);
     if (allocation)
         found = *allocation;
     else
         CH_TRY(ch_allocation_query(address, &found));
-    if (!found.size || found.kind != CH_MEMORY_DEVICE || is_foreign(context, &found))
+    if (!found.size || found.kind != CH_MEMORY_DEVICE || is_foreign(scan->context, &found))
         return ch_fail(CH_ENOSUPPORT,
-                       "the graph has a copy or fill that does not stay on the device: "
-                       "count it with a single-pass event set");
-    return allocation ? ch_reach_add(context, allocation, reach)
-                      : check_unregistered(context, address, reach);
+                       "the graph has a copy or fill that does not stay on the device" SINGLE_PASS);
+    return allocation ? add(scan, allocation) : add_unregistered(scan, &found);
 }
 
-static ch_status scan_op(const struct ch_context *context, const struct ch_op *op,
-                         uint64_t backup_id, struct ch_reach *reach)
+static ch_status scan_op(const struct scan *scan, const struct ch_op *op)
 {
     if (op->kind == CH_OP_FILL)
-        return scan_transfer_end(context, op->fill.address, reach);
+        return scan_transfer_end(scan, op->fill.address);
     if (op->kind == CH_OP_COPY) {
-        CH_TRY(scan_transfer_end(context, op->copy.to.address, reach));
-        return scan_transfer_end(context, op->copy.from.address, reach);
+        CH_TRY(scan_transfer_end(scan, op->copy.to.address));
+        return scan_transfer_end(scan, op->copy.from.address);
     }
-    CH_TRY(scan_module(context, op->launch.kernel->module, backup_id, reach));
-    return scan_arguments(context, &op->launch, reach);
+    const struct ch_kernel *kernel = op->launch.kernel;
+    scan->reach->may_print |= kernel->habits.may_print;
+    scan->reach->uses_heap |= kernel->habits.uses_heap;
+    for (size_t i = 0; i < kernel->parameters.count; i++)
+        CH_TRY(scan_parameter(
+            scan, (const char *)op->launch.arguments + kernel->parameters.items[i].offset,
+            kernel->parameters.items[i].size));
+    return scan_module(scan, kernel->module);
 }
 
 ch_status ch_reach_scan(const struct ch_context *context, const struct ch_op *ops, size_t count,
                         uint64_t backup_id, struct ch_reach *reach)
 {
-    reach->roots.count = reach->neighbours.count = reach->modules.count = 0;
-    reach->host = reach->unregistered = reach->may_print = false;
-    if (context->uses_host_page_tables && !*ch_setting_text(CH_SETTING_PAGEABLE))
-        return ch_fail(
-            CH_ENOSUPPORT,
-            "kernels on this machine can use any host memory, which cannot be backed up: "
-            "if yours write only to CUDA's allocations, set PAPI_CUDAHOOK_PAGEABLE=check");
+    *reach = (struct ch_reach){.roots = reach->roots};
+    reach->roots.count = 0;
     for (size_t i = 0; i < count; i++)
-        CH_TRY(scan_op(context, &ops[i], backup_id, reach));
+        CH_TRY(scan_op(&(struct scan){context, backup_id, reach}, &ops[i]));
     return CH_OK;
 }
 
 void ch_reach_free(struct ch_reach *reach)
 {
     ch_vector_free(&reach->roots);
-    ch_vector_free(&reach->neighbours);
-    ch_vector_free(&reach->modules);
 }

@@ -1,4 +1,8 @@
-/* What recorded work can reach directly: through its arguments, and its modules' variables. */
+/*
+ * What recorded work points to, through its arguments and its modules' variables. That proves
+ * nothing about the rest. It decides what to save first, and what to refuse before it costs a
+ * window.
+ */
 #ifndef CH_REACH_H
 #define CH_REACH_H
 
@@ -7,27 +11,27 @@
 #include "replay/registry.h"
 
 struct ch_reach {
-    CH_VECTOR(struct ch_allocation *) roots;
-    /* Next to where a pointer leads. It may be their end, or their start less one, so they are
-     * saved if that is cheap; but they are not searched, and never cause a refusal. */
-    CH_VECTOR(struct ch_allocation *) neighbours;
-    CH_VECTOR(struct ch_module *) modules;
-    bool host;         /* memory that the host can change under it */
-    bool unregistered; /* memory that only the driver knows of */
-    bool may_print;
+    CH_VECTOR(struct ch_allocation *) roots; /* the context's own device memory */
+    bool host;                               /* memory that the host can change under it */
+    bool may_print, uses_heap;
+    const char *doubt; /* why the registry may lack some of what it uses */
 };
 
-/* Fails, naming the cause, if the work can reach memory that must not or cannot be rolled back.
- * `backup_id` is the open window's, or 0. The vectors are kept from call to call. */
+/* Fails, naming the cause, if the work points to memory that must not be rolled back. `backup_id`
+ * is the open window's, whose finds are taken into account, or 0. The vector is kept from call to
+ * call. */
 ch_status ch_reach_scan(const struct ch_context *context, const struct ch_op *ops, size_t count,
                         uint64_t backup_id, struct ch_reach *reach);
 
-/* Adds an allocation that a pointer leads to, or fails as above. */
-ch_status ch_reach_add(const struct ch_context *context, struct ch_allocation *allocation,
-                       struct ch_reach *reach);
+/* Why no kernel that uses the allocation can be replayed, or NULL. */
+const char *ch_reach_obstacle(const struct ch_context *context,
+                              const struct ch_allocation *allocation);
 
-ch_status ch_reach_add_neighbour(const struct ch_context *context, struct ch_allocation *allocation,
-                                 struct ch_reach *reach);
+/* Device memory that nobody but this context can use. */
+bool ch_reach_is_own(const struct ch_context *context, const struct ch_allocation *allocation);
+
+/* Whether the context's kernels can use this host memory. It must be current. */
+bool ch_reach_is_mapped(const struct ch_context *context, const struct ch_allocation *allocation);
 
 void ch_reach_free(struct ch_reach *reach);
 

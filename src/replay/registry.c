@@ -9,6 +9,45 @@ static size_t tree_size;
 static CH_VECTOR(struct ch_allocation *) sorted;
 static bool sorted_is_current;
 
+struct doubt {
+    CUcontext context;
+    const char *reason;
+};
+
+/* Never allocates, since a lack of memory is one of the reasons. */
+static struct {
+    struct doubt items[64];
+    size_t count;
+} doubts;
+
+const char *ch_registry_doubt_of(CUcontext context)
+{
+    for (size_t i = 0; i < doubts.count; i++)
+        if (!doubts.items[i].context || doubts.items[i].context == context)
+            return doubts.items[i].reason;
+    return NULL;
+}
+
+void ch_registry_doubt(CUcontext context, const char *reason)
+{
+    bool is_last = doubts.count == CH_COUNT_OF(doubts.items) - 1;
+    if (!ch_registry_doubt_of(context))
+        doubts.items[doubts.count++] = (struct doubt){is_last ? NULL : context, reason};
+}
+
+/* With a sign of -1, takes it out of the sums. */
+static void tally(const struct ch_allocation *allocation, size_t sign)
+{
+    size_t on_host = allocation->kind == CH_MEMORY_HOST;
+    ch_registry.host_count += sign * on_host;
+    ch_registry.host_bytes += sign * on_host * allocation->size;
+    ch_registry.managed_count += sign * allocation->is_managed;
+    ch_registry.managed_bytes += sign * allocation->is_managed * allocation->size;
+    ch_registry.shared_count += sign * allocation->is_shared;
+    sorted_is_current = false;
+    tree_size += sign;
+}
+
 /* Entries never overlap, so treating an overlap as equality finds interior pointers. */
 static int compare(const void *left, const void *right)
 {
@@ -28,11 +67,7 @@ struct ch_allocation *ch_registry_find(CUdeviceptr address, size_t size)
 void ch_registry_remove(struct ch_allocation *allocation)
 {
     tdelete(allocation, &tree, compare);
-    tree_size--;
-    sorted_is_current = false;
-    ch_registry.host_count -= allocation->kind == CH_MEMORY_HOST;
-    ch_registry.shared_count -= allocation->is_shared;
-    ch_registry.aliased_count -= allocation->is_aliased;
+    tally(allocation, (size_t)-1);
     free(allocation);
 }
 
@@ -48,14 +83,12 @@ ch_status ch_registry_add(const struct ch_allocation *allocation)
         *entry = *allocation;
     if (!entry || !tsearch(entry, &tree, compare)) {
         free(entry);
-        ch_registry.is_incomplete = true;
+        ch_registry_doubt(allocation->context, CH_LOST_TRACK);
         return ch_fail_memory();
     }
-    tree_size++;
-    sorted_is_current = false;
-    ch_registry.host_count += entry->kind == CH_MEMORY_HOST;
-    ch_registry.shared_count += entry->is_shared;
-    ch_registry.aliased_count += entry->is_aliased;
+    tally(entry, 1);
+    ch_registry.lowest = ch_registry.lowest ? CH_MIN(ch_registry.lowest, entry->base) : entry->base;
+    ch_registry.highest = CH_MAX(ch_registry.highest, entry->base + entry->size);
     return CH_OK;
 }
 
@@ -76,6 +109,7 @@ ch_status ch_allocation_query(CUdeviceptr address, struct ch_allocation *allocat
                       &allocation->context};
     CH_TRY(CH_DRIVER(cuPointerGetAttributes, CH_COUNT_OF(names), names, values, address));
     allocation->kind = type == CU_MEMORYTYPE_HOST || is_managed ? CH_MEMORY_HOST : CH_MEMORY_DEVICE;
+    allocation->is_managed = is_managed;
     if (!type)
         allocation->size = 0;
     else if (!allocation->size)
@@ -92,7 +126,7 @@ ch_status ch_registry_add_variable(CUdeviceptr address, size_t size, CUcontext c
     struct ch_allocation variable;
     ch_status status = ch_allocation_query(address, &variable);
     if (status != CH_OK) {
-        ch_registry.is_incomplete = true;
+        ch_registry_doubt(context, CH_LOST_TRACK);
         return status;
     }
     variable.base = address;
@@ -108,10 +142,10 @@ void ch_registry_share(struct ch_allocation *allocation)
     allocation->is_shared = true;
 }
 
-void ch_registry_alias(struct ch_allocation *allocation)
+void ch_registry_lose_shared(CUcontext context)
 {
-    ch_registry.aliased_count += !allocation->is_aliased;
-    allocation->is_aliased = true;
+    ch_registry_doubt(context, CH_LOST_TRACK);
+    ch_registry.shared_count++;
 }
 
 bool ch_registry_is_shared(const struct ch_allocation *allocation)
@@ -152,7 +186,7 @@ static void remove_where(bool (*is_gone)(const struct ch_allocation *, CUcontext
     struct ch_allocation *const *all = NULL;
     size_t count = 0;
     if (ch_registry_list(&all, &count) != CH_OK)
-        ch_registry.is_incomplete = true;
+        ch_registry_doubt(NULL, CH_LOST_TRACK);
     for (size_t i = 0; i < count; i++)
         if (is_gone(all[i], context))
             ch_registry_remove(all[i]);
@@ -166,7 +200,7 @@ static bool is_unmapped_variable(const struct ch_allocation *allocation, CUconte
         return false;
     if (ch_allocation_query(allocation->base, &now) == CH_OK)
         return !now.size;
-    ch_registry.is_incomplete = true;
+    ch_registry_doubt(allocation->context, CH_LOST_TRACK);
     return true;
 }
 
@@ -184,7 +218,7 @@ static void forget_everything(void)
 {
     tdestroy(tree, free);
     tree = NULL;
-    tree_size = 0;
+    tree_size = doubts.count = 0;
     sorted_is_current = false;
     ch_vector_free(&sorted);
     ch_vector_free(&ch_registry.surfaces);
@@ -199,6 +233,9 @@ void ch_registry_forget(CUcontext context)
         return;
     }
     remove_where(ends_with, context);
+    for (size_t i = doubts.count; i-- > 0;)
+        if (doubts.items[i].context == context)
+            ch_vector_remove(&doubts, i);
     for (size_t i = ch_registry.surfaces.count; i-- > 0;)
         if (ch_registry.surfaces.items[i].context == context)
             ch_vector_remove(&ch_registry.surfaces, i);

@@ -21,13 +21,11 @@ struct ch_allocation {
     CUcontext context; /* that it ends with; NULL for pools and virtual memory mappings */
     CUdevice device;
     bool is_shared; /* with another process, GPU or network card */
-    bool is_variable;
-    bool is_aliased;         /* its physical memory is also mapped elsewhere */
-    uint64_t mapped_handle;  /* of a virtual memory mapping */
-    CUdeviceptr reservation; /* the same for mappings that one pointer can run through */
-    /* The backups that have a copy of it, have followed its pointers, and have weighed it as a
-     * neighbour. */
-    uint64_t saved_in, searched_in, weighed_in;
+    bool is_variable, is_managed, is_registered, is_read_only;
+    bool is_wanted;         /* kernels have used it, so it is saved first when room is short */
+    uint64_t mapped_handle; /* of a virtual memory mapping */
+    uint64_t saved_in;      /* the backup that has a copy of it */
+    bool leads_to_host, leads_to_shared; /* that backup found such a pointer in it */
 };
 
 struct ch_surface {
@@ -39,14 +37,24 @@ struct ch_surface {
 struct ch_registry {
     CH_VECTOR(struct ch_surface) surfaces;
     CH_VECTOR(CUcontext) shared_contexts; /* all of whose memory is shared */
-    size_t host_count, shared_count, aliased_count;
+    size_t host_count, shared_count, managed_count, host_bytes, managed_bytes;
+    CUdeviceptr lowest, highest; /* bounds on all that has ever been in it */
     bool pools_are_shared;
-    bool is_incomplete; /* an allocation went unrecorded */
+    bool reaches_peers; /* kernels may use another GPU's memory */
 };
 
 extern struct ch_registry ch_registry;
 
-/* Replaces whatever it overlaps. A failure marks the registry incomplete. */
+/* Notes that the context, or with NULL any, may have memory that is not registered. `reason` is a
+ * literal, and ends the sentence "only a checkpoint can back it up, since". */
+void ch_registry_doubt(CUcontext context, const char *reason);
+#define CH_LOST_TRACK "an allocation could not be recorded"
+#define CH_LATE_ATTACH "the program used CUDA before cudahook attached"
+
+/* The reason, or NULL. */
+const char *ch_registry_doubt_of(CUcontext context);
+
+/* Replaces whatever it overlaps. A failure puts its context in doubt. */
 ch_status ch_registry_add(const struct ch_allocation *allocation);
 
 /* Asks the driver what kind of memory a module's variable is. */
@@ -57,7 +65,9 @@ struct ch_allocation *ch_registry_find(CUdeviceptr address, size_t size);
 
 void ch_registry_remove(struct ch_allocation *allocation);
 void ch_registry_share(struct ch_allocation *allocation);
-void ch_registry_alias(struct ch_allocation *allocation);
+
+/* For shared memory that could not be recorded. Only refusing every backup is then safe. */
+void ch_registry_lose_shared(CUcontext context);
 bool ch_registry_is_shared(const struct ch_allocation *allocation);
 
 /* All allocations by address; good until the next change. */

@@ -47,16 +47,15 @@ ch_status ch_storage_check(const struct ch_storage *storage, size_t size)
     return size && size > ch_storage_host_room(storage->host_bytes) ? fail_full() : CH_OK;
 }
 
-bool ch_storage_has_device_room(const struct ch_storage *storage, size_t size)
+ch_status ch_storage_room(const struct ch_storage *storage, struct ch_storage_room *room)
 {
+    CH_TRY(find_device_room(storage, &room->device));
+    room->host = ch_storage_host_room(storage->host_bytes);
     for (size_t i = 0; i < storage->blocks.count; i++) {
         const struct ch_storage_block *block = &storage->blocks.items[i];
-        if (!block->on_host && block->size - block->used >= size)
-            return true;
+        *(block->on_host ? &room->host : &room->device) += block->size - block->used;
     }
-    size_t room = 0;
-    /* If the driver cannot say, trying is safer than going without. */
-    return find_device_room(storage, &room) != CH_OK || size <= room;
+    return CH_OK;
 }
 
 static ch_status add_block(struct ch_storage *storage, size_t size, bool on_host)

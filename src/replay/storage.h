@@ -26,8 +26,12 @@ struct ch_storage {
 /* Fails at once if so much more cannot fit, before any time is spent on pinning. */
 ch_status ch_storage_check(const struct ch_storage *storage, size_t size);
 
-/* Whether so much more fits without spilling to the host. */
-bool ch_storage_has_device_room(const struct ch_storage *storage, size_t size);
+/* How much more can be taken. */
+struct ch_storage_room {
+    size_t device, host;
+};
+
+ch_status ch_storage_room(const struct ch_storage *storage, struct ch_storage_room *room);
 
 ch_status ch_storage_take(struct ch_storage *storage, size_t size, CUdeviceptr *address);
 

@@ -5,6 +5,7 @@
  *   CH_THREAD, CH_THREADS   this thread's index in its block, and the block's size
  *   CH_BLOCK, CH_BLOCKS     the same for the block in the grid
  *   CH_BLOCK_ANY(x)         a barrier that tells whether x holds in any thread of the block
+ *   CH_BLOCK_SUM(x)         a barrier that gives thread 0 the sum of the block's uint64_t x
  *   CH_ADD(p, n)            atomic add and
  *   CH_SWAP(p, n)           atomic exchange on a uint32_t, both giving the old value
  */
@@ -22,7 +23,7 @@ struct __attribute__((aligned(CH_SWEEP_ALIGN), may_alias)) ch_sweep_pair {
 struct ch_sweep_page {
     uint64_t live, saved;
     uint32_t bytes, pairs; /* the bytes that come after the pairs are handled singly */
-    uint32_t is_copied, is_searched;
+    uint32_t span;
 };
 
 CH_DEVICE struct ch_sweep_page ch_sweep_locate(const struct ch_sweep_job *job, uint64_t number)
@@ -43,8 +44,7 @@ CH_DEVICE struct ch_sweep_page ch_sweep_locate(const struct ch_sweep_job *job, u
     page.saved = spans[low].saved + offset;
     page.bytes = left < CH_SWEEP_PAGE ? (uint32_t)left : (uint32_t)CH_SWEEP_PAGE;
     page.pairs = page.live % CH_SWEEP_ALIGN ? 0 : page.bytes / CH_SWEEP_ALIGN;
-    page.is_copied = spans[low].is_copied;
-    page.is_searched = spans[low].is_searched;
+    page.span = low;
     return page;
 }
 
@@ -55,11 +55,10 @@ CH_DEVICE void ch_sweep_list(const struct ch_sweep_job *job, uint32_t index)
         CH_AT(uint32_t, job->list)[CH_ADD(CH_AT(uint32_t, job->list_length), 1U)] = index;
 }
 
-/* A pointer one past the end counts too, unless the next allocation starts there. */
 CH_DEVICE void ch_sweep_follow(const struct ch_sweep_job *job, struct ch_sweep_target all,
-                               uint64_t word)
+                               uint32_t span, uint64_t word)
 {
-    if (word < all.base || word > all.end)
+    if (word < all.base || word >= all.end)
         return;
     const struct ch_sweep_target *targets = CH_AT(const struct ch_sweep_target, job->targets);
     uint32_t low = 0, high = job->target_count;
@@ -70,8 +69,8 @@ CH_DEVICE void ch_sweep_follow(const struct ch_sweep_job *job, struct ch_sweep_t
         else
             high = middle;
     }
-    if (word <= targets[low].end)
-        ch_sweep_list(job, low);
+    if (word < targets[low].end)
+        CH_AT(uint8_t, job->finds)[(uint64_t)span * CH_SWEEP_FINDS + targets[low].find] = 1;
 }
 
 CH_DEVICE void ch_sweep_copy_tail(struct ch_sweep_page page, uint64_t to, uint64_t from)
@@ -89,24 +88,49 @@ CH_DEVICE void ch_sweep_copy(struct ch_sweep_page page, uint64_t to, uint64_t fr
 
 CH_DEVICE void ch_sweep_save(const struct ch_sweep_job *job, struct ch_sweep_page page)
 {
-    const struct ch_sweep_target *targets = CH_AT(const struct ch_sweep_target, job->targets);
-    struct ch_sweep_target all = {targets[0].base, targets[job->target_count - 1].end};
-    if (!page.is_searched) {
+    if (!job->target_count) {
         ch_sweep_copy(page, page.saved, page.live);
         return;
     }
+    const struct ch_sweep_target *targets = CH_AT(const struct ch_sweep_target, job->targets);
+    struct ch_sweep_target all = {targets[0].base, targets[job->target_count - 1].end, 0};
     for (uint32_t i = CH_THREAD; i < page.pairs; i += CH_THREADS) {
         struct ch_sweep_pair pair = CH_AT(const struct ch_sweep_pair, page.live)[i];
-        if (page.is_copied)
-            CH_AT(struct ch_sweep_pair, page.saved)[i] = pair;
-        ch_sweep_follow(job, all, pair.low);
-        ch_sweep_follow(job, all, pair.high);
+        CH_AT(struct ch_sweep_pair, page.saved)[i] = pair;
+        ch_sweep_follow(job, all, page.span, pair.low);
+        ch_sweep_follow(job, all, page.span, pair.high);
     }
-    if (page.is_copied)
-        ch_sweep_copy_tail(page, page.saved, page.live);
+    ch_sweep_copy_tail(page, page.saved, page.live);
     uint64_t word = (page.live + (uint64_t)page.pairs * CH_SWEEP_ALIGN + 7) / 8 + CH_THREAD;
     for (; word * 8 + 8 <= page.live + page.bytes; word += CH_THREADS)
-        ch_sweep_follow(job, all, *CH_AT(const uint64_t, word * 8));
+        ch_sweep_follow(job, all, page.span, *CH_AT(const uint64_t, word * 8));
+}
+
+/* SplitMix64's finaliser, which is one to one: a change to one word always changes the sum. */
+CH_DEVICE uint64_t ch_sweep_mix(uint64_t word, uint64_t offset)
+{
+    word += (offset + 1) * UINT64_C(0x9e3779b97f4a7c15);
+    word = (word ^ word >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    word = (word ^ word >> 27) * UINT64_C(0x94d049bb133111eb);
+    return word ^ word >> 31;
+}
+
+CH_DEVICE void ch_sweep_hash(const struct ch_sweep_job *job, uint64_t number)
+{
+    struct ch_sweep_page page = ch_sweep_locate(job, number);
+    uint64_t sum = 0, *hash = CH_AT(uint64_t, job->side) + number;
+    for (uint32_t i = CH_THREAD; i < page.pairs; i += CH_THREADS) {
+        struct ch_sweep_pair pair = CH_AT(const struct ch_sweep_pair, page.live)[i];
+        uint64_t offset = (uint64_t)i * CH_SWEEP_ALIGN;
+        sum += ch_sweep_mix(pair.low, offset) + ch_sweep_mix(pair.high, offset + 8);
+    }
+    for (uint32_t i = page.pairs * CH_SWEEP_ALIGN + CH_THREAD; i < page.bytes; i += CH_THREADS)
+        sum += ch_sweep_mix(CH_AT(const uint8_t, page.live)[i], i);
+    sum = CH_BLOCK_SUM(sum);
+    if (CH_THREAD == 0 && job->mode == CH_SWEEP_HASH)
+        *hash = sum;
+    else if (CH_THREAD == 0 && *hash != sum)
+        ch_sweep_list(job, page.span);
 }
 
 CH_DEVICE int ch_sweep_differs(struct ch_sweep_page page)
@@ -136,7 +160,7 @@ CH_DEVICE void ch_sweep_move_listed(const struct ch_sweep_job *job, uint64_t i)
 {
     uint32_t number = CH_AT(const uint32_t, job->list)[job->first_page + i];
     struct ch_sweep_page page = ch_sweep_locate(job, number);
-    uint64_t end_state = job->end_state + i * CH_SWEEP_PAGE;
+    uint64_t end_state = job->side + i * CH_SWEEP_PAGE;
     if (job->mode == CH_SWEEP_KEEP_END)
         ch_sweep_copy(page, end_state, page.live);
     else
@@ -163,8 +187,10 @@ CH_DEVICE void ch_sweep_run(const struct ch_sweep_job *job)
                 ch_sweep_list(job, (uint32_t)number);
         } else if (job->mode == CH_SWEEP_REPAIR) {
             ch_sweep_repair(job, number);
+        } else if (job->mode == CH_SWEEP_HASH || job->mode == CH_SWEEP_CHECK_HASH) {
+            ch_sweep_hash(job, number);
         } else if (job->mode == CH_SWEEP_EVICT) {
-            ch_sweep_evict(job->end_state + i * CH_SWEEP_PAGE);
+            ch_sweep_evict(job->side + i * CH_SWEEP_PAGE);
         } else {
             ch_sweep_move_listed(job, i);
         }

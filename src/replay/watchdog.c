@@ -4,7 +4,6 @@
 #include "base/log.h"
 #include "base/settings.h"
 #include "base/thread.h"
-#include "base/vector.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -16,7 +15,7 @@ static struct {
     pthread_cond_t changed;
     pthread_t thread;
     bool is_running, is_idle, is_ending;
-    uint64_t warn_at, stop_at; /* 0 is never */
+    uint64_t warn_at; /* 0 is never */
     char suspects[512];
 } dog = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 
@@ -33,12 +32,9 @@ static void check_deadlines(void)
     uint64_t now = ch_now_ns();
     if (dog.warn_at && now >= dog.warn_at) {
         dog.warn_at = 0;
-        ch_log("counting has stalled in %s: a kernel that waits for the host or for another kernel "
-               "must be named in PAPI_CUDAHOOK_EXCLUDE",
+        ch_log("counting has stalled in %s: name the kernel in PAPI_CUDAHOOK_EXCLUDE",
                dog.suspects);
     }
-    if (dog.stop_at && now >= dog.stop_at)
-        ch_stop_process("the replay never ended");
 }
 
 /* A nap that took far too long means that the whole process was stopped, the replay with it. */
@@ -47,7 +43,6 @@ static void allow_for_suspension(uint64_t nap_ns)
     if (nap_ns < CH_NS_PER_SECOND)
         return;
     dog.warn_at += dog.warn_at ? nap_ns : 0;
-    dog.stop_at += dog.stop_at ? nap_ns : 0;
 }
 
 static void *watch(void *unused)
@@ -56,7 +51,7 @@ static void *watch(void *unused)
     pthread_mutex_lock(&dog.lock);
     while (!dog.is_ending) {
         check_deadlines();
-        dog.is_idle = !dog.warn_at && !dog.stop_at;
+        dog.is_idle = !dog.warn_at;
         if (dog.is_idle) {
             pthread_cond_wait(&dog.changed, &dog.lock);
             continue;
@@ -84,20 +79,17 @@ void ch_watchdog_start(void)
     pthread_mutex_unlock(&dog.lock);
 }
 
-void ch_watchdog_arm(const char *suspects, uint64_t own_ns, bool is_rolled_back)
+void ch_watchdog_arm(const char *suspects, uint64_t own_ns)
 {
     /* Kernels run one at a time, and some passes patch them, so a sound replay can be far slower.
      */
-    enum { SUSPICIOUS_SLOWDOWN = 10, IMPOSSIBLE_SLOWDOWN = 1000, LEAST_GRACE_SECONDS = 30 };
+    enum { SUSPICIOUS_SLOWDOWN = 10 };
     uint64_t timeout_ns = (uint64_t)ch_setting_number(CH_SETTING_TIMEOUT_MS) * 1000000;
-    /* A first pass can take a second, and a short timeout must not make that fatal. */
-    uint64_t grace_ns = CH_MAX(timeout_ns, LEAST_GRACE_SECONDS * CH_NS_PER_SECOND);
     pthread_mutex_lock(&dog.lock);
     if (!dog.is_running)
         start_thread();
     snprintf(dog.suspects, sizeof dog.suspects, "%s", suspects);
     dog.warn_at = ch_now_ns() + timeout_ns + SUSPICIOUS_SLOWDOWN * own_ns;
-    dog.stop_at = is_rolled_back ? dog.warn_at + grace_ns + IMPOSSIBLE_SLOWDOWN * own_ns : 0;
     if (dog.is_idle)
         pthread_cond_signal(&dog.changed);
     pthread_mutex_unlock(&dog.lock);
@@ -106,7 +98,7 @@ void ch_watchdog_arm(const char *suspects, uint64_t own_ns, bool is_rolled_back)
 void ch_watchdog_disarm(void)
 {
     pthread_mutex_lock(&dog.lock);
-    dog.warn_at = dog.stop_at = 0;
+    dog.warn_at = 0;
     pthread_mutex_unlock(&dog.lock);
 }
 

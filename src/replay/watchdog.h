@@ -10,8 +10,8 @@
 void ch_watchdog_start(void);
 
 /* Starts or restarts the clock for work that took the program `own_ns`. If it is overdue, the
- * suspects are printed. If memory is rolled back meanwhile, the process is in the end stopped. */
-void ch_watchdog_arm(const char *suspects, uint64_t own_ns, bool is_rolled_back);
+ * suspects are printed. */
+void ch_watchdog_arm(const char *suspects, uint64_t own_ns);
 void ch_watchdog_disarm(void);
 
 /* Ends the thread. */

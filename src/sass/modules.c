@@ -204,7 +204,7 @@ static void on_call(const struct ch_call *call)
 
 ch_status ch_sass_modules_listen(void)
 {
-    static const struct ch_listener listener = {wants, on_call, on_resource};
+    static const struct ch_listener listener = {wants, on_call, on_resource, NULL};
     ch_origin_prepare();
     return ch_hook_listen(CH_LISTENER_SASS, &listener);
 }

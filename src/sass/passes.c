@@ -40,7 +40,7 @@ static ch_status run_timed(struct tracer *tracer, CUfunction function, uint64_t 
     CH_TRY(CH_DRIVER(cuStreamSynchronize, tracer->stream));
     /* The program's own run of the kernel has ended, so only a copy can hang. */
     if (function != launch->kernel->function)
-        ch_watchdog_arm(launch->kernel->name, 10 * tracer->outcome->totals.kernel_ns, true);
+        ch_watchdog_arm(launch->kernel->name, 10 * tracer->outcome->totals.kernel_ns);
     uint64_t start = ch_now_ns();
     ch_status status = ch_launch_run_as(launch, function, tracer->stream);
     if (status == CH_OK)

@@ -299,6 +299,8 @@ struct ch_record_measurement {
     ch_string_id cause;
 };
 
+#define CH_MOVED_MANAGED "moved managed memory" /* later kernels have fewer faults than alone */
+
 struct ch_record_overhead {
     struct ch_record_header header;
     uint64_t start_ns, end_ns;

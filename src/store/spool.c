@@ -133,7 +133,6 @@ static void free_buffers(void)
 
 static void *drain(void *unused)
 {
-    pthread_setname_np(pthread_self(), "cudahook-store");
     pthread_mutex_lock(&lock);
     do {
         struct timespec deadline = deadline_in(PERIOD_MS);

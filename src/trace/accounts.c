@@ -14,7 +14,7 @@ struct account {
     const struct ch_set *set;
     const struct ch_event *const *events;
     size_t count;
-    double *sums; /* NULL if the set has no trace event */
+    double *sums; /* NULL if the set has no trace event; followed by the values last read */
     uint64_t thread;
     uint32_t number;
     struct ledger {
@@ -22,6 +22,7 @@ struct account {
         unsigned calls_inside;
         uint64_t marks[CH_WORK_COUNT];
         uint64_t launched, arrived; /* kernels outside graphs, which have one record each */
+        uint64_t calls;
         bool is_spoilt;
     } ledger, at_read;
 };
@@ -69,7 +70,7 @@ ch_status ch_accounts_open(const struct ch_set *set, const struct ch_event *cons
     for (size_t i = 0; i < count && !account.sums; i++) {
         if (events[i]->source != CH_SOURCE_TRACE)
             continue;
-        account.sums = calloc(count, sizeof *account.sums);
+        account.sums = calloc(2 * count, sizeof *account.sums);
         if (!account.sums)
             return ch_fail_memory();
     }
@@ -83,15 +84,30 @@ ch_status ch_accounts_open(const struct ch_set *set, const struct ch_event *cons
     return status;
 }
 
-void ch_accounts_reset(const struct ch_set *set)
+/* A value that was not known cannot be taken away. */
+static bool take_away_what_was_read(struct account *account)
 {
+    const double *read = account->sums + account->count;
+    for (size_t i = 0; i < account->count; i++)
+        if (isnan(read[i]))
+            return false;
+    for (size_t i = 0; i < account->count; i++)
+        account->sums[i] -= read[i];
+    return true;
+}
+
+uint64_t ch_accounts_reset(const struct ch_set *set, bool keeps_unread)
+{
+    uint64_t dropped = 0;
     pthread_mutex_lock(&lock);
     struct account *account = account_of(set);
-    if (account && account->sums) {
-        account->ledger = new_ledger();
-        memset(account->sums, 0, account->count * sizeof *account->sums);
+    if (account && account->sums && !(keeps_unread && take_away_what_was_read(account))) {
+        dropped = account->ledger.calls - account->at_read.calls + account->ledger.calls_inside;
+        account->at_read = account->ledger = new_ledger();
+        memset(account->sums, 0, 2 * account->count * sizeof *account->sums);
     }
     pthread_mutex_unlock(&lock);
+    return dropped;
 }
 
 void ch_accounts_close(const struct ch_set *set)
@@ -196,7 +212,7 @@ void ch_accounts_values(const struct ch_set *set, double *values)
     struct account *account = account_of(set);
     for (size_t i = 0; account && account->sums && i < account->count; i++)
         if (account->events[i]->source == CH_SOURCE_TRACE)
-            values[i] = value_of(account, i);
+            values[i] = account->sums[account->count + i] = value_of(account, i);
     pthread_mutex_unlock(&lock);
 }
 
@@ -257,6 +273,7 @@ void ch_accounts_exit_call(uint32_t id, const struct ch_queued *queued)
         account->ledger.calls_inside--;
     if (account && queued->will_run) {
         account->ledger.marks[queued->work] = mark;
+        account->ledger.calls++;
         account->ledger.launched += queued->work == CH_WORK_KERNEL;
     }
     if (queued->will_run && queued->is_excluded)

@@ -28,7 +28,7 @@ struct ch_arrival {
 /* These are called with the engine's lock. The events last until the account is closed. */
 ch_status ch_accounts_open(const struct ch_set *set, const struct ch_event *const *events,
                            size_t count);
-void ch_accounts_reset(const struct ch_set *set);
+uint64_t ch_accounts_reset(const struct ch_set *set, bool keeps_unread);
 void ch_accounts_close(const struct ch_set *set);
 bool ch_accounts_need_tracing(void);
 

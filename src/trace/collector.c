@@ -120,7 +120,6 @@ static ch_status start_thread(void)
     int error = ch_thread_start(&thread, collect_forever);
     if (error)
         return ch_fail(CH_ESYSTEM, "cannot start a thread for tracing: %s", strerror(error));
-    pthread_setname_np(thread, "cudahook-trace");
     pthread_detach(thread);
     return CH_OK;
 }

@@ -107,12 +107,12 @@ void ch_listener_find_own_streams(void)
 }
 
 /* The engine keeps its lock through a launch that it counts. */
-static bool is_counted_live(void)
+static const struct ch_live *live_pass_of_launch(void)
 {
     for (size_t i = 0; ch_gate_is_mine() && i < ch_sites.count; i++)
         if (ch_sites.items[i]->live.plan && !ch_sites.items[i]->live.is_paused)
-            return true;
-    return false;
+            return &ch_sites.items[i]->live;
+    return NULL;
 }
 
 static bool is_captured(CUstream stream)
@@ -160,7 +160,10 @@ static void enter_launch(const struct ch_call *call, struct open_call *open)
     open->origin.is_graph = launch.graph != NULL;
     if (!ch_modes_are_per_launch() || !open->queued.will_run)
         return;
-    open->origin.is_serialised = is_counted_live();
+    const struct ch_live *live = live_pass_of_launch();
+    if (live && live->is_untraced && !launch.graph)
+        return;
+    open->origin.is_serialised = live;
     if (open->origin.is_serialised && symbol)
         open->origin.symbol_hash = ch_symbols_hash(symbol);
     open->mode = open->origin.is_serialised ? CH_KERNELS_SERIAL : CH_KERNELS_CONCURRENT;
@@ -182,7 +185,8 @@ static void enter_transfer(struct open_call *open)
 static void enter_work(const struct ch_call *call, struct open_call *open)
 {
     open->origin.account = ch_accounts_enter_call();
-    if (!open->origin.account && !open->origin.is_on_timeline)
+    if (!open->origin.account && !open->origin.is_on_timeline &&
+        call->type->api != CH_API_cuGraphLaunch)
         return;
     if (open->record.kind == CH_CALL_LAUNCH)
         enter_launch(call, open);
@@ -244,7 +248,7 @@ static void switch_collection(bool on)
 {
     if (on)
         ch_timeline_collect(true);
-    if (ch_modes_need(CH_USER_TIMELINE, on ? CH_NEED_ALL : CH_NEED_PAUSED) != CH_OK)
+    if (ch_modes_need(CH_USER_TIMELINE, on) != CH_OK)
         ch_log_once("collection", "cannot follow cudaProfilerStart or Stop: %s", ch_error_text());
     if (!on)
         ch_timeline_collect(false);
@@ -296,4 +300,4 @@ static void on_resource(CUpti_CallbackIdResource id, const CUpti_ResourceData *d
         ch_allocations_end_context(data->context);
 }
 
-const struct ch_listener ch_trace_listener = {wants, on_call, on_resource};
+const struct ch_listener ch_trace_listener = {wants, on_call, on_resource, NULL};

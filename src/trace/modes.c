@@ -15,7 +15,7 @@ static const CUpti_ActivityKind kernel_kinds[] = {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* before the locks of decoding */
-static enum ch_trace_need needs[CH_USER_COUNT];
+static bool needs[CH_USER_COUNT];
 static unsigned launches_inside[CH_KERNELS_SERIAL + 1];
 static atomic_bool is_on, has_counters;
 static enum ch_kernel_mode kernel_mode;
@@ -58,10 +58,9 @@ static ch_status set_transfers(bool wanted)
 
 static ch_status apply(void)
 {
-    enum ch_trace_need need = CH_MAX(needs[CH_USER_SETS], needs[CH_USER_TIMELINE]);
-    is_on = need == CH_NEED_ALL;
+    is_on = needs[CH_USER_SETS] || needs[CH_USER_TIMELINE];
     CH_TRY(set_kernel_mode(wanted_kernel_mode()));
-    return set_transfers(need != CH_NEED_NOTHING);
+    return set_transfers(is_on);
 }
 
 /* A launch that goes unrecorded is noticed where its record is missed. */
@@ -72,10 +71,10 @@ static void apply_and_unlock(void)
     pthread_mutex_unlock(&lock);
 }
 
-ch_status ch_modes_need(enum ch_trace_user user, enum ch_trace_need need)
+ch_status ch_modes_need(enum ch_trace_user user, bool need)
 {
     pthread_mutex_lock(&lock);
-    enum ch_trace_need before = needs[user];
+    bool before = needs[user];
     needs[user] = need;
     ch_status status = apply();
     if (status != CH_OK && need > before) {

@@ -5,6 +5,9 @@
  * runs kernels one at a time, which hangs those that wait for each other. CUPTI chooses at each
  * launch. So while counters are in use, kernel tracing is off except inside the program's own
  * launch calls, and serialises only a launch that is counted live. Replays run untraced.
+ *
+ * A graph must never be launched with copies traced and kernels not: CUPTI then has the GPU write a
+ * copy node's timestamp to an address that it has not set, and the context dies.
  */
 #ifndef CH_MODES_H
 #define CH_MODES_H
@@ -15,12 +18,9 @@
 
 enum ch_trace_user { CH_USER_SETS, CH_USER_TIMELINE, CH_USER_COUNT };
 
-/* Paused, copies and fills are still recorded, so that CUPTI keeps its state. */
-enum ch_trace_need { CH_NEED_NOTHING, CH_NEED_PAUSED, CH_NEED_ALL };
-
 enum ch_kernel_mode { CH_KERNELS_OFF, CH_KERNELS_CONCURRENT, CH_KERNELS_SERIAL };
 
-ch_status ch_modes_need(enum ch_trace_user user, enum ch_trace_need need);
+ch_status ch_modes_need(enum ch_trace_user user, bool need);
 void ch_modes_counters_in_use(bool in_use);
 
 /* Whether the program's work is being recorded. */

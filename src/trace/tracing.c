@@ -49,8 +49,7 @@ ch_status ch_tracing_attach(void)
     ch_listener_use_timeline(true);
     ch_status status = prepare();
     if (status == CH_OK)
-        status = ch_modes_need(CH_USER_TIMELINE,
-                               ch_scope_is_collecting() ? CH_NEED_ALL : CH_NEED_PAUSED);
+        status = ch_modes_need(CH_USER_TIMELINE, ch_scope_is_collecting());
     if (status != CH_OK) {
         ch_store_error("not traced", "", 0, ch_error_text());
         ch_tracing_detach();
@@ -67,7 +66,7 @@ void ch_tracing_detach(void)
     is_listening = false;
     ch_collector_stop();
     ch_collector_finish();
-    (void)ch_modes_need(CH_USER_TIMELINE, CH_NEED_NOTHING); /* what stays on only costs time */
+    (void)ch_modes_need(CH_USER_TIMELINE, false); /* what stays on only costs time */
     ch_hook_unlisten(CH_LISTENER_TRACE);
 }
 
@@ -75,7 +74,7 @@ static void release_if_unused(void)
 {
     if (ch_accounts_need_tracing() || !is_listening || ch_collector_is_forked())
         return;
-    (void)ch_modes_need(CH_USER_SETS, CH_NEED_NOTHING);
+    (void)ch_modes_need(CH_USER_SETS, false);
     if (!has_timeline)
         ch_collector_stop();
 }
@@ -85,7 +84,7 @@ static ch_status open_tracing_account(const struct ch_set *set,
                                       const struct ch_event *const *events, size_t count)
 {
     CH_TRY(prepare());
-    CH_TRY(ch_modes_need(CH_USER_SETS, CH_NEED_ALL));
+    CH_TRY(ch_modes_need(CH_USER_SETS, true));
     CH_TRY(ch_accounts_open(set, events, count));
     return ch_hook_refresh();
 }
@@ -111,10 +110,10 @@ static void mark_if_running(enum ch_control_kind kind, const struct ch_set *set)
         ch_timeline_mark(kind, number);
 }
 
-void ch_tracing_reset(const struct ch_set *set)
+uint64_t ch_tracing_reset(const struct ch_set *set, bool keeps_unread)
 {
     mark_if_running(CH_CONTROL_PAPI_RESET, set);
-    ch_accounts_reset(set);
+    return ch_accounts_reset(set, keeps_unread);
 }
 
 void ch_tracing_stop(const struct ch_set *set)

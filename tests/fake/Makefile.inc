@@ -38,14 +38,19 @@ fake_tests += \
 	tests/fake/failures \
 	tests/fake/foreign_memory \
 	tests/fake/graphs \
+	tests/fake/hidden_memory \
 	tests/fake/memory_kinds \
 	tests/fake/observer \
 	tests/fake/ordering \
+	tests/fake/own_time \
 	tests/fake/processes \
 	tests/fake/property \
 	tests/fake/reach \
 	tests/fake/side_effects \
-	tests/fake/trouble
+	tests/fake/signals \
+	tests/fake/trouble \
+	tests/fake/visible_memory \
+	tests/fake/waiting
 tests_fake_backup_storage_LDADD = $(FAKE_PROGRAM)
 tests_fake_backup_storage_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_closing_LDADD = $(FAKE_PROGRAM)
@@ -58,12 +63,16 @@ tests_fake_foreign_memory_LDADD = $(FAKE_PROGRAM)
 tests_fake_foreign_memory_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_graphs_LDADD = $(FAKE_PROGRAM)
 tests_fake_graphs_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_hidden_memory_LDADD = $(FAKE_PROGRAM)
+tests_fake_hidden_memory_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_memory_kinds_LDADD = $(FAKE_PROGRAM)
 tests_fake_memory_kinds_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_observer_LDADD = $(FAKE_PROGRAM)
 tests_fake_observer_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_ordering_LDADD = $(FAKE_PROGRAM)
 tests_fake_ordering_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_own_time_LDADD = $(FAKE_PROGRAM)
+tests_fake_own_time_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_processes_LDADD = $(FAKE_PROGRAM)
 tests_fake_processes_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_property_LDADD = $(FAKE_PROGRAM)
@@ -72,8 +81,14 @@ tests_fake_reach_LDADD = $(FAKE_PROGRAM)
 tests_fake_reach_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_side_effects_LDADD = $(FAKE_PROGRAM)
 tests_fake_side_effects_LDFLAGS = $(FAKE_WRAPS) -export-dynamic
+tests_fake_signals_LDADD = $(FAKE_PROGRAM)
+tests_fake_signals_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_trouble_LDADD = $(FAKE_PROGRAM)
 tests_fake_trouble_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_visible_memory_LDADD = $(FAKE_PROGRAM)
+tests_fake_visible_memory_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_waiting_LDADD = $(FAKE_PROGRAM)
+tests_fake_waiting_LDFLAGS = $(FAKE_WRAPS)
 
 if WITH_PAPI
 papi_tests += tests/fake/through_papi

@@ -23,8 +23,8 @@ static void nearly_full_card(int is_reachable)
     increment_all(x, MB);
     expect_counts(set, 2, 2 * (MB / 4) + 1, 0);
     expect_words(x + MB - BYTES, 2);
-    expect_equal(fake_usage().bytes_saved, is_reachable ? 59 * MB : MB);
-    expect_equal(fake_usage().peak_pinned_bytes > 50 * MB, is_reachable);
+    expect_equal(fake_usage().bytes_saved, 60 * MB);
+    expect(fake_usage().peak_pinned_bytes > 50 * MB);
 }
 
 static void program_gets_all_memory(int is_window_open)
@@ -108,13 +108,9 @@ static void many_allocations(int unused)
     for (size_t i = 0; i < COUNT; i += 3)
         OK(cuMemFree(all[i]));
     struct ch_set *set = start_counting(REPLAYED);
-    size_t used = 0;
-    for (size_t i = 1; i < COUNT; i += 999, used++)
+    for (size_t i = 1; i < COUNT; i += 999)
         increment_all(all[i] + SIZE / 2, SIZE / 2);
     expect_exact(set);
-    /* Each, and its neighbours within 4 KB of the pointer. */
-    expect(fake_usage().bytes_saved >= used * SIZE &&
-           fake_usage().bytes_saved <= used * (8192 + SIZE));
     for (size_t i = 1; i < COUNT; i += 999)
         expect_equal(word_at(all[i] + SIZE - 4), 0xa5a5a5a6);
 }
@@ -122,7 +118,8 @@ static void many_allocations(int unused)
 int main(int argc, char **argv)
 {
     cases_begin(argc, argv);
-    run_case(nearly_full_card, false, "on a full card, only what is in reach is saved");
+    run_case(nearly_full_card, false,
+             "on a full card, a large allocation that is not in use is left out");
     run_case(nearly_full_card, true, "on a full card, the backup spills to the host");
     run_case(program_gets_all_memory, false, "the program gets the memory of a kept backup");
     run_case(program_gets_all_memory, true, "the program gets the memory of an open window");

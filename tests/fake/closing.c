@@ -161,11 +161,11 @@ static void report_completion(enum sync how, CUevent event)
         OK(how == EVENT_SYNC ? cuEventSynchronize(event) : cuEventQuery(event));
 }
 
-/* After a late attach nobody knows that `y` is pinned: the kernel finds it through `x`. */
+/* After a late attach nobody knows that `y` is managed: the kernel finds it through `x`. */
 static void sync_closes(int how)
 {
     start_program(LATE);
-    uint32_t *y = allocate_pinned(BYTES);
+    uint32_t *y = allocate_managed(BYTES);
     x = allocate_zeroed(BYTES);
     store_pointer(x, (uintptr_t)y);
     CUevent event;

@@ -24,8 +24,9 @@ static void seven_launches(int variant)
     bool is_replayed = COUNTING(variant) >= REPLAYED;
     struct fake_usage usage = fake_usage();
     expect_equal(usage.passes > 1, is_replayed);
-    expect_equal(read_set(set).passes, is_replayed ? usage.passes : 0);
-    expect_equal(usage.replayed_kernels, is_replayed ? 7 * usage.passes : 0);
+    uint64_t replays = is_replayed ? usage.passes - (ATTACH(variant) == LATE) /* watched */ : 0;
+    expect_equal(read_set(set).passes, replays);
+    expect_equal(usage.replayed_kernels, 7 * replays);
     expect_equal(usage.checkpoints_saved > 0, is_replayed && ATTACH(variant) == LATE);
     expect_equal(usage.bytes_saved > 0, is_replayed && ATTACH(variant) == EARLY);
 }

@@ -103,7 +103,8 @@ static void fill_of_shared_memory_is_not_replayed(int unused)
     fake_let_time_pass();
     peer_word = fake_pointer(shared);
     *peer_word = 6;
-    expect_exact(set);
+    expect_counts(set, 1, 500, 1);
+    expect_message("changed while it ran");
     expect_equal(*peer_word, 6);
 }
 
@@ -125,15 +126,83 @@ static void pageable_memory(int variant)
     free(on_heap);
 }
 
-/* The second pointer is never used, like the padding of a struct. */
-static void stray_host_pointer(int is_usable)
+enum machine { DISCRETE, HMM, ATS, VOUCHED, MACHINES };
+
+static void choose_machine(enum machine machine)
 {
-    fake_machine.pageable_access = is_usable;
-    if (is_usable)
+    fake_machine.pageable_access = machine != DISCRETE;
+    fake_machine.host_page_tables = machine == ATS;
+    if (machine == VOUCHED)
         set_setting("PAGEABLE", "ignore");
+}
+
+/* The second pointer is never used, like the padding of a struct. */
+static void stray_host_pointer(int machine)
+{
+    choose_machine(machine);
     struct ch_set *set = begin(EARLY);
-    launch(kernels.increment, NULL, x, (uintptr_t)&x);
+    for (int i = 0; i < 5; i++)
+        launch(kernels.increment, NULL, x, (uintptr_t)&x);
     expect_exact(set);
+    /* One window clears the kernel, and the other launches share the next. */
+    bool is_watched = machine == HMM || machine == ATS;
+    expect_equal(fake_usage().passes - (uint64_t)read_set(set).passes, is_watched ? 2 : 0);
+}
+
+static void hidden_host_pointer(int machine)
+{
+    static uint32_t words[WORDS];
+    choose_machine(machine);
+    struct ch_set *set = begin(EARLY);
+    for (int i = 0; i < 3; i++)
+        launch(kernels.hidden, NULL, ~(uintptr_t)words, 0);
+    expect_counts(set, 0, 0, 3);
+    expect_message("PAPI_CUDAHOOK_PAGEABLE");
+    expect_equal(words[0], 3);
+}
+
+static void hidden_shared_pointer(int is_peers)
+{
+    fake_machine.devices = 2;
+    CUcontext context = start_program(EARLY), peer = is_peers ? use_device(1) : NULL;
+    CUdeviceptr shared = is_peers ? allocate_zeroed(BYTES) : share(IPC_EXPORT);
+    zero(shared, BYTES);
+    OK(cuCtxSetCurrent(context));
+    if (is_peers)
+        OK(cuCtxEnablePeerAccess(peer, 0));
+    struct ch_set *set = start_counting(REPLAYED);
+    launch(kernels.hidden, NULL, ~shared, 0);
+    expect_counts(set, 0, 0, 1);
+    expect_message(is_peers ? "another GPU's memory" : "shared with another process");
+    expect_words(shared, 1);
+}
+
+/* A replay that only reads it might find other input, so a visible pointer is refused too. */
+static void shared_memory_is_only_read(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin(EARLY);
+    CUdeviceptr shared = share(IPC_IMPORT), table = allocate_zeroed(BYTES);
+    store_pointer(table + 8, shared);
+    launch(kernels.mix, NULL, x, shared);
+    launch(kernels.mix, NULL, x, table);
+    expect_counts(set, 0, 0, 2);
+}
+
+static void newer_binding(int variant)
+{
+    static const char *const calls[] = {"cuMulticastBindAddr_v2", "cuMulticastBindMem_v2",
+                                        "cuLogicalEndpointBindAddr", "cuLogicalEndpointBindMem"};
+    struct ch_set *set = begin(EARLY);
+    CUmemGenericAllocationHandle handle = create_physical(1);
+    CUdeviceptr address = reserve(1);
+    map(address, 1, handle);
+    uint64_t memory = variant % 2 ? handle : address;
+    const uint64_t multicast[] = {1, 0, 0, memory, GRANULE}, endpoint[] = {1, 0, memory, GRANULE};
+    fake_report_call(calls[variant], variant < 2 ? multicast : endpoint, NULL);
+    increment(address, 1);
+    expect_counts(set, 0, 0, 1);
+    expect_message("shared");
 }
 
 struct large_parameter {
@@ -146,34 +215,18 @@ static int64_t increment_in_struct(const void *arguments)
                            WORDS);
 }
 
-static void stale_pointer_in_padding(int is_strict)
+static void stale_pointer_in_padding(int machine)
 {
     static const struct fake_image image = {
-        .kernels = {{"in_struct", increment_in_struct, {sizeof(struct large_parameter)}}}};
-    fake_machine.pageable_access = true;
-    if (is_strict)
-        set_setting("PAGEABLE", "strict");
+        .kernels = {
+            {"in_struct", increment_in_struct, {sizeof(struct large_parameter)}, FAKE_PLAIN}}};
+    choose_machine(machine);
     struct ch_set *set = begin(EARLY);
     CUfunction kernel = load_kernel(&image, "in_struct");
     struct large_parameter parameter = {.padding[7] = (uintptr_t)&x, .x = x};
     OK(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){&parameter}, NULL));
-    expect_counts(set, !is_strict, is_strict ? 0 : 500, is_strict);
+    expect_exact(set);
     expect_words(x, 1);
-}
-
-static void host_page_tables(int has_opted_in)
-{
-    fake_machine.pageable_access = fake_machine.host_page_tables = true;
-    if (has_opted_in)
-        set_setting("PAGEABLE", "ignore");
-    struct ch_set *set = begin(EARLY);
-    increment(x, 2);
-    if (has_opted_in) {
-        expect_exact(set);
-    } else {
-        expect_counts(set, 0, 0, 2);
-        expect_message("PAPI_CUDAHOOK_PAGEABLE");
-    }
 }
 
 static void peer_access_from_before_the_attach(int is_at_init)
@@ -215,6 +268,8 @@ int main(int argc, char **argv)
                                                    "exported from a pool", "exported as a dma-buf",
                                                    "marked SYNC_MEMOPS",   "mapped by a peer"};
     static const char *const places[] = {"the heap", "the stack", "static data"};
+    static const char *const machines[MACHINES] = {"where kernels cannot use it", "under HMM",
+                                                   "under ATS", "once vouched for"};
     cases_begin(argc, argv);
     for (int i = 0; i < SHARINGS; i++)
         run_case(shared_memory_is_left_alone, i, "memory %s is never rolled back", sharings[i]);
@@ -227,11 +282,16 @@ int main(int argc, char **argv)
         1);
     run_case(peer_access_from_before_the_attach, false, "peer access may be older than the attach");
     run_case(peer_access_from_before_the_attach, true, "and than one at PAPI_library_init");
-    run_case(stray_host_pointer, false, "a host pointer is harmless where kernels cannot use it");
-    run_case(stray_host_pointer, true, "host pointers can be ignored on request");
-    run_case(stale_pointer_in_padding, false, "a stale pointer in a large struct raises no alarm");
-    run_case(stale_pointer_in_padding, true, "unless the search is strict");
-    run_case(host_page_tables, false, "with host page tables, replay is off");
-    run_case(host_page_tables, true, "with host page tables, replay is opt-in");
+    for (int i = 0; i < MACHINES; i++)
+        run_case(stray_host_pointer, i, "an unused host pointer costs no values %s", machines[i]);
+    for (int i = HMM; i <= ATS; i++) {
+        run_case(stale_pointer_in_padding, i, "nor does one in a large struct %s", machines[i]);
+        run_case(hidden_host_pointer, i, "a hidden one that is used is found %s", machines[i]);
+    }
+    run_case(hidden_shared_pointer, false, "a hidden pointer to exported memory is found");
+    run_case(hidden_shared_pointer, true, "and one to a peer's memory");
+    run_case(shared_memory_is_only_read, 0, "a kernel that points to shared memory is refused");
+    for (int i = 0; i < 4; i++)
+        run_case(newer_binding, i, "binding call %d of later toolkits shares memory", i + 1);
     return cases_end();
 }

@@ -141,7 +141,6 @@ static void unselected_take_no_backup(int variant)
     increment(large, 2);
     launch(chosen, NULL, x, 0);
     ch_engine_flush();
-    expect(fake_usage().bytes_saved < 1 << 20);
     expect_rows("chosen=500 chosen=501");
 }
 

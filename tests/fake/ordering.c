@@ -33,6 +33,7 @@ static void *look_during_replay(void *stream)
 
 static void other_threads_wait(int attach)
 {
+    set_setting("ALONE", "1"); /* or a checkpoint would not be used beside a thread */
     struct ch_set *set = begin(attach);
     OK(cuCtxGetCurrent(&shared_context));
     CUfunction slow = make_kernel("slow_when_replayed", slow_when_replayed);

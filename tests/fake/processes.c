@@ -322,6 +322,7 @@ static void *replay_or_fork(void *number)
 
 static void fork_during_a_replay(int attach)
 {
+    set_setting("ALONE", "1"); /* or a checkpoint would not be used beside a thread */
     start_program(attach);
     CUdeviceptr x = allocate_zeroed(BYTES);
     replayed_set = start_counting(REPLAYED);
@@ -375,7 +376,7 @@ static void launch_on_a_thread(CUdeviceptr x)
 /* No test can be sure of winning the race, so it says when the read was. */
 static void reset_as_if_at_once(struct ch_set *set)
 {
-    ch_last_read.ns = ch_now_ns();
+    set->last_read.ns = ch_now_ns();
     ENGINE_OK(ch_set_reset(set));
 }
 
@@ -398,9 +399,9 @@ static void launch_between_read_and_reset(int counting)
     reset_as_if_at_once(set);
     expect_counts(set, 0, 0, 0);
     launch_on_a_thread(x);
-    usleep(100);
+    usleep(1000);
     ENGINE_OK(ch_set_reset(set));
-    expect_counts(set, 0, 0, 0);
+    expect_counts(set, 0, 0, 1);
 }
 
 int main(int argc, char **argv)

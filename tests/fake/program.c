@@ -71,6 +71,12 @@ static int64_t chase_body(const void *arguments)
     return increment_words(reach_words(address, given->count), given->count);
 }
 
+static int64_t hidden_body(const void *arguments)
+{
+    const struct arguments *given = arguments;
+    return increment_words(reach_words(~given->x, given->count), given->count);
+}
+
 static int64_t spin_body(const void *arguments)
 {
     return gate ? increment_body(arguments) : FAKE_BLOCKED;
@@ -78,8 +84,9 @@ static int64_t spin_body(const void *arguments)
 
 static const struct fake_image common_image = {
     .kernels = {KERNEL("increment", increment_body), KERNEL("mix", mix_body),
-                KERNEL("chase", chase_body), KERNEL("spin_on_flag", spin_body),
-                KERNEL("ncclDevKernel_AllReduce_Sum_f32_RING_LL", spin_body)}};
+                KERNEL("chase", chase_body), KERNEL("hidden", hidden_body),
+                KERNEL_WITH("spin_on_flag", spin_body, FAKE_POLLS),
+                KERNEL_WITH("ncclDevKernel_AllReduce_Sum_f32_RING_LL", spin_body, FAKE_POLLS)}};
 
 static CUlibrary load_library(const struct fake_image *image)
 {
@@ -135,8 +142,8 @@ CUcontext start_program(enum attach attach)
     OK(cuInit(0));
     CUcontext context = use_device(0);
     CUlibrary library = load_library(&common_image);
-    CUfunction *handles[] = {&kernels.increment, &kernels.mix, &kernels.chase, &kernels.spin,
-                             &kernels.nccl};
+    CUfunction *handles[] = {&kernels.increment, &kernels.mix,  &kernels.chase,
+                             &kernels.hidden,    &kernels.spin, &kernels.nccl};
     for (size_t i = 0; i < CH_COUNT_OF(handles); i++)
         *handles[i] = kernel_of(library, common_image.kernels[i].name);
     return context;
@@ -168,6 +175,13 @@ void *allocate_pinned(size_t bytes)
     void *memory;
     OK(cuMemHostAlloc(&memory, bytes, CU_MEMHOSTALLOC_DEVICEMAP));
     return memset(memory, 0, bytes);
+}
+
+void *allocate_managed(size_t bytes)
+{
+    CUdeviceptr address;
+    OK(cuMemAllocManaged(&address, bytes, CU_MEM_ATTACH_GLOBAL));
+    return memset(fake_pointer(address), 0, bytes);
 }
 
 void store_pointer(CUdeviceptr place, CUdeviceptr pointer)

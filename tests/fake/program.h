@@ -28,19 +28,18 @@ struct arguments {
     CUdeviceptr y;
 };
 
-#define KERNEL(name, body)                                                                         \
+#define KERNEL_WITH(name, body, code)                                                              \
     {                                                                                              \
-        name, body,                                                                                \
-        {                                                                                          \
-            sizeof(CUdeviceptr), sizeof(uint32_t), sizeof(CUdeviceptr)                             \
-        }                                                                                          \
+        name, body, {sizeof(CUdeviceptr), sizeof(uint32_t), sizeof(CUdeviceptr)}, code             \
     }
+#define KERNEL(name, body) KERNEL_WITH(name, body, FAKE_PLAIN)
 
 /* CUkernels, as the runtime passes them. */
 extern struct kernels {
     CUfunction increment; /* x += 1 */
     CUfunction mix;       /* x = 3 x + y */
     CUfunction chase;     /* increments what the pointer at x leads to, after y more pointers */
+    CUfunction hidden;    /* increments the words at ~x, which no search finds */
     CUfunction spin;      /* increments x once `gate` is open */
     CUfunction nccl;      /* the same under another name */
 } kernels;
@@ -63,6 +62,7 @@ CUstream make_stream(void);
 
 CUdeviceptr allocate_zeroed(size_t bytes);
 void *allocate_pinned(size_t bytes);
+void *allocate_managed(size_t bytes);
 void zero(CUdeviceptr address, size_t bytes);
 void store_pointer(CUdeviceptr place, CUdeviceptr pointer);
 uint32_t word_at(CUdeviceptr address);

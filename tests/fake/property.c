@@ -2,8 +2,12 @@
 #include "fake/counting.h"
 #include "fake/program.h"
 
+#include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 enum { PROGRAMS = 10, MOST_LAUNCHES = 50000 };
@@ -27,7 +31,8 @@ static struct {
     CUevent event;
     struct buffer buffers[BUFFERS];
     CUdeviceptr pointer;
-    uint64_t seen; /* a hash of all that the program has learnt */
+    bool may_lose_values; /* but never a result */
+    uint64_t seen;        /* a hash of all that the program has learnt */
 } run;
 
 static unsigned below(unsigned limit)
@@ -104,11 +109,22 @@ static void step_mix(CUstream stream)
     launch(kernels.mix, stream, x, take_any(stream));
 }
 
+/* Pinned memory behind such a pointer costs a window its values. */
+static void step_hidden(CUstream stream)
+{
+    struct buffer *buffer = &run.buffers[below(BUFFERS)];
+    CUdeviceptr x = take(buffer, stream);
+    if (buffer->kind != PINNED || run.may_lose_values)
+        launch(kernels.hidden, stream, ~x, 0);
+}
+
 static void step_chase(CUstream stream)
 {
     stream = run.streams[0];
     struct buffer *buffer = &run.buffers[below(BUFFERS)];
     take(buffer, stream);
+    if (buffer->kind == PINNED && !run.may_lose_values)
+        return;
     OK(cuMemcpyDtoDAsync(run.pointer, buffer->cell, sizeof run.pointer, stream));
     launch(kernels.chase, stream, run.pointer, 0);
 }
@@ -183,9 +199,11 @@ static void read_counts(void)
 {
     struct reading reading = run.set ? read_set(run.set) : (struct reading){0};
     fake_let_time_pass();
-    expect_equal(reading.unmeasured, 0);
-    note((uint64_t)(run.set ? reading.work : ran.work));
-    note((uint64_t)(run.set ? reading.kernels : ran.kernels));
+    if (!run.set)
+        return;
+    expect(run.may_lose_values || !reading.unmeasured);
+    expect_equal(reading.kernels + reading.unmeasured, ran.kernels);
+    expect(reading.unmeasured ? reading.work < ran.work : reading.work == ran.work);
 }
 
 static void step_read(CUstream stream)
@@ -208,9 +226,10 @@ static void step(void)
     static const struct {
         void (*take)(CUstream stream);
         unsigned percent;
-    } steps[] = {{step_increment, 25}, {step_mix, 25},   {step_chase, 6}, {step_copy, 10},
-                 {step_fill, 8},       {step_upload, 3}, {step_sync, 7},  {step_download, 3},
-                 {step_reallocate, 4}, {step_graph, 3},  {step_read, 5},  {step_reset, 1}};
+    } steps[] = {{step_increment, 20}, {step_mix, 22},       {step_hidden, 8}, {step_chase, 6},
+                 {step_copy, 10},      {step_fill, 8},       {step_upload, 3}, {step_sync, 7},
+                 {step_download, 3},   {step_reallocate, 4}, {step_graph, 3},  {step_read, 5},
+                 {step_reset, 1}};
     size_t i = 0;
     for (unsigned left = below(100); left >= steps[i].percent; i++)
         left -= steps[i].percent;
@@ -249,8 +268,62 @@ static void set_up(enum attach attach)
 
 static uint64_t first_seed = 1;
 
+/* A host thread counts in pinned memory of its own, and a handler checks that and the device's. */
+static struct {
+    pthread_t thread;
+    uint32_t *count;
+    atomic_uint writes, signals;
+    atomic_bool is_done, is_wrong;
+} company;
+
+static void *write_beside(void *unused)
+{
+    for (uint32_t writes = 0; !company.is_done; usleep(200)) {
+        company.is_wrong |= __atomic_fetch_add(company.count, 1, __ATOMIC_RELAXED) != writes++;
+        company.writes = writes;
+    }
+    return unused;
+}
+
+static void count_in_handler(int number)
+{
+    (void)number;
+    company.is_wrong |= company.count[1]++ != company.signals++;
+}
+
+static void signal_in_pass(enum fake_call_kind kind, const char *function)
+{
+    (void)kind;
+    if (!strcmp(function, "cuptiRangeProfilerStart"))
+        raise(SIGUSR1);
+}
+
+static void start_company(bool has_thread)
+{
+    company.count = allocate_pinned(2 * sizeof *company.count);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = count_in_handler}, NULL);
+    fake_machine.on_engine_call = signal_in_pass;
+    if (has_thread)
+        expect_equal(pthread_create(&company.thread, NULL, write_beside, NULL), 0);
+}
+
+static void end_company(bool has_thread)
+{
+    company.is_done = true;
+    if (has_thread)
+        pthread_join(company.thread, NULL);
+    expect(!company.is_wrong && (company.signals || has_thread));
+    expect_equal(company.count[0], company.writes);
+    expect_equal(company.count[1], company.signals);
+}
+
+enum hazard { NONE, HIDDEN_HOST_POINTERS, HOST_WRITER, HAZARDS };
+
 static void random_programs(int variant)
 {
+    enum hazard hazard = variant / (COUNTINGS * ATTACHES);
+    variant %= COUNTINGS * ATTACHES;
+    run.may_lose_values = hazard != NONE;
     static const char *const windows[] = {"1", "2", "3", "7", "4096"};
     static uint64_t plain[PROGRAMS][STEPS + 1], counted[STEPS + 1];
     set_up(LATE);
@@ -260,6 +333,7 @@ static void random_programs(int variant)
 
     set_up(ATTACH(variant));
     ENGINE_OK(try_to_create_set(COUNTING(variant), &run.set));
+    start_company(hazard == HOST_WRITER);
     for (size_t i = 0; i < PROGRAMS; i++) {
         unsigned long long seed = first_seed + i;
         set_setting("WINDOW", windows[seed % CH_COUNT_OF(windows)]);
@@ -270,6 +344,7 @@ static void random_programs(int variant)
             if (counted[j] != plain[i][j])
                 fail_at(HERE, "SEED=%llu differs from the plain run at step %zu", seed, j);
     }
+    end_company(hazard == HOST_WRITER);
 }
 
 static size_t footprint(void)
@@ -304,6 +379,11 @@ int main(int argc, char **argv)
         first_seed = strtoull(seed, NULL, 10);
     cases_begin(argc, argv);
     run_each_way(&(struct named_case){random_programs, "random programs"}, 1);
+    for (int hazard = HIDDEN_HOST_POINTERS; hazard < HAZARDS; hazard++)
+        for (int attach = 0; attach < ATTACHES; attach++)
+            run_case(random_programs, (hazard * ATTACHES + attach) * COUNTINGS + REPLAYED,
+                     "random programs that hide pointers to the host%s, %s",
+                     hazard == HOST_WRITER ? " beside a thread" : "", attach_names[attach]);
     run_each_counting(
         &(struct named_case){memory_is_flat, "memory is flat over ten times the launches"}, 1);
     return cases_end();

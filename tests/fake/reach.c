@@ -188,6 +188,7 @@ static void tell_during_replay(enum fake_call_kind kind, const char *function)
 static void code_is_not_loaded_during_a_replay(int unused)
 {
     (void)unused;
+    set_setting("ALONE", "1"); /* or a checkpoint would not be used beside a thread */
     CUcontext context = start_program(LATE);
     CUdeviceptr x = allocate_zeroed(BYTES);
     struct ch_set *set = start_counting(REPLAYED);

@@ -8,58 +8,22 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-static uint32_t *batch;
-static uint32_t loader_writes;
-
-/* Stands for a thread that fills the next batch while each kernel runs. */
-static int64_t increment_beside_a_loader(const void *arguments)
+static void checkpoint_beside_shared_memory(int is_vouched)
 {
-    batch[loader_writes++ % WORDS]++;
-    return increment_body(arguments);
-}
-
-static void data_loader(int attach)
-{
-    start_program(attach);
-    batch = allocate_pinned(BYTES);
-    CUdeviceptr x = allocate_zeroed(BYTES);
-    struct ch_set *set = start_counting(REPLAYED);
-    if (attach == LATE)
-        allocate_pinned(BYTES);
-    CUfunction kernel = make_kernel("increment_beside_a_loader", increment_beside_a_loader);
-    for (int i = 0; i < 4; i++) {
-        launch(kernel, NULL, x, 0);
-        expect_exact(set);
-    }
-    if (attach == LATE) {
-        expect_message("PAPI_CUDAHOOK_ATTACH=init");
-        return;
-    }
-    expect(loader_writes > 4);
-    for (uint32_t i = 0; i < WORDS; i++)
-        expect_equal(batch[i], i < loader_writes);
-    expect_silence();
-}
-
-static void checkpoint_beside_shared_memory(int is_forced)
-{
-    if (is_forced)
-        set_setting("BACKUP", "checkpoint");
+    if (is_vouched)
+        set_setting("ALONE", "1");
     start_program(LATE);
     CUdeviceptr x = allocate_zeroed(BYTES), shared = allocate_zeroed(BYTES);
     struct ch_set *set = start_counting(REPLAYED);
     OK(cuIpcGetMemHandle(&(CUipcMemHandle){0}, shared));
     increment(x, 2);
-    if (is_forced) {
-        expect_exact(set);
-    } else {
-        expect_counts(set, 0, 0, 2);
-        expect_equal(fake_usage().checkpoints_saved, 0);
-        expect_message("PAPI_CUDAHOOK_ATTACH=init");
-    }
+    expect_counts(set, 0, 0, 2);
+    expect_equal(fake_usage().checkpoints_saved, 0);
+    expect_message("add the first event before");
     expect_words(x, 2);
 }
 
@@ -94,7 +58,7 @@ static void checkpoint_beside_a_library(int is_nccl)
     (is_nccl ? start_nccl : start_ucx)();
     increment(x, 2);
     expect_counts(set, 0, 0, 2);
-    expect_equal(count_messages(is_nccl ? "what NCCL writes" : "what UCX writes"), 1);
+    expect_equal(count_messages(is_nccl ? "NCCL was in use" : "UCX was in use"), 1);
     expect_words(x, 2);
 }
 
@@ -200,8 +164,8 @@ static int64_t print(const void *arguments)
 
 static void device_printf(int attach)
 {
-    static const struct fake_image image = {.kernels = {KERNEL("print", print)},
-                                            .import = "vprintf"};
+    static const struct fake_image image = {
+        .kernels = {KERNEL_WITH("print", print, FAKE_CALLS_IMPORT)}, .import = "vprintf"};
     dup2(STDERR_FILENO, STDOUT_FILENO);
     start_program(attach);
     CUdeviceptr x = allocate_zeroed(BYTES);
@@ -219,15 +183,52 @@ static void device_printf(int attach)
 
 static void assigned_output(int attach)
 {
-    static const struct fake_image image = {.kernels = {KERNEL("print", print)},
-                                            .import = "vprintf"};
+    static const struct fake_image image = {
+        .kernels = {KERNEL_WITH("print", print, FAKE_CALLS_IMPORT)}, .import = "vprintf"};
     stdout = tmpfile();
     start_program(attach);
     CUdeviceptr x = allocate_zeroed(BYTES);
     struct ch_set *set = start_counting(REPLAYED);
     launch(load_kernel(&image, "print"), NULL, x, 0);
-    expect_exact(set);
+    expect_counts(set, 0, 0, 1);
     expect_message("has assigned to stdout");
+}
+
+static atomic_bool is_done;
+
+static void *keep_synchronising(void *context)
+{
+    OK(cuCtxSetCurrent(context));
+    while (!is_done)
+        OK(cuCtxSynchronize());
+    return NULL;
+}
+
+static void dawdle_in_replay(enum fake_call_kind kind, const char *function)
+{
+    (void)kind;
+    if (!strcmp(function, "cuptiRangeProfilerStop") || !strcmp(function, "cuStreamSynchronize"))
+        usleep(2000);
+}
+
+static void no_other_thread_prints_a_replay(int unused)
+{
+    static const struct fake_image image = {
+        .kernels = {KERNEL_WITH("print", print, FAKE_CALLS_IMPORT)}, .import = "vprintf"};
+    pthread_t thread;
+    (void)unused;
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    CUcontext context = start_program(EARLY);
+    CUdeviceptr x = allocate_zeroed(BYTES);
+    struct ch_set *set = start_counting(REPLAYED);
+    fake_machine.on_engine_call = dawdle_in_replay;
+    expect_equal(pthread_create(&thread, NULL, keep_synchronising, context), 0);
+    launch(load_kernel(&image, "print"), NULL, x, 0);
+    expect_exact(set);
+    is_done = true;
+    pthread_join(thread, NULL);
+    fflush(stdout);
+    expect_message("from the kernel");
 }
 
 /* ThreadSanitizer does not see the locks of glibc's streams. */
@@ -254,9 +255,11 @@ static void *log_across_a_replay(void *unused)
 
 static void output_is_locked_across_a_replay(int attach)
 {
-    static const struct fake_image image = {.kernels = {KERNEL("wait", wait_for_the_logger)},
-                                            .import = "vprintf"};
+    static const struct fake_image image = {
+        .kernels = {KERNEL_WITH("wait", wait_for_the_logger, FAKE_CALLS_IMPORT)},
+        .import = "vprintf"};
     pthread_t logger;
+    set_setting("ALONE", "1"); /* or a checkpoint would not be used beside a thread */
     dup2(STDERR_FILENO, STDOUT_FILENO);
     start_program(attach);
     CUdeviceptr x = allocate_zeroed(BYTES);
@@ -278,7 +281,7 @@ int main(int argc, char **argv)
     static const struct named_case with_both_engines[] = {
         {beside_mpi, "no checkpoint is made beside MPI"},
         {device_printf, "device printf appears once"},
-        {assigned_output, "or one line says why not"},
+        {assigned_output, "or it is not replayed"},
 #ifndef __SANITIZE_THREAD__
         {output_is_locked_across_a_replay, "another thread may hold stdout's lock meanwhile"},
 #endif
@@ -287,12 +290,11 @@ int main(int argc, char **argv)
         {stray_write_spoils_no_value, "a write by replays alone spoils no value"},
     };
     cases_begin(argc, argv);
+    run_case(no_other_thread_prints_a_replay, 0, "a thread that synchronises prints no replay");
     run_each_attach(with_both_engines, CH_COUNT_OF(with_both_engines));
-    run_case(data_loader, EARLY, "a data loader loses no write");
-    run_case(data_loader, LATE, "checkpoints beside pinned memory print one notice");
     run_case(checkpoint_beside_shared_memory, false, "checkpoints refuse shared memory");
     run_case(checkpoint_beside_a_library, false, "and UCX");
     run_case(checkpoint_beside_a_library, true, "and NCCL");
-    run_case(checkpoint_beside_shared_memory, true, "checkpoints can be forced");
+    run_case(checkpoint_beside_shared_memory, true, "whatever the user vouches for");
     return cases_end();
 }

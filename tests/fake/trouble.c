@@ -125,16 +125,13 @@ static void nccl_on_request(int counting)
 /* Nobody has excluded the kernel, and the host opens its gate only after the read. */
 static void kernel_waits_for_the_host(int variant)
 {
-    set_setting("TIMEOUT_MS", "30");
+    set_setting("WAIT_MS", "30");
+    alarm(20);
     struct ch_set *set = begin(variant);
     CUstream stream = make_stream();
     launch(kernels.spin, stream, x, 0);
-    struct reading reading;
-    if (try_to_read(set, &reading) == CH_OK)
-        expect_counts_at(HERE, reading, 0, 0, 1);
-    else
-        expect(strstr(ch_error_text(), "PAPI_CUDAHOOK_EXCLUDE"));
-    expect(reading.unmeasured == 0 || count_messages("PAPI_CUDAHOOK_EXCLUDE") == 1);
+    expect_counts(set, 0, 0, 1);
+    expect_message("PAPI_CUDAHOOK_WAIT_MS");
     gate = 1;
     OK(cuStreamSynchronize(stream));
     expect_words(x, 1);
@@ -145,7 +142,8 @@ static void kernel_waits_for_the_host(int variant)
 
 static void kernel_waits_from_before_the_start(int variant)
 {
-    set_setting("TIMEOUT_MS", "30");
+    set_setting("WAIT_MS", "30");
+    alarm(20);
     start_program(ATTACH(variant));
     x = allocate_zeroed(BYTES);
     CUdeviceptr y = allocate_zeroed(BYTES);
@@ -161,7 +159,8 @@ static void kernel_waits_from_before_the_start(int variant)
 
 static void kernel_waits_at_the_stop(int variant)
 {
-    set_setting("TIMEOUT_MS", "30");
+    set_setting("WAIT_MS", "30");
+    alarm(20);
     struct ch_set *set = begin(variant);
     launch(kernels.spin, make_stream(), x, 0);
     (void)ch_set_stop(set);

@@ -191,6 +191,7 @@ static void describe_pointer(const struct fake_block *block, CUpointer_attribute
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
         *(int *)value = block->kind == FAKE_FREED ? CU_DEVICE_INVALID : block->device;
         break;
+    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
         *(CUdeviceptr *)value = block->base;
         break;

@@ -18,7 +18,7 @@ static _Thread_local struct fake_call *current_call;
 static struct subscriber {
     CUpti_CallbackFunc callback;
     void *data;
-    bool driver[MAX_CALLBACKS], resource[RESOURCE_CALLBACKS];
+    bool driver[MAX_CALLBACKS], resource[RESOURCE_CALLBACKS], fatal_error;
 } subscriber;
 
 void fake_fail(const char *format, ...)
@@ -234,7 +234,8 @@ static bool *switch_of(CUpti_CallbackDomain domain, CUpti_CallbackId id)
         return &subscriber.driver[id];
     if (domain == CUPTI_CB_DOMAIN_RESOURCE && id < RESOURCE_CALLBACKS)
         return &subscriber.resource[id];
-    return NULL;
+    bool is_fatal = domain == CUPTI_CB_DOMAIN_STATE && id == CUPTI_CBID_STATE_FATAL_ERROR;
+    return is_fatal ? &subscriber.fatal_error : NULL;
 }
 
 static CUptiResult enable_callback(uint32_t enable, CUpti_SubscriberHandle handle,
@@ -253,19 +254,59 @@ static CUptiResult enable_callback(uint32_t enable, CUpti_SubscriberHandle handl
     return fake_cupti_leave(&call, result);
 }
 
-bool fake_callback_is_enabled(const char *function)
+/* Calls of later toolkits, with ids past those of any real CUPTI that the fake is run with. */
+static const char *const newer_calls[] = {
+    "cuStreamBeginRecaptureToGraph", "cuLaunchHostFunc_v2",       "cuMulticastBindAddr_v2",
+    "cuMulticastBindMem_v2",         "cuLogicalEndpointBindAddr", "cuLogicalEndpointBindMem"};
+static __typeof__(cuptiGetCallbackName) *real_callback_name;
+
+static CUptiResult callback_name(CUpti_CallbackDomain domain, uint32_t id, const char **name)
 {
-    for (CUpti_CallbackId id = 1; id < MAX_CALLBACKS; id++) {
+    if (id >= MAX_CALLBACKS || MAX_CALLBACKS - id > CH_COUNT_OF(newer_calls))
+        return real_callback_name(domain, id, name);
+    *name = newer_calls[MAX_CALLBACKS - 1 - id];
+    return CUPTI_SUCCESS;
+}
+
+static CUpti_CallbackId id_of(const char *function)
+{
+    for (CUpti_CallbackId id = MAX_CALLBACKS; --id;) {
         const char *name = NULL;
-        if (!ch_cupti.cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) &&
-            !strcmp(name, function))
-            return subscriber.driver[id];
+        if (!callback_name(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) && !strcmp(name, function))
+            return id;
     }
     fake_fail("CUPTI has no callback for %s", function);
 }
 
+bool fake_callback_is_enabled(const char *function)
+{
+    return subscriber.driver[id_of(function)];
+}
+
+void fake_report_call(const char *function, const void *parameters, void (*act)(const void *))
+{
+    struct fake_call call = {.id = id_of(function), .function = function, .parameters = parameters};
+    fake_program_calls();
+    CUresult refusal = fake_enter(&call);
+    if (act)
+        act(parameters);
+    fake_leave(&call, refusal);
+}
+
+void fake_shut_down_cupti(void)
+{
+    CUpti_StateData details = {.notification = {CUPTI_ERROR_UNKNOWN, "out of luck"}};
+    fake_lock();
+    if (subscriber.fatal_error)
+        deliver(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &details);
+    subscriber = (struct subscriber){0};
+    fake_unlock();
+}
+
 void fake_install_callbacks(void)
 {
+    real_callback_name = ch_cupti.cuptiGetCallbackName;
+    ch_cupti.cuptiGetCallbackName = callback_name;
     ch_cupti.cuptiSubscribe = subscribe;
     ch_cupti.cuptiSubscribe_v2 = subscribe_named;
     ch_cupti.cuptiUnsubscribe = fake_cuptiUnsubscribe;

@@ -14,6 +14,7 @@ struct copy {
 struct checkpoint {
     struct fake_object object;
     CUcontext context;
+    bool had_used_heap;
     struct copy *copies;
 };
 
@@ -58,6 +59,7 @@ FAKE_CUPTI(cuptiCheckpointSave, FAKE_ANY_TIME, struct ch_cupti_checkpoint)
     struct checkpoint *checkpoint = fake_checked(p->private_data, FAKE_TYPE_CHECKPOINT);
     free_copies(checkpoint);
     checkpoint->context = p->context ? p->context : fake_current_context();
+    checkpoint->had_used_heap = checkpoint->context->has_used_heap;
     fake_visit_blocks(save_block, checkpoint);
     fake_used.checkpoints_saved++;
     return CUPTI_SUCCESS;
@@ -67,6 +69,8 @@ FAKE_CUPTI(cuptiCheckpointRestore, FAKE_ANY_TIME, struct ch_cupti_checkpoint)
 {
     const struct checkpoint *checkpoint = fake_checked(p->private_data, FAKE_TYPE_CHECKPOINT);
     FAKE_TRY(finish_work(checkpoint->context));
+    if (checkpoint->had_used_heap != checkpoint->context->has_used_heap)
+        fake_fail("a checkpoint from before the heap's first use would crash the context");
     for (const struct copy *copy = checkpoint->copies; copy; copy = copy->next) {
         const struct fake_block *block = fake_block_at(copy->base);
         if (!block || block->id != copy->block_id)

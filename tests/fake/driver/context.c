@@ -220,6 +220,18 @@ FAKE_API(cuCtxGetFlags, FAKE_CONTEXT, flags)
     return CUDA_SUCCESS;
 }
 
+FAKE_API(cuCtxGetLimit, FAKE_CONTEXT, pvalue, limit)
+{
+    *p->pvalue = FAKE_HEAP_BYTES;
+    return CUDA_SUCCESS;
+}
+
+FAKE_API(cuCtxSetLimit, FAKE_CONTEXT | FAKE_NO_CAPTURE, limit, value)
+{
+    FAKE_TRY(fake_finish_context(fake_current_context()));
+    return fake_current_context()->has_used_heap ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+}
+
 FAKE_API(cuCtxGetStreamPriorityRange, FAKE_CONTEXT, leastPriority, greatestPriority)
 {
     if (p->leastPriority)

@@ -34,6 +34,8 @@ static double value_of(const char *metric, const struct fake_range *range)
 {
     if (range->is_spoilt)
         return FAKE_SPOILT;
+    if (strstr(metric, "aperture_"))
+        return (double)(strstr(metric, "peer") ? range->to_peer : range->to_host);
     if (strstr(metric, "sm__ctas_launched"))
         return (double)range->kernels;
     if (strstr(metric, "gpu__time_duration"))

@@ -53,11 +53,15 @@ enum { FAKE_BLOCKED = -1 /* run me again later */, FAKE_FAULT = -2 };
 
 enum { FAKE_MAX_PARAMETERS = 6, FAKE_MAX_SYMBOLS = 16, FAKE_MAX_ARGUMENT_BYTES = 256 };
 
+/* What its machine code shows. */
+enum fake_code { FAKE_PLAIN, FAKE_POLLS, FAKE_CALLS_IMPORT, FAKE_CODES };
+
 /* The parameters are laid out as a C struct would hold them. */
 struct fake_kernel {
     const char *name;
     fake_kernel_body *body;
     size_t parameter_sizes[FAKE_MAX_PARAMETERS];
+    enum fake_code code;
 };
 
 struct fake_global {
@@ -74,7 +78,8 @@ struct fake_image {
 
 struct fake_launch {
     CUfunction function;
-    unsigned grid[3], block[3], shared_bytes, cluster;
+    unsigned grid[3], block[3], shared_bytes, cluster, carveout;
+    size_t cached_bytes; /* of its L2 policy */
     bool is_cooperative;
     _Alignas(16) unsigned char arguments[FAKE_MAX_ARGUMENT_BYTES];
 };
@@ -98,8 +103,9 @@ void fake_let_time_pass(void);
 
 /*
  * Counters. sm__ctas_launched counts kernels; gpu__time_duration is their work, and in a user range
- * FAKE_GAP more for each; any other sum is their work; anything else is work for each kernel. Every
- * value is FAKE_SPOILT if the passes did not all see the same.
+ * FAKE_GAP more for each; those of an aperture count fake_reach() of the host's or a peer's memory;
+ * any other sum is their work; anything else is work for each kernel. Every value is FAKE_SPOILT if
+ * the passes did not all see the same.
  */
 enum { FAKE_GAP = 1000003, FAKE_COPY_WORK = 100003, FAKE_SPOILT = 2000000011 };
 
@@ -116,6 +122,14 @@ struct fake_usage {
 
 struct fake_usage fake_usage(void);
 bool fake_callback_is_enabled(const char *function);
+
+/* CUPTI reports a fatal error on this thread, and then no more calls. */
+void fake_shut_down_cupti(void);
+/* Makes a call of the program's that the headers may lack. It does what `act` does, if anything. */
+void fake_report_call(const char *function, const void *parameters, void (*act)(const void *));
+/* For that: as cuStreamBeginCapture() and cuLaunchHostFunc() do, with their parameters. */
+void fake_begin_capture(const void *parameters);
+void fake_launch_host_function(const void *parameters);
 
 /* Fails the engine's nth call of that kind from now, counting from 1; 0 fails none. */
 void fake_fail_call(enum fake_call_kind kind, uint64_t nth);

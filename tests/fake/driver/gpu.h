@@ -16,6 +16,7 @@ struct CUctx_st {
     CUresult fault;
     CUstream legacy_stream;
     void *heap;
+    bool has_used_heap;
     CUpti_RangeProfiler_Object *profiler;
 };
 
@@ -123,6 +124,7 @@ struct CUstream_st {
     struct fake_object object;
     size_t queue;
     bool is_blocking;
+    size_t cached_bytes;
     CUgraph capture;
     CUstreamCaptureMode capture_mode;
     const void *capture_thread;
@@ -163,7 +165,7 @@ void fake_capture(CUgraph graph, const struct fake_work *work);
 /* profiler.c, counter_data.c */
 
 struct fake_range {
-    int64_t kernels, work, gaps;
+    int64_t kernels, work, gaps, to_host, to_peer;
     bool is_spoilt;
 };
 
@@ -180,6 +182,9 @@ struct fake_counter_data *fake_counter_data(const void *image);
 size_t fake_next_auto_range(CUcontext context);
 void fake_note_graph_launch(CUcontext context);
 void fake_count(CUcontext context, size_t auto_range, int64_t work);
+/* Notes that the running kernel has used this memory; NULL is ordinary host memory. */
+void fake_note_use(const struct fake_block *block);
+void fake_count_traffic(CUcontext context, bool to_peer);
 void fake_end_profiler_of(CUcontext context);
 bool fake_profiler_is_initialized(void);
 

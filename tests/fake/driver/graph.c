@@ -196,6 +196,10 @@ FAKE_API(cuGraphKernelNodeGetAttribute, FAKE_DRIVER, hNode, attr, value_out)
     FAKE_TRY(check_type(p->hNode, CU_GRAPH_NODE_TYPE_KERNEL));
     const struct fake_launch *launch = &p->hNode->work.launch;
     memset(p->value_out, 0, sizeof *p->value_out);
+    if (p->attr == CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW)
+        p->value_out->accessPolicyWindow.num_bytes = launch->cached_bytes;
+    if (p->attr == CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT)
+        p->value_out->sharedMemCarveout = launch->carveout;
     if (p->attr == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
         p->value_out->cooperative = launch->is_cooperative;
     if (p->attr == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION && launch->cluster) {

@@ -53,6 +53,7 @@ static CUresult submit(struct fake_launch launch, CUfunction function, void **pa
     CUstream stream = fake_stream(handle);
     if (stream->object.context != launch.function->object.context)
         return CUDA_ERROR_INVALID_HANDLE;
+    launch.cached_bytes = launch.cached_bytes ? launch.cached_bytes : stream->cached_bytes;
     if (fake_caller_is_engine() && !stream->object.by_engine)
         fake_fail("the engine launched into one of the program's streams");
     return fake_submit(stream, &(struct fake_work){.kind = FAKE_LAUNCH, .launch = launch});
@@ -99,6 +100,10 @@ FAKE_API(cuLaunchKernelEx, FAKE_CONTEXT, config, f, kernelParams, extra)
             launch.cluster = attribute->value.clusterDim.x;
         if (attribute->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
             launch.is_cooperative = attribute->value.cooperative;
+        if (attribute->id == CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW)
+            launch.cached_bytes = attribute->value.accessPolicyWindow.num_bytes;
+        if (attribute->id == CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT)
+            launch.carveout = attribute->value.sharedMemCarveout;
         if (ties_to_other_work(attribute->id) && fake_caller_is_engine())
             fake_fail("a replayed launch has attribute %d", (int)attribute->id);
     }
@@ -127,7 +132,18 @@ const struct fake_launch *fake_running_launch(void)
 
 void *fake_heap(void)
 {
-    return running->launch.function->object.context->heap;
+    CUcontext context = running->launch.function->object.context;
+    context->has_used_heap = true;
+    return context->heap;
+}
+
+void fake_note_use(const struct fake_block *block)
+{
+    CUcontext context = running->launch.function->object.context;
+    if (!block || block->kind == FAKE_PINNED || block->kind == FAKE_REGISTERED)
+        fake_count_traffic(context, false);
+    else if (block->kind != FAKE_MANAGED && block->device != context->device)
+        fake_count_traffic(context, true);
 }
 
 void *fake_global(const char *name)

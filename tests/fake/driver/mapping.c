@@ -55,7 +55,7 @@ FAKE_API(cuMemCreate, FAKE_DRIVER, handle, size, prop, flags)
         return CUDA_ERROR_INVALID_VALUE;
     if (!fake_charge_device(p->prop->location.id, (ptrdiff_t)p->size))
         return CUDA_ERROR_OUT_OF_MEMORY;
-    int file = memfd_create("device memory", MFD_CLOEXEC);
+    int file = memfd_create("/dev/nvidia0", MFD_CLOEXEC);
     if (file < 0 || ftruncate(file, (off_t)p->size))
         fake_fail("no file for device memory");
     return create_physical(p->handle, file, p->prop->location.id);
@@ -199,5 +199,11 @@ FAKE_API(cuPointerSetAttribute, FAKE_CONTEXT, value, attribute, ptr)
     if (!block || p->attribute != CU_POINTER_ATTRIBUTE_SYNC_MEMOPS)
         return CUDA_ERROR_INVALID_VALUE;
     block->sync_memops = *(const unsigned *)p->value;
+    return CUDA_SUCCESS;
+}
+
+FAKE_API(cuMemGetAllocationPropertiesFromHandle, FAKE_DRIVER, prop, handle)
+{
+    *p->prop = (CUmemAllocationProp){.location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = 0}};
     return CUDA_SUCCESS;
 }

@@ -208,9 +208,10 @@ bool fake_is_gpu_memory(CUdeviceptr address, size_t bytes)
 void *fake_reach(CUdeviceptr address, size_t bytes)
 {
     bool is_ordinary = address && address - arena >= ARENA_BYTES;
-    if (fake_is_gpu_memory(address, bytes) || (is_ordinary && fake_machine.pageable_access))
-        return fake_pointer(address);
-    return NULL;
+    if (!fake_is_gpu_memory(address, bytes) && !(is_ordinary && fake_machine.pageable_access))
+        return NULL;
+    fake_note_use(fake_block_at(address));
+    return fake_pointer(address);
 }
 
 FAKE_API(cuMemGetInfo_v2, FAKE_CONTEXT, free, total)

@@ -91,6 +91,16 @@ void fake_count(CUcontext context, size_t auto_range, int64_t work)
     range->gaps += self->config.range == CUPTI_UserRange;
 }
 
+void fake_count_traffic(CUcontext context, bool to_peer)
+{
+    profiler *self = context->profiler;
+    if (!is_running(self, CUPTI_UserRange) || !self->open_range ||
+        self->open_range > self->current.ranges.count)
+        return;
+    struct fake_range *range = &self->current.ranges.items[self->open_range - 1];
+    ++*(to_peer ? &range->to_peer : &range->to_host);
+}
+
 static CUptiResult finish_work(const profiler *self)
 {
     return fake_check_strict_captures() || fake_finish_context(self->object.context)

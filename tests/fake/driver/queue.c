@@ -164,6 +164,7 @@ bool fake_try_to_reach(const struct fake_moment *moment)
 void fake_print(const char *line)
 {
     size_t length = strlen(printed);
+    fake_note_use(NULL);
     snprintf(printed + length, sizeof printed - length, "%s\n", line);
 }
 
@@ -197,6 +198,8 @@ void fake_enqueue(CUstream stream, const struct fake_work *work)
     else
         queue->first = copy;
     queue->last = copy;
+    if (copy->auto_range && !copy->by_engine && work->launch.function->kernel->code == FAKE_POLLS)
+        fake_fail("a kernel that waits would hang in a range of its own");
     if (++queue->submitted - queue->done > LONG_QUEUE) {
         struct fake_moment moment = {0};
         moment.work[stream->queue] = queue->done + LONG_QUEUE / 2;

@@ -1,11 +1,15 @@
 /* Streams, events and capture. */
 #include "fake/driver/gpu.h"
 
+#include "base/clock.h"
+
 #include <string.h>
 
 struct CUevent_st {
     struct fake_object object;
     struct fake_moment moment;
+    uint64_t recorded_at;
+    bool keeps_time;
 };
 
 /* Its address also stands for the thread. */
@@ -146,6 +150,19 @@ FAKE_API(cuStreamGetCtx, FAKE_DRIVER, hStream, pctx)
     return CUDA_SUCCESS;
 }
 
+FAKE_API(cuStreamSetAttribute, FAKE_DRIVER, hStream, attr, param)
+{
+    fake_stream(p->hStream)->cached_bytes = p->param->accessPolicyWindow.num_bytes;
+    return CUDA_SUCCESS;
+}
+
+FAKE_API(cuStreamGetAttribute, FAKE_DRIVER, hStream, attr, value)
+{
+    *p->value =
+        (CUstreamAttrValue){.accessPolicyWindow.num_bytes = fake_stream(p->hStream)->cached_bytes};
+    return CUDA_SUCCESS;
+}
+
 FAKE_API(cuStreamSynchronize, FAKE_DRIVER | FAKE_NO_CAPTURE, hStream)
 {
     return fake_finish_stream(p->hStream);
@@ -180,7 +197,25 @@ FAKE_API(cuLaunchHostFunc, FAKE_CONTEXT, hStream, fn, userData)
 FAKE_API(cuEventCreate, FAKE_CONTEXT, phEvent, Flags)
 {
     *p->phEvent = fake_create(FAKE_TYPE_EVENT, sizeof(struct CUevent_st), fake_current_context());
+    (*p->phEvent)->keeps_time = !(p->Flags & CU_EVENT_DISABLE_TIMING);
     return CUDA_SUCCESS;
+}
+
+/* Kernels take no time here, so this is the host's time between the two calls. */
+static CUresult find_elapsed(float *milliseconds, CUevent start, CUevent end)
+{
+    *milliseconds = (float)(end->recorded_at - start->recorded_at) / 1e6F;
+    return start->keeps_time && end->keeps_time ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
+#ifdef cuEventElapsedTime
+FAKE_API(cuEventElapsedTime_v2, FAKE_DRIVER | FAKE_NO_CAPTURE, pMilliseconds, hStart, hEnd)
+#else
+FAKE_API(cuEventElapsedTime, FAKE_DRIVER | FAKE_NO_CAPTURE, pMilliseconds, hStart, hEnd)
+#endif
+{
+    return find_elapsed(p->pMilliseconds, fake_checked(p->hStart, FAKE_TYPE_EVENT),
+                        fake_checked(p->hEnd, FAKE_TYPE_EVENT));
 }
 
 FAKE_API(cuEventDestroy_v2, FAKE_DRIVER | FAKE_RELEASES, hEvent)
@@ -196,6 +231,7 @@ FAKE_API(cuEventRecord, FAKE_DRIVER, hEvent, hStream)
     if (event->object.context != stream->object.context)
         return CUDA_ERROR_INVALID_HANDLE;
     FAKE_TRY(stream->object.context->fault);
+    event->recorded_at = ch_now_ns();
     return moment_of_stream(stream, &event->moment);
 }
 
@@ -256,4 +292,14 @@ FAKE_API(cuThreadExchangeStreamCaptureMode, FAKE_ANY_TIME, mode)
     thread_mode = *p->mode;
     *p->mode = old;
     return CUDA_SUCCESS;
+}
+
+void fake_begin_capture(const void *parameters)
+{
+    run_cuStreamBeginCapture_v2(parameters);
+}
+
+void fake_launch_host_function(const void *parameters)
+{
+    run_cuLaunchHostFunc(parameters);
 }

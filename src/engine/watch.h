@@ -1,0 +1,15 @@
+/* Counts whether the program's own run of a window left the GPU's memory. The context must be
+ * current and drained. */
+#ifndef CH_WATCH_H
+#define CH_WATCH_H
+
+#include "engine/site.h"
+
+struct ch_traffic {
+    bool to_host, to_peer;
+};
+
+ch_status ch_watch_begin(struct ch_site *site);
+ch_status ch_watch_end(struct ch_site *site, struct ch_traffic *traffic);
+
+#endif
