@@ -5,6 +5,7 @@
 #include "papi.h"
 #include "papi_internal.h"
 #include "papi_vector.h"
+#include "threads.h"
 
 #include "cudahook_engine.h"
 
@@ -356,9 +357,34 @@ static int update_control_state(hwd_control_state_t *state, NativeInfo_t *native
     return error;
 }
 
+static int refuse_overflow(void)
+{
+    engine->report("PAPI_overflow and PAPI_profil cannot fire, as a GPU's counters are not known "
+                   "until they are read: call PAPI_read instead");
+    return PAPI_ENOSUPP;
+}
+
+static int set_overflow(EventSetInfo_t *set, int index, int threshold)
+{
+    (void)set;
+    (void)index;
+    return threshold ? refuse_overflow() : PAPI_OK;
+}
+
+/* PAPI_OVERFLOW_FORCE_SW asks no component, so the start is the first chance to refuse it. */
+static int wants_overflow(const hwd_control_state_t *state)
+{
+    const ThreadInfo_t *thread = _papi_hwi_lookup_thread(0);
+    const EventSetInfo_t *set =
+        thread ? thread->running_eventset[_cudahook_vector.cmp_info.CmpIdx] : NULL;
+    return set && set->ctl_state == state && (set->state & PAPI_OVERFLOWING);
+}
+
 static int start_set(hwd_context_t *context, hwd_control_state_t *state)
 {
     (void)context;
+    if (wants_overflow(state))
+        return refuse_overflow();
     struct control *control = state;
     int error = control->set ? checked(engine->set_start(control->set)) : PAPI_EINVAL;
     control->is_running = error == PAPI_OK;
@@ -425,8 +451,8 @@ static int set_option(hwd_context_t *context, int code, _papi_int_option_t *opti
 {
     (void)context;
     (void)option;
-    int is_harmless =
-        code == PAPI_DOMAIN || code == PAPI_DEFDOM || code == PAPI_GRANUL || code == PAPI_DEFGRN;
+    int is_harmless = code == PAPI_DOMAIN || code == PAPI_DEFDOM || code == PAPI_GRANUL ||
+                      code == PAPI_DEFGRN || code == PAPI_MULTIPLEX;
     return is_harmless ? PAPI_OK : PAPI_ENOSUPP;
 }
 
@@ -444,8 +470,8 @@ papi_vector_t _cudahook_vector = {
             .default_granularity = PAPI_GRN_THR,
             .available_granularities = PAPI_GRN_THR,
             .hardware_intr_sig = PAPI_INT_SIGNAL,
-            /* With no set_overflow, this makes PAPI_overflow fail instead of never firing. */
-            .hardware_intr = 1,
+            .hardware_intr = 1,    /* so that PAPI_overflow asks us */
+            .kernel_multiplex = 1, /* any set is counted whole, so PAPI need not share time out */
         },
     .size = {.context = 1, .control_state = sizeof(struct control), .reg_value = 1, .reg_alloc = 1},
     .init_component = init_component,
@@ -460,6 +486,7 @@ papi_vector_t _cudahook_vector = {
     .reset = reset_set,
     .stop = stop_set,
     .ctl = set_option,
+    .set_overflow = set_overflow,
     .set_domain = set_domain,
     .ntv_enum_events = ntv_enum_events,
     .ntv_name_to_code = ntv_name_to_code,

@@ -235,9 +235,34 @@ static void limits(void)
     tap_ok(PAPI_stop(set, values) == PAPI_OK && values[511] == 512, "and reads them all");
     int code;
     tap_require(PAPI_event_name_to_code("cudahook:::e__1", &code) == PAPI_OK);
-    tap_ok(PAPI_overflow(set, code, 10, 0, on_overflow) != PAPI_OK, "overflow is refused");
+    tap_equal(PAPI_overflow(set, code, 10, 0, on_overflow), PAPI_ENOSUPP, "overflow is refused");
+    tap_ok(PAPI_start(set) == PAPI_OK && PAPI_stop(set, values) == PAPI_OK,
+           "and the set still counts");
+    tap_require(PAPI_overflow(set, code, 10, PAPI_OVERFLOW_FORCE_SW, on_overflow) == PAPI_OK);
+    tap_equal(PAPI_start(set), PAPI_ENOSUPP, "overflow in software is refused at the start");
+    tap_require(PAPI_overflow(set, code, 0, PAPI_OVERFLOW_FORCE_SW, on_overflow) == PAPI_OK);
+    tap_ok(PAPI_start(set) == PAPI_OK && PAPI_stop(set, values) == PAPI_OK,
+           "until it is taken back");
     PAPI_option_t option = {.domain = {.eventset = set, .domain = PAPI_DOM_ALL}};
     tap_equal(PAPI_set_opt(PAPI_DOMAIN, &option), PAPI_OK, "any domain is accepted");
+    discard(set);
+}
+
+static void multiplexing(void)
+{
+    int set = PAPI_NULL;
+    long long values[2] = {0};
+    tap_require(PAPI_multiplex_init() == PAPI_OK && PAPI_create_eventset(&set) == PAPI_OK &&
+                PAPI_assign_eventset_component(set, PAPI_get_component_index("cudahook")) ==
+                    PAPI_OK);
+    tap_ok(PAPI_set_multiplex(set) == PAPI_OK &&
+               PAPI_add_named_event(set, "cudahook:::e__1") == PAPI_OK &&
+               PAPI_add_named_event(set, "cudahook:::e__2") == PAPI_OK &&
+               PAPI_start(set) == PAPI_OK,
+           "a multiplexed set takes events, and starts");
+    ticks++;
+    tap_ok(PAPI_stop(set, values) == PAPI_OK && values[0] == 1 && values[1] == 2,
+           "and its values are whole, not estimates");
     discard(set);
 }
 
@@ -279,6 +304,7 @@ int main(void)
         if (round == 2) {
             random_edits();
             limits();
+            multiplexing();
             failures();
         }
         tap_require(PAPI_start(set_of(1)) == PAPI_OK);
