@@ -22,10 +22,26 @@ cupti_works_here() {
     ((version < 130200)) || [[ -e /dev/nvidiactl || -e /dev/dxg ]]
 }
 
+# Prints the CUDA version that the driver is for, or nothing if there is no driver.
+driver_version() {
+    nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: *\([0-9.]*\).*/\1/p' || true
+}
+
+warn_of_driver() {
+    local driver
+    driver=$(driver_version)
+    case $driver in
+    [0-9].* | 1[01].* | 12.[0-4])
+        say "This machine's driver is for CUDA $driver, and counting needs 12.5 or later. The build" \
+            "goes on, but can only list and plan here until the driver is R555 or later"
+        ;;
+    esac
+}
+
 # Prints the newest toolkit version to install: CUPTI must not be newer than the driver.
 newest_toolkit() {
     local driver
-    driver=$(nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: *\([0-9.]*\).*/\1/p') || true
+    driver=$(driver_version)
     case $driver in
     11.* | 12.[0-5]) echo 12.6 ;;
     12.* | 13.[0-2]) echo "$driver" ;;
@@ -57,6 +73,7 @@ warn_of_cupti() {
 # Sets `cuda`.
 find_cuda() {
     local nvcc last_resort=""
+    warn_of_driver
     if [[ ${CUDA_HOME-} ]]; then
         cuda=$(in_folder "$caller_folder" realpath -ms "$CUDA_HOME")
         is_toolkit "$cuda" ||

@@ -6,7 +6,10 @@ tests_fake_launcher_LDADD = $(FAKE_PROGRAM)
 tests_fake_launcher_LDFLAGS = $(FAKE_WRAPS) -Wl,--wrap=ch_tracing_attach,--wrap=ch_buffers_collect
 
 install_scripts += tests/command/completion.sh tests/command/lists.sh \
-	tests/command/passing_through.sh
+	tests/command/old_driver.sh tests/command/passing_through.sh
+check_LTLIBRARIES += tests/command/libold_driver.la
+tests_command_libold_driver_la_SOURCES = tests/command/old_driver.c
+tests_command_libold_driver_la_LDFLAGS = -module -avoid-version -rpath /nowhere
 EXTRA_DIST += tests/command/common.sh tests/command/interrupt.py
 
 if WITH_PAPI

@@ -56,12 +56,25 @@ static void check_library(void)
              CH_WITH_TRACE ? "on" : "off", CH_WITH_SASS ? "on" : "off");
 }
 
+/* Every counted launch is waited for with cuCtxRecordEvent, which came with CUDA 12.5. */
+static ch_status try_driver(int *count, int *version)
+{
+    enum { CUDA_12_5 = 12050 };
+    CH_TRY(ch_device_count(count));
+    CH_TRY(CH_DRIVER(cuDriverGetVersion, version));
+    if (*version < CUDA_12_5)
+        return ch_fail(CH_ENOSUPPORT,
+                       "it is for CUDA %d.%d, and counting needs 12.5 or later: update it to R555 "
+                       "or later, or load NVIDIA's cuda-compat libraries",
+                       *version / 1000, *version % 1000 / 10);
+    return CH_OK;
+}
+
 static int check_driver(void)
 {
     int count = 0, version = 0;
-    if (!check("driver", ch_device_count(&count)))
+    if (!check("driver", try_driver(&count, &version)))
         return 0;
-    (void)CH_DRIVER_RAW(cuDriverGetVersion, &version);
     pass("driver", "for CUDA %d.%d, with %d GPU%s", version / 1000, version % 1000 / 10, count,
          count == 1 ? "" : "s");
     return count;
@@ -128,7 +141,7 @@ int ch_command_doctor(int argc, char **argv)
     for (int ordinal = 0; has_cupti && ordinal < devices; ordinal++)
         check_permission(ordinal);
     if (!devices || !has_cupti)
-        printf("skipped  %-11s cannot be tried without a GPU and CUPTI\n", "permission");
+        printf("skipped  %-11s cannot be tried without a working driver and CUPTI\n", "permission");
     check_papi();
     return ch_option_finish_output() == EXIT_SUCCESS && !problems ? EXIT_SUCCESS : EXIT_FAILURE;
 }
