@@ -3,6 +3,8 @@ libengine_la_SOURCES += \
 	src/replay/arrays.h \
 	src/replay/backup.c \
 	src/replay/backup.h \
+	src/replay/barriers.c \
+	src/replay/barriers.h \
 	src/replay/checkpoint.c \
 	src/replay/context.c \
 	src/replay/context.h \

@@ -1,6 +1,7 @@
 #include "replay/cubins.h"
 
 #include "base/hash.h"
+#include "replay/barriers.h"
 
 #include <elf.h>
 #include <pthread.h>
@@ -80,6 +81,21 @@ static ch_status add_symbol(struct ch_cubin *cubin, const struct image *image,
     return CH_OK;
 }
 
+/* A kernel's .nv.info.SYMBOL section has the index of its code in sh_info. */
+static void note_barriers(const struct image *image)
+{
+    static const char prefix[] = ".nv.info.";
+    Elf64_Shdr info, text;
+    for (size_t i = 0; i < image->header.e_shnum && read_section(image, i, &info); i++) {
+        const char *name = string_at(image, image->header.e_shstrndx, info.sh_name);
+        if (starts_with(name, prefix) && info.sh_offset <= image->size &&
+            info.sh_size <= image->size - info.sh_offset &&
+            read_section(image, info.sh_info, &text))
+            ch_barriers_note(name + strlen(prefix), (const uint8_t *)image->bytes + info.sh_offset,
+                             info.sh_size, text.sh_flags);
+    }
+}
+
 static bool parse(struct ch_cubin *cubin, struct image *image)
 {
     if (!read_at(image, 0, &image->header, sizeof image->header) ||
@@ -96,6 +112,7 @@ static bool parse(struct ch_cubin *cubin, struct image *image)
                 CH_OK)
             return false;
     }
+    note_barriers(image);
     return true;
 }
 
@@ -151,8 +168,10 @@ void ch_cubins_remove(CUcontext context, uint32_t id)
 void ch_cubins_forget(CUcontext context)
 {
     remove_matching(context, NULL);
-    if (!context)
+    if (!context) {
         heap_used = false;
+        ch_barriers_forget();
+    }
 }
 
 static bool defines(const struct ch_cubin *cubin, uint64_t hash)

@@ -1,5 +1,10 @@
 # The tests of `cudahook run`, `list`, `plan` and `doctor`.
-unit_tests += tests/unit/occupancy
+unit_tests += tests/unit/barriers tests/unit/occupancy
+EXTRA_tests_unit_barriers_DEPENDENCIES = tests/unit/barrier_kernels.cubin
+EXTRA_DIST += tests/unit/barrier_kernels.cu
+CLEANFILES += tests/unit/barrier_kernels.cubin
+tests/unit/barrier_kernels.cubin: tests/unit/barrier_kernels.cu
+	$(nvcc_verbose)$(MKDIR_P) $(@D) && $(NVCC) $(NVCCFLAGS) -arch=sm_90 -cubin -o $@ $<
 
 fake_tests += tests/fake/launcher
 tests_fake_launcher_LDADD = $(FAKE_PROGRAM)
