@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "launcher/devices.h"
 #include "occupancy/occupancy.h"
+#include "replay/barriers.h"
 #include "store/writer.h"
 #include "vendor/activity.h"
 #include "vendor/queries.h"
@@ -55,7 +56,8 @@ struct ch_kernel_shape ch_describe_shape(const struct ch_offer *offer)
         .registers = (uint32_t)attribute(launch, CU_FUNC_ATTRIBUTE_NUM_REGS, 0),
         .static_shared_bytes = (uint32_t)attribute(launch, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 0),
         .dynamic_shared_bytes = config->sharedMemBytes,
-        .local_bytes = (uint32_t)launch->kernel->local_bytes};
+        .local_bytes = (uint32_t)launch->kernel->local_bytes,
+        .barriers_plus_one = ch_barriers_plus_one(launch->kernel->symbol)};
     find_cluster(launch, shape.cluster);
     return shape;
 }
@@ -78,7 +80,7 @@ static struct ch_stored_occupancy heed_cache_config(const struct ch_offer *offer
         if (guess.blocks_per_sm == (uint32_t)blocks)
             return guess;
     }
-    /* What is left is the SM's barriers, which lower the number of blocks that it can hold. */
+    /* What is left is barriers that were not known, which lower the blocks that an SM can hold. */
     occupancy.percent *= (double)blocks / occupancy.blocks_per_sm;
     occupancy.warps_per_sm = occupancy.warps_per_sm / occupancy.blocks_per_sm * (uint32_t)blocks;
     occupancy.blocks_per_sm = occupancy.limits[CH_LIMITER_BLOCKS] = (uint32_t)blocks;

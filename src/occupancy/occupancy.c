@@ -1,5 +1,7 @@
 #include "occupancy/occupancy.h"
 
+#include "base/vector.h"
+
 #include <cuda_occupancy.h>
 #include <stdbool.h>
 
@@ -8,18 +10,29 @@ enum { SHARED_BYTES_WITHOUT_OPT_IN = 48 << 10, RESERVED_SHARED_BYTES = 1 << 10 }
 /* The records may come from a damaged file, and the calculator multiplies in ints. */
 static bool is_plausible(const struct ch_record_device *device, const struct ch_kernel_shape *shape)
 {
-    enum { MOST_THREADS = 1 << 12, MOST_REGISTERS = 1 << 10, MOST_BYTES = 1 << 24 };
+    enum {
+        MOST_THREADS = 1 << 12,
+        MOST_REGISTERS = 1 << 10,
+        MOST_BYTES = 1 << 24,
+        MOST_BARRIERS = 16
+    };
     double threads = (double)shape->block[0] * shape->block[1] * shape->block[2];
     return device && device->warp_size == 32 && device->max_threads_per_sm >= device->warp_size &&
            device->max_threads_per_sm <= MOST_THREADS && device->registers_per_sm <= MOST_BYTES &&
            device->shared_bytes_per_sm <= MOST_BYTES && threads <= MOST_THREADS &&
            shape->registers <= MOST_REGISTERS && shape->static_shared_bytes <= MOST_BYTES &&
-           shape->dynamic_shared_bytes <= MOST_BYTES;
+           shape->dynamic_shared_bytes <= MOST_BYTES &&
+           shape->barriers_plus_one <= MOST_BARRIERS + 1;
+}
+
+uint32_t ch_occupancy_reserved_shared_bytes(const struct ch_record_device *device)
+{
+    return device->major >= 8 ? RESERVED_SHARED_BYTES : 0;
 }
 
 static cudaOccDeviceProp properties_of(const struct ch_record_device *device)
 {
-    size_t reserved = device->major >= 8 ? RESERVED_SHARED_BYTES : 0;
+    size_t reserved = ch_occupancy_reserved_shared_bytes(device);
     return (cudaOccDeviceProp){.computeMajor = (int)device->major,
                                .computeMinor = (int)device->minor,
                                .maxThreadsPerBlock = (int)device->max_threads_per_block,
@@ -51,7 +64,8 @@ struct ch_stored_occupancy ch_occupancy_of_launch(const struct ch_record_device 
                                     .sharedSizeBytes = shape->static_shared_bytes,
                                     .shmemLimitConfig = FUNC_SHMEM_LIMIT_OPTIN,
                                     .maxDynamicSharedSizeBytes = shape->dynamic_shared_bytes,
-                                    .numBlockBarriers = 1};
+                                    .numBlockBarriers =
+                                        (int)CH_MAX(shape->barriers_plus_one, 1) - 1};
     uint32_t threads = shape->block[0] * shape->block[1] * shape->block[2];
     cudaOccResult result = {0};
     if (cudaOccMaxActiveBlocksPerMultiprocessor(
@@ -68,7 +82,8 @@ struct ch_stored_occupancy ch_occupancy_of_launch(const struct ch_record_device 
         .limits = {[CH_LIMITER_BLOCK_SIZE] = limit_of(result.blockLimitWarps),
                    [CH_LIMITER_REGISTERS] = limit_of(result.blockLimitRegs),
                    [CH_LIMITER_SHARED_MEMORY] = limit_of(result.blockLimitSharedMem),
-                   [CH_LIMITER_BLOCKS] = limit_of(result.blockLimitBlocks)}};
+                   [CH_LIMITER_BLOCKS] =
+                       limit_of(CH_MIN(result.blockLimitBlocks, result.blockLimitBarriers))}};
 }
 
 /* The driver sets an SM up with no more shared memory than the blocks need, so the size that the

@@ -153,8 +153,8 @@ struct ch_kernel_shape {
     uint32_t grid[3], block[3];
     uint32_t cluster[3]; /* 0 with no cluster */
     uint32_t registers, static_shared_bytes, dynamic_shared_bytes;
-    uint32_t local_bytes; /* a thread */
-    uint32_t reserved;
+    uint32_t local_bytes;       /* a thread */
+    uint32_t barriers_plus_one; /* those that a block uses; 0 if that is not known */
 };
 
 enum ch_cache_config { CH_CACHE_NONE, CH_CACHE_SHARED, CH_CACHE_L1, CH_CACHE_EQUAL };

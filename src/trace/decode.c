@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/vector.h"
+#include "replay/barriers.h"
 #include "store/writer.h"
 #include "trace/accounts.h"
 #include "trace/graph_transfers.h"
@@ -167,6 +168,7 @@ static struct ch_kernel_shape shape_of(const kernel_activity *activity, const ch
         .static_shared_bytes = activity->staticSharedMemory,
         .dynamic_shared_bytes = activity->dynamicSharedMemory,
         .local_bytes = CH_MAX(activity->localMemoryPerThread, asked),
+        .barriers_plus_one = ch_barriers_plus_one(text),
     };
 }
 

@@ -55,6 +55,20 @@ static void check_traced(const struct example *example, uint32_t shared_config_k
     check("traced", example, ch_occupancy_of_kernel(&h100, &kernel));
 }
 
+/* An SM has 64 barriers. */
+static void check_barriers(void)
+{
+    static const struct example five = {"5 barriers",      128, 32, 0, 0, CH_NO_CARVEOUT, 12,
+                                        {16, 16, 228, 12}, 75};
+    static const struct example all = {"16 barriers",    128, 32, 0, 0, CH_NO_CARVEOUT, 4,
+                                       {16, 16, 228, 4}, 25};
+    struct ch_record_kernel kernel = {.shape = shape_of(&five)};
+    kernel.shape.barriers_plus_one = 6;
+    check("launched", &five, ch_occupancy_of_launch(&h100, &kernel.shape, CH_NO_CARVEOUT));
+    kernel.shape.barriers_plus_one = 17;
+    check("traced", &all, ch_occupancy_of_kernel(&h100, &kernel));
+}
+
 int main(void)
 {
     for (size_t i = 0; i < CH_COUNT_OF(examples); i++) {
@@ -62,6 +76,7 @@ int main(void)
         check("launched", &examples[i],
               ch_occupancy_of_launch(&h100, &shape, examples[i].carveout));
     }
+    check_barriers();
     check_traced(&examples[0], 8); /* just enough for its blocks, and so no limiter */
     check_traced(&examples[6], 228);
     check_traced(&examples[8], 64);
