@@ -122,7 +122,7 @@ def test_text(folder):
         "a weighted ratio": r" ~19 +achieved_occupancy, percent \(10 to 20 a launch\)",
         "a partial sum": r"1 of 4 launches of +#1 sampled\n +10,000,000\* flop_count_sp",
         "what the marks mean": r"~ the launches' ratios, weighted.*\n +\* covers only some",
-        "the filter": r"! Only some launches were selected: --per-class 1",
+        "the filter": r"! 6 of 9 launches matched --per-class 1",
         "occupancy": r"50.0% +~19.0% +8 +256 +64 +0 B +registers.*\n.*grid is too small",
         "the roofline": r"fp32 +400 Gflop/s +2 +20.0% +memory +#2 uneven",
         "bandwidth": r"4.00 MB +20.0 GB/s +htod, pinned",

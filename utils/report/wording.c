@@ -155,6 +155,27 @@ static void warn_incomplete(const struct ch_run *run, struct listener listener)
              count > 1 ? ch_say(", like %zu more,", count - 1).text : "");
 }
 
+static void tell_matches(const struct ch_run *run, const char *filter, struct listener listener)
+{
+    uint64_t matched = 0, all = 0;
+    for (size_t i = 0; i < run->processes.count; i++) {
+        const struct ch_process *process = &run->processes.items[i];
+        if (process->filter && !strcmp(process->filter, filter)) {
+            matched += process->counts[CH_RECORD_LAUNCH];
+            all += process->counts[CH_RECORD_KERNEL];
+        }
+    }
+    /* A run with no timeline knows nothing of the launches that were passed over. */
+    if (all && all >= matched)
+        tell(listener, "%s of %" PRIu64 " launches matched %s.",
+             matched ? ch_say("%" PRIu64, matched).text : "None", all, filter);
+    else if (matched)
+        tell(listener, "%" PRIu64 " launch%s matched %s.", matched, matched == 1 ? "" : "es",
+             filter);
+    else
+        tell(listener, "No launch matched %s.", filter);
+}
+
 static void warn_filters(const struct ch_run *run, struct listener listener)
 {
     for (size_t i = 0; i < run->processes.count; i++) {
@@ -164,7 +185,7 @@ static void warn_filters(const struct ch_run *run, struct listener listener)
             is_new = !run->processes.items[j].filter ||
                      strcmp(filter, run->processes.items[j].filter) != 0;
         if (is_new)
-            tell(listener, "Only some launches were selected: %s.", filter);
+            tell_matches(run, filter, listener);
     }
 }
 
