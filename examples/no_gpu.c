@@ -40,7 +40,7 @@ bool show_catalogue(const char *chip)
     while (PAPI_enum_cmp_event(&code, PAPI_ENUM_EVENTS, component) == PAPI_OK);
 
     printf("PAPI lists %d events for %s, such as:\n", count, chip);
-    return describe("dram__bytes_read") && describe("lts__t_sector_hit_rate") &&
+    return describe("lts__t_bytes") && describe("lts__t_sector_hit_rate") &&
            describe("smsp__inst_executed");
 }
 

@@ -45,6 +45,11 @@ ch_status ch_code_of_name(const char *name, uint32_t *code)
 {
     const struct ch_event *event;
     CH_TRY(ch_event_lookup(name, &event));
+    if (event->source == CH_SOURCE_LAUNCH)
+        return ch_fail(
+            CH_ENOEVENT,
+            "%s describes one launch, and an event set covers many: ask `cudahook run` for it",
+            event->name);
     pthread_mutex_lock(&lock);
     ch_status status = assign_code(event, code);
     pthread_mutex_unlock(&lock);
@@ -119,7 +124,8 @@ ch_status ch_code_count(size_t *count)
     const struct ch_catalogue *catalogue;
     CH_TRY(ch_catalogue_of_device(0, &catalogue));
     pthread_mutex_lock(&lock);
-    ch_status status = listing.names ? CH_OK : ch_listing_create(catalogue, &listing);
+    ch_status status =
+        listing.names ? CH_OK : ch_listing_create(catalogue, CH_FOR_EVENT_SETS, &listing);
     *count = listing.count;
     pthread_mutex_unlock(&lock);
     return status;

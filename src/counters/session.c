@@ -30,45 +30,84 @@ void ch_session_abandon(struct ch_session *session)
     ch_error_set("%s", cause);
 }
 
+static void disable(struct ch_session *session)
+{
+    CH_CUPTI_PARAMS(CUpti_RangeProfiler_Disable_Params, request,
+                    .pRangeProfilerObject = session->object);
+    session->object = NULL;
+    (void)CH_CUPTI_RAW(cuptiRangeProfilerDisable, &request);
+}
+
 void ch_session_release(struct ch_session *session)
 {
     if (session->object) {
         ch_session_abandon(session);
-        CH_CUPTI_PARAMS(CUpti_RangeProfiler_Disable_Params, disable,
-                        .pRangeProfilerObject = session->object);
-        (void)CH_CUPTI_RAW(cuptiRangeProfilerDisable, &disable);
+        disable(session);
     }
     ch_session_forget(session);
+}
+
+static uint8_t *image_of(const struct ch_session *session, size_t part)
+{
+    return session->image + session->table.offsets[part];
 }
 
 static ch_status clear_image(struct ch_session *session)
 {
     CH_CUPTI_PARAMS(CUpti_RangeProfiler_CounterDataImage_Initialize_Params, clear,
-                    .pRangeProfilerObject = session->object, .counterDataSize = session->image_size,
-                    .pCounterData = session->image);
+                    .pRangeProfilerObject = session->object,
+                    .counterDataSize = session->table.sizes[session->part],
+                    .pCounterData = image_of(session, session->part));
     return CH_CUPTI(cuptiRangeProfilerCounterDataImageInitialize, &clear);
 }
 
-static ch_status configure(struct ch_session *session, const struct ch_plan *plan)
+/* The counter data may move, so CUPTI must not have been given it since it was last disabled. */
+static ch_status make_room(struct ch_session *session, size_t size)
 {
+    enum { ALIGNMENT = 64 };
+    struct ch_image_table *table = &session->table;
+    if (size == table->sizes[session->part])
+        return CH_OK;
+    size_t head = session->plan->part_count > 1 ? sizeof *table : 0;
+    size_t offset = (CH_MAX(session->image_size, head) + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    uint8_t *image = calloc(offset + size, 1);
+    if (!image)
+        return ch_fail_memory();
+    if (session->image)
+        memcpy(image, session->image, session->image_size);
+    free(session->image);
+    table->offsets[session->part] = offset;
+    table->sizes[session->part] = size;
+    session->image = memcpy(image, table, head);
+    session->image_size = offset + size;
+    return CH_OK;
+}
+
+/* Sets CUPTI up for the session's part. */
+static ch_status enable(struct ch_session *session)
+{
+    const struct ch_plan_part *part = &session->plan->parts[session->part];
+    CH_CUPTI_PARAMS(CUpti_RangeProfiler_Enable_Params, request, .ctx = session->context);
+    CH_TRY(CH_CUPTI(cuptiRangeProfilerEnable, &request));
+    session->object = request.pRangeProfilerObject;
     CH_CUPTI_PARAMS(CUpti_RangeProfiler_GetCounterDataSize_Params, size,
-                    .pRangeProfilerObject = session->object, .pMetricNames = plan->metrics,
-                    .numMetrics = plan->metric_count, .maxNumOfRanges = session->capacity,
+                    .pRangeProfilerObject = session->object, .pMetricNames = part->metrics,
+                    .numMetrics = part->metric_count, .maxNumOfRanges = session->capacity,
                     .maxNumRangeTreeNodes = (uint32_t)session->capacity);
     CH_TRY(CH_CUPTI(cuptiRangeProfilerGetCounterDataSize, &size));
     if (!size.counterDataSize)
         return ch_fail(CH_EVENDOR, "CUPTI wants no room for the counter data");
-    session->image_size = size.counterDataSize;
-    session->image = calloc(session->image_size, 1);
-    session->config = malloc(plan->config_size); /* CUPTI keeps the pointer, and the plan may go */
-    if (!session->image || !session->config)
+    CH_TRY(make_room(session, size.counterDataSize));
+    free(session->config);
+    session->config = malloc(part->config_size); /* CUPTI keeps the pointer, and the plan may go */
+    if (!session->config)
         return ch_fail_memory();
-    memcpy(session->config, plan->config, plan->config_size);
+    memcpy(session->config, part->config, part->config_size);
     CH_TRY(clear_image(session));
     CH_CUPTI_PARAMS(CUpti_RangeProfiler_SetConfig_Params, config,
-                    .pRangeProfilerObject = session->object, .configSize = plan->config_size,
-                    .pConfig = session->config, .counterDataImageSize = session->image_size,
-                    .pCounterDataImage = session->image,
+                    .pRangeProfilerObject = session->object, .configSize = part->config_size,
+                    .pConfig = session->config, .counterDataImageSize = size.counterDataSize,
+                    .pCounterDataImage = image_of(session, session->part),
                     .range = session->per_kernel ? CUPTI_AutoRange : CUPTI_UserRange,
                     .replayMode = CUPTI_UserReplay, .maxRangesPerPass = session->capacity,
                     .numNestingLevels = 1, .minNestingLevel = 1, .targetNestingLevel = 1);
@@ -99,19 +138,39 @@ ch_status ch_session_prepare(struct ch_session *session, CUcontext context,
                              const struct ch_plan *plan, bool per_kernel, size_t ranges)
 {
     bool reuse = is_reusable(session, plan, per_kernel, ranges);
+    if (!reuse) {
+        /* CUPTI accepts a second configuration, but then counts with the first one's mode. */
+        ch_session_release(session);
+        *session = (struct ch_session){.context = context,
+                                       .plan_id = plan->id,
+                                       .per_kernel = per_kernel,
+                                       .capacity = capacity_for(plan, ranges)};
+    }
+    session->plan = plan;
+    session->parts_left = plan->part_count - 1;
+    session->has_all_passes = false;
     session->is_spent = true;
-    if (reuse)
-        return clear_image(session);
-    /* CUPTI accepts a second configuration, but then counts with the first one's mode. */
-    ch_session_release(session);
-    CH_CUPTI_PARAMS(CUpti_RangeProfiler_Enable_Params, enable, .ctx = context);
-    CH_TRY(CH_CUPTI(cuptiRangeProfilerEnable, &enable));
-    *session = (struct ch_session){.object = enable.pRangeProfilerObject,
-                                   .plan_id = plan->id,
-                                   .per_kernel = per_kernel,
-                                   .capacity = capacity_for(plan, ranges),
-                                   .is_spent = true};
-    return configure(session, plan);
+    return reuse ? clear_image(session) : enable(session);
+}
+
+static ch_status decode(struct ch_session *session)
+{
+    CH_CUPTI_PARAMS(CUpti_RangeProfiler_DecodeData_Params, request,
+                    .pRangeProfilerObject = session->object);
+    CH_TRY(CH_CUPTI(cuptiRangeProfilerDecodeData, &request));
+    return request.numOfRangeDropped
+               ? ch_fail(CH_EVENDOR, "CUPTI returned fewer ranges than were run")
+               : CH_OK;
+}
+
+static ch_status begin_next_part(struct ch_session *session)
+{
+    CH_TRY(decode(session));
+    disable(session);
+    session->part = (session->part + 1) % session->plan->part_count;
+    session->parts_left--;
+    session->has_all_passes = false;
+    return enable(session);
 }
 
 /* Before CUDA 13, CUPTI makes a range for each kernel only inside one that is pushed. */
@@ -139,6 +198,8 @@ static ch_status pop_range(struct ch_session *session)
 
 ch_status ch_session_start(struct ch_session *session)
 {
+    if (session->has_all_passes && session->parts_left)
+        CH_TRY(begin_next_part(session));
     CH_CUPTI_PARAMS(CUpti_RangeProfiler_Start_Params, start,
                     .pRangeProfilerObject = session->object);
     CH_TRY(CH_CUPTI(cuptiRangeProfilerStart, &start));
@@ -178,20 +239,25 @@ ch_status ch_session_stop(struct ch_session *session)
     return CH_OK;
 }
 
-ch_status ch_session_collect(struct ch_session *session, size_t ranges)
+static ch_status check_ranges(const struct ch_session *session, size_t part, size_t ranges)
 {
-    if (!session->has_all_passes)
-        return ch_fail(CH_EVENDOR, "CUPTI wanted more passes than it had planned");
-    CH_CUPTI_PARAMS(CUpti_RangeProfiler_DecodeData_Params, decode,
-                    .pRangeProfilerObject = session->object);
-    CH_TRY(CH_CUPTI(cuptiRangeProfilerDecodeData, &decode));
     CH_CUPTI_PARAMS(CUpti_RangeProfiler_GetCounterDataInfo_Params, info,
-                    .pCounterDataImage = session->image,
-                    .counterDataImageSize = session->image_size);
+                    .pCounterDataImage = image_of(session, part),
+                    .counterDataImageSize = session->table.sizes[part]);
     CH_TRY(CH_CUPTI(cuptiRangeProfilerGetCounterDataInfo, &info));
-    if (decode.numOfRangeDropped || info.numTotalRanges != ranges)
+    if (info.numTotalRanges != ranges)
         return ch_fail(CH_EVENDOR, "CUPTI returned %s ranges than were run",
                        info.numTotalRanges > ranges ? "more" : "fewer");
+    return CH_OK;
+}
+
+ch_status ch_session_collect(struct ch_session *session, size_t ranges)
+{
+    if (!session->has_all_passes || session->parts_left)
+        return ch_fail(CH_EVENDOR, "CUPTI wanted more passes than it had planned");
+    CH_TRY(decode(session));
+    for (size_t part = 0; part < CH_MAX_PLAN_PARTS && session->table.sizes[part]; part++)
+        CH_TRY(check_ranges(session, part, ranges));
     session->is_spent = false;
     return CH_OK;
 }

@@ -5,6 +5,10 @@
  *
  * The session is kept between rounds, and holds the GPU's counters from its first start until it is
  * released. Every function but prepare waits for the device.
+ *
+ * A plan of several parts looks the same from outside. When a part has had its passes, the next
+ * start sets CUPTI up anew for the next part. That is slow, so a round begins with the part that
+ * the last one ended with.
  */
 #ifndef CH_SESSION_H
 #define CH_SESSION_H
@@ -14,12 +18,16 @@
 
 struct ch_session {
     CUpti_RangeProfiler_Object *object;
+    CUcontext context;
     uint64_t plan_id;
+    const struct ch_plan *plan; /* good only during a round */
+    size_t part, parts_left; /* the one that `object` is set up for; those after it in this round */
     bool per_kernel; /* CUPTI makes a range of each kernel; otherwise we push and pop them */
     size_t capacity; /* in ranges */
     unsigned oversized_rounds;
-    uint8_t *config, *image;
+    uint8_t *config, *image; /* the image is the plan's counter data, of all its parts */
     size_t image_size;
+    struct ch_image_table table;
     unsigned pushed; /* in this pass */
     bool is_started, is_pushed, has_outer_range, has_all_passes;
     bool is_spent; /* a round was begun and not collected, so it must be set up anew */

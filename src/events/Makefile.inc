@@ -6,8 +6,16 @@ libengine_la_SOURCES += \
 	src/events/catalogue.h \
 	src/events/event.c \
 	src/events/event.h \
+	src/events/facts.def \
+	src/events/facts.h \
 	src/events/formula.c \
 	src/events/formula.h \
+	src/events/formulas.def \
+	src/events/groups.c \
+	src/events/groups.def \
+	src/events/groups.h \
+	src/events/hints.c \
+	src/events/hints.h \
 	src/events/listing.c \
 	src/events/listing.h \
 	src/events/metric.c \

@@ -1,4 +1,4 @@
-/* The names that are not CUPTI's: bookkeeping, trace events, and nvprof's. */
+/* The names that are not CUPTI's: cudahook's own, nvprof's, and the facts of a launch. */
 #ifndef CH_BUILTIN_H
 #define CH_BUILTIN_H
 
@@ -10,9 +10,10 @@ struct ch_builtin {
     const char *note; /* the description; for an nvprof name, what its formula does not say */
     enum ch_event_source source;
     int field;
-    /* For an nvprof name: the first that the chip can count is used. None if it has no equivalent.
-     */
-    const char *formulas[2];
+    bool is_nvprofs;
+    /* The first that the chip can count is used. A formula may name another of these events, if
+     * that one's formulas name only metrics. There is none if nvprof's name has no equivalent. */
+    const char *formulas[5];
 };
 
 extern const struct ch_builtin ch_builtins[];
@@ -27,7 +28,7 @@ unsigned ch_builtin_qualifiers(const struct ch_builtin *builtin);
 /* Fails if no chip has the event, or this build has not. */
 ch_status ch_builtin_check(const struct ch_builtin *builtin);
 
-/* Picks the formula of an nvprof name for a chip. */
+/* Picks the formula of an event of CH_SOURCE_COUNTERS for a chip. */
 ch_status ch_builtin_compile(const struct ch_builtin *builtin, const struct ch_catalogue *catalogue,
                              struct ch_formula **formula, const char **text);
 

@@ -83,7 +83,9 @@ static ch_status fill(struct ch_catalogue *catalogue, const char *chip)
     CH_TRY(spell_chip(chip, &catalogue->chip));
     CH_CUPTI_PARAMS(CUpti_Profiler_Host_Initialize_Params, host, .pChipName = catalogue->chip,
                     .profilerType = CUPTI_PROFILER_TYPE_RANGE_PROFILER);
-    CH_TRY(CH_CUPTI(cuptiProfilerHostInitialize, &host));
+    if (CH_CUPTI(cuptiProfilerHostInitialize, &host) != CH_OK)
+        return ch_fail(CH_ENOSUPPORT, "this CUPTI has no metrics for %s (%s)", catalogue->chip,
+                       ch_error_text());
     catalogue->host = host.pHostObject;
     for (int type = 0; type < CH_METRIC_TYPE_COUNT; type++)
         CH_TRY(read_metrics(catalogue, (enum ch_metric_type)type));
@@ -140,7 +142,12 @@ ch_status ch_catalogue_of_device(int ordinal, const struct ch_catalogue **catalo
     const char *chip = ch_setting_text(CH_SETTING_CHIP);
     if (!*chip)
         CH_TRY(ch_device_chip(ordinal, &chip));
-    return ch_catalogue_open(chip, catalogue);
+    ch_status status = ch_catalogue_open(chip, catalogue);
+    if (status == CH_EINVAL && !*ch_setting_text(CH_SETTING_CHIP))
+        return ch_fail(CH_ENOSUPPORT,
+                       "%s is older than device %d, a %s: use the CUPTI of a newer toolkit",
+                       ch_cupti_path(), ordinal, chip);
+    return status;
 }
 
 size_t ch_metric_base_length(const char *name)

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/map.h"
 #include "events/builtin.h"
+#include "events/hints.h"
 #include "events/metric.h"
 #include "events/name.h"
 #include "events/plan.h"
@@ -39,11 +40,23 @@ bool ch_event_name_is_ours(const char *name)
     return (is_metric && (!name[length] || name[length] == ':')) || ch_builtin_find(name);
 }
 
+/* The facts of a launch look like metrics, but are in no catalogue. */
+static bool is_like_a_fact(const char *stem)
+{
+    return !strncasecmp(stem, "launch__", strlen("launch__")) ||
+           !strncasecmp(stem, "device__", strlen("device__"));
+}
+
 static ch_status fail_foreign(const char *stem)
 {
     struct ch_suggestions nearest = {.word = stem};
     for (size_t i = 0; i < ch_builtin_count; i++)
         ch_suggestions_offer(&nearest, ch_builtins[i].name);
+    if (is_like_a_fact(stem) && (!nearest.count || nearest.best[0].distance > 2))
+        return ch_fail(CH_ENOEVENT,
+                       "%s is not among the facts of a launch or a device that cudahook knows: "
+                       "`cudahook list %.8s` shows those",
+                       stem, stem);
     return ch_fail(CH_ENOEVENT, "unknown event \"%s\": %s", stem, ch_suggestions_text(&nearest));
 }
 
@@ -80,9 +93,14 @@ static ch_status resolve_metric(const struct ch_name *name, struct entry *entry)
 
 static ch_status resolve(struct entry *entry)
 {
+    const char *hint = ch_hint_for(entry->name);
+    if (hint)
+        return ch_fail(CH_ENOEVENT, "%.255s %s", entry->name, hint);
     struct ch_name name;
     ch_status parsed = ch_name_parse(entry->name, &name);
-    if (strlen(entry->name) <= CH_MAX_EVENT_NAME && !ch_event_name_is_ours(entry->name))
+    const struct ch_builtin *builtin = ch_builtin_find(name.stem);
+    if (strlen(entry->name) <= CH_MAX_EVENT_NAME && !builtin &&
+        (!ch_event_name_is_ours(entry->name) || is_like_a_fact(name.stem)))
         return fail_foreign(name.stem);
     CH_TRY(parsed);
     entry->event = (struct ch_event){.name = entry->name,
@@ -90,10 +108,10 @@ static ch_status resolve(struct entry *entry)
                                      .device = name.device,
                                      .scale = name.scale,
                                      .as_double = name.as_double};
-    const struct ch_builtin *builtin = ch_builtin_find(name.stem);
     CH_TRY(builtin ? resolve_builtin(builtin, &name, entry) : resolve_metric(&name, entry));
     entry->event.formula = entry->formula;
-    entry->event.is_ratio = entry->formula && !entry->formula->is_additive;
+    entry->event.is_ratio =
+        entry->formula ? !entry->formula->is_additive : entry->event.source == CH_SOURCE_LAUNCH;
     return CH_OK;
 }
 
@@ -134,17 +152,14 @@ ch_status ch_event_lookup(const char *name, const struct ch_event **event)
     return status == CH_OK && !*event ? ch_fail_memory() : status;
 }
 
-/* Planning takes milliseconds, so it is tried this early only for the metrics in named groups, such
- * as TriageCompute. They are made for sampling, and the only ones that CUPTI lists but refuses. */
+/* Planning takes milliseconds, so it is tried this early only for the metrics that are made for
+ * sampling. They are the only ones that CUPTI lists but refuses. */
 static ch_status check_plannable(const struct ch_event *event)
 {
     const char *metric = event->formula ? event->formula->steps[0].metric : NULL;
-    if (!metric || strcspn(metric, ".") == ch_metric_base_length(metric))
+    if (!metric || !ch_metric_is_for_sampling(metric))
         return CH_OK;
-    struct ch_plan *plan;
-    CH_TRY(ch_plan_create(event->formula->catalogue->chip, &event, 1, &plan));
-    ch_plan_destroy(plan);
-    return CH_OK;
+    return ch_plan_check_metric(event->formula->catalogue->chip, metric);
 }
 
 /* With CUPTI 13.2 on a driver of 13.0, such metrics are all 0, and no call fails. */

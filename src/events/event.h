@@ -7,7 +7,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum ch_event_source { CH_SOURCE_COUNTERS, CH_SOURCE_BOOKKEEPING, CH_SOURCE_TRACE };
+enum ch_event_source {
+    CH_SOURCE_COUNTERS,
+    CH_SOURCE_BOOKKEEPING,
+    CH_SOURCE_LAUNCH, /* a fact of one launch, so never part of an event set */
+    CH_SOURCE_TRACE
+};
 
 enum ch_bookkeeping {
     CH_LAUNCHES_MEASURED,
@@ -46,9 +51,9 @@ enum { CH_ALL_DEVICES = -1, CH_MAX_EVENT_NAME = 255 };
 struct ch_formula;
 
 struct ch_event {
-    const char *name; /* as it was asked for, without "cudahook:::" */
+    const char *name; /* as it was asked for, without a prefix */
     enum ch_event_source source;
-    int field;               /* enum ch_bookkeeping or enum ch_trace_field, for those sources */
+    int field;               /* enum ch_bookkeeping, ch_fact or ch_trace_field, by source */
     enum ch_event_kind kind; /* which copies a trace.memcpy event covers */
     int device;              /* an ordinal, or CH_ALL_DEVICES */
     double scale;

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_STEPS = 48 };
+enum { MAX_STEPS = 64 };
 
 /* Dijkstra's shunting yard: operators wait until one that binds no tighter arrives. */
 struct parser {
@@ -47,8 +47,10 @@ static ch_status release_operators(struct parser *parser, int binding)
     while (parser->waiting_count &&
            binding_of(parser->waiting[parser->waiting_count - 1]) >= binding) {
         char symbol = parser->waiting[--parser->waiting_count];
+        enum ch_operation sum = symbol == '+' ? CH_ADD : CH_SUBTRACT;
         enum ch_operation product = symbol == '*' ? CH_MULTIPLY : CH_DIVIDE;
-        CH_TRY(emit(parser, (struct ch_step){.operation = symbol == '+' ? CH_ADD : product}));
+        CH_TRY(
+            emit(parser, (struct ch_step){.operation = binding_of(symbol) == 1 ? sum : product}));
     }
     return CH_OK;
 }
@@ -87,7 +89,7 @@ static ch_status take_operand(struct parser *parser, const char *text, size_t le
 static ch_status parse(struct parser *parser, const char *text)
 {
     while (*(text += strspn(text, " "))) {
-        size_t length = strcspn(text, " +*/()");
+        size_t length = strcspn(text, CH_FORMULA_SYMBOLS);
         CH_TRY(length ? take_operand(parser, text, length) : take_symbol(parser, *text));
         text += length ? length : 1;
     }
@@ -146,6 +148,8 @@ static double apply(enum ch_operation operation, double left, double right)
 {
     if (operation == CH_ADD)
         return left + right;
+    if (operation == CH_SUBTRACT)
+        return left - right;
     if (operation == CH_MULTIPLY)
         return left * right;
     return right == 0 && !isnan(left) ? 0 : left / right;

@@ -1,4 +1,4 @@
-/* Arithmetic over CUPTI metrics: numbers, whole metric names, + * / and parentheses. */
+/* Arithmetic over CUPTI metrics: numbers, whole metric names, + - * / and parentheses. */
 #ifndef CH_FORMULA_H
 #define CH_FORMULA_H
 
@@ -6,7 +6,9 @@
 
 #include <stdint.h>
 
-enum ch_operation { CH_PUSH_NUMBER, CH_PUSH_METRIC, CH_ADD, CH_MULTIPLY, CH_DIVIDE };
+#define CH_FORMULA_SYMBOLS " +-*/()"
+
+enum ch_operation { CH_PUSH_NUMBER, CH_PUSH_METRIC, CH_ADD, CH_SUBTRACT, CH_MULTIPLY, CH_DIVIDE };
 
 struct ch_step {
     enum ch_operation operation;

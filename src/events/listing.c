@@ -3,6 +3,7 @@
 #include "events/builtin.h"
 #include "events/metric.h"
 #include "events/name.h"
+#include "events/plan.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -20,17 +21,30 @@ static bool is_available(const struct ch_builtin *builtin, const struct ch_catal
     return status == CH_OK;
 }
 
-ch_status ch_listing_create(const struct ch_catalogue *catalogue, struct ch_listing *listing)
+/* A sampler's throughput may join the counters of a link with others, which no pass can count. */
+static bool is_countable(const struct ch_metric *metric, const struct ch_catalogue *catalogue)
+{
+    if (metric->type != CH_METRIC_THROUGHPUT || !ch_metric_is_of_a_link(metric->name))
+        return true;
+    char name[CH_MAX_METRIC_NAME];
+    snprintf(name, sizeof name, "%s%s", metric->name, ch_metric_default_suffix(metric));
+    return ch_plan_check_metric(catalogue->chip, name) == CH_OK;
+}
+
+ch_status ch_listing_create(const struct ch_catalogue *catalogue, enum ch_audience audience,
+                            struct ch_listing *listing)
 {
     *listing = (struct ch_listing){
         .names = calloc(ch_builtin_count + catalogue->metric_count, sizeof *listing->names)};
     if (!listing->names)
         return ch_fail_memory();
     for (size_t i = 0; i < ch_builtin_count; i++)
-        if (is_available(&ch_builtins[i], catalogue))
+        if ((ch_builtins[i].source != CH_SOURCE_LAUNCH || audience == CH_FOR_THE_COMMAND) &&
+            is_available(&ch_builtins[i], catalogue))
             listing->names[listing->count++] = ch_builtins[i].name;
     for (size_t i = 0; i < catalogue->metric_count; i++)
-        listing->names[listing->count++] = catalogue->metrics[i].name;
+        if (is_countable(&catalogue->metrics[i], catalogue))
+            listing->names[listing->count++] = catalogue->metrics[i].name;
     return CH_OK;
 }
 
@@ -135,8 +149,9 @@ static ch_status describe_builtin(const struct ch_event *event, const struct ch_
     const char *text;
     CH_TRY(ch_builtin_compile(builtin, event->formula->catalogue, &formula, &text));
     ch_formula_destroy(formula);
-    say(description, "nvprof's %s%s%s: %s.", builtin->name, *builtin->note ? ", " : "",
-        builtin->note, text);
+    if (builtin->is_nvprofs)
+        say(description, "nvprof's %s%s", builtin->name, *builtin->note ? ", " : "");
+    say(description, "%s: %s.", builtin->note, text);
     if (event->is_ratio)
         say_ratio(description, event->formula);
     return CH_OK;

@@ -5,13 +5,16 @@
 #include "events/catalogue.h"
 #include "events/event.h"
 
-/* cudahook's own events, then nvprof's names, then the base metrics. */
+/* cudahook's own events, then nvprof's names, then the base metrics: those that can be counted. */
 struct ch_listing {
     const char **names;
     size_t count;
 };
 
-ch_status ch_listing_create(const struct ch_catalogue *catalogue, struct ch_listing *listing);
+enum ch_audience { CH_FOR_EVENT_SETS, CH_FOR_THE_COMMAND /* adds the facts of a launch */ };
+
+ch_status ch_listing_create(const struct ch_catalogue *catalogue, enum ch_audience audience,
+                            struct ch_listing *listing);
 void ch_listing_free(struct ch_listing *listing);
 
 struct ch_description {

@@ -118,6 +118,17 @@ bool ch_metric_counts_gaps(const char *resolved)
     return !starts_with_any(resolved, memory_units) || contains_any(resolved, of_cycles);
 }
 
+bool ch_metric_is_for_sampling(const char *metric)
+{
+    return strcspn(metric, ".") != ch_metric_base_length(metric);
+}
+
+bool ch_metric_is_of_a_link(const char *metric)
+{
+    static const char *const units[] = {"pcie__", "nvlrx__", "nvltx__", "ctc__", "mcc__", NULL};
+    return contains_any(metric, units);
+}
+
 bool ch_metric_patches_kernels(const char *metric)
 {
     return strstr(metric, "sass");

@@ -18,6 +18,13 @@ bool ch_metric_is_additive(const char *resolved);
 /* Whether one range around many kernels could give another value than a range for each. */
 bool ch_metric_counts_gaps(const char *resolved);
 
+/* Whether it is in a named group such as TriageCompute, which repeats metrics for the sampler. */
+bool ch_metric_is_for_sampling(const char *metric);
+
+/* Whether it is counted outside the GPU's core, as the traffic of PCIe and NVLink is. CUPTI cannot
+ * put such a metric and an ordinary one into one configuration. */
+bool ch_metric_is_of_a_link(const char *metric);
+
 /* Whether CUPTI counts it by adding code to the kernel. */
 bool ch_metric_patches_kernels(const char *metric);
 

@@ -93,9 +93,14 @@ static ch_status parse_qualifier(char *key, struct ch_name *name)
                    name->stem, key);
 }
 
+static const char *skip(const char *text, const char *prefix)
+{
+    return strncasecmp(text, prefix, strlen(prefix)) != 0 ? text : text + strlen(prefix);
+}
+
 const char *ch_name_without_prefix(const char *text)
 {
-    return strncasecmp(text, PREFIX, strlen(PREFIX)) != 0 ? text : text + strlen(PREFIX);
+    return skip(skip(skip(text, PREFIX), "event:"), "metric:");
 }
 
 ch_status ch_name_parse(const char *text, struct ch_name *name)

@@ -23,7 +23,7 @@ struct ch_name {
     unsigned given; /* a bit for each enum ch_qualifier */
 };
 
-/* Skips "cudahook:::" if the name starts with it. */
+/* Skips "cudahook:::", and the "event:" or "metric:" that PAPI 6 put before nvprof's names. */
 const char *ch_name_without_prefix(const char *text);
 
 ch_status ch_name_parse(const char *text, struct ch_name *name);

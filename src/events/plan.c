@@ -14,17 +14,18 @@
 struct ch_plan_state {
     struct ch_plan plan;
     struct ch_map places; /* from a step's key to its entry in plan.metrics */
-    CUpti_Profiler_Host_Object *host;
-    pthread_mutex_t lock; /* of the host object, which keeps the image's attributes */
+    CUpti_Profiler_Host_Object *hosts[CH_MAX_PLAN_PARTS];
+    pthread_mutex_t lock; /* of the host objects, which keep an image's attributes */
 };
 
 /* An event without :device was looked up for the first GPU, and this one may be another. */
 static ch_status add_metrics(struct ch_plan *plan, const struct ch_catalogue *catalogue,
-                             const struct ch_event *event)
+                             const struct ch_event *event, bool of_links)
 {
     for (size_t i = 0; i < event->formula->step_count; i++) {
         const struct ch_step *step = &event->formula->steps[i];
-        if (!step->metric || ch_map_get(&plan->state->places, step->key))
+        if (!step->metric || ch_metric_is_of_a_link(step->metric) != of_links ||
+            ch_map_get(&plan->state->places, step->key))
             continue;
         if (!ch_catalogue_find(catalogue, step->metric))
             return ch_fail(CH_ENOEVENT, "%s cannot count %s: name another GPU with :device",
@@ -37,6 +38,7 @@ static ch_status add_metrics(struct ch_plan *plan, const struct ch_catalogue *ca
     return CH_OK;
 }
 
+/* Those of links go last. */
 static ch_status collect_metrics(struct ch_plan *plan, const struct ch_catalogue *catalogue,
                                  const struct ch_event *const *events, size_t count)
 {
@@ -49,54 +51,105 @@ static ch_status collect_metrics(struct ch_plan *plan, const struct ch_catalogue
     plan->metrics = calloc(most, sizeof *plan->metrics);
     if (!plan->metrics)
         return ch_fail_memory();
-    for (size_t i = 0; i < count; i++)
-        if (events[i]->source == CH_SOURCE_COUNTERS)
-            CH_TRY(add_metrics(plan, catalogue, events[i]));
+    for (int of_links = 0; of_links <= 1; of_links++)
+        for (size_t i = 0; i < count; i++)
+            if (events[i]->source == CH_SOURCE_COUNTERS)
+                CH_TRY(add_metrics(plan, catalogue, events[i], of_links));
     return CH_OK;
 }
 
-static ch_status configure(const struct ch_plan *plan, const char **metrics, size_t count)
+static void close_host(CUpti_Profiler_Host_Object *object)
 {
+    CH_CUPTI_PARAMS(CUpti_Profiler_Host_Deinitialize_Params, host, .pHostObject = object);
+    if (object)
+        (void)CH_CUPTI_RAW(cuptiProfilerHostDeinitialize, &host);
+}
+
+/* A host object that has refused a metric refuses all others too, so each try has its own. */
+static ch_status open_host(const char *chip, const char **metrics, size_t count,
+                           CUpti_Profiler_Host_Object **object)
+{
+    CH_CUPTI_PARAMS(CUpti_Profiler_Host_Initialize_Params, host, .pChipName = chip,
+                    .profilerType = CUPTI_PROFILER_TYPE_RANGE_PROFILER);
+    CH_TRY(CH_CUPTI(cuptiProfilerHostInitialize, &host));
     CH_CUPTI_PARAMS(CUpti_Profiler_Host_ConfigAddMetrics_Params, list,
-                    .pHostObject = plan->state->host, .ppMetricNames = metrics,
-                    .numMetrics = count);
-    return CH_CUPTI(cuptiProfilerHostConfigAddMetrics, &list);
+                    .pHostObject = host.pHostObject, .ppMetricNames = metrics, .numMetrics = count);
+    ch_status status = CH_CUPTI(cuptiProfilerHostConfigAddMetrics, &list);
+    if (status == CH_OK)
+        *object = host.pHostObject;
+    else
+        close_host(host.pHostObject);
+    return status;
+}
+
+ch_status ch_plan_check_metric(const char *chip, const char *metric)
+{
+    CUpti_Profiler_Host_Object *host = NULL;
+    if (open_host(chip, &metric, 1, &host) != CH_OK)
+        return ch_fail(CH_ENOSUPPORT, "%s cannot collect %s (%s): leave it out", chip, metric,
+                       ch_error_text());
+    close_host(host);
+    return CH_OK;
+}
+
+static ch_status fetch_config(CUpti_Profiler_Host_Object *host, struct ch_plan_part *part)
+{
+    CH_CUPTI_PARAMS(CUpti_Profiler_Host_GetConfigImageSize_Params, size, .pHostObject = host);
+    CH_TRY(CH_CUPTI(cuptiProfilerHostGetConfigImageSize, &size));
+    if (!size.configImageSize)
+        return ch_fail(CH_EVENDOR, "CUPTI made an empty configuration for these events");
+    part->config_size = size.configImageSize;
+    part->config = calloc(1, part->config_size);
+    if (!part->config)
+        return ch_fail_memory();
+    CH_CUPTI_PARAMS(CUpti_Profiler_Host_GetConfigImage_Params, image, .pHostObject = host,
+                    .configImageSize = part->config_size, .pConfigImage = part->config);
+    CH_TRY(CH_CUPTI(cuptiProfilerHostGetConfigImage, &image));
+    CH_CUPTI_PARAMS(CUpti_Profiler_Host_GetNumOfPasses_Params, passes,
+                    .configImageSize = part->config_size, .pConfigImage = part->config);
+    CH_TRY(CH_CUPTI(cuptiProfilerHostGetNumOfPasses, &passes));
+    part->passes = (unsigned)passes.numOfPasses;
+    return CH_OK;
+}
+
+/* Adds nothing if CUPTI refuses the metrics. */
+static ch_status add_part(struct ch_plan *plan, size_t first, size_t end)
+{
+    CH_TRY(open_host(plan->chip, plan->metrics + first, end - first,
+                     &plan->state->hosts[plan->part_count]));
+    plan->parts[plan->part_count++] =
+        (struct ch_plan_part){.metrics = plan->metrics + first, .metric_count = end - first};
+    return CH_OK;
+}
+
+/* One part is tried first, as a few metrics, such as the duration, do go with those of links. */
+static ch_status divide(struct ch_plan *plan)
+{
+    size_t ordinary = 0;
+    while (ordinary < plan->metric_count && !ch_metric_is_of_a_link(plan->metrics[ordinary]))
+        ordinary++;
+    ch_status status = add_part(plan, 0, plan->metric_count);
+    if (status == CH_OK || !ordinary || ordinary == plan->metric_count)
+        return status;
+    CH_TRY(add_part(plan, 0, ordinary));
+    return add_part(plan, ordinary, plan->metric_count);
 }
 
 static ch_status schedule(struct ch_plan *plan)
 {
-    CH_CUPTI_PARAMS(CUpti_Profiler_Host_Initialize_Params, host, .pChipName = plan->chip,
-                    .profilerType = CUPTI_PROFILER_TYPE_RANGE_PROFILER);
-    CH_TRY(CH_CUPTI(cuptiProfilerHostInitialize, &host));
-    plan->state->host = host.pHostObject;
-    ch_status status = configure(plan, plan->metrics, plan->metric_count);
+    ch_status status = divide(plan);
     /* CUPTI does not say which metric it refused. */
     for (size_t i = 0; status != CH_OK && i < plan->metric_count; i++)
-        if (configure(plan, &plan->metrics[i], 1) != CH_OK)
-            return ch_fail(CH_ENOSUPPORT, "%s cannot collect %s (%s): leave it out", plan->chip,
-                           plan->metrics[i], ch_error_text());
-    return status;
-}
-
-static ch_status fetch_config(struct ch_plan *plan)
-{
-    CH_CUPTI_PARAMS(CUpti_Profiler_Host_GetConfigImageSize_Params, size,
-                    .pHostObject = plan->state->host);
-    CH_TRY(CH_CUPTI(cuptiProfilerHostGetConfigImageSize, &size));
-    if (!size.configImageSize)
-        return ch_fail(CH_EVENDOR, "CUPTI made an empty configuration for these events");
-    plan->config_size = size.configImageSize;
-    plan->config = calloc(1, plan->config_size);
-    if (!plan->config)
-        return ch_fail_memory();
-    CH_CUPTI_PARAMS(CUpti_Profiler_Host_GetConfigImage_Params, image,
-                    .pHostObject = plan->state->host, .configImageSize = plan->config_size,
-                    .pConfigImage = plan->config);
-    CH_TRY(CH_CUPTI(cuptiProfilerHostGetConfigImage, &image));
-    CH_CUPTI_PARAMS(CUpti_Profiler_Host_GetNumOfPasses_Params, passes,
-                    .configImageSize = plan->config_size, .pConfigImage = plan->config);
-    CH_TRY(CH_CUPTI(cuptiProfilerHostGetNumOfPasses, &passes));
-    plan->passes = (unsigned)passes.numOfPasses;
+        CH_TRY(ch_plan_check_metric(plan->chip, plan->metrics[i]));
+    if (status != CH_OK)
+        return ch_fail(status,
+                       "%s can count each of these events, but not all together (%s): split them "
+                       "over two runs",
+                       plan->chip, ch_error_text());
+    for (size_t i = 0; i < plan->part_count; i++) {
+        CH_TRY(fetch_config(plan->state->hosts[i], &plan->parts[i]));
+        plan->passes += plan->parts[i].passes;
+    }
     return CH_OK;
 }
 
@@ -115,8 +168,6 @@ ch_status ch_plan_create(const char *chip, const struct ch_event *const *events,
     if (status == CH_OK)
         status = schedule(&state->plan);
     if (status == CH_OK)
-        status = fetch_config(&state->plan);
-    if (status == CH_OK)
         *plan = &state->plan;
     else
         ch_plan_destroy(&state->plan);
@@ -128,45 +179,48 @@ void ch_plan_destroy(struct ch_plan *plan)
     if (!plan)
         return;
     struct ch_plan_state *state = plan->state;
-    CH_CUPTI_PARAMS(CUpti_Profiler_Host_Deinitialize_Params, host, .pHostObject = state->host);
-    if (state->host)
-        (void)CH_CUPTI_RAW(cuptiProfilerHostDeinitialize, &host);
+    for (size_t i = 0; i < plan->part_count; i++) {
+        close_host(state->hosts[i]);
+        free(plan->parts[i].config);
+    }
     pthread_mutex_destroy(&state->lock);
     ch_map_free(&state->places, NULL);
     free(plan->metrics);
-    free(plan->config);
     free(state);
 }
 
-ch_status ch_plan_added_passes(const char *chip, const struct ch_event *const *events, size_t count,
-                               int *added)
+struct ch_image ch_plan_part_image(const struct ch_plan *plan, size_t part, const uint8_t *image,
+                                   size_t image_size)
 {
-    int passes = 0;
-    for (size_t i = 0; i < count; i++) {
-        added[i] = 0;
-        if (events[i]->source != CH_SOURCE_COUNTERS)
-            continue;
-        struct ch_plan *plan;
-        CH_TRY(ch_plan_create(chip, events, i + 1, &plan));
-        added[i] = (int)plan->passes - passes;
-        passes = (int)plan->passes;
-        ch_plan_destroy(plan);
-    }
-    return CH_OK;
+    if (plan->part_count == 1)
+        return (struct ch_image){image, image_size};
+    struct ch_image_table table;
+    memcpy(&table, image, sizeof table);
+    return (struct ch_image){image + table.offsets[part], table.sizes[part]};
+}
+
+ch_status ch_plan_evaluate_part(const struct ch_plan *plan, size_t part, struct ch_image image,
+                                size_t range, double *metric_values)
+{
+    const struct ch_plan_part *own = &plan->parts[part];
+    CH_CUPTI_PARAMS(CUpti_Profiler_Host_EvaluateToGpuValues_Params, request,
+                    .pHostObject = plan->state->hosts[part], .pCounterDataImage = image.bytes,
+                    .counterDataImageSize = image.size, .rangeIndex = range,
+                    .ppMetricNames = own->metrics, .numMetrics = own->metric_count);
+    request.pMetricValues = metric_values + (own->metrics - plan->metrics);
+    pthread_mutex_lock(&plan->state->lock);
+    ch_status status = CH_CUPTI(cuptiProfilerHostEvaluateToGpuValues, &request);
+    pthread_mutex_unlock(&plan->state->lock);
+    return status;
 }
 
 ch_status ch_plan_evaluate(const struct ch_plan *plan, const uint8_t *image, size_t image_size,
                            size_t range, double *metric_values)
 {
-    CH_CUPTI_PARAMS(CUpti_Profiler_Host_EvaluateToGpuValues_Params, request,
-                    .pHostObject = plan->state->host, .pCounterDataImage = image,
-                    .counterDataImageSize = image_size, .rangeIndex = range,
-                    .ppMetricNames = plan->metrics, .numMetrics = plan->metric_count);
-    request.pMetricValues = metric_values;
-    pthread_mutex_lock(&plan->state->lock);
-    ch_status status = CH_CUPTI(cuptiProfilerHostEvaluateToGpuValues, &request);
-    pthread_mutex_unlock(&plan->state->lock);
-    return status;
+    for (size_t i = 0; i < plan->part_count; i++)
+        CH_TRY(ch_plan_evaluate_part(plan, i, ch_plan_part_image(plan, i, image, image_size), range,
+                                     metric_values));
+    return CH_OK;
 }
 
 struct evaluation {

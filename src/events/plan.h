@@ -6,14 +6,26 @@
 
 #include <stddef.h>
 
+enum { CH_MAX_PLAN_PARTS = 2 };
+
+/* What CUPTI counts under one configuration. */
+struct ch_plan_part {
+    const char **metrics; /* a run of the plan's */
+    size_t metric_count;
+    uint8_t *config; /* CUPTI's configuration image */
+    size_t config_size;
+    unsigned passes;
+};
+
 struct ch_plan {
     uint64_t id; /* never reused in a process */
     const char *chip;
     const char **metrics; /* each once, with its suffixes */
     size_t metric_count;
-    uint8_t *config; /* CUPTI's configuration image */
-    size_t config_size;
-    unsigned passes;
+    /* One, unless there are metrics of links beside ordinary ones. Those then come second. */
+    struct ch_plan_part parts[CH_MAX_PLAN_PARTS];
+    size_t part_count;
+    unsigned passes;          /* of all parts */
     bool needs_kernel_ranges; /* some metric would also count the gaps between kernels */
     bool patches_kernels;     /* some metric is counted by code that CUPTI adds to the kernel */
     struct ch_plan_state *state;
@@ -24,10 +36,27 @@ ch_status ch_plan_create(const char *chip, const struct ch_event *const *events,
                          struct ch_plan **plan);
 void ch_plan_destroy(struct ch_plan *plan);
 
-/* For each event, the passes that it adds to those of the events before it. Slow: it makes a plan
- * for each. */
-ch_status ch_plan_added_passes(const char *chip, const struct ch_event *const *events, size_t count,
-                               int *added);
+/* Fails if the chip lists the metric, but cannot count it. */
+ch_status ch_plan_check_metric(const char *chip, const char *metric);
+
+/* The counter data of a plan of one part is CUPTI's image. With more parts it starts with this
+ * table of where their images lie in it. All of them have the same ranges. */
+struct ch_image_table {
+    size_t offsets[CH_MAX_PLAN_PARTS], sizes[CH_MAX_PLAN_PARTS];
+};
+
+struct ch_image {
+    const uint8_t *bytes;
+    size_t size;
+};
+
+/* CUPTI's image of one part, within a plan's counter data. */
+struct ch_image ch_plan_part_image(const struct ch_plan *plan, size_t part, const uint8_t *image,
+                                   size_t image_size);
+
+/* As ch_plan_evaluate(), for the metrics of one part. They go to the same places. */
+ch_status ch_plan_evaluate_part(const struct ch_plan *plan, size_t part, struct ch_image image,
+                                size_t range, double *metric_values);
 
 /* Fills `metric_values`, in the order of plan->metrics, from one range of counter data. */
 ch_status ch_plan_evaluate(const struct ch_plan *plan, const uint8_t *image, size_t image_size,

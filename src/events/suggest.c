@@ -48,7 +48,7 @@ void ch_suggestions_offer(struct ch_suggestions *suggestions, const char *known)
 const char *ch_suggestions_text(struct ch_suggestions *suggestions)
 {
     if (!suggestions->count)
-        return "papi_native_avail lists the events";
+        return CH_WHERE_EVENTS_ARE_LISTED;
     suggestions->text[0] = '\0';
     for (size_t i = 0; i < suggestions->count; i++) {
         size_t used = strlen(suggestions->text);

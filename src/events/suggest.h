@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#define CH_WHERE_EVENTS_ARE_LISTED "`cudahook list` and papi_native_avail list the events"
+
 enum { CH_MAX_SUGGESTIONS = 3 };
 
 struct ch_suggestions {

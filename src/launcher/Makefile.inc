@@ -5,6 +5,7 @@ libengine_la_SOURCES += \
 	src/launcher/columns.c src/launcher/columns.h \
 	src/launcher/describe.c src/launcher/describe.h \
 	src/launcher/devices.c src/launcher/devices.h \
+	src/launcher/facts.c src/launcher/facts.h \
 	src/launcher/filter.c src/launcher/filter.h \
 	src/launcher/injection.c src/launcher/injection.h \
 	src/launcher/inspection.c src/launcher/inspection.h \

@@ -2,17 +2,19 @@
 
 #include "base/settings.h"
 #include "events/listing.h"
+#include "launcher/facts.h"
 #include "store/writer.h"
 #include "vendor/device.h"
 
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 ch_status ch_column_lookup(const char *name, const struct ch_event **event)
 {
     CH_TRY(ch_event_lookup(name, event));
-    if ((*event)->source == CH_SOURCE_COUNTERS)
+    if ((*event)->source == CH_SOURCE_COUNTERS || (*event)->source == CH_SOURCE_LAUNCH)
         return CH_OK;
     return ch_fail(CH_ENOEVENT,
                    "%s is a total of a PAPI event set, with no value for one launch: leave it out, "
@@ -29,6 +31,17 @@ static ch_status find_countable(const char *name, const struct ch_event **event)
     return status == CH_EPERM ? CH_OK : status; /* each launch will say so */
 }
 
+static void place(struct ch_columns *columns, size_t column, const struct ch_event *event)
+{
+    if (event->source == CH_SOURCE_LAUNCH) {
+        columns->facts[column] = event;
+        columns->has_facts = true;
+        return;
+    }
+    columns->places[columns->event_count] = column;
+    columns->events[columns->event_count++] = event;
+}
+
 static void add_column(struct ch_columns *columns, const char *name)
 {
     struct ch_record_event record = {.index = (uint32_t)columns->count++,
@@ -36,8 +49,7 @@ static void add_column(struct ch_columns *columns, const char *name)
     const struct ch_event *event;
     struct ch_description description;
     if (find_countable(name, &event) == CH_OK) {
-        columns->places[columns->event_count] = record.index;
-        columns->events[columns->event_count++] = event;
+        place(columns, record.index, event);
         record.flags = event->is_ratio ? CH_EVENT_RATIO : 0;
         if (ch_event_describe(event, &description) == CH_OK)
             record.unit = ch_store_string(description.unit);
@@ -61,10 +73,37 @@ void ch_columns_load(struct ch_columns *columns)
     }
 }
 
-void ch_columns_fill(const struct ch_columns *columns, const double *values, double *row)
+/* With no memory to keep it in, the launch's facts stay empty. */
+void ch_columns_expect(struct ch_columns *columns, uint64_t ticket,
+                       const struct ch_record_launch *launch)
 {
-    for (size_t i = 0; i < columns->count; i++)
-        row[i] = NAN;
+    if (!columns->has_facts || !columns->event_count)
+        return;
+    struct ch_record_launch *kept = malloc(sizeof *kept);
+    if (kept && ch_map_put(&columns->launches, ticket, kept) == CH_OK)
+        *kept = *launch;
+    else
+        free(kept);
+}
+
+void ch_columns_forget(struct ch_columns *columns, uint64_t ticket)
+{
+    free(ch_map_take(&columns->launches, ticket));
+}
+
+void ch_columns_fill_facts(const struct ch_columns *columns, const struct ch_record_launch *launch,
+                           double *row)
+{
+    for (size_t i = 0; i < columns->count; i++) {
+        const struct ch_event *fact = columns->facts[i];
+        row[i] = fact && launch ? ch_fact_value(fact, launch) * fact->scale : NAN;
+    }
+}
+
+void ch_columns_fill(struct ch_columns *columns, uint64_t ticket, const double *values, double *row)
+{
+    ch_columns_fill_facts(columns, ch_map_get(&columns->launches, ticket), row);
+    ch_columns_forget(columns, ticket);
     for (size_t i = 0; i < columns->event_count; i++)
         row[columns->places[i]] = values[i] * columns->events[i]->scale;
 }

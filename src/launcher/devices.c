@@ -5,6 +5,8 @@
 #include "vendor/driver.h"
 #include "vendor/queries.h"
 
+#include <math.h>
+#include <stdatomic.h>
 #include <string.h>
 
 static struct ch_record_device devices[CH_MAX_DEVICES];
@@ -88,4 +90,25 @@ void ch_devices_record(void)
 const struct ch_record_device *ch_devices_find(int ordinal)
 {
     return ordinal >= 0 && ordinal < device_count ? &devices[ordinal] : NULL;
+}
+
+/* The answers are kept, because the driver takes milliseconds over some, such as the clock rates.
+ */
+double ch_devices_attribute(int ordinal, int which)
+{
+    enum { UNASKED, KNOWN, UNKNOWN };
+    static struct answer {
+        atomic_int value, state;
+    } answers[CH_MAX_DEVICES][CU_DEVICE_ATTRIBUTE_MAX];
+    struct answer *answer = &answers[ordinal][which];
+    if (answer->state == UNASKED) {
+        CUdevice device = 0;
+        int value = 0;
+        bool is_known = CH_DRIVER_RAW(cuDeviceGet, &device, ordinal) == CUDA_SUCCESS &&
+                        CH_DRIVER_RAW(cuDeviceGetAttribute, &value, (CUdevice_attribute)which,
+                                      device) == CUDA_SUCCESS;
+        answer->value = value;
+        answer->state = is_known ? KNOWN : UNKNOWN;
+    }
+    return answer->state == KNOWN ? (double)answer->value : NAN;
 }

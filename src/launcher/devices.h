@@ -10,4 +10,7 @@ void ch_devices_record(void);
 /* NULL for one that was not recorded. */
 const struct ch_record_device *ch_devices_find(int ordinal);
 
+/* A CUdevice_attribute of a recorded device, or a NaN if the driver does not know it. */
+double ch_devices_attribute(int ordinal, int which);
+
 #endif

@@ -41,6 +41,15 @@ static void write_cause(uint64_t ticket, const char *cause)
     ch_store_write(&measurement);
 }
 
+/* For a run that has no counters to wait for. */
+static void write_facts(const struct ch_record_launch *launch)
+{
+    double row[CH_MAX_SET_EVENTS];
+    struct ch_record_measurement measurement = measurement_of(ticket_of(launch));
+    ch_columns_fill_facts(&columns, launch, row);
+    ch_store_write_with(&measurement, row, columns.count * sizeof *row);
+}
+
 static struct ch_verdict judge(const struct ch_offer *offer, const struct ch_kernel *kernel,
                                struct ch_kernel_shape *shape)
 {
@@ -70,6 +79,7 @@ static uint64_t select_launch(const struct ch_offer *offer, bool *inspect)
         return 0;
     struct ch_record_launch *launch = &this_call.items[this_call.count - 1].launch;
     *launch = ch_describe_launch(offer, &shape);
+    ch_columns_expect(&columns, ticket_of(launch), launch);
     *inspect = ch_inspection_expect(ticket_of(launch), launch, kernel ? kernel->name : "a graph");
     return *inspect || columns.event_count ? ticket_of(launch) : 0;
 }
@@ -86,6 +96,8 @@ void ch_recorder_end_call(bool succeeded)
             ch_store_write(&offered->launch);
             if (*why_not_counting)
                 write_cause(ticket_of(&offered->launch), why_not_counting);
+            else if (columns.has_facts && !columns.event_count)
+                write_facts(&offered->launch);
         }
     }
     ch_vector_free(&this_call);
@@ -98,20 +110,22 @@ static void on_measured(uint64_t ticket, const double *values)
         return;
     double row[CH_MAX_SET_EVENTS];
     struct ch_record_measurement measurement = measurement_of(ticket);
-    ch_columns_fill(&columns, values, row);
+    ch_columns_fill(&columns, ticket, values, row);
     ch_store_write_with(&measurement, row, columns.count * sizeof *row);
 }
 
 static void on_unmeasured(uint64_t ticket, const char *cause)
 {
     ch_progress_settle();
-    if (!*why_not_counting)
+    ch_columns_forget(&columns, ticket);
+    if (!*why_not_counting && (columns.event_count || !columns.has_facts))
         write_cause(ticket, cause);
     ch_inspection_abandon(ticket, cause);
 }
 
 static void on_cancelled(uint64_t ticket)
 {
+    ch_columns_forget(&columns, ticket);
     ch_inspection_abandon(ticket, NULL);
 }
 

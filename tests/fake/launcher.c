@@ -242,6 +242,59 @@ static void filter_with_no_events(int variant)
     expect_rows("increment increment");
 }
 
+static ch_status check_facts(void *rows, const struct ch_kernel_row *row)
+{
+    int *seen = rows;
+    expect_equal((int)row->values[0], 2 + *seen);
+    expect_equal((int)row->values[1], 256000 * (2 + *seen));
+    expect_equal((int)row->values[2], 9);
+    ++*seen;
+    return CH_OK;
+}
+
+#define FACTS                                                                                      \
+    "launch__grid_size,launch__thread_count:scale=1000,device__attribute_compute_capability_major"
+
+/* The variant is how many passes the events beside the facts take. */
+static void facts_of_each_launch(int variant)
+{
+    static const char *const lists[] = {FACTS, FACTS "," WORK, FACTS "," WORK "," SECOND_PASS};
+    start_injected(0, SETTINGS("EVENTS", lists[variant]));
+    expect_equal(launch_grid(2), CUDA_SUCCESS);
+    expect_equal(launch_grid(0), CUDA_ERROR_INVALID_VALUE);
+    expect_equal(launch_grid(3), CUDA_SUCCESS);
+    struct ch_run *run = end_run();
+    int rows = 0;
+    ENGINE_OK(ch_run_rows(run, &(struct ch_row_visitor){.kernel = check_facts}, &rows));
+    expect_equal(rows, 2);
+    expect_rows_of(run, "increment=2 increment=3");
+}
+
+static ch_status check_both_parts(void *unused, const struct ch_kernel_row *row)
+{
+    (void)unused;
+    expect(row->values && row->values[0] == row->values[1] && row->values[3] == 1);
+    return CH_OK;
+}
+
+/* Three rounds, so that each part comes first in one. */
+static void links_beside_other_events(int variant)
+{
+    start_injected(
+        variant, SETTINGS("EVENTS", "pcie__read_bytes," WORK "," SECOND_PASS ",sm__ctas_launched"));
+    for (int round = 0; round < 3; round++) {
+        increment(x, 2);
+        ch_engine_flush();
+    }
+    expect_words(x, 6);
+    expect_equal(fake_usage().passes, 3 * 3);
+    expect_equal(fake_usage().sessions, 1 + 3);
+    struct ch_run *run = end_run();
+    ENGINE_OK(ch_run_rows(run, &(struct ch_row_visitor){.kernel = check_both_parts}, NULL));
+    expect_rows_of(
+        run, "increment=500 increment=501 increment=502 increment=503 increment=504 increment=505");
+}
+
 int main(int argc, char **argv)
 {
     static const struct named_case cases[] = {
@@ -262,5 +315,8 @@ int main(int argc, char **argv)
         run_case(cases[i / 2].body, i % 2, "%s: %s", cases[i / 2].name, i % 2 ? "replay" : "live");
     run_case(unknown_and_scaled_columns, 0, "an unknown event is an empty column and an error");
     run_case(filter_with_no_events, 0, "filters apply with no events");
+    for (int passes = 0; passes <= 2; passes++)
+        run_case(facts_of_each_launch, passes, "a launch's facts, beside %d passes", passes);
+    run_case(links_beside_other_events, 0, "a link's metric has passes of its own");
     return cases_end();
 }

@@ -18,6 +18,16 @@ gpu_tests += tests/gpu/legacy
 tests_gpu_legacy_SOURCES = tests/gpu/legacy.cu
 tests_gpu_legacy_LDADD = $(CUDA_PROGRAM)
 
+gpu_tests += tests/gpu/links
+tests_gpu_links_SOURCES = tests/gpu/links.cu
+tests_gpu_links_LDADD = $(CUDA_PROGRAM)
+
+gpu_scripts += tests/gpu/lists.sh
+EXTRA_DIST += tests/gpu/lists.py
+test_helpers += tests/gpu/facts_app
+tests_gpu_facts_app_SOURCES = tests/gpu/facts_app.cu
+tests_gpu_facts_app_LDADD = $(CUDA_PROGRAM)
+
 gpu_tests += tests/gpu/memory
 tests_gpu_memory_SOURCES = tests/gpu/memory.cu tests/gpu/memory_heap.cu tests/gpu/memory_managed.cu
 tests_gpu_memory_LDADD = $(CUDA_PROGRAM)
@@ -35,6 +45,10 @@ gpu_tests += tests/gpu/libraries
 tests_gpu_libraries_SOURCES = tests/gpu/libraries.cu
 tests_gpu_libraries_LDADD = $(CUDA_PROGRAM) -lcublas -lcufft
 tests/gpu/libraries.o: CUDA_ARCHS = -arch=sm_90
+
+gpu_tests += tests/gpu/tensor
+tests_gpu_tensor_SOURCES = tests/gpu/tensor.cu
+tests_gpu_tensor_LDADD = $(CUDA_PROGRAM) -lcublasLt
 endif
 
 gpu_scripts += tests/gpu/versus_ncu.sh

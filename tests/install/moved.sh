@@ -14,7 +14,7 @@ if tap_has_gpu; then
     tap_contains "it counts" "$output" "Every known value is exact"
 else
     tap_contains "it says that there is no GPU" "$output" "No GPU"
-    tap_contains "it shows the catalogue" "$output" "dram__bytes_read"
+    tap_contains "it shows the catalogue" "$output" "lts__t_bytes"
     tap_contains "it shows the plan" "$output" "passes on GH100"
 fi
 for library in libpapi libpfm libcudahook; do

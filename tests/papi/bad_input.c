@@ -79,6 +79,8 @@ static void bad_names(void)
     check_refusal("cudahook:::dram__bytes_read:stat=mean", PAPI_EINVAL, "no suffix");
     check_refusal("cudahook:::dram__bytes_read:device=x", PAPI_EINVAL, "bad qualifier");
     check_refusal("cudahook:::ldst_issued", PAPI_ENOEVNT, "no equivalent");
+    check_refusal("cudahook:::launch__grid_size", PAPI_ENOEVNT, "`cudahook run`");
+    check_refusal("cudahook:::dram__bytes*", PAPI_ENOEVNT, "is a pattern");
     char name[3000] = "cudahook:::dram__";
     memset(name + strlen(name), 'x', 2000);
     check_refusal(name, PAPI_EINVAL, "too long");
@@ -111,6 +113,8 @@ static void good_names(void)
     capture_begin();
     int error = PAPI_event_code_to_name((int)info.event_code, name);
     tap_ok(is_one_line(capture_end()) && error == PAPI_EBUF, "a long name is never cut short");
+    tap_contains(info_of("cudahook:::metric:flop_count_tensor:device=0").units, "flop",
+                 "a tensor event, in PAPI 6's spelling");
     int set = PAPI_NULL;
     tap_require(PAPI_create_eventset(&set) == PAPI_OK);
     tap_equal(PAPI_add_event(set, (int)info.event_code), PAPI_ENOSUPP, "adding needs a GPU");

@@ -1,5 +1,6 @@
 unit_tests += \
 	tests/unit/base \
+	tests/unit/chips \
 	tests/unit/event_names \
 	tests/unit/plans \
 	tests/unit/surroundings \

@@ -141,6 +141,28 @@ static void passes_add_up(void)
     free(image.data);
 }
 
+/* No recording has a link's counters, so a second recording stands in for their image. */
+static void parts_add_up(struct image kernels, struct image window)
+{
+    struct ch_plan *plan = plan_of(NAMES("pcie__read_bytes.sum", "smsp__inst_executed.sum"));
+    struct ch_image_table table = {{64, 64 + MAX_IMAGE}, {kernels.size, window.size}};
+    struct image both = {calloc(1, 64 + 2 * MAX_IMAGE), 64 + 2 * MAX_IMAGE};
+    tap_require(both.data && plan->part_count == 2);
+    memcpy(both.data, &table, sizeof table);
+    memcpy(both.data + table.offsets[0], kernels.data, kernels.size);
+    memcpy(both.data + table.offsets[1], window.data, window.size);
+    double total[2];
+    struct ch_totals *totals = totals_of(plan, both, all_three, 1);
+    must(ch_totals_add(totals, both.data, both.size, all_three, 1));
+    tap_ok(ch_totals_add(totals, both.data, both.size, &all_three[1], 1) != CH_OK,
+           "a range that only the first part has is an error");
+    must(ch_totals_evaluate(totals, total));
+    tap_near(total[0], 2 * instructions[0], 0, "and adds to neither part");
+    ch_totals_destroy(totals);
+    ch_plan_destroy(plan);
+    free(both.data);
+}
+
 int main(void)
 {
     use_gh100();
@@ -153,6 +175,7 @@ int main(void)
     grouping_does_not_matter(plan, kernels);
     images_add_up(plan, kernels, window);
     passes_add_up();
+    parts_add_up(kernels, window);
     ch_plan_destroy(plan);
     free(kernels.data);
     free(window.data);

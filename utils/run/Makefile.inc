@@ -1,7 +1,9 @@
 cudahook_SOURCES += \
+	utils/run/check.c utils/run/check.h \
 	utils/run/child.c utils/run/child.h \
 	utils/run/doctor.c \
 	utils/run/event_list.c utils/run/event_list.h \
+	utils/run/fit.c utils/run/fit.h \
 	utils/run/folder.c utils/run/folder.h \
 	utils/run/library.c utils/run/library.h \
 	utils/run/list.c \

@@ -2,6 +2,8 @@
 
 #include "base/log.h"
 #include "engine/engine.h"
+#include "events/groups.h"
+#include "events/name.h"
 #include "run/text_file.h"
 
 #include <stdio.h>
@@ -10,21 +12,8 @@
 #include <unistd.h>
 
 #define BLANKS " \t\v\f\x1a" /* the last ends a DOS file */
-#define SEPARATORS BLANKS ",;|\"'`*"
-
-const struct ch_group ch_groups[] = {
-    {"flops", "flop_count_dp,flop_count_sp,flop_count_hp,inst_executed,ipc"},
-    {"memory", "dram_read_bytes,dram_write_bytes,lts__t_sector_hit_rate.pct,tex_cache_hit_rate,"
-               "gld_transactions_per_request,gst_transactions_per_request,"
-               "shared_ld_bank_conflict,shared_st_bank_conflict"},
-    {"occupancy", "achieved_occupancy,sm_efficiency,eligible_warps_per_cycle"},
-    {"stalls", "stall_memory_dependency,stall_exec_dependency,stall_sync,stall_memory_throttle,"
-               "stall_pipe_busy,stall_inst_fetch,stall_constant_memory_dependency,stall_texture,"
-               "stall_not_selected,stall_sleeping,stall_other"},
-    {"roofline", "flop_count_dp,flop_count_sp,flop_count_hp,dram_read_bytes,dram_write_bytes,"
-                 "gpu__time_duration.sum"},
-};
-const size_t ch_group_count = CH_COUNT_OF(ch_groups);
+#define QUOTES "\"'`"
+#define SEPARATORS BLANKS QUOTES ",;|"
 
 /* What editors and web pages leave in text: byte order marks, spaces of no width or that do not
  * break, curled quotes and bullets. */
@@ -32,25 +21,11 @@ static void blank_typography(char *text)
 {
     static const char *const marks[] = {"\ufeff", "\u00a0", "\u200b", "\u200e", "\u200f",
                                         "\u202f", "\u2009", "\u3000", "\u2018", "\u2019",
-                                        "\u201c", "\u201d", "\u2022", "\xa0"};
+                                        "\u201c", "\u201d", "\u2022"};
     for (; *text; text++)
         for (size_t i = 0; (unsigned char)*text > 0x7f && i < CH_COUNT_OF(marks); i++)
             if (!strncmp(text, marks[i], strlen(marks[i])))
                 memset(text, ' ', strlen(marks[i]));
-}
-
-/* As `grep --color` leaves them. */
-static void remove_colours(char *text)
-{
-    char *kept = text;
-    while (*text) {
-        size_t length = strncmp(text, "\033[", 2) ? 0 : 2 + strspn(text + 2, "0123456789;");
-        if (length && (text[length] == 'm' || text[length] == 'K'))
-            text += length + 1;
-        else
-            *kept++ = *text++;
-    }
-    *kept = '\0';
 }
 
 /* "a ; b" may have been meant as two names. */
@@ -80,41 +55,70 @@ static void cut_comment(char *line, const struct ch_asked_event *place)
     }
 }
 
-/* Passes over a list item's dash, a section's header, and a spreadsheet's "sep=". */
+/* As in a shell script, where a list goes on in the next line. */
+static void cut_backslash(char *line)
+{
+    char *last = strrchr(line, '\\');
+    if (last && !last[1 + strspn(last + 1, SEPARATORS)])
+        *last = '\0';
+}
+
+/* Passes over a list item's dash or star, a section's header, and a spreadsheet's "sep=". */
 static char *skip_header(char *line)
 {
     line += strspn(line, BLANKS "\"-");
+    if (*line == '*' && strspn(line + 1, BLANKS) && line[1 + strspn(line + 1, BLANKS)])
+        line++;
     char *end = strchr(line, ']');
     if (*line == '[' && end && !memchr(line, ',', (size_t)(end - line)))
         return end + 1;
     return strncasecmp(line, "sep=", strlen("sep=")) ? line : line + strlen("sep=");
 }
 
-static ch_status add_name(ch_event_list *list, struct ch_asked_event event)
+ch_status ch_event_list_add(ch_event_list *list, const char *name, struct ch_asked_event event)
 {
-    for (size_t i = 0; i < list->count; i++)
-        if (!strcasecmp(list->items[i].name, event.name))
+    for (size_t i = 0; i < list->count; i++) {
+        if (!strcasecmp(list->items[i].name, name)) {
+            list->items[i].group = event.group ? list->items[i].group : NULL;
             return CH_OK;
+        }
+    }
     if (list->count == CH_MAX_SET_EVENTS)
         return ch_fail(CH_EINVAL, "%.300s: at most %d events can be counted at once", event.source,
                        CH_MAX_SET_EVENTS);
     CH_TRY(ch_vector_reserve(list, 1));
     /* One character more than a name can have is enough for it to be refused. */
-    event.name = strndup(event.name, CH_MAX_EVENT_NAME + 1);
+    event.name = strndup(name, CH_MAX_EVENT_NAME + 1);
     if (!event.name)
         return ch_fail_memory();
     list->items[list->count++] = event;
     return CH_OK;
 }
 
+/* Takes off Markdown's stars for bold, and PAPI 6's prefixes, behind which a report would not know
+ * the event. */
+static const char *plain_name(char *word)
+{
+    size_t length = strlen(word);
+    if (length > 4 && !strncmp(word, "**", 2) && !strcmp(word + length - 2, "**")) {
+        word[length - 2] = '\0';
+        word += 2;
+    }
+    const char *bare = ch_name_without_prefix(word);
+    return bare - word > 1 && bare[-2] != ':' && *bare ? bare : word;
+}
+
 static ch_status add_words(ch_event_list *list, char *words, struct ch_asked_event place,
                            size_t *found)
 {
-    char *rest;
-    while ((place.name = strtok_r(words, SEPARATORS "\r\n", &rest))) {
-        CH_TRY(add_name(list, place));
+    while (*(words += strspn(words, SEPARATORS))) {
+        bool is_regex = !strncasecmp(words, CH_REGEX_PREFIX, strlen(CH_REGEX_PREFIX));
+        char *word = words;
+        words += strcspn(words, is_regex ? BLANKS QUOTES ",;" : SEPARATORS);
+        if (*words)
+            *words++ = '\0';
+        CH_TRY(ch_event_list_add(list, plain_name(word), place));
         ++*found;
-        words = NULL;
     }
     return CH_OK;
 }
@@ -122,7 +126,6 @@ static ch_status add_words(ch_event_list *list, char *words, struct ch_asked_eve
 static ch_status add_lines(ch_event_list *list, char *text, const char *source, bool is_file,
                            size_t *found)
 {
-    remove_colours(text);
     blank_typography(text);
     for (unsigned number = 1; *text; number++) {
         char *line = text, *end = text + strcspn(text, "\r\n");
@@ -130,6 +133,7 @@ static ch_status add_lines(ch_event_list *list, char *text, const char *source, 
         *end = '\0';
         struct ch_asked_event place = {.source = source, .line = is_file ? number : 0};
         cut_comment(line, &place);
+        cut_backslash(line);
         CH_TRY(add_words(list, skip_header(line), place, found));
     }
     return CH_OK;
@@ -174,12 +178,20 @@ ch_status ch_event_list_add_usual_files(ch_event_list *list)
     return CH_OK;
 }
 
+static ch_status add_members(ch_event_list *list, const struct ch_group *group)
+{
+    struct ch_asked_event place = {.source = "--group", .group = group->name};
+    for (const char *const *name = group->events; *name; name++)
+        CH_TRY(ch_event_list_add(list, *name, place));
+    return CH_OK;
+}
+
 static ch_status add_group(ch_event_list *list, const char *name, size_t length)
 {
     char known[128] = "";
     for (size_t i = 0; i < ch_group_count; i++) {
         if (strlen(ch_groups[i].name) == length && !strncasecmp(ch_groups[i].name, name, length))
-            return ch_event_list_add_names(list, ch_groups[i].events, "--group");
+            return add_members(list, &ch_groups[i]);
         size_t used = strlen(known);
         snprintf(known + used, sizeof known - used, "%s%s", i ? ", " : "", ch_groups[i].name);
     }

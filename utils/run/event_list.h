@@ -6,13 +6,19 @@
 
 #include <stdbool.h>
 
+#define CH_REGEX_PREFIX "regex:"
+
 struct ch_asked_event {
-    char *name;
+    char *name;         /* or a pattern, until the list is fitted to a chip */
     const char *source; /* a file or a flag */
     unsigned line;      /* in a file, or 0 */
+    const char *group;  /* if only a group asked for it */
 };
 
 typedef CH_VECTOR(struct ch_asked_event) ch_event_list;
+
+/* Adds one name, as asked for at the place that `event` gives, unless the list has it. */
+ch_status ch_event_list_add(ch_event_list *list, const char *name, struct ch_asked_event event);
 
 /* Each fails if it finds no name. The path must outlive the list. */
 ch_status ch_event_list_add_names(ch_event_list *list, const char *names, const char *flag);
@@ -28,12 +34,5 @@ void ch_event_list_free(ch_event_list *list);
 
 /* Prints the error text behind the place where the event was asked for. */
 void ch_asked_event_log_error(const struct ch_asked_event *event);
-
-struct ch_group {
-    const char *name, *events;
-};
-
-extern const struct ch_group ch_groups[];
-extern const size_t ch_group_count;
 
 #endif

@@ -1,5 +1,6 @@
 /* cudahook list */
 #include "command/command.h"
+#include "events/groups.h"
 #include "events/listing.h"
 #include "run/options.h"
 
@@ -75,7 +76,7 @@ static ch_status show_matches(struct search *search)
     const struct ch_catalogue *catalogue;
     struct ch_listing listing;
     CH_TRY(ch_option_catalogue(&catalogue));
-    CH_TRY(ch_listing_create(catalogue, &listing));
+    CH_TRY(ch_listing_create(catalogue, CH_FOR_THE_COMMAND, &listing));
     ch_status status = CH_OK;
     for (size_t i = 0; status == CH_OK && i < listing.count; i++)
         status = show(search, listing.names[i], false);
@@ -88,8 +89,12 @@ static ch_status show_matches(struct search *search)
 
 static int list_groups(void)
 {
-    for (size_t i = 0; i < ch_group_count; i++)
-        printf("%-10s %s\n", ch_groups[i].name, ch_groups[i].events);
+    for (const struct ch_group *group = ch_groups; group < ch_groups + ch_group_count; group++) {
+        printf("%-10s", group->name);
+        for (const char *const *name = group->events; *name; name++)
+            printf("%c%s", name == group->events ? ' ' : ',', *name);
+        putchar('\n');
+    }
     return ch_option_finish_output();
 }
 

@@ -22,7 +22,7 @@ enum { CH_OPTION_CHIP = 256, CH_OPTION_EVENTS_FILE, CH_OPTION_GROUP, CH_FIRST_OW
 // clang-format on
 
 #define CH_EVENT_OPTIONS_HELP                                                                      \
-    "  -e, --events LIST       events, with commas between them\n"                                 \
+    "  -e, --events LIST       events or patterns, with commas between them\n"                     \
     "      --events-file FILE  events, one name a line\n"                                          \
     "      --group LIST        ready sets: flops, memory, occupancy, stalls, roofline\n"
 

@@ -2,6 +2,9 @@
 #include "events/plan.h"
 #include "command/command.h"
 #include "engine/engine.h"
+#include "events/formula.h"
+#include "events/metric.h"
+#include "run/fit.h"
 #include "run/options.h"
 
 #include <stdio.h>
@@ -13,11 +16,15 @@ static const char usage[] =
     "reads eventNames.ini and metricNames.ini in the working folder.\n\n" CH_EVENT_OPTIONS_HELP
     "      --chip CHIP         plan for this chip, such as GH100, with no GPU present\n";
 
+/* Each figure takes a plan, and a plan takes milliseconds. So a list longer than MOST_SINGLE_STEPS
+ * is added up in FEW_STEPS runs of events, and one longer than MOST_ALONE has no figures alone. */
+enum { MOST_SINGLE_STEPS = 48, FEW_STEPS = 8, MOST_ALONE = 256 };
+
 struct costs {
     const char *chip;
     const struct ch_event *events[CH_MAX_SET_EVENTS];
     int added[CH_MAX_SET_EVENTS], alone[CH_MAX_SET_EVENTS];
-    bool upsets_tracing[CH_MAX_SET_EVENTS]; /* worked out only for a single pass */
+    size_t count, step;
     int passes;
     bool is_replayed_when_traced;
 };
@@ -25,18 +32,39 @@ struct costs {
 static ch_status cost_alone(struct costs *costs, size_t index, const char *name)
 {
     CH_TRY(ch_event_lookup(name, &costs->events[index]));
-    return ch_plan_added_passes(costs->chip, &costs->events[index], 1, &costs->alone[index]);
-}
-
-/* The engine replays these while it traces, as `run` always does: see count_claimed(). */
-static ch_status check_against_tracing(struct costs *costs, size_t index)
-{
-    if (costs->events[index]->source != CH_SOURCE_COUNTERS)
+    if (costs->events[index]->source != CH_SOURCE_COUNTERS || costs->count > MOST_ALONE)
         return CH_OK;
     struct ch_plan *plan;
     CH_TRY(ch_plan_create(costs->chip, &costs->events[index], 1, &plan));
-    costs->upsets_tracing[index] = plan->needs_kernel_ranges || plan->patches_kernels;
-    costs->is_replayed_when_traced |= costs->upsets_tracing[index];
+    costs->alone[index] = (int)plan->passes;
+    ch_plan_destroy(plan);
+    return CH_OK;
+}
+
+/* The engine replays these while it traces, as `run` always does: see count_claimed(). */
+static bool upsets_tracing(const struct ch_event *event)
+{
+    for (size_t i = 0; event->formula && i < event->formula->step_count; i++) {
+        const char *metric = event->formula->steps[i].metric;
+        if (metric && (ch_metric_counts_gaps(metric) || ch_metric_patches_kernels(metric)))
+            return true;
+    }
+    return false;
+}
+
+static bool ends_step(const struct costs *costs, size_t index)
+{
+    return (index + 1) % costs->step == 0 || index + 1 == costs->count;
+}
+
+static ch_status cost_up_to(struct costs *costs, size_t index)
+{
+    struct ch_plan *plan;
+    CH_TRY(ch_plan_create(costs->chip, costs->events, index + 1, &plan));
+    costs->added[index] = (int)plan->passes - costs->passes;
+    costs->passes = (int)plan->passes;
+    costs->is_replayed_when_traced =
+        plan->passes == 1 && (plan->needs_kernel_ranges || plan->patches_kernels);
     ch_plan_destroy(plan);
     return CH_OK;
 }
@@ -53,11 +81,13 @@ static ch_status work_out(const ch_event_list *list, struct costs *costs)
     if (refused)
         return ch_fail(CH_ENOEVENT, "%s cannot count %zu of the %zu events", costs->chip, refused,
                        list->count);
-    CH_TRY(ch_plan_added_passes(costs->chip, costs->events, list->count, costs->added));
-    for (size_t i = 0; i < list->count; i++)
-        costs->passes += costs->added[i];
-    for (size_t i = 0; costs->passes == 1 && i < list->count; i++)
-        CH_TRY(check_against_tracing(costs, i));
+    costs->step = list->count <= MOST_SINGLE_STEPS ? 1 : (list->count + FEW_STEPS - 1) / FEW_STEPS;
+    bool needs_counters = false;
+    for (size_t i = 0; i < list->count; i++) {
+        needs_counters |= costs->events[i]->source == CH_SOURCE_COUNTERS;
+        if (needs_counters && ends_step(costs, i))
+            CH_TRY(cost_up_to(costs, i));
+    }
     return CH_OK;
 }
 
@@ -79,7 +109,7 @@ static void print_reasons_for_replay(const ch_event_list *list, const struct cos
     puts(
         "`cudahook run` always traces, and so replays metrics of elapsed time and `sass` metrics:");
     for (size_t i = 0; i < list->count; i++)
-        if (costs->upsets_tracing[i])
+        if (upsets_tracing(costs->events[i]))
             printf("  %s\n", list->items[i].name);
 }
 
@@ -88,9 +118,19 @@ static void print_costs(const ch_event_list *list, const struct costs *costs)
     printf("%d pass%s on %s: %s.\n\n", costs->passes, costs->passes == 1 ? "" : "es", costs->chip,
            way_of_counting(costs));
     puts(" adds  alone  event");
-    for (size_t i = 0; i < list->count; i++)
-        printf("%+5d  %5d  %s\n", costs->added[i], costs->alone[i], list->items[i].name);
+    for (size_t i = 0; i < list->count; i++) {
+        char added[16] = "", alone[16] = "";
+        if (costs->count <= MOST_ALONE)
+            snprintf(alone, sizeof alone, "%d", costs->alone[i]);
+        if (ends_step(costs, i))
+            snprintf(added, sizeof added, "%+d", costs->added[i]);
+        printf("%5s  %5s  %s\n", added, alone, list->items[i].name);
+    }
     puts("\nadds: passes on top of those of the events above it. alone: passes by itself.");
+    if (costs->step > 1)
+        puts("In so long a list, each figure under adds also covers the blank rows above it.");
+    if (costs->count > MOST_ALONE)
+        printf("For the figures under alone, plan at most %d events.\n", MOST_ALONE);
     if (costs->passes == 1)
         print_reasons_for_replay(list, costs);
 }
@@ -103,7 +143,8 @@ static ch_status plan(ch_event_list *list)
     if (!list->count)
         return ch_fail(CH_EINVAL, "give the events with -e, --events-file or --group");
     CH_TRY(ch_option_catalogue(&catalogue));
-    struct costs costs = {.chip = catalogue->chip};
+    CH_TRY(ch_event_list_fit(list, catalogue, false));
+    struct costs costs = {.chip = catalogue->chip, .count = list->count};
     CH_TRY(work_out(list, &costs));
     print_costs(list, &costs);
     return CH_OK;

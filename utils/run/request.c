@@ -18,7 +18,7 @@ const char ch_run_usage[] =
     "\nWhich launches, in each process:\n"
     "      --kernel REGEX      only kernels whose name matches\n"
     "      --exclude REGEX     not kernels whose name matches; they are never replayed\n"
-    "      --nvtx RANGE        only inside this NVTX range: NAME or DOMAIN@NAME\n"
+    "      --nvtx RANGE        only inside this NVTX range: NAME, NAME/ or DOMAIN@NAME\n"
     "      --profile-from-start on|off\n"
     "                          off: only after cudaProfilerStart\n"
     "      --skip N            not the first N of those\n"
@@ -59,10 +59,29 @@ static ch_status add_pattern(const char *flag, enum ch_setting setting, const ch
                              bool is_repeat)
 {
     char *both = NULL;
+    if (!strncmp(value, CH_REGEX_PREFIX, strlen(CH_REGEX_PREFIX))) /* as ncu wants it */
+        value += strlen(CH_REGEX_PREFIX);
     if (is_repeat && *value && asprintf(&both, "%s|%s", ch_setting_text(setting), value) < 0)
         return ch_fail_memory();
     ch_status status = ch_option_set(flag, setting, both ? both : value);
     free(both);
+    return status;
+}
+
+/* ncu wants a slash after the name of a pushed range, and a backslash before its own signs. */
+static ch_status set_range(const char *flag, const char *value)
+{
+    if (!strncmp(value, CH_REGEX_PREFIX, strlen(CH_REGEX_PREFIX)))
+        return ch_fail(CH_EINVAL, "--%s takes no pattern: give the name of one range", flag);
+    char *name = calloc(strlen(value) + 1, 1), *end = name;
+    if (!name)
+        return ch_fail_memory();
+    for (; *value && strcmp(value, "/") != 0; value++) {
+        value += *value == '\\' && value[1] && strchr("/,[]*+@", value[1]);
+        *end++ = *value;
+    }
+    ch_status status = ch_option_set(flag, CH_SETTING_NVTX, name);
+    free(name);
     return status;
 }
 
@@ -76,6 +95,8 @@ static ch_status take_setting(const struct option *option, bool *was_given)
         return add_pattern(option->name, setting, value, is_repeat);
     if (is_repeat && optarg)
         return ch_fail(CH_EINVAL, "--%s can be given only once", option->name);
+    if (setting == CH_SETTING_NVTX)
+        return set_range(option->name, value);
     bool is_cap = setting == CH_SETTING_LAUNCHES || setting == CH_SETTING_PER_CLASS;
     if (is_cap && (strtoll(value, NULL, 10) < 1 || value[strspn(value, "0123456789")]))
         return ch_fail(CH_EINVAL, "--%s %.80s: give a whole number from 1 up", option->name, value);

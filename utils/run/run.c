@@ -1,9 +1,9 @@
 /* cudahook run */
 #include "base/log.h"
 #include "command/command.h"
-#include "events/plan.h"
 #include "launcher/columns.h"
 #include "report/summary.h"
+#include "run/check.h"
 #include "run/child.h"
 #include "run/folder.h"
 #include "run/library.h"
@@ -17,57 +17,6 @@
 
 #define CUDA_INJECTION "CUDA_INJECTION64_PATH"
 #define NVTX_INJECTION "NVTX_INJECTION64_PATH"
-
-static ch_status check_names(const struct ch_run_request *request, const char *chip)
-{
-    const struct ch_event *events[CH_MAX_SET_EVENTS];
-    bool is_here = !*ch_setting_text(CH_SETTING_CHIP);
-    size_t known = 0;
-    for (size_t i = 0; i < request->events.count; i++) {
-        ch_status status = ch_column_lookup(request->events.items[i].name, &events[known]);
-        if (status == CH_OK && is_here)
-            status = ch_event_check_machine(events[known]);
-        if (status == CH_EPERM)
-            return status;
-        if (status == CH_OK)
-            known++;
-        else
-            ch_asked_event_log_error(&request->events.items[i]);
-    }
-    if (known < request->events.count && !request->keeps_going)
-        return ch_fail(CH_ENOEVENT, "the program was not started: correct the events, or give "
-                                    "--keep-going to leave their columns empty");
-    struct ch_plan *plan = NULL;
-    if (known)
-        CH_TRY(ch_plan_create(chip, events, known, &plan));
-    ch_plan_destroy(plan);
-    return CH_OK;
-}
-
-/* Mistakes that need no catalogue to be found are worth hearing of on a machine with no GPU. */
-static void log_foreign_names(const ch_event_list *events)
-{
-    const struct ch_event *event;
-    for (size_t i = 0; i < events->count; i++)
-        if (!ch_event_name_is_ours(events->items[i].name) &&
-            ch_event_lookup(events->items[i].name, &event) != CH_OK)
-            ch_asked_event_log_error(&events->items[i]);
-}
-
-/* Runs in a process of its own, and gives an exit status. */
-static int check_events(const void *argument)
-{
-    const struct ch_run_request *request = argument;
-    const struct ch_catalogue *catalogue = NULL;
-    unsetenv(CUDA_INJECTION);
-    ch_status status = ch_option_catalogue(&catalogue);
-    if (status == CH_OK)
-        status = check_names(request, catalogue->chip);
-    int exit_status = status == CH_OK ? EXIT_SUCCESS : ch_option_fail(status);
-    if (!catalogue)
-        log_foreign_names(&request->events);
-    return request->keeps_going && exit_status != CH_EXIT_USAGE ? EXIT_SUCCESS : exit_status;
-}
 
 static ch_status check_no_other_tool(void)
 {
@@ -155,7 +104,7 @@ static int run(struct ch_run_request *request, int argc, char **argv)
         status = ch_library_find(library);
     if (status != CH_OK)
         return ch_option_fail(status);
-    int verdict = request->events.count ? ch_child_call(check_events, request) : EXIT_SUCCESS;
+    int verdict = ch_run_check_events(request);
     return verdict == EXIT_SUCCESS ? profile(request, library) : verdict;
 }
 

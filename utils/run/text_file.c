@@ -2,6 +2,7 @@
 
 #include "base/vector.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <iconv.h>
 #include <stdbool.h>
@@ -24,59 +25,40 @@ static ch_status read_bytes(const char *path, char *bytes, size_t *size)
     return CH_OK;
 }
 
-/* NULL for UTF-8 and the 8-bit encodings. With no byte order mark, the zero bytes of the first
- * character tell. */
-static const char *find_encoding(const char *bytes, size_t size)
+/* iconv takes the byte order from the mark itself. */
+static const char *encoding_of(const char *bytes, size_t size)
 {
-    if (size >= 4 && (!memcmp(bytes, "\xff\xfe", 2) || (bytes[0] && !bytes[1])) && !bytes[2] &&
-        !bytes[3])
-        return "UTF-32LE";
-    if (size >= 4 && !bytes[0] && !bytes[1])
-        return "UTF-32BE";
-    if (size >= 2 && (!memcmp(bytes, "\xff\xfe", 2) || !bytes[1]))
-        return "UTF-16LE";
-    if (size >= 2 && (!memcmp(bytes, "\xfe\xff", 2) || !bytes[0]))
-        return "UTF-16BE";
-    return NULL;
+    if (size >= 4 && (!memcmp(bytes, "\xff\xfe\0\0", 4) || !memcmp(bytes, "\0\0\xfe\xff", 4)))
+        return "UTF-32";
+    if (size >= 2 && (!memcmp(bytes, "\xff\xfe", 2) || !memcmp(bytes, "\xfe\xff", 2)))
+        return "UTF-16";
+    return "UTF-8";
+}
+
+static bool is_text(unsigned char byte)
+{
+    return byte >= ' ' || isspace(byte) || byte == '\x1a'; /* the last ends a DOS file */
 }
 
 /* `text` has room for twice the bytes. */
-static bool convert(const char *encoding, char *bytes, size_t size, char *text, size_t *length)
+static ch_status decode(const char *path, char *bytes, size_t size, char *text)
 {
+    const char *encoding = encoding_of(bytes, size);
     iconv_t converter = iconv_open("UTF-8", encoding);
     if (converter == (iconv_t)-1)
-        return false;
+        return ch_fail(CH_ESYSTEM, "cannot read %s: %s", encoding, strerror(errno));
     char *end = text;
     size_t room = 2 * size;
     bool is_whole = iconv(converter, &bytes, &size, &end, &room) != (size_t)-1;
     iconv_close(converter);
-    *length = (size_t)(end - text);
-    return is_whole;
-}
-
-static bool is_binary(const char *text, size_t length)
-{
-    for (size_t i = 0; i < length; i++)
-        if ((unsigned char)text[i] < '\t')
-            return true;
-    return false;
-}
-
-static ch_status decode(const char *path, char *bytes, size_t size, char *text)
-{
-    const char *encoding = find_encoding(bytes, size);
-    size_t length = size;
-    if (!encoding)
-        memcpy(text, bytes, size);
-    else if (!convert(encoding, bytes, size, text, &length))
-        return ch_fail(CH_EFORMAT, "%.300s starts as %s but is not: save it as plain text", path,
-                       encoding);
-    while (length && !text[length - 1])
-        length--;
-    if (is_binary(text, length))
-        return ch_fail(CH_EFORMAT, "%.300s is not text: save it as plain text, one name a line",
-                       path);
-    text[length] = '\0';
+    *end = '\0';
+    unsigned line = 1;
+    for (; text < end && is_text((unsigned char)*text); text++)
+        line += *text == '\n';
+    if (text < end || !is_whole)
+        return ch_fail(CH_EFORMAT,
+                       "%.300s:%u is not plain %s text: save the file as UTF-8, one name a line",
+                       path, line, encoding);
     return CH_OK;
 }
 

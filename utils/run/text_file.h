@@ -1,4 +1,4 @@
-/* Reads a small text file in whatever encoding an editor or a spreadsheet gave it. */
+/* Reads a small text file that is UTF-8, or what its byte order mark says. */
 #ifndef CH_TEXT_FILE_H
 #define CH_TEXT_FILE_H
 
@@ -6,7 +6,7 @@
 
 enum { CH_MAX_TEXT_FILE = 1 << 20 };
 
-/* Gives UTF-8, to be freed. The bytes of an 8-bit encoding are left as they are. */
+/* Gives UTF-8, to be freed. */
 ch_status ch_text_file_read(const char *path, char **text);
 
 #endif
