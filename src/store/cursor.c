@@ -140,7 +140,7 @@ bool ch_cursor_next(struct ch_cursor *cursor, struct ch_record *record)
             return false;
         record->offset = cursor->offset;
         cursor->offset += (header.size + CH_RECORD_ALIGNMENT - 1) & -CH_RECORD_ALIGNMENT;
-    } while (header.type >= CH_RECORD_TYPE_COUNT);
+    } while (header.type >= CH_RECORD_TYPE_COUNT || !known_sizes[header.type]);
 
     /* A later release's fields are left out, and those that an earlier one lacked are 0. */
     size_t known = known_sizes[header.type], present = CH_MIN(known, header.fixed_size);

@@ -2,25 +2,12 @@
 
 #include "base/hash.h"
 
-/* Returns 0 for a record that cannot be paired in this way. */
-typedef uint64_t key_function(const struct ch_process *process, uint64_t graph_node,
-                              const struct ch_kernel_shape *shape);
-
-static uint64_t node_key(const struct ch_process *process, uint64_t graph_node,
-                         const struct ch_kernel_shape *shape)
+static uint64_t shape_key(const struct ch_process *process, const struct ch_kernel_shape *shape)
 {
-    (void)process, (void)shape;
-    return graph_node;
-}
-
-static uint64_t shape_key(const struct ch_process *process, uint64_t graph_node,
-                          const struct ch_kernel_shape *shape)
-{
-    (void)graph_node;
     uint64_t hash = ch_hash_text(ch_process_string(process, shape->symbol));
     for (int i = 0; i < 3; i++)
         hash = (hash ^ ((uint64_t)shape->grid[i] << 16 | shape->block[i])) * 0x9e3779b97f4a7c15U;
-    return hash | 1;
+    return hash;
 }
 
 static void pair(struct ch_paired_kernel *kernel, struct ch_paired_launch *launch)
@@ -29,25 +16,23 @@ static void pair(struct ch_paired_kernel *kernel, struct ch_paired_launch *launc
     launch->is_paired = true;
 }
 
-/* Each launch takes the first free kernel with its key. */
-static ch_status pair_by(struct ch_pairing *pairing, key_function *key_of)
+/* Each launch takes the first free kernel of its shape. */
+static ch_status pair_by_shape(struct ch_pairing *pairing)
 {
     struct ch_map firsts = {0};
     ch_status status = CH_OK;
     for (size_t i = pairing->kernels.count; status == CH_OK && i-- > 0;) {
         struct ch_paired_kernel *kernel = &pairing->kernels.items[i];
-        uint64_t key = kernel->launch ? 0
-                                      : key_of(pairing->process, kernel->record.span.graph_node,
-                                               &kernel->record.shape);
+        if (kernel->launch)
+            continue;
+        uint64_t key = shape_key(pairing->process, &kernel->record.shape);
         kernel->next_alike = ch_map_get(&firsts, key);
-        status = key ? ch_map_put(&firsts, key, kernel) : CH_OK;
+        status = ch_map_put(&firsts, key, kernel);
     }
     for (size_t i = 0; status == CH_OK && i < pairing->launches.count; i++) {
         struct ch_paired_launch *launch = &pairing->launches.items[i];
-        uint64_t key = launch->is_paired ? 0
-                                         : key_of(pairing->process, launch->record.graph_node,
-                                                  &launch->record.shape);
-        struct ch_paired_kernel *kernel = ch_map_take(&firsts, key);
+        uint64_t key = shape_key(pairing->process, &launch->record.shape);
+        struct ch_paired_kernel *kernel = launch->is_paired ? NULL : ch_map_take(&firsts, key);
         if (!kernel)
             continue;
         pair(kernel, launch);
@@ -62,8 +47,8 @@ static bool is_at_its_index(const struct ch_pairing *pairing, const struct ch_re
     if (launch->index_in_graph >= pairing->kernels.count)
         return false;
     const struct ch_paired_kernel *kernel = &pairing->kernels.items[launch->index_in_graph];
-    return !kernel->launch && shape_key(pairing->process, 0, &kernel->record.shape) ==
-                                  shape_key(pairing->process, 0, &launch->shape);
+    return !kernel->launch && shape_key(pairing->process, &kernel->record.shape) ==
+                                  shape_key(pairing->process, &launch->shape);
 }
 
 /* Kernels in a chain start in the order of their indexes. That tells alike kernels apart even when
@@ -105,7 +90,6 @@ ch_status ch_pairing_solve(struct ch_pairing *pairing)
         pair(pairing->kernels.items, pairing->launches.items);
         return CH_OK;
     }
-    CH_TRY(pair_by(pairing, node_key));
     pair_by_index(pairing);
-    return pair_by(pairing, shape_key);
+    return pair_by_shape(pairing);
 }

@@ -73,7 +73,8 @@ struct ch_record_end {
 struct ch_record_device {
     struct ch_record_header header;
     int32_t device;
-    ch_string_id name, chip;
+    ch_string_id name;
+    uint32_t reserved;
     uint32_t major, minor, sm_count, warp_size;
     uint32_t max_threads_per_block, max_threads_per_sm, max_blocks_per_sm;
     uint32_t registers_per_sm, shared_bytes_per_sm, max_shared_bytes_per_block;
@@ -278,11 +279,10 @@ struct ch_stored_occupancy {
 enum { CH_LAUNCH_IN_GRAPH = 1, CH_LAUNCH_WHOLE_GRAPH = 2 /* one that cannot be looked into */ };
 
 /* A launch that was selected, written once the driver has taken it. It makes a row even with no
- * ch_record_kernel. In a graph it is paired with a kernel by `graph_node`, or if that matches none,
- * by symbol, grid and block, in order. */
+ * ch_record_kernel. In a graph it is paired with a kernel by symbol, grid and block, in order. */
 struct ch_record_launch {
     struct ch_record_header header;
-    uint64_t time_ns, correlation, graph_node;
+    uint64_t time_ns, correlation, reserved;
     uint32_t index_in_graph, flags;
     int32_t device;
     uint32_t context, stream, thread;
@@ -326,13 +326,7 @@ struct ch_record_dropped {
     uint32_t reserved;
 };
 
-/* Tail: whatever its owner defines. */
-struct ch_record_extension {
-    struct ch_record_header header;
-    uint32_t owner, subtype;
-    uint64_t key;
-};
-
+/* 21 is never to be used: files of the first release may hold it. */
 #define CH_RECORD_TYPES(X)                                                                         \
     X(1, PROCESS, process)                                                                         \
     X(2, STRING, string)                                                                           \
@@ -353,8 +347,7 @@ struct ch_record_extension {
     X(17, MEASUREMENT, measurement)                                                                \
     X(18, OVERHEAD, overhead)                                                                      \
     X(19, ERROR, error)                                                                            \
-    X(20, DROPPED, dropped)                                                                        \
-    X(21, EXTENSION, extension)
+    X(20, DROPPED, dropped)
 
 enum ch_record_type {
 #define X(number, NAME, name) CH_RECORD_##NAME = (number),

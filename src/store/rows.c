@@ -185,7 +185,6 @@ static void fill_from_launch(struct ch_kernel_row *row, const struct ch_record_l
     row->span = (struct ch_gpu_span){.start_ns = launch->time_ns,
                                      .end_ns = launch->time_ns,
                                      .correlation = launch->correlation,
-                                     .graph_node = launch->graph_node,
                                      .device = launch->device,
                                      .context = launch->context,
                                      .stream = launch->stream};

@@ -72,8 +72,8 @@ static void test_other_releases(void)
 
 static void test_layouts(void)
 {
-    static const size_t released[] = {168, 16, 24, 16, 136, 24, 16, 24, 48, 128, 80,
-                                      72,  48, 64, 32, 152, 24, 40, 40, 32, 24};
+    static const size_t released[] = {168, 16, 24, 16, 136, 24,  16, 24, 48, 128,
+                                      80,  72, 48, 64, 32,  152, 24, 40, 40, 32};
 #define X(number, NAME, name)                                                                      \
     tap_ok(sizeof(struct ch_record_##name) == released[(number)-1],                                \
            "type %d is " #name ", of %zu bytes", number, sizeof(struct ch_record_##name));
@@ -214,13 +214,11 @@ static void test_graph(const char *ran, const char *selected, const char *rows, 
             .shape = sample_shape(file, (char[]){ran[i], 0}, 1));
     for (uint32_t i = (uint32_t)strlen(selected); i-- > 0;) {
         double value = i;
-        bool is_node = selected[i] >= '1' && selected[i] <= '9';
         if (selected[i] == '.')
             continue;
         PUT_WITH(file, &value, sizeof value, measurement, .correlation = 4, .index_in_graph = i);
         PUT(file, launch, .correlation = 4, .index_in_graph = i,
             .flags = selected[i] == 'G' ? CH_LAUNCH_WHOLE_GRAPH : CH_LAUNCH_IN_GRAPH,
-            .graph_node = is_node ? (uint64_t)(selected[i] - '0') : 0,
             .shape = sample_shape(file, (char[]){selected[i], 0}, 1));
     }
     struct ch_run *run = end_file(file);
@@ -263,7 +261,6 @@ int main(void)
     test_graph("aba", "aba", "a1=0 b2=1 a3=2 ", "a chain");
     test_graph("aaa", ".a.", "a1=-1 a2=1 a3=-1 ", "one of three alike was selected");
     test_graph("baa", "aab", "b1=2 a2=0 a3=1 ", "branches ran in another order");
-    test_graph("aa", "21", "a1=1 a2=0 ", "node ids tell alike branches apart");
     test_graph("a", "ab", "a1=0 b0=1 ", "a launch whose kernel was lost keeps its row");
     test_graph("a", "G", "in a1=-1 G0=0 ", "values of a whole graph go to none of its kernels");
     test_lost_measurement();

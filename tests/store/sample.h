@@ -133,7 +133,6 @@ static void sample_annotations(FILE *file)
         .subject = file_string(file, "=no,such"), .message = file_string(file, "no such event"));
     PUT(file, dropped, .time_ns = SAMPLE_START + 14500, .count = 9,
         .cause = file_string(file, "no buffer"));
-    PUT_WITH(file, "abc", 3, extension, .owner = 99);
 }
 
 static void sample_first_rank(const char *folder)
