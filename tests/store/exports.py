@@ -21,7 +21,7 @@ NAMES = [
     "two\nlines\r\n",
     "=cmd|' /C calc'!A0",
     " @SUM(1)",
-    r"bad \xff\xc3( \xed\xa0\x80 \xc0\xaf",
+    r"bad \xff\xc3( \xed\xa0\x80 \xc0\xaf \xf4\x90\x80\x80",
     "tab\tescape\\x1b[2J back\\slash",
     "\u03bb \U0001f680 </script>",
 ]

@@ -1,4 +1,4 @@
-/* The exports' own formatting of numbers, against the C library's reading of them. */
+/* The exports' numbers read back exactly, and are no longer than they need be. */
 #include "export/output.h"
 #include "unit/seeded.h"
 
@@ -50,7 +50,7 @@ int main(void)
                                         "-2.5",
                                         "99.99",
                                         "0.30000000000000004",
-                                        "0.00001",
+                                        "1e-05",
                                         "1e-07",
                                         "1e+300",
                                         "9007199254740992",

@@ -14,7 +14,7 @@ static const char *const hostile_names[] = {
     "two\nlines\r\n",
     "=cmd|' /C calc'!A0",
     " @SUM(1)",
-    "bad \xff\xc3( \xed\xa0\x80 \xc0\xaf",
+    "bad \xff\xc3( \xed\xa0\x80 \xc0\xaf \xf4\x90\x80\x80",
     "tab\tescape\x1b[2J back\\slash",
     "\xce\xbb \xf0\x9f\x9a\x80 </script>",
 };

@@ -1,12 +1,11 @@
 #include "export/output.h"
 
 #include <errno.h>
+#include <float.h>
 #include <inttypes.h>
-#include <math.h>
-#include <stdbool.h>
 #include <stdlib.h>
 
-enum { MAX_NUMBER = 32, MAX_DECIMALS = 22, MANTISSA_BITS = 53 };
+enum { MAX_NUMBER = 32 };
 
 void ch_output_flush(struct ch_output *out)
 {
@@ -79,42 +78,17 @@ void ch_put_hex(struct ch_output *out, uint64_t value, int min_digits)
     ch_put(out, text);
 }
 
-/* The value is mantissa / 2^shift exactly. This tries more and more decimals, in exact integers,
- * until the rounded number is nearer to the value than to either neighbouring double. */
-static bool put_fraction(struct ch_output *out, double value)
-{
-    int exponent = 0;
-    uint64_t mantissa = (uint64_t)(frexp(value, &exponent) * 0x1p53);
-    unsigned shift = (unsigned)(MANTISSA_BITS - exponent);
-    unsigned margin = mantissa == UINT64_C(1) << (MANTISSA_BITS - 1) ? 4 : 2;
-    __uint128_t power = 10, half = (__uint128_t)1 << (shift - 1);
-    for (unsigned decimals = 1; decimals <= MAX_DECIMALS; decimals++, power *= 10) {
-        __uint128_t exact = mantissa * power, digits = (exact + half) >> shift;
-        __uint128_t rounded = digits << shift;
-        if ((rounded > exact ? rounded - exact : exact - rounded) * margin < power) {
-            ch_put_fixed(out, (uint64_t)digits, decimals);
-            return true;
-        }
-    }
-    return false;
-}
-
-static void put_with_exponent(struct ch_output *out, double value)
-{
-    char text[MAX_NUMBER];
-    snprintf(text, sizeof text, "%.15g", value);
-    if (strtod(text, NULL) != value)
-        snprintf(text, sizeof text, "%.17g", value);
-    ch_put(out, text);
-}
-
 void ch_put_real(struct ch_output *out, double value)
 {
-    if (value < 0)
-        ch_put_char(out, '-');
-    value = fabs(value);
-    if (value < 0x1p64 && value == (double)(uint64_t)value)
+    /* Most values are counts, which need no call of printf. */
+    if (value >= 0 && value < 0x1p64 && value == (double)(uint64_t)value) {
         ch_put_unsigned(out, (uint64_t)value);
-    else if (!(value >= 1e-5 && value < 0x1p52 && put_fraction(out, value)))
-        put_with_exponent(out, value);
+        return;
+    }
+    char text[MAX_NUMBER];
+    int digits = DBL_DIG;
+    do
+        snprintf(text, sizeof text, "%.*g", digits, value);
+    while (digits++ < DBL_DECIMAL_DIG && strtod(text, NULL) != value);
+    ch_put(out, text);
 }

@@ -1,5 +1,6 @@
-/* Buffered text, with numbers formatted by hand: printf() alone would take most of an export's
- * time. */
+/* Buffered text, with whole numbers formatted by hand: printf() would take most of an export's
+ * time.
+ */
 #ifndef CH_OUTPUT_H
 #define CH_OUTPUT_H
 

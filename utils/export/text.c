@@ -1,5 +1,6 @@
 #include "export/text.h"
 
+#include <iconv.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -11,19 +12,16 @@ static bool is_printable(unsigned char byte)
 /* The length of the printable character at `text`, or 0 if there is none. */
 static size_t character_length(const char *text)
 {
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)text;
-    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
-        return is_printable(bytes[0]);
-    size_t length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
-    uint32_t code = bytes[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (bytes[i] & 0x3fU);
-    }
-    bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
-    return code < smallest[length] || code > 0x10ffff || is_surrogate ? 0 : length;
+    static iconv_t decoder;
+    if ((unsigned char)*text < 0x80)
+        return is_printable((unsigned char)*text);
+    if (!decoder)
+        decoder = iconv_open("WCHAR_T", "UTF-8"); /* built into libc, whatever the locale */
+    wchar_t character = 0;
+    char *from = (char *)text, *to = (char *)&character;
+    size_t left = strnlen(text, 4), room = sizeof character;
+    iconv(decoder, &from, &left, &to, &room);
+    return character <= 0x10ffff ? (size_t)(from - text) : 0; /* libc allows more than Unicode */
 }
 
 /* Whether any of a word's bytes is not printable ASCII, or is a quote or a backslash. */
