@@ -1,4 +1,6 @@
 libengine_la_SOURCES += \
+	src/counters/breakdown.c \
+	src/counters/breakdown.h \
 	src/counters/combiner.c \
 	src/counters/combiner.h \
 	src/counters/session.c \

@@ -4,6 +4,8 @@ libengine_la_SOURCES += \
 	src/events/builtin.h \
 	src/events/catalogue.c \
 	src/events/catalogue.h \
+	src/events/denominator.c \
+	src/events/denominator.h \
 	src/events/event.c \
 	src/events/event.h \
 	src/events/formula.c \

@@ -10,5 +10,6 @@ libengine_la_SOURCES += \
 	src/launcher/inspection.c src/launcher/inspection.h \
 	src/launcher/progress.c src/launcher/progress.h \
 	src/launcher/recorder.c src/launcher/recorder.h \
+	src/launcher/terms.c src/launcher/terms.h \
 	src/launcher/workers.c src/launcher/workers.h \
 	src/vendor/queries.c src/vendor/queries.h

@@ -6,6 +6,7 @@
 #include "launcher/filter.h"
 #include "launcher/inspection.h"
 #include "launcher/progress.h"
+#include "launcher/terms.h"
 #include "store/writer.h"
 
 #include <pthread.h>
@@ -17,6 +18,8 @@ struct offered {
 };
 
 static struct ch_columns columns;
+static struct ch_terms terms;
+static double *row; /* a measurement's tail; the engine's lock guards it */
 static char why_not_counting[768];
 static pthread_mutex_t filter_lock = PTHREAD_MUTEX_INITIALIZER; /* a leaf */
 
@@ -96,10 +99,12 @@ static void on_measured(uint64_t ticket, const double *values)
     ch_progress_settle();
     if (!columns.event_count)
         return;
-    double row[CH_MAX_SET_EVENTS];
     struct ch_record_measurement measurement = measurement_of(ticket);
+    measurement.coverage = 1; /* no method estimates */
     ch_columns_fill(&columns, values, row);
-    ch_store_write_with(&measurement, row, columns.count * sizeof *row);
+    for (size_t i = 0; i < terms.list.count; i++)
+        row[columns.count + i] = ch_term_value(&terms.list.items[i], values);
+    ch_store_write_with(&measurement, row, (columns.count + terms.list.count) * sizeof *row);
 }
 
 static void on_unmeasured(uint64_t ticket, const char *cause)
@@ -115,7 +120,7 @@ static void on_cancelled(uint64_t ticket)
     ch_inspection_abandon(ticket, NULL);
 }
 
-static struct ch_observer observer = {.events = columns.events,
+static struct ch_observer observer = {.events = terms.events,
                                       .select = select_launch,
                                       .inspect = ch_inspection_run,
                                       .measured = on_measured,
@@ -123,10 +128,38 @@ static struct ch_observer observer = {.events = columns.events,
                                       .cancelled = on_cancelled,
                                       .progress = ch_progress_show};
 
+static void write_recipe(size_t index)
+{
+    const struct ch_event *event = columns.events[index];
+    char *text = event->is_ratio ? ch_terms_add_ratio(&terms, event) : NULL;
+    struct ch_record_recipe recipe = {.event = (uint32_t)columns.places[index],
+                                      .text = ch_store_string(text)};
+    if (text)
+        ch_store_write(&recipe);
+    free(text);
+}
+
+static ch_status add_terms(void)
+{
+    for (size_t i = 0; i < columns.event_count; i++)
+        terms.events[terms.event_count++] = columns.events[i];
+    for (size_t i = 0; i < columns.event_count; i++)
+        write_recipe(i);
+    ch_terms_add_l2_peak(&terms);
+    for (size_t i = 0; i < terms.list.count; i++) {
+        struct ch_record_term term = {.index = (uint32_t)(columns.count + i),
+                                      .name = ch_store_string(terms.list.items[i].name)};
+        ch_store_write(&term);
+    }
+    row = calloc(columns.count + terms.list.count + 1, sizeof *row);
+    return row ? CH_OK : ch_fail_memory();
+}
+
 /* If the counters cannot be used at all, the launches still get their rows, with the cause. */
 static ch_status observe(void)
 {
-    observer.event_count = columns.event_count;
+    CH_TRY(add_terms());
+    observer.event_count = terms.event_count;
     ch_status status = ch_engine_observe(&observer);
     if (status == CH_OK || !columns.event_count)
         return status;

@@ -11,6 +11,8 @@ libengine_la_SOURCES += \
 	src/store/process.c \
 	src/store/process.h \
 	src/store/reader.h \
+	src/store/recipe.c \
+	src/store/recipe.h \
 	src/store/records.h \
 	src/store/rows.c \
 	src/store/rows.h \

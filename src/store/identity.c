@@ -72,8 +72,10 @@ static void anchor_clock(struct ch_record_process *process)
 
 void ch_identity_describe(struct ch_record_process *process)
 {
-    *process = (struct ch_record_process){
-        .pid = (uint32_t)getpid(), .parent_pid = (uint32_t)getppid(), .writer = CH_VERSION};
+    *process = (struct ch_record_process){.pid = (uint32_t)getpid(),
+                                          .parent_pid = (uint32_t)getppid(),
+                                          .writer = CH_VERSION,
+                                          .revision = CH_STORE_REVISION};
     gethostname(process->host, sizeof process->host - 1);
     read_small_file("/proc/sys/kernel/random/boot_id", process->boot_id,
                     sizeof process->boot_id - 1);

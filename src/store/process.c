@@ -1,5 +1,8 @@
 #include "store/process.h"
 
+#include "base/hash.h"
+#include "store/recipe.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -183,6 +186,10 @@ static ch_status note_record(void *context, const struct ch_process *unused,
         return keep_device(process, &record->device);
     case CH_RECORD_EVENT:
         return keep_event(process, &record->event);
+    case CH_RECORD_TERM:
+        return ch_vector_push(&process->term_records, record->term);
+    case CH_RECORD_RECIPE:
+        return ch_vector_push(&process->recipe_records, record->recipe);
     case CH_RECORD_FILTER:
         scan->has_filter = true;
         scan->filter = record->filter.text;
@@ -205,6 +212,43 @@ ch_status ch_process_load(struct ch_process *process)
     return CH_OK;
 }
 
+static void free_recipe(void *recipe)
+{
+    ch_recipe_free(recipe);
+    free(recipe);
+}
+
+/* A ratio whose recipe cannot be followed still has its least and greatest value. */
+static ch_status keep_recipe(struct ch_process *process, const struct ch_record_recipe *record)
+{
+    if (record->event >= process->event_columns.count)
+        return CH_OK;
+    size_t column = process->event_columns.items[record->event];
+    if (column == SIZE_MAX || ch_process_recipe(process, column))
+        return CH_OK;
+    struct ch_recipe *recipe = malloc(sizeof *recipe);
+    if (!recipe)
+        return ch_fail_memory();
+    ch_status status = ch_recipe_parse(process, ch_process_string(process, record->text), recipe);
+    if (status == CH_OK)
+        status = ch_map_put(&process->recipes, column, recipe);
+    if (status != CH_OK)
+        free_recipe(recipe);
+    return status == CH_EFORMAT ? CH_OK : status;
+}
+
+ch_status ch_process_parse_recipes(struct ch_process *process)
+{
+    for (size_t i = 0; i < process->term_records.count; i++) {
+        struct ch_record_term *term = &process->term_records.items[i];
+        CH_TRY(ch_map_put(&process->terms, ch_hash_text(ch_process_string(process, term->name)),
+                          term));
+    }
+    for (size_t i = 0; i < process->recipe_records.count; i++)
+        CH_TRY(keep_recipe(process, &process->recipe_records.items[i]));
+    return CH_OK;
+}
+
 void ch_process_free(struct ch_process *process)
 {
     free(process->path);
@@ -215,6 +259,10 @@ void ch_process_free(struct ch_process *process)
     ch_map_free(&process->strings, free);
     ch_map_free(&process->scopes, free);
     ch_map_free(&process->names, free);
+    ch_map_free(&process->terms, NULL);
+    ch_map_free(&process->recipes, free_recipe);
+    ch_vector_free(&process->term_records);
+    ch_vector_free(&process->recipe_records);
 }
 
 const char *ch_process_string(const struct ch_process *process, ch_string_id id)
@@ -260,6 +308,16 @@ const char *ch_process_name(const struct ch_process *process, enum ch_name_kind 
 {
     const struct ch_record_name *name = ch_map_get(&process->names, name_key(kind, id, domain));
     return ch_process_string(process, name ? name->name : 0);
+}
+
+const struct ch_record_term *ch_process_term(const struct ch_process *process, const char *name)
+{
+    return ch_map_get(&process->terms, ch_hash_text(name));
+}
+
+const struct ch_recipe *ch_process_recipe(const struct ch_process *process, size_t event)
+{
+    return ch_map_get(&process->recipes, event);
 }
 
 const struct ch_record_device *ch_process_device(const struct ch_process *process, int device)

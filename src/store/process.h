@@ -6,6 +6,10 @@
 
 /* Scans the file at `process->path`. If it ends before its first record, `command` stays NULL. */
 ch_status ch_process_load(struct ch_process *process);
+
+/* Once the events have their columns. */
+ch_status ch_process_parse_recipes(struct ch_process *process);
+
 void ch_process_free(struct ch_process *process);
 
 #endif

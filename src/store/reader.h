@@ -31,6 +31,8 @@ struct ch_record {
     uint64_t offset; /* in the file, for ch_cursor_seek() */
 };
 
+struct ch_recipe;
+
 struct ch_run_event {
     const char *name, *unit;
     uint32_t flags;
@@ -50,9 +52,12 @@ struct ch_process {
 
     /* The rest is the reader's own. */
     uint64_t clock_shift, data_start, data_end;
-    struct ch_map strings, scopes, names;
+    struct ch_map strings, scopes, names, terms;
+    struct ch_map recipes; /* by the run's column */
     CH_VECTOR(struct ch_record_event) events;
     CH_VECTOR(size_t) event_columns;
+    CH_VECTOR(struct ch_record_term) term_records;
+    CH_VECTOR(struct ch_record_recipe) recipe_records;
 };
 
 struct ch_run {
@@ -92,6 +97,12 @@ const char *ch_process_scope_path(const struct ch_process *process, ch_scope_id 
 /* "" if it has none. `domain` is 0 except for a category. */
 const char *ch_process_name(const struct ch_process *process, enum ch_name_kind kind, uint32_t id,
                             ch_string_id domain);
+
+/* NULL if the process has none of that name. */
+const struct ch_record_term *ch_process_term(const struct ch_process *process, const char *name);
+
+/* For one of the run's events. NULL unless it is a ratio that follows from the process's terms. */
+const struct ch_recipe *ch_process_recipe(const struct ch_process *process, size_t event);
 
 /* NULL if it was not recorded. */
 const struct ch_record_device *ch_process_device(const struct ch_process *process, int device);

@@ -16,6 +16,10 @@
 #define CH_STORE_SUFFIX ".cudahook"
 enum { CH_STORE_VERSION = 1, CH_RECORD_ALIGNMENT = 8, CH_MAX_RECORD_SIZE = 4 << 20 };
 
+/* Rises when an event changes its meaning. In revision 0, flop_count_hp counts half of each pair.
+ */
+enum { CH_STORE_REVISION = 1 };
+
 struct ch_file_header {
     char magic[8];
     uint32_t version;
@@ -44,7 +48,9 @@ struct ch_record_process {
     int32_t rank, local_rank;
     char host[72];
     char boot_id[40];
-    char writer[16]; /* the release */
+    char writer[16];     /* the release */
+    uint32_t revision;   /* CH_STORE_REVISION */
+    uint32_t rank_count; /* of its job */
 };
 
 /* Tail: the bytes, with no NUL. */
@@ -92,6 +98,23 @@ struct ch_record_event {
     uint32_t index;          /* its place in the tail of a measurement, even if it is unknown */
     ch_string_id name, unit; /* the name as it was asked for */
     uint32_t flags;
+};
+
+/* A quantity that adds up over launches, and is in no export. */
+struct ch_record_term {
+    struct ch_record_header header;
+    uint32_t index;    /* its place in the tail of a measurement, after those of the events */
+    ch_string_id name; /* a metric, or two with a * or a / between them */
+};
+
+/* The bytes that the L2 could have moved during the launch. */
+#define CH_TERM_L2_PEAK "lts__t_bytes.sum.peak_sustained_elapsed"
+
+/* How a ratio of several launches follows from their summed terms: see store/recipe.h. */
+struct ch_record_recipe {
+    struct ch_record_header header;
+    uint32_t event; /* its index */
+    ch_string_id text;
 };
 
 /* Says that the user asked for only some launches: those with a ch_record_launch. */
@@ -291,12 +314,16 @@ struct ch_record_launch {
 };
 
 /* Belongs to the launch with the same correlation and index. Tail: a double for each event, already
- * scaled, and a NaN where there is no value; or no tail, and a cause. */
+ * scaled, and for each term, with a NaN where there is no value; or no tail, and a cause. */
 struct ch_record_measurement {
     struct ch_record_header header;
     uint64_t correlation;
     uint32_t index_in_graph;
     ch_string_id cause;
+    ch_string_id method; /* how the values were counted, such as "live" or "replay" */
+    uint32_t reserved;
+    double coverage; /* the share of the work behind each value that was counted: 1 unless it is an
+                        estimate */
 };
 
 struct ch_record_overhead {
@@ -347,7 +374,9 @@ struct ch_record_dropped {
     X(17, MEASUREMENT, measurement)                                                                \
     X(18, OVERHEAD, overhead)                                                                      \
     X(19, ERROR, error)                                                                            \
-    X(20, DROPPED, dropped)
+    X(20, DROPPED, dropped)                                                                        \
+    X(22, TERM, term)                                                                              \
+    X(23, RECIPE, recipe)
 
 enum ch_record_type {
 #define X(number, NAME, name) CH_RECORD_##NAME = (number),

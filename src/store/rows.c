@@ -160,6 +160,11 @@ static ch_status fill_values(struct join *join, uint64_t offset, struct ch_kerne
         return CH_OK;
     spread_values(join, &record);
     row->values = join->values;
+    row->stored = record.tail;
+    row->stored_count = record.tail_size / sizeof *row->stored;
+    row->method = ch_process_string(join->process, record.measurement.method);
+    if (record.measurement.coverage > 0)
+        row->coverage = record.measurement.coverage;
     if (join->occupancy_column != SIZE_MAX)
         row->achieved_occupancy = join->values[join->occupancy_column];
     return CH_OK;
@@ -200,8 +205,12 @@ static bool needs_traced_occupancy(const struct ch_stored_occupancy *occupancy)
 static ch_status visit_kernel(struct join *join, const struct ch_record_kernel *kernel,
                               const struct ch_paired_launch *launch)
 {
-    struct ch_kernel_row row = {
-        .process = join->process, .kernel = kernel, .cause = "", .achieved_occupancy = NAN};
+    struct ch_kernel_row row = {.process = join->process,
+                                .kernel = kernel,
+                                .cause = "",
+                                .method = "",
+                                .coverage = NAN,
+                                .achieved_occupancy = NAN};
     if (launch) {
         fill_from_launch(&row, &launch->record);
         CH_TRY(fill_values(join, launch->measurement_offset, &row));
@@ -349,7 +358,7 @@ static bool is_achieved_occupancy(const char *name)
     return false;
 }
 
-static size_t find_occupancy_column(const struct ch_run *run)
+size_t ch_run_occupancy_event(const struct ch_run *run)
 {
     for (size_t i = 0; i < run->events.count; i++)
         if (is_achieved_occupancy(run->events.items[i].name))
@@ -375,7 +384,7 @@ ch_status ch_process_rows(const struct ch_run *run, const struct ch_process *pro
                         .process = process,
                         .visitor = visitor,
                         .context = context,
-                        .occupancy_column = find_occupancy_column(run),
+                        .occupancy_column = ch_run_occupancy_event(run),
                         .pairing.process = process};
     ch_status status = run_join(&join);
     ch_status closed = ch_cursor_close(join.cursor);

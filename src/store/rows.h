@@ -8,6 +8,8 @@
 
 #include "store/reader.h"
 
+#include <math.h>
+
 enum ch_grid_verdict {
     CH_GRID_NOT_JUDGED, /* achieved occupancy was not measured, or is near the theoretical */
     CH_GRID_TOO_SMALL,  /* it falls well short, and the grid cannot fill the device */
@@ -30,10 +32,23 @@ struct ch_kernel_row {
     const struct ch_stored_occupancy *occupancy; /* NULL if it is not known */
     const double *values; /* NULL if not measured; else one for each of the run's events, or NaN */
     const char *cause;    /* why a selected launch was not measured, or "" */
+    const char *method;   /* how the values were counted, or "" */
+    double coverage;      /* the share of their work that was counted, or NaN */
+    const double *stored; /* the measurement's tail, for ch_row_term() */
+    size_t stored_count;
     bool is_in_whole_graph;    /* it has no launch, but its graph has one for all its kernels */
     double achieved_occupancy; /* in percent, or NaN */
     enum ch_grid_verdict grid_verdict;
 };
+
+/* Takes a term's index. Gives a NaN if the row lacks it. */
+static inline double ch_row_term(const struct ch_kernel_row *row, uint32_t index)
+{
+    return index < row->stored_count ? row->stored[index] : NAN;
+}
+
+/* Which of the run's events is the achieved occupancy, or SIZE_MAX. */
+size_t ch_run_occupancy_event(const struct ch_run *run);
 
 struct ch_transfer_row {
     const struct ch_process *process;

@@ -136,6 +136,7 @@ static ch_status load(struct ch_run *run, const char *path)
     for (size_t i = 0; i < run->processes.count; i++) {
         run->processes.items[i].index = i;
         CH_TRY(merge_events(run, &run->processes.items[i]));
+        CH_TRY(ch_process_parse_recipes(&run->processes.items[i]));
     }
     return CH_OK;
 }

@@ -5,6 +5,7 @@ import ctypes.util
 import json
 import re
 import shutil
+import struct
 import subprocess
 
 from support import (
@@ -12,6 +13,7 @@ from support import (
     KEPT_TRACES,
     RECORDED,
     SCRATCH,
+    SOURCE,
     WITH_INSTRUCTIONS,
     check,
     contains,
@@ -43,9 +45,9 @@ def test_kernels(data):
         [4e6, "sum", False],
     )
     equal(
-        "a ratio is weighted by time, labelled, and has its range",
+        "a ratio is that of the sums, labelled, and has its range",
         pick(uneven["events"]["achieved_occupancy"], "value", "method", "min", "max"),
-        [19, "time_weighted_mean", 10, 20],
+        [18, "ratio_of_sums", 10, 20],
     )
     equal(
         "a ratio on which launches agree is exact",
@@ -105,12 +107,12 @@ def test_occupancy_and_roofline(data):
     equal(
         "a point comes from the totals",
         pick(roofline["uneven"]["points"][0], *keys),
-        [2, 4e11, 2e12, "memory"],
+        [2, 4e11, 2e12, None],
     )
     equal(
         "a point uses the time of only the measured launches",
         pick(roofline["sampled"]["points"][0], *keys),
-        [100, 2e12, 1e13, "compute"],
+        [100, 2e12, 1e13, None],
     )
     equal("a launch with no bytes gives no flops", roofline["holed"]["points"][0]["flops"], 6)
 
@@ -119,12 +121,12 @@ def test_text(folder):
     text = report(folder).stdout
     for name, pattern in {
         "a kernel's times": r"10.0 us +29.9% +2 +5.00 us +1.00 us +9.00 us +#2 uneven\n",
-        "a weighted ratio": r" ~19 +achieved_occupancy, percent \(10 to 20 a launch\)",
+        "a ratio": r" 18 +achieved_occupancy, percent \(10 to 20 a launch\)",
         "a partial sum": r"1 of 4 launches of +#1 sampled\n +10,000,000\* flop_count_sp",
-        "what the marks mean": r"~ the launches' ratios, weighted.*\n +\* covers only some",
+        "what the mark means": r"\n +\* covers only some",
         "the filter": r"! Only some launches were selected: --per-class 1",
-        "occupancy": r"50.0% +~19.0% +8 +256 +64 +0 B +registers.*\n.*grid is too small",
-        "the roofline": r"fp32 +400 Gflop/s +2 +20.0% +memory +#2 uneven",
+        "occupancy": r"50.0% +18.0% +8 +256 +64 +0 B +registers.*\n.*grid is too small",
+        "the roofline": r"fp32 +400 Gflop/s +2 +200 GB/s +- +20.0% +- +#2 uneven",
         "bandwidth": r"4.00 MB +20.0 GB/s +htod, pinned",
         "a cause": r"unmeasured, 1 launch: refused\n +it can reach shared memory",
     }.items():
@@ -165,21 +167,101 @@ def test_instructions(folder):
     )
 
 
-def test_precisions():
-    folder = make_run("halves")
+def test_ratios():
+    def stats(data, kernel):
+        events = by_name(data["kernels"])[kernel]["events"]
+        return {name: pick(stat, "value", "method") for name, stat in events.items()}
+
+    folder = make_run("ratios")
     data = report_json(folder)
-    points = [row["points"] for row in data["roofline"]]
-    equal(
-        "a kernel that saturates half2 is on the fp16 roof",
-        pick(points[0][0], "precision", "flops", "flops_per_second", "roof"),
-        ["fp16", 2e7, 2e13, 2e13],
-    )
-    equal("its event is as measured", data["kernels"][0]["events"]["flop_count_hp"]["value"], 1e7)
-    want = [["fp16"], ["fp64"], ["fp16", "fp32"]]
-    got = [[point["precision"] for point in row] for row in points]
-    equal("a precision with under 1% of the flops has no point", got, want)
-    got = re.findall(r"^  (fp\d\d) ", report(folder).stdout, re.MULTILINE)
-    equal("nor a row in the text", got, ["fp16", "fp64", "fp16", "fp32"])
+    mixed, hidden = stats(data, "mixed"), stats(data, "hidden")
+    equal("10 hits in 1,000 requests are 1%, not 50%", mixed["hit_rate"], [1, "ratio_of_sums"])
+    equal("a launch with no requests adds nothing", hidden["hit_rate"], [50, "ratio_of_sums"])
+    equal("the total is over all kernels", data["total"]["events"]["hit_rate"]["value"], 11 / 1002 * 100)
+    equal("a throughput is its busiest part's total", mixed["throughput"], [50, "ratio_of_sums"])
+    equal("unless an unnamed part may be busier", hidden["throughput"], [None, "range_only"])
+    equal("a ratio with no recipe has no value", mixed["busiest"], [None, "range_only"])
+    equal("nor one that cannot be followed", mixed["of_a_later_release"], [None, "range_only"])
+    contains("the text has its range", report(folder).stdout, " 1 to 2  busiest (the least and")
+    equal("the coverage is stored", data["total"]["coverage"], 1)
+
+    make_run("ratios")
+    equal("two processes add up", stats(report_json(folder), "mixed"), mixed)
+    make_run("ratios", records=1)
+    got = stats(report_json(folder), "mixed")["hit_rate"]
+    equal("but not if their recipes differ", got, [None, "range_only"])
+
+
+def as_first_release(folder):
+    """Clears the revision in the process's record."""
+    path = next(folder.glob("*.cudahook"))
+    content = bytearray(path.read_bytes())
+    struct.pack_into("<I", content, 16 + 168, 0)
+    path.write_bytes(content)
+    return folder
+
+
+def test_first_release():
+    data = report_json(SOURCE / "tests/data/run-v1/h200-counters")
+    stat = data["total"]["events"]["achieved_occupancy"]
+    got = stat["value"], stat["method"], stat["min"] < stat["max"], data["total"]["counted_by"]
+    equal("an old folder's ratio has a range, and no mean", got, (None, "range_only", True, None))
+    got = [point["precision"] for row in data["roofline"] for point in row["points"]]
+    equal("its kernels have one point each", got, ["fp64"] + 5 * ["fp32"])
+    half2 = roofline_rows(as_first_release(make_run("roofline", "old")))["half2"]
+    equal("its flop_count_hp is half of the flops", half2["flops"], 8e7)
+
+
+def roofline_rows(folder):
+    data = report_json(folder)
+    names = {kernel["id"]: kernel["name"] for kernel in data["kernels"]}
+    rows = data["roofline"]
+    return {names[row["kernel"]]: {**row, **dict(*row["points"])} for row in rows}
+
+
+def expect_places(rows, places):
+    for name, (what, *want) in places.items():
+        got = [rows[name].get(key) for key in ("precision", "flops_per_second", "bound")]
+        equal(what, got, want)
+
+
+def test_roofline():
+    folder = make_run("roofline")
+    rows = roofline_rows(folder)
+    places = {
+        "dgemm": ("a DGEMM is under the tensor roof", "tensor_fp64", 2.4e13, "compute"),
+        "attention": ("a kernel is in its busiest precision", "tensor_bf16", 2.048e14, "compute"),
+        "fp4": ("a type with no known peak has no bound", "tensor", 5e14, None),
+        "half2": ("flop_count_hp has both halves", "fp16", 4e13, "compute"),
+        "daxpy": ("constants do not make fp64 code fp16", "fp64", 4.096e9, "memory"),
+        "sdot": ("far below every roof there is no bound", "fp32", 1.8e11, None),
+        "cached": ("the L2 is a roof", "fp32", 1e12, "l2"),
+        "copy": ("a kernel with no flops has no point", None, None, "memory"),
+    }
+    expect_places(rows, places)
+    equal("tensor roofs are dense", [rows[k]["roof"] for k in ("dgemm", "attention")], [2.56e13, 4.096e14])
+    equal("each roof has its share", rows["cached"]["shares"], {"compute": 0.05, "memory": 0, "l2": 0.75})
+    equal("and each level its intensity", pick(rows["dgemm"], "flops_per_byte", "flops_per_l2_byte"), [240, 60])
+    text = report(folder).stdout
+    for name, pattern in {
+        "a tensor point": r"tensor_fp64 +24.0 Tflop/s +240 +100 GB/s +400 GB/s +93.8% +compute",
+        "no bound": r"fp32 +180 Gflop/s +180 .* 0.9% +- +#\d sdot",
+        "a copy's rate": r"- +- +- +900 GB/s +1.00 TB/s +90.0% +memory +#\d copy",
+    }.items():
+        check(f"the text has {name}", re.search(pattern, text), text)
+
+
+def test_raw_roofline():
+    folder = make_run("raw_roofline")
+    rows = roofline_rows(folder)
+    places = {
+        "fp64": ("raw counters give an fp64 point", "fp64", 7.5e12, "compute"),
+        "fp32": ("an fp32 point", "fp32", 4.5e11, "memory"),
+        "fp16": ("and an fp16 point, of both halves", "fp16", 2e13, "compute"),
+        "mma": ("but none where only tensor instructions were counted", None, None, None),
+    }
+    expect_places(rows, places)
+    check("which is said", re.search(r"tensor +not measured .* mma", report(folder).stdout))
 
 
 def test_whole_graphs():
@@ -204,7 +286,9 @@ def test_whole_graphs():
         pick(events["flop_count_sp"], "value", "launches", "partial", "whole_graphs"),
         [700, 3, False, 1],
     )
-    equal("weighted by its kernels' times", events["achieved_occupancy"]["value"], 40)
+    equal("and its terms", events["achieved_occupancy"]["value"], 40)
+    methods = [row["counted_by"] for row in data["ranges"] + data["kernels"]]
+    equal("each row says how it was counted", methods, ["mixed", None, "replay", "live"])
     graph = by_name(data["kernels"])["(a whole graph)"]
     got = graph["whole_graph"], graph["events"]["flop_count_sp"]["value"]
     equal("its own row has them too", got, (True, 600))
@@ -284,7 +368,7 @@ def test_imperfect_runs():
     kernel = report_json(make_run("untraced"))["kernels"][0]
     equal("with no trace there is no time", kernel["gpu_time"]["total_ns"], None)
     equal(
-        "with no times a ratio has only a range",
+        "with no terms a ratio has only a range",
         pick(kernel["events"]["achieved_occupancy"], "value", "method", "min", "max"),
         [None, "range_only", 10, 20],
     )
@@ -368,7 +452,10 @@ test_occupancy_and_roofline(known_data)
 test_text(known)
 test_summary(known)
 test_instructions(known)
-test_precisions()
+test_ratios()
+test_first_release()
+test_roofline()
+test_raw_roofline()
 test_whole_graphs()
 test_host_time()
 test_one_file()

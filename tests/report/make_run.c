@@ -5,6 +5,7 @@
 #include "base/vector.h"
 #include "store/writer.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -14,6 +15,8 @@ enum { THREAD = 11, STREAM = 7, GAP_NS = 500 };
 enum { FLOPS, READ_BYTES, WRITTEN_BYTES, OCCUPANCY, EVENT_COUNT };
 
 static uint64_t now, correlation, record_count;
+static size_t value_count = EVENT_COUNT;
+static const char *method = "replay";
 
 struct launch {
     const char *name;
@@ -51,6 +54,28 @@ static void write_events(void)
     write_event(OCCUPANCY, "achieved_occupancy", "percent", CH_EVENT_RATIO);
 }
 
+static void write_term(uint32_t index, const char *name)
+{
+    struct ch_record_term term = {.index = index, .name = ch_store_string(name)};
+    ch_store_write(&term);
+}
+
+static void write_recipe(uint32_t event, const char *text)
+{
+    struct ch_record_recipe recipe = {.event = event, .text = ch_store_string(text)};
+    ch_store_write(&recipe);
+}
+
+/* Each launch then has two more values: its occupancy times its active cycles, and those. */
+static void write_events_and_terms(void)
+{
+    write_events();
+    write_term(EVENT_COUNT, "occupancy*cycles");
+    write_term(EVENT_COUNT + 1, "cycles");
+    write_recipe(OCCUPANCY, "occupancy*cycles cycles /");
+    value_count = EVENT_COUNT + 2;
+}
+
 static struct ch_gpu_span write_call(const char *name, ch_scope_id scope, uint64_t gpu_ns)
 {
     struct ch_record_call call = {.start_ns = now,
@@ -68,8 +93,10 @@ static struct ch_gpu_span write_call(const char *name, ch_scope_id scope, uint64
 static void write_measurement(const double *values, const char *cause)
 {
     struct ch_record_measurement measurement = {.correlation = correlation,
-                                                .cause = ch_store_string(cause)};
-    ch_store_write_with(&measurement, values, values ? EVENT_COUNT * sizeof(double) : 0);
+                                                .cause = ch_store_string(cause),
+                                                .method = ch_store_string(method),
+                                                .coverage = 1};
+    ch_store_write_with(&measurement, values, values ? value_count * sizeof(double) : 0);
 }
 
 static void write_launch(struct launch launch)
@@ -124,7 +151,7 @@ static void write_overhead(const char *what, uint64_t from_ns, uint64_t to_ns)
 static void known(void)
 {
     write_device("Test GPU");
-    write_events();
+    write_events_and_terms();
     struct ch_record_filter filter = {.text = ch_store_string("--per-class 1")};
     ch_store_write(&filter);
     ch_scope_id step = scope_of(0, "step"), inner = scope_of(scope_of(step, "inner"), "step");
@@ -132,15 +159,18 @@ static void known(void)
     write_upload(1000000, 100000, CH_STORAGE_PINNED, step);
     write_upload(3000000, 100000, CH_STORAGE_PINNED, 0);
     write_upload(1000, 1000, CH_STORAGE_PAGEABLE, 0);
-    write_launch((struct launch){"uneven", 1000, 8, step, (double[]){1e6, 3e5, 2e5, 10}, NULL});
-    write_launch((struct launch){"uneven", 9000, 8, inner, (double[]){3e6, 1e6, 5e5, 20}, NULL});
+    write_launch(
+        (struct launch){"uneven", 1000, 8, step, (double[]){1e6, 3e5, 2e5, 10, 200, 20}, NULL});
+    write_launch(
+        (struct launch){"uneven", 9000, 8, inner, (double[]){3e6, 1e6, 5e5, 20, 1600, 80}, NULL});
     end_range("step", start_ns);
-    write_launch((struct launch){"sampled", 5000, 4000, 0, (double[]){1e7, 1e5, 0, 49}, NULL});
+    write_launch(
+        (struct launch){"sampled", 5000, 4000, 0, (double[]){1e7, 1e5, 0, 49, 49, 1}, NULL});
     for (int i = 0; i < 3; i++)
         write_launch((struct launch){"sampled", 5000, 4000, 0, NULL, NULL});
     write_launch((struct launch){"refused", 2000, 4000, 0, NULL, "it can reach shared memory"});
-    write_launch((struct launch){"holed", 700, 4000, 0, (double[]){5, NAN, 1, 12}, NULL});
-    write_launch((struct launch){"holed", 800, 4000, 0, (double[]){6, 2, 1, 12}, NULL});
+    write_launch((struct launch){"holed", 700, 4000, 0, (double[]){5, NAN, 1, 12, 12, 1}, NULL});
+    write_launch((struct launch){"holed", 800, 4000, 0, (double[]){6, 2, 1, 12, 36, 3}, NULL});
     write_overhead("replay", 0, 1000);
     write_overhead("pass", 100, 600);
 }
@@ -233,17 +263,104 @@ static void unpopped(void)
     }
 }
 
-/* In 1 us, the device can start 5e6 HFMA2s, which flop_count_hp counts as 2 each. */
-static void halves(void)
+static void write_values(const char *name, const double *values)
 {
-    write_device("Test GPU");
-    write_event(0, "flop_count_hp", "flop", 0);
-    write_event(1, "flop_count_sp", "flop", 0);
-    write_event(2, "flop_count_dp", "flop", 0);
-    write_event(3, "dram__bytes.sum", "byte", 0);
-    write_launch((struct launch){"saturated", 1000, 8, 0, (double[]){1e7, 0, 0, 1000}, NULL});
-    write_launch((struct launch){"constants", 900, 8, 0, (double[]){4e3, 9e3, 1e6, 1000}, NULL});
-    write_launch((struct launch){"mixed", 800, 8, 0, (double[]){6e3, 1e6, 0, 1000}, NULL});
+    write_launch((struct launch){name, 1000, 8, 0, values, NULL});
+}
+
+/* The terms are hits, requests, two shares of a peak times cycles, a bound, and the cycles. */
+static void ratios(void)
+{
+    static const char *const terms[] = {"hits", "requests", "a", "b", "unnamed", "cycles"};
+    static const char *const names[] = {"hit_rate", "throughput", "busiest", "of_a_later_release"};
+    for (uint32_t i = 0; i < CH_COUNT_OF(names); i++)
+        write_event(i, names[i], "", CH_EVENT_RATIO);
+    for (uint32_t i = 0; i < CH_COUNT_OF(terms); i++)
+        write_term(4 + i, terms[i]);
+    write_recipe(0, record_count ? "hits cycles /" : "hits requests / 100 *");
+    write_recipe(1, "a cycles / b cycles / max unnamed cycles / atleast");
+    write_recipe(3, "hits sqrt");
+    value_count = 10;
+    write_values("mixed", (double[]){100, 80, 1, 1, 10, 10, 80, 0, 1, 1});
+    write_values("mixed", (double[]){0, 80, 2, 2, 0, 990, 20, 80, 1, 1});
+    write_values("hidden", (double[]){0, 90, 1, 1, 0, 0, 10, 0, 90, 1});
+    write_values("hidden", (double[]){50, 30, 1, 1, 1, 2, 30, 0, 0, 1});
+}
+
+/* In 1 us it can do 1e7 fp64, 2e7 fp32, 4e7 fp16, 2.56e7 fp64 tensor and 4.096e8 bf16 tensor flops,
+ * and move 1e6 bytes of DRAM. */
+static void write_hopper(const char *const *events, uint32_t count)
+{
+    struct ch_record_device device = {.name = ch_store_string("Test Hopper"),
+                                      .major = 9,
+                                      .sm_count = 100,
+                                      .clock_khz = 1000000,
+                                      .peak_fp16 = 4e13,
+                                      .peak_fp32 = 2e13,
+                                      .peak_fp64 = 1e13,
+                                      .peak_dram_bytes = 1e12};
+    ch_store_write(&device);
+    for (uint32_t i = 0; i < count; i++)
+        write_event(i, events[i], "", 0);
+    write_term(count, CH_TERM_L2_PEAK);
+    value_count = count + 1;
+}
+
+/* Each launch has 2,048 threads. */
+static void roofline(void)
+{
+    static const char *const events[] = {
+        "flop_count_dp",          "flop_count_sp",          "flop_count_hp",   "flop_count_tensor",
+        "flop_count_tensor_fp64", "flop_count_tensor_bf16", "dram__bytes.sum", "lts__t_bytes.sum"};
+    write_hopper(events, CH_COUNT_OF(events));
+    write_values("dgemm", (double[]){3e3, 0, 0, 2.4e7, 2.4e7, 0, 1e5, 4e5, 4e6});
+    write_values("attention", (double[]){0, 4e6, 0, 2.048e8, 0, 2.048e8, 2e5, 8e5, 4e6});
+    write_values("fp4", (double[]){0, 0, 0, 5e8, 0, 0, 9e5, 9e5, 4e6});
+    write_values("half2", (double[]){0, 0, 4e7, 0, 0, 0, 1e3, 1e3, 4e6});
+    write_values("daxpy", (double[]){4096, 2048, 16384, 0, 0, 0, 8e5, 8e5, 4e6});
+    write_values("sdot", (double[]){0, 1.8e5, 0, 0, 0, 0, 1e3, 2e3, 4e6});
+    write_values("cached", (double[]){0, 1e6, 0, 0, 0, 0, 0, 3e6, 4e6});
+    write_values("copy", (double[]){0, 0, 8192, 0, 0, 0, 9e5, 1e6, 4e6});
+}
+
+#define SASS(operation) "sm__sass_thread_inst_executed_op_" #operation "_pred_on.sum"
+
+/* The list that roofline studies give Nsight Compute. The counters' time is 2 us. */
+static void raw_roofline(void)
+{
+    static const char *const events[] = {"sm__cycles_elapsed.avg",
+                                         "sm__cycles_elapsed.avg.per_second",
+                                         SASS(dadd),
+                                         SASS(dmul),
+                                         SASS(dfma),
+                                         SASS(fadd),
+                                         SASS(fmul),
+                                         SASS(ffma),
+                                         SASS(hadd),
+                                         SASS(hmul),
+                                         SASS(hfma),
+                                         "sm__inst_executed_pipe_tensor.sum",
+                                         "dram__bytes.sum",
+                                         "lts__t_bytes.sum"};
+    write_hopper(events, CH_COUNT_OF(events));
+    write_values("fp64",
+                 (double[]){3e3, 1.5e9, 1e6, 2e6, 6e6, 0, 0, 0, 0, 0, 2048, 64, 1e5, 2e5, 8e6});
+    write_values("fp32",
+                 (double[]){3e3, 1.5e9, 0, 0, 0, 1e5, 2e5, 3e5, 0, 0, 0, 0, 1.8e6, 2e6, 8e6});
+    write_values("fp16",
+                 (double[]){3e3, 1.5e9, 0, 0, 0, 0, 0, 0, 1e6, 1e6, 9e6, 2e5, 1e5, 2e5, 8e6});
+    write_values("mma", (double[]){3e3, 1.5e9, 0, 3e3, 0, 0, 0, 0, 0, 0, 0, 1e4, 1e6, 2e6, 8e6});
+}
+
+static void range_names(void)
+{
+    for (uint64_t i = 0; i < record_count; i++) {
+        char name[32];
+        uint64_t start_ns = now;
+        snprintf(name, sizeof name, "step %" PRIu64, i);
+        write_launch((struct launch){"kernel", 1000, 1, scope_of(0, name), NULL, NULL});
+        end_range(name, start_ns);
+    }
 }
 
 /* Two kernels, of 1 and 2 us. */
@@ -272,10 +389,11 @@ static void traced_graph(void)
 
 static void counted_graphs(void)
 {
-    write_events();
+    write_events_and_terms();
     ch_scope_id step = scope_of(0, "step");
-    write_launch((struct launch){"first", 1000, 8, step, (double[]){100, 1, 1, 10}, NULL});
-    write_whole_graph(step, (double[]){600, 1, 1, 50}, NULL);
+    write_launch((struct launch){"first", 1000, 8, step, (double[]){100, 1, 1, 10, 10, 1}, NULL});
+    method = "live";
+    write_whole_graph(step, (double[]){600, 1, 1, 50, 150, 3}, NULL);
     write_whole_graph(0, NULL, "the counters were busy");
 }
 
@@ -324,7 +442,10 @@ int main(int argc, char **argv)
                      {"names", awkward_names},
                      {"large", large},
                      {"unpopped", unpopped},
-                     {"halves", halves},
+                     {"ratios", ratios},
+                     {"roofline", roofline},
+                     {"raw_roofline", raw_roofline},
+                     {"range_names", range_names},
                      {"traced_graph", traced_graph},
                      {"counted_graphs", counted_graphs},
                      {"interrupted", interrupted},

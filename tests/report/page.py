@@ -72,10 +72,10 @@ def test_table(browser):
         browser.run(f"document.querySelector('#kernels th:nth-child({index}) button').click()")
         return column(browser, "kernels", 2)
 
-    equal("figures have marks", column(browser, "kernels", 13), ["49*", "~19", "–", "12"])
+    equal("figures have marks", column(browser, "kernels", 14), ["49*", "18", "–", "12"])
     equal("names sort", sorted_by(2), ["holed", "refused", "sampled", "uneven"])
-    equal("numbers sort", sorted_by(10), ["sampled", "uneven", "holed", "refused"])
-    equal("and back, with gaps last", sorted_by(10), ["holed", "uneven", "sampled", "refused"])
+    equal("numbers sort", sorted_by(11), ["sampled", "uneven", "holed", "refused"])
+    equal("and back, with gaps last", sorted_by(11), ["holed", "uneven", "sampled", "refused"])
     type_into(browser, "kernels", "UNEV")
     equal("rows are filtered", column(browser, "kernels", 2), ["uneven"])
     contains("the verdict is there", text_of(browser, "#occupancy"), "the grid is too small")
@@ -93,8 +93,22 @@ def test_plots(browser):
     points, roof = data("roofline")
     equal("a kernel is on the roofline", (points[1]["x"], points[1]["y"]), (2, 4e11))
     equal("the roof turns at the device's ridge", roof[1], {"x": 10, "y": 1e13})
-    check("achieved occupancy is plotted", 19 in data("occupancy")[1], data("occupancy"))
+    check("achieved occupancy is plotted", 18 in data("occupancy")[1], data("occupancy"))
     equal("bandwidth is plotted by size", [size["y"] for size in data("copies")[0]], [1e10, 3e10])
+
+
+def test_roofline(browser):
+    browser.open(write_page(make_run("roofline")))
+    got = dict(zip(column(browser, "roofline", 1), column(browser, "roofline", 8)))
+    equal("the table has the bounds", [got[k] for k in ("#7 cached", "#6 sdot")], ["l2", "–"])
+    contains("and a copy's rate", text_of(browser, "#roofline"), "900 GB/s")
+    if not CHART_JS.exists():
+        return skip("the roofs", "no Chart.js")
+    chart = "Chart.getChart(document.querySelector('#roofline canvas'))"
+    labels = browser.run(f"{chart}.data.datasets.slice(2).map(dataset => dataset.label)")
+    want = ["tensor_fp64: 25.6 Tflop/s", "tensor_bf16: 410 Tflop/s", "L2: 4 TB/s"]
+    equal("the tensor cores and the L2 have roofs", labels[-3:], want)
+    equal("with no error", browser.errors(), [])
 
 
 def test_timeline(browser):
@@ -271,6 +285,7 @@ with Browser() as chromium:
     test_table(chromium)
     test_timeline(chromium)
     equal("none of that causes an error", chromium.errors(), [])
+    test_roofline(chromium)
     test_names(chromium)
     test_large(chromium)
     test_deep_ranges(chromium)

@@ -7,7 +7,14 @@ check_PROGRAMS += tests/store/write_sample
 TESTS += tests/store/exports.py
 EXTRA_DIST += tests/store/exports.py tests/store/keep-run.sh tests/data/run-v1
 
+unit_tests += tests/unit/ratios
+noinst_HEADERS += tests/unit/recorded_image.h tests/unit/summed_ratios.h
+
 if WITH_PAPI
+gpu_tests += tests/gpu/ratios
+tests_gpu_ratios_SOURCES = tests/gpu/ratios.c tests/gpu/ratios_work.cu
+tests_gpu_ratios_LDADD = libengine.la $(CUDA_PROGRAM)
+
 bench_programs += tests/bench/export
 bench_scripts += tests/bench/export.sh
 

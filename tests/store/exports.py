@@ -67,6 +67,7 @@ def test_kernels(run):
         ",".join(list(rows[3].values())[4:]),
         "0,1,7,4,,,70,cudaLaunchKernel,step/net@layer,4000,4200,4701,501,4096,1,1,256,1,1,,,,"
         "32,128,64,0,8192,prefer_l1,100,8,64,8,8,,32,block_size+registers,,' @SUM(1),,"
+        "replay,1,"
         "99.66666666666667,,9007199254740989,",
     )
     equal("whether the grid is too small", cells(rows[:4], "grid_too_small"), ["yes", "no", "", ""])

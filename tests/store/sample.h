@@ -54,6 +54,8 @@ static void sample_definitions(FILE *file)
         .flags = CH_EVENT_RATIO);
     PUT(file, event, .index = 1, .name = file_string(file, "=no,such"), .flags = CH_EVENT_UNKNOWN);
     PUT(file, event, .index = 2, .name = file_string(file, "inst_executed"));
+    PUT(file, term, .index = 2, .name = file_string(file, "warps"));
+    PUT(file, recipe, .event = 0, .text = file_string(file, "warps 2 /"));
     PUT(file, filter, .text = file_string(file, "--exclude graph"));
     PUT(file, name, .kind = CH_NAME_THREAD, .id = THREAD,
         .name = file_string(file, "main \"one\""));
@@ -71,7 +73,8 @@ static void sample_launches(FILE *file)
         struct ch_kernel_shape shape = sample_shape(file, hostile_names[i], i ? 4096 : 4);
         double values[] = {i < 2 ? 12.5 : 100 - 1.0 / 3, 1, 9007199254740992.0 - (double)i};
         PUT_WITH(file, values, i == 2 ? 0 : sizeof values, measurement, .correlation = i + 1,
-                 .cause = i == 2 ? file_string(file, "no room") : 0);
+                 .cause = i == 2 ? file_string(file, "no room") : 0,
+                 .method = file_string(file, "replay"), .coverage = 1);
         PUT(file, kernel, .span = sample_span(i + 1, 1000 * i + 1200, 1000 * i + 1701),
             .shape = shape, .shared_config_bytes = 8192, .cache_config = CH_CACHE_L1);
         sample_call(file, "cudaLaunchKernel", CH_CALL_LAUNCH, i + 1, 2);

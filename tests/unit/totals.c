@@ -1,11 +1,11 @@
 /* Totals of counter data that was recorded on a card: see tests/data/README.md. */
 #include "counters/totals.h"
 #include "event_sets.h"
+#include "recorded_image.h"
 #include "vendor/cupti.h"
 
 #include <math.h>
 
-enum { MAX_IMAGE = 1 << 20 };
 enum { INST, OCCUPANCY, DURATION, MAX, MIN, AVG, RATE, WARPS, CYCLES, UNRECORDED, METRICS };
 
 static const char *const names[] = {"smsp__inst_executed.sum",
@@ -24,24 +24,6 @@ static const size_t all_three[] = {0, 1, 2};
 static const double instructions[] = {491520, 8617984, 240};
 static const double durations[] = {4608, 22784, 1728};
 static const double all_instructions = 9109744;
-
-struct image {
-    uint8_t *data;
-    size_t size;
-};
-
-static struct image load(const char *name)
-{
-    char command[256];
-    snprintf(command, sizeof command, "gzip -dc \"${TOP_SRCDIR:-.}/tests/data/gh100-%s.bin.gz\"",
-             name);
-    FILE *pipe = popen(command, "r"); // NOLINT(cert-env33-c): a fixed command
-    struct image image = {.data = malloc(MAX_IMAGE)};
-    tap_require(pipe && image.data);
-    image.size = fread(image.data, 1, MAX_IMAGE, pipe);
-    tap_require(pclose(pipe) == 0);
-    return image;
-}
 
 static struct ch_totals *totals_of(const struct ch_plan *plan, struct image image,
                                    const size_t *ranges, size_t count)
@@ -129,7 +111,7 @@ static void images_add_up(const struct ch_plan *plan, struct image kernels, stru
 
 static void passes_add_up(void)
 {
-    struct image image = load("work-user");
+    struct image image = load_image("work-user");
     struct ch_plan *plan = plan_of(NAMES("flop_count_sp_add", "l1tex__t_sector_hit_rate.pct"));
     struct ch_totals *totals = totals_of(plan, image, (const size_t[]){0, 0, 0}, 3);
     double total[2];
@@ -147,8 +129,8 @@ int main(void)
     struct ch_plan *plan = plan_of(names);
     if (ch_cupti_version() < 130000)
         tap_skip_all("the counter data was recorded with a newer CUPTI");
-    struct image kernels = load("one-auto");
-    struct image window = load("one-user");
+    struct image kernels = load_image("one-auto");
+    struct image window = load_image("one-user");
     ranges_add_up(plan, kernels);
     grouping_does_not_matter(plan, kernels);
     images_add_up(plan, kernels, window);

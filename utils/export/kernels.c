@@ -87,6 +87,8 @@ static ch_status put_kernel(void *context, const struct ch_kernel_row *row)
     put_occupancy(csv, row);
     ch_cell_string(csv, process, row->shape.symbol);
     ch_cell_text(csv, why_unmeasured(row));
+    ch_cell_text(csv, row->method);
+    ch_cell_real(csv, row->coverage);
     for (size_t i = 0; i < csv->run->events.count; i++)
         ch_cell_real(csv, row->values ? row->values[i] : NAN);
     return ch_row_end(csv);
@@ -105,7 +107,7 @@ const struct ch_csv_table ch_kernels_table = {
               "shared_config_bytes,cache_config,"
               "theoretical_occupancy,blocks_per_sm,warps_per_sm,"
               "limit_block_size,limit_registers,limit_shared_memory,limit_blocks,limiter,"
-              "grid_too_small,symbol,unmeasured",
+              "grid_too_small,symbol,unmeasured,method,coverage",
     .has_events = true,
     .write = write_kernels,
 };

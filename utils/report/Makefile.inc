@@ -7,8 +7,10 @@ report_sources = \
 	utils/report/open_ranges.c utils/report/open_ranges.h \
 	utils/report/own_time.c utils/report/own_time.h \
 	utils/report/page.c \
+	utils/report/peaks.c utils/report/peaks.h \
 	utils/report/report.c utils/report/report.h \
 	utils/report/roofline.c utils/report/roofline.h \
+	utils/report/roofline_events.c utils/report/roofline_events.h \
 	utils/report/summary.c utils/report/summary.h \
 	utils/report/tally.c utils/report/tally.h \
 	utils/report/terminal.c utils/report/terminal.h \

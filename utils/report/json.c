@@ -26,10 +26,10 @@ static void put_stat(struct ch_json *json, const char *key, const struct ch_stat
                      bool is_ratio, uint64_t launches)
 {
     static const char *const methods[] = {
-        [CH_METHOD_SUM] = "sum",
-        [CH_METHOD_SAME] = "same_in_each",
-        [CH_METHOD_WEIGHTED] = "time_weighted_mean",
-        [CH_METHOD_RANGE] = "range_only",
+        [CH_STAT_SUM] = "sum",
+        [CH_STAT_SAME] = "same_in_each",
+        [CH_STAT_RATIO_OF_SUMS] = "ratio_of_sums",
+        [CH_STAT_RANGE] = "range_only",
     };
     if (!stat->count) {
         ch_json_put_text(json, key, NULL);
@@ -37,7 +37,7 @@ static void put_stat(struct ch_json *json, const char *key, const struct ch_stat
     }
     ch_json_open(json, key, '{');
     ch_json_put_real(json, "value", ch_stat_value(stat, is_ratio));
-    ch_json_put_text(json, "method", methods[ch_stat_method(stat, is_ratio)]);
+    ch_json_put_text(json, "method", methods[ch_stat_kind(stat, is_ratio)]);
     ch_json_put_real(json, "min", stat->min);
     ch_json_put_real(json, "max", stat->max);
     ch_json_put_count(json, "launches", stat->count);
@@ -52,6 +52,9 @@ static void put_tally(struct writer writer, const struct ch_tally *tally)
     const struct ch_run *run = writer.report->run;
     ch_json_put_count(writer.json, "launches", tally->launches);
     ch_json_put_count(writer.json, "measured", tally->measured);
+    ch_json_put_text(writer.json, "counted_by",
+                     tally->measured && *tally->method ? tally->method : NULL);
+    ch_json_put_real(writer.json, "coverage", tally->measured ? tally->coverage : NAN);
     put_durations(writer.json, "gpu_time", &tally->time);
     ch_json_open(writer.json, "events", '{');
     for (size_t i = 0; i < run->events.count; i++)
@@ -125,29 +128,42 @@ static void put_class(struct writer writer, const void *item)
     ch_json_put_text(json, "verdict", ch_say_verdict(class).text);
 }
 
+static void put_point(struct ch_json *json, const struct ch_roofline_place *place)
+{
+    ch_json_open(json, NULL, '{');
+    ch_json_put_text(json, "precision", ch_precision_word(place->precision));
+    ch_json_put_real(json, "flops", place->flops);
+    ch_json_put_real(json, "flops_per_byte", place->dram_intensity);
+    ch_json_put_real(json, "flops_per_l2_byte", place->l2_intensity);
+    ch_json_put_real(json, "flops_per_second", place->flops_per_second);
+    ch_json_put_real(json, "roof", place->roof);
+    ch_json_put_text(json, "roof_kind", place->bound);
+    ch_json_close(json, '}');
+}
+
 static void put_roofline(struct writer writer, const void *item)
 {
     const struct ch_report_roofline *roofline = item;
+    struct ch_roofline_place place =
+        ch_roofline_place(&roofline->sum, roofline->key.device->record);
     struct ch_json *json = writer.json;
     ch_json_put_count(json, "kernel", roofline->key.kernel->number);
     ch_json_put_text(json, "device", roofline->key.device->name);
     ch_json_put_count(json, "launches", roofline->sum.launches);
     ch_json_put_real(json, "ns", roofline->sum.ns);
-    ch_json_put_real(json, "dram_bytes", roofline->sum.bytes);
+    ch_json_put_real(json, "dram_bytes", roofline->sum.dram_bytes);
+    ch_json_put_real(json, "dram_bytes_per_second", place.dram_bytes_per_second);
+    ch_json_put_real(json, "l2_bytes", roofline->sum.l2_bytes);
+    ch_json_put_real(json, "l2_bytes_per_second", place.l2_bytes_per_second);
+    ch_json_open(json, "shares", '{');
+    for (int i = 0; i < CH_ROOF_COUNT; i++)
+        ch_json_put_real(json, ch_roof_word(i), place.shares[i]);
+    ch_json_close(json, '}');
+    ch_json_put_text(json, "bound", place.bound);
+    ch_json_put_flag(json, "lacks_tensor_flops", place.lacks_flops);
     ch_json_open(json, "points", '[');
-    for (int i = 0; i < CH_PRECISION_COUNT; i++) {
-        struct ch_roofline_point point;
-        if (!ch_roofline_place(&roofline->sum, i, roofline->key.device->record, &point))
-            continue;
-        ch_json_open(json, NULL, '{');
-        ch_json_put_text(json, "precision", ch_precision_word(i));
-        ch_json_put_real(json, "flops", roofline->sum.flops[i]);
-        ch_json_put_real(json, "flops_per_byte", point.intensity);
-        ch_json_put_real(json, "flops_per_second", point.rate);
-        ch_json_put_real(json, "roof", point.roof);
-        ch_json_put_text(json, "roof_kind", ch_roof_word(&point));
-        ch_json_close(json, '}');
-    }
+    if (place.has_point)
+        put_point(json, &place);
     ch_json_close(json, ']');
 }
 
@@ -192,22 +208,19 @@ static void put_problem(struct writer writer, const void *item)
     ch_json_put_count(writer.json, "count", problem->count);
 }
 
-static double known(double peak)
-{
-    return peak > 0 ? peak : NAN;
-}
-
 static void put_device(struct writer writer, const void *item)
 {
     static const struct ch_record_device unknown;
     const struct ch_report_device *device = item;
     const struct ch_record_device *record = device->record ? device->record : &unknown;
     ch_json_put_text(writer.json, "name", device->name);
-    ch_json_put_real(writer.json, "sm_count", known(record->sm_count));
-    ch_json_put_real(writer.json, "peak_dram_bytes_per_second", known(record->peak_dram_bytes));
+    ch_json_put_real(writer.json, "sm_count", record->sm_count ? (double)record->sm_count : NAN);
+    ch_json_put_real(writer.json, "peak_dram_bytes_per_second", ch_device_dram_peak(record));
+    ch_json_put_real(writer.json, "peak_l2_bytes_per_second",
+                     1e9 * device->l2_peak_bytes / device->l2_peak_ns);
     ch_json_open(writer.json, "peak_flops_per_second", '{');
     for (int i = 0; i < CH_PRECISION_COUNT; i++)
-        ch_json_put_real(writer.json, ch_precision_word(i), known(ch_device_peak(record, i)));
+        ch_json_put_real(writer.json, ch_precision_word(i), ch_device_peak(record, i));
     ch_json_close(writer.json, '}');
 }
 
@@ -358,6 +371,7 @@ void ch_report_put_json(const struct ch_report *report, size_t top, struct ch_js
     ch_json_put_count(json, "unselected", report->unselected);
     ch_json_put_count(json, "in_whole_graphs", report->in_whole_graphs);
     ch_json_close(json, '}');
+    ch_json_put_flag(json, "has_tensor_flops", report->has_tensor_flops);
     put_lists(writer, top);
     ch_json_open(json, "instruction_traces", '[');
     for (size_t i = 0; i < report->instructions.kernels.count; i++)

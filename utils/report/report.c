@@ -2,16 +2,18 @@
 
 #include "report/open_ranges.h"
 #include "report/own_time.h"
+#include "report/roofline_events.h"
 #include "store/words.h"
 
 #include <string.h>
 
 struct builder {
     struct ch_report *report;
-    struct ch_roofline_events events;
+    size_t occupancy_event;
     /* Of one process. */
+    struct ch_roofline_events events;
     struct ch_open_ranges ranges;
-    struct ch_coverage graph; /* the kernels so far of a whole graph, whose own row follows them */
+    uint64_t graph_kernels; /* so far, of a whole graph, whose own row follows them */
     struct ch_own_time own_time;
 };
 
@@ -59,13 +61,13 @@ static struct ch_report_device *find_device(struct ch_report *report,
 }
 
 static ch_status add_launch_to_ranges(struct builder *builder, const struct ch_kernel_row *row,
-                                      struct ch_coverage coverage)
+                                      uint64_t graph_kernels)
 {
     struct ch_report *report = builder->report;
     const struct ch_open_range *open;
     CH_TRY(ch_open_ranges_find(&builder->ranges, report, row->process, row->scope, &open));
     for (; open; open = open->outer)
-        CH_TRY(ch_tally_add(&open->range->tally, row, report->run->events.count, coverage));
+        CH_TRY(ch_tally_add(&open->range->tally, row, report->run->events.count, graph_kernels));
     return CH_OK;
 }
 
@@ -101,53 +103,63 @@ static ch_status add_to_class(struct builder *builder, const struct ch_kernel_ro
     class->launches++;
     class->total_ns += ch_elapsed(row->span.start_ns, row->span.end_ns);
     class->occupancy = *row->occupancy;
-    ch_stat_add(&class->achieved, row->achieved_occupancy,
-                (struct ch_coverage){.ns = ch_counted_duration(&builder->events, row)});
     class->too_small += row->grid_verdict == CH_GRID_TOO_SMALL;
     class->large_enough += row->grid_verdict == CH_GRID_LARGE_ENOUGH;
+    if (builder->occupancy_event == SIZE_MAX)
+        return CH_OK;
+    return ch_stat_add(&class->achieved, row, builder->occupancy_event, 0);
+}
+
+static ch_status add_to_roofline(struct builder *builder, const struct ch_kernel_row *row,
+                                 struct ch_roofline_key key)
+{
+    struct ch_roofline_sum launch = ch_roofline_of_row(&builder->events, row);
+    if (!launch.launches)
+        return CH_OK;
+    struct ch_report_roofline *roofline =
+        CH_KEYED_FIND(&builder->report->rooflines, key, struct ch_report_roofline);
+    if (!roofline)
+        return ch_fail_memory();
+    ch_roofline_add(&roofline->sum, &launch);
+    if (launch.l2_peak_bytes > 0) {
+        key.device->l2_peak_bytes += launch.l2_peak_bytes;
+        key.device->l2_peak_ns += launch.ns;
+    }
     return CH_OK;
 }
 
 static ch_status add_measurement(struct builder *builder, const struct ch_kernel_row *row,
-                                 struct ch_roofline_key key, struct ch_coverage coverage)
+                                 struct ch_roofline_key key, uint64_t graph_kernels)
 {
     struct ch_report *report = builder->report;
     if (row->values) {
-        struct ch_report_roofline *roofline =
-            CH_KEYED_FIND(&report->rooflines, key, struct ch_report_roofline);
-        if (!roofline)
-            return ch_fail_memory();
-        ch_roofline_add(&roofline->sum, &builder->events, row);
-        report->in_whole_graphs += coverage.graph_kernels;
-        return CH_OK;
+        report->in_whole_graphs += graph_kernels;
+        return add_to_roofline(builder, row, key);
     }
     if (!row->launch && row->process->filter) {
         report->unselected++;
         return CH_OK;
     }
-    report->unmeasured += ch_covered_launches(coverage);
+    report->unmeasured += ch_covered_launches(graph_kernels);
     const char *cause = *row->cause ? row->cause : "the run has no values for it";
     return add_problem(report, &report->causes,
                        (struct ch_problem_key){"unmeasured", key.kernel->name, cause},
-                       ch_covered_launches(coverage));
+                       ch_covered_launches(graph_kernels));
 }
 
-static struct ch_coverage take_coverage(struct builder *builder, const struct ch_kernel_row *row)
+/* For the row of a whole graph, how many kernels it stands for. */
+static uint64_t take_graph_kernels(struct builder *builder, const struct ch_kernel_row *row)
 {
-    struct ch_coverage coverage = {.ns = ch_counted_duration(&builder->events, row)};
-    if (row->is_in_whole_graph) {
-        builder->graph.graph_kernels++;
-        builder->graph.ns += coverage.ns;
-    } else if (row->launch && (row->launch->flags & CH_LAUNCH_WHOLE_GRAPH)) {
-        coverage.graph_kernels = builder->graph.graph_kernels;
-        coverage.ns = coverage.ns > 0 ? coverage.ns : builder->graph.ns;
-        builder->graph = (struct ch_coverage){0};
-    }
-    return coverage;
+    builder->graph_kernels += row->is_in_whole_graph;
+    if (!row->launch || !(row->launch->flags & CH_LAUNCH_WHOLE_GRAPH))
+        return 0;
+    uint64_t count = builder->graph_kernels;
+    builder->graph_kernels = 0;
+    return count;
 }
 
 static ch_status add_to_kernel(struct builder *builder, const struct ch_kernel_row *row,
-                               struct ch_coverage coverage)
+                               uint64_t graph_kernels)
 {
     struct ch_report *report = builder->report;
     const char *name = ch_texts_share(&report->texts, row->name);
@@ -158,13 +170,13 @@ static ch_status add_to_kernel(struct builder *builder, const struct ch_kernel_r
         return ch_fail_memory();
 
     size_t event_count = report->run->events.count;
-    kernel->is_whole_graph |= coverage.graph_kernels > 0;
-    CH_TRY(ch_tally_add(&kernel->tally, row, event_count, (struct ch_coverage){.ns = coverage.ns}));
+    kernel->is_whole_graph |= graph_kernels > 0;
+    CH_TRY(ch_tally_add(&kernel->tally, row, event_count, 0));
     if (row->occupancy)
         CH_TRY(add_to_class(builder, row, key));
     /* Whether a whole graph's kernels were measured is for the graph's row to say. */
     if (event_count && !row->is_in_whole_graph)
-        CH_TRY(add_measurement(builder, row, key, coverage));
+        CH_TRY(add_measurement(builder, row, key, graph_kernels));
     return CH_OK;
 }
 
@@ -172,13 +184,13 @@ static ch_status visit_kernel(void *context, const struct ch_kernel_row *row)
 {
     struct builder *builder = context;
     size_t event_count = builder->report->run->events.count;
-    struct ch_coverage coverage = take_coverage(builder, row);
+    uint64_t graph_kernels = take_graph_kernels(builder, row);
     /* With no values to hold, a graph's row has nothing to add to those of its kernels. */
-    if (coverage.graph_kernels && !event_count)
+    if (graph_kernels && !event_count)
         return CH_OK;
-    CH_TRY(ch_tally_add(&builder->report->total, row, event_count, coverage));
-    CH_TRY(add_to_kernel(builder, row, coverage));
-    return add_launch_to_ranges(builder, row, coverage);
+    CH_TRY(ch_tally_add(&builder->report->total, row, event_count, graph_kernels));
+    CH_TRY(add_to_kernel(builder, row, graph_kernels));
+    return add_launch_to_ranges(builder, row, graph_kernels);
 }
 
 struct ch_transfer_key ch_transfer_key_of(const struct ch_record_copy *copy)
@@ -277,6 +289,9 @@ static int larger_first(uint64_t a, uint64_t b)
 static ch_status add_process(struct builder *builder, const struct ch_process *process)
 {
     static const struct ch_row_visitor visitor = {visit_kernel, visit_transfer, visit_call};
+    builder->events = ch_roofline_find_events(builder->report->run, process);
+    for (int i = CH_TENSOR_FP64; i < CH_PRECISION_COUNT; i++)
+        builder->report->has_tensor_flops |= builder->events.quantities[i].count > 0;
     ch_status status = ch_process_rows(builder->report->run, process, &visitor, builder);
     ch_open_ranges_free(&builder->ranges);
     CH_TRY(status);
@@ -335,7 +350,8 @@ ch_status ch_report_build(const char *folder, struct ch_report *report)
 {
     *report = (struct ch_report){0};
     CH_TRY(ch_run_open(folder, &report->run));
-    struct builder builder = {.report = report, .events = ch_roofline_find_events(report->run)};
+    struct builder builder = {.report = report,
+                              .occupancy_event = ch_run_occupancy_event(report->run)};
     ch_status status = CH_OK;
     for (size_t i = 0; status == CH_OK && i < report->run->processes.count; i++)
         status = add_process(&builder, &report->run->processes.items[i]);
@@ -374,25 +390,31 @@ ch_status ch_report_add_instructions(struct ch_report *report, const char *folde
 
 static void release_kernel(void *kernel)
 {
-    free(((struct ch_report_kernel *)kernel)->tally.stats);
+    ch_tally_free(&((struct ch_report_kernel *)kernel)->tally);
 }
 
 static void release_range(void *range)
 {
-    free(((struct ch_report_range *)range)->tally.stats);
+    ch_tally_free(&((struct ch_report_range *)range)->tally);
+}
+
+static void release_class(void *class)
+{
+    ch_stat_free(&((struct ch_report_class *)class)->achieved);
 }
 
 void ch_report_free(struct ch_report *report)
 {
-    struct ch_keyed *plain[] = {&report->classes, &report->rooflines, &report->transfers,
-                                &report->calls,   &report->overheads, &report->devices,
-                                &report->causes,  &report->drops,     &report->errors};
+    struct ch_keyed *plain[] = {&report->rooflines, &report->transfers, &report->calls,
+                                &report->overheads, &report->devices,   &report->causes,
+                                &report->drops,     &report->errors};
     for (size_t i = 0; i < CH_COUNT_OF(plain); i++)
         ch_keyed_free(plain[i], NULL);
     ch_keyed_free(&report->kernels, release_kernel);
+    ch_keyed_free(&report->classes, release_class);
     ch_keyed_free(&report->ranges, release_range);
     ch_texts_free(&report->texts);
-    free(report->total.stats);
+    ch_tally_free(&report->total);
     free(report->instructions_error);
     ch_sass_analysis_free(&report->instructions);
     ch_sass_gaps_free(&report->instruction_gaps);

@@ -15,6 +15,7 @@
 struct ch_report_device {
     const char *name;
     const struct ch_record_device *record; /* NULL if none was recorded */
+    double l2_peak_bytes, l2_peak_ns;      /* over the launches for which the peak was measured */
 };
 
 struct ch_report_kernel {
@@ -43,7 +44,7 @@ struct ch_report_class {
 struct ch_report_roofline {
     struct ch_roofline_key {
         const struct ch_report_kernel *kernel;
-        const struct ch_report_device *device;
+        struct ch_report_device *device;
     } key;
     struct ch_roofline_sum sum;
 };
@@ -91,6 +92,7 @@ struct ch_report {
     uint64_t unmeasured;      /* selected, and with no values */
     uint64_t unselected;      /* in a run with events */
     uint64_t in_whole_graphs; /* measured, but only together with the rest of their graph */
+    bool has_tensor_flops;    /* some process measured them */
     uint64_t overhead_ns;     /* summed over processes; work that overlaps in one counts once */
     /* The longest first. */
     struct ch_keyed kernels, classes, rooflines, ranges, transfers, calls, overheads;

@@ -1,129 +1,83 @@
 #include "report/roofline.h"
 
-#include "report/tally.h"
-
 #include <math.h>
-#include <string.h>
-#include <strings.h>
+#include <stddef.h>
 
-/* flop_count_hp counts an instruction as if it worked on one half, but each works on a packed pair,
- * which is what the fp16 roof assumes. */
-static const double flops_per_count[CH_PRECISION_COUNT] = {
-    [CH_FP16] = 2, [CH_FP32] = 1, [CH_FP64] = 1};
+/* Below this share of every roof, something else holds a kernel back, such as latency. */
+static const double least_bound_share = 0.4;
 
-/* The compiler loads constants with HFMA2, so most kernels seem to do a little fp16 arithmetic. */
-static const double least_share = 0.01;
-
-/* Any other qualifier, such as :scale, makes it a different quantity. */
-static bool is_total_of(const char *name, const char *base)
+static double real_flops(const struct ch_roofline_sum *sum, enum ch_precision precision)
 {
-    static const char prefix[] = "cudahook:::";
-    if (!strncasecmp(name, prefix, strlen(prefix)))
-        name += strlen(prefix);
-    if (strncasecmp(name, base, strlen(base)) != 0)
-        return false;
-    name += strlen(base);
-    return !*name || !strcasecmp(name, ".sum") || !strcasecmp(name, ":stat=sum");
+    double stray = precision == CH_FP16 ? 4.0 * CH_STRAY_HFMA2 * sum->threads : 0;
+    return sum->flops[precision] - stray;
 }
 
-static ptrdiff_t find(const struct ch_run *run, const char *base, const char *synonym)
+/* The one that keeps its units busy the longest; or if a peak is not known, with the most flops. */
+static bool find_main_precision(const struct ch_roofline_sum *sum,
+                                const struct ch_record_device *device, enum ch_precision *main)
 {
-    for (size_t i = 0; i < run->events.count; i++) {
-        const struct ch_run_event *event = &run->events.items[i];
-        if (!(event->flags & CH_EVENT_UNKNOWN) &&
-            (is_total_of(event->name, base) || (synonym && is_total_of(event->name, synonym))))
-            return (ptrdiff_t)i;
+    bool has_peaks = true;
+    for (int i = 0; i < CH_PRECISION_COUNT; i++)
+        has_peaks &= !(real_flops(sum, i) > 0) || ch_device_peak(device, i) > 0;
+    double most = 0;
+    for (int i = 0; i < CH_PRECISION_COUNT; i++) {
+        double weight = real_flops(sum, i) / (has_peaks ? ch_device_peak(device, i) : 1);
+        if (weight > most) {
+            most = weight;
+            *main = i;
+        }
     }
-    return -1;
+    return most > 0;
 }
 
-struct ch_roofline_events ch_roofline_find_events(const struct ch_run *run)
+static void add_point(const struct ch_roofline_sum *sum, const struct ch_record_device *device,
+                      struct ch_roofline_place *place)
 {
-    return (struct ch_roofline_events){
-        .flops = {[CH_FP16] = find(run, "flop_count_hp", NULL),
-                  [CH_FP32] = find(run, "flop_count_sp", NULL),
-                  [CH_FP64] = find(run, "flop_count_dp", NULL)},
-        .bytes = find(run, "dram__bytes", NULL),
-        .read_bytes = find(run, "dram__bytes_read", "dram_read_bytes"),
-        .written_bytes = find(run, "dram__bytes_write", "dram_write_bytes"),
-        .duration = find(run, "gpu__time_duration", NULL),
-    };
+    place->flops = sum->flops[place->precision];
+    place->flops_per_second = 1e9 * place->flops / sum->ns;
+    place->dram_intensity = place->flops / sum->dram_bytes;
+    place->l2_intensity = place->flops / sum->l2_bytes;
+    double peak = ch_device_peak(device, place->precision);
+    place->shares[CH_ROOF_COMPUTE] = place->flops_per_second / peak;
+    if (!isnan(peak))
+        place->roof = fmin(peak, fmin(place->dram_intensity * ch_device_dram_peak(device),
+                                      place->l2_intensity * 1e9 * sum->l2_peak_bytes / sum->ns));
 }
 
-static double value_of(const struct ch_kernel_row *row, ptrdiff_t event)
+static void add_bound(struct ch_roofline_place *place)
 {
-    return row->values && event >= 0 ? row->values[event] : NAN;
-}
-
-double ch_counted_duration(const struct ch_roofline_events *events, const struct ch_kernel_row *row)
-{
-    double ns = value_of(row, events->duration);
-    if (isfinite(ns) && ns > 0)
-        return ns;
-    return row->kernel ? (double)ch_elapsed(row->span.start_ns, row->span.end_ns) : 0;
-}
-
-void ch_roofline_add(struct ch_roofline_sum *sum, const struct ch_roofline_events *events,
-                     const struct ch_kernel_row *row)
-{
-    double ns = ch_counted_duration(events, row), bytes = value_of(row, events->bytes);
-    if (isnan(bytes))
-        bytes = value_of(row, events->read_bytes) + value_of(row, events->written_bytes);
-    if (!isfinite(bytes) || !(ns > 0))
-        return;
-    for (int i = 0; i < CH_PRECISION_COUNT; i++)
-        if (events->flops[i] >= 0 && !isfinite(value_of(row, events->flops[i])))
-            return;
-    for (int i = 0; i < CH_PRECISION_COUNT; i++)
-        if (events->flops[i] >= 0)
-            sum->flops[i] += flops_per_count[i] * value_of(row, events->flops[i]);
-    sum->launches++;
-    sum->bytes += bytes;
-    sum->ns += ns;
-}
-
-bool ch_roofline_has_point(const struct ch_roofline_sum *sum, enum ch_precision precision)
-{
-    double all = 0;
-    for (int i = 0; i < CH_PRECISION_COUNT; i++)
-        all += sum->flops[i];
-    return sum->flops[precision] > 0 && sum->flops[precision] >= least_share * all;
-}
-
-bool ch_roofline_place(const struct ch_roofline_sum *sum, enum ch_precision precision,
-                       const struct ch_record_device *device, struct ch_roofline_point *point)
-{
-    if (!ch_roofline_has_point(sum, precision))
-        return false;
-    double flops = sum->flops[precision];
-    *point = (struct ch_roofline_point){
-        .intensity = sum->bytes > 0 ? flops / sum->bytes : INFINITY,
-        .rate = flops / sum->ns * 1e9,
-        .roof = NAN,
-    };
-    if (device && ch_device_peak(device, precision) > 0 && device->peak_dram_bytes > 0) {
-        double memory_roof = point->intensity * device->peak_dram_bytes;
-        point->is_under_memory_roof = memory_roof < ch_device_peak(device, precision);
-        point->roof = fmin(memory_roof, ch_device_peak(device, precision));
+    for (int i = 0; i < CH_ROOF_COUNT; i++) {
+        if (!isfinite(place->shares[i]) || place->shares[i] <= place->share)
+            continue;
+        place->share = place->shares[i];
+        place->bound = place->share >= least_bound_share ? ch_roof_word(i) : NULL;
     }
-    return true;
 }
 
-const char *ch_roof_word(const struct ch_roofline_point *point)
+struct ch_roofline_place ch_roofline_place(const struct ch_roofline_sum *sum,
+                                           const struct ch_record_device *device)
 {
-    if (isnan(point->roof))
-        return NULL;
-    return point->is_under_memory_roof ? "memory" : "compute";
+    struct ch_roofline_place place = {.roof = NAN,
+                                      .dram_bytes_per_second = 1e9 * sum->dram_bytes / sum->ns,
+                                      .l2_bytes_per_second = 1e9 * sum->l2_bytes / sum->ns,
+                                      .shares[CH_ROOF_COMPUTE] = NAN,
+                                      .shares[CH_ROOF_L2] = sum->l2_bytes / sum->l2_peak_bytes,
+                                      .share = NAN};
+    place.shares[CH_ROOF_MEMORY] = place.dram_bytes_per_second / ch_device_dram_peak(device);
+    /* The little that such a kernel does outside the tensor cores would put it in a wrong place. */
+    place.lacks_flops =
+        sum->uncounted_flops > sum->flops[CH_FP16] + sum->flops[CH_FP32] + sum->flops[CH_FP64];
+    place.has_point = !place.lacks_flops && find_main_precision(sum, device, &place.precision);
+    if (place.has_point)
+        add_point(sum, device, &place);
+    add_bound(&place);
+    if (place.lacks_flops || (place.has_point && isnan(place.roof)))
+        place.bound = NULL; /* it may be nearer to the roof that is not known */
+    return place;
 }
 
-const char *ch_precision_word(enum ch_precision precision)
+const char *ch_roof_word(enum ch_roof roof)
 {
-    return precision == CH_FP16 ? "fp16" : precision == CH_FP32 ? "fp32" : "fp64";
-}
-
-double ch_device_peak(const struct ch_record_device *device, enum ch_precision precision)
-{
-    return precision == CH_FP16   ? device->peak_fp16
-           : precision == CH_FP32 ? device->peak_fp32
-                                  : device->peak_fp64;
+    static const char *const words[CH_ROOF_COUNT] = {"compute", "memory", "l2"};
+    return words[roof];
 }

@@ -1,48 +1,44 @@
-/* Finds arithmetic, DRAM traffic and time among a run's events, and sums them over launches. */
+/* A kernel's place under the roofs of its device, from its sums over launches. */
 #ifndef CH_REPORT_ROOFLINE_H
 #define CH_REPORT_ROOFLINE_H
 
-#include "store/rows.h"
+#include "report/peaks.h"
 
-enum ch_precision { CH_FP16, CH_FP32, CH_FP64, CH_PRECISION_COUNT };
+#include <stdbool.h>
 
-/* Indexes of the run's events, or -1. */
-struct ch_roofline_events {
-    ptrdiff_t flops[CH_PRECISION_COUNT];
-    ptrdiff_t bytes, read_bytes, written_bytes, duration;
-};
+/* The compiler loads constants with HFMA2. So many in each thread are taken for that. */
+enum { CH_STRAY_HFMA2 = 4 };
 
-/* Over only those launches that have all three. */
+/* Over only those launches that have operations, bytes and a time. A NaN was not measured. */
 struct ch_roofline_sum {
     uint64_t launches;
-    double flops[CH_PRECISION_COUNT], bytes, ns;
+    double threads, ns;
+    double flops[CH_PRECISION_COUNT];
+    double uncounted_flops; /* at least; of tensor cores of which only instructions were measured */
+    double dram_bytes, l2_bytes;
+    double l2_peak_bytes; /* that it could have moved in the time */
 };
 
-struct ch_roofline_events ch_roofline_find_events(const struct ch_run *run);
+enum ch_roof { CH_ROOF_COMPUTE, CH_ROOF_MEMORY, CH_ROOF_L2, CH_ROOF_COUNT };
 
-/* The duration under the counters, which their values belong to; or else the traced one; or 0. */
-double ch_counted_duration(const struct ch_roofline_events *events,
-                           const struct ch_kernel_row *row);
-
-void ch_roofline_add(struct ch_roofline_sum *sum, const struct ch_roofline_events *events,
-                     const struct ch_kernel_row *row);
-
-struct ch_roofline_point {
-    double intensity; /* operations a byte; infinite with no DRAM traffic */
-    double rate;      /* operations a second */
-    double roof;      /* the most that the device allows at that intensity, or NaN */
-    bool is_under_memory_roof;
+/* What is not known is a NaN. */
+struct ch_roofline_place {
+    bool lacks_flops; /* most were on tensor cores, and not measured */
+    bool has_point;   /* if not, only the rates of bytes and their shares are filled in */
+    enum ch_precision precision;
+    double flops, flops_per_second;
+    double dram_intensity, l2_intensity; /* flops a byte; infinite with no traffic */
+    double roof;                         /* the least of the rates that the roofs allow */
+    double dram_bytes_per_second, l2_bytes_per_second;
+    double shares[CH_ROOF_COUNT]; /* of each roof, from 0 to 1 */
+    double share;                 /* of the nearest */
+    const char *bound;            /* its word, or NULL if the kernel is far below them all */
 };
 
-/* False for a precision with next to none of the arithmetic. */
-bool ch_roofline_has_point(const struct ch_roofline_sum *sum, enum ch_precision precision);
+/* `device` may be NULL. */
+struct ch_roofline_place ch_roofline_place(const struct ch_roofline_sum *sum,
+                                           const struct ch_record_device *device);
 
-/* Returns false if that precision has no point. `device` may be NULL. */
-bool ch_roofline_place(const struct ch_roofline_sum *sum, enum ch_precision precision,
-                       const struct ch_record_device *device, struct ch_roofline_point *point);
-
-const char *ch_roof_word(const struct ch_roofline_point *point); /* "memory", "compute" or NULL */
-const char *ch_precision_word(enum ch_precision precision);      /* "fp32" */
-double ch_device_peak(const struct ch_record_device *device, enum ch_precision precision);
+const char *ch_roof_word(enum ch_roof roof); /* "compute", "memory" or "l2" */
 
 #endif

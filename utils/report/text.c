@@ -153,12 +153,15 @@ static void print_ranges(const struct ch_report *report, const struct ch_termina
 
 static struct ch_words say_value(const struct ch_stat *stat, bool is_ratio)
 {
-    return ch_say("%s%s", ch_stat_method(stat, is_ratio) == CH_METHOD_WEIGHTED ? "~" : "",
-                  ch_say_number(ch_stat_value(stat, is_ratio)).text);
+    if (ch_stat_kind(stat, is_ratio) == CH_STAT_RANGE)
+        return ch_say("%s to %s", ch_say_number(stat->min).text, ch_say_number(stat->max).text);
+    return ch_say_number(ch_stat_value(stat, is_ratio));
 }
 
-static struct ch_words say_spread(const struct ch_stat *stat)
+static struct ch_words say_spread(const struct ch_stat *stat, bool is_ratio)
 {
+    if (ch_stat_kind(stat, is_ratio) == CH_STAT_RANGE)
+        return ch_say(" (the least and the greatest launch)");
     if (stat->min != stat->max)
         return ch_say(" (%s to %s a launch%s)", ch_say_number(stat->min).text,
                       ch_say_number(stat->max).text, stat->whole_graphs ? " or whole graph" : "");
@@ -180,7 +183,7 @@ static void print_counter(const struct ch_report *report, const struct ch_termin
         fputs(", ", terminal->out);
         ch_terminal_text(terminal, event->unit);
     }
-    fputs(say_spread(stat).text, terminal->out);
+    fputs(say_spread(stat, ch_report_is_ratio(report, index)).text, terminal->out);
     if (is_partial && stat->count != tally->measured)
         fprintf(terminal->out, " over %s", ch_say_launches(stat->count).text);
     fputc('\n', terminal->out);
@@ -247,16 +250,11 @@ static bool has_partly_measured_kernel(const struct ch_report *report)
 
 static void print_legend(const struct ch_report *report, const struct ch_terminal *terminal)
 {
-    bool has_mean = false,
-         has_gap = report->total.time.count && report->total.time.count < report->total.launches;
+    bool has_gap = report->total.time.count && report->total.time.count < report->total.launches;
     for (size_t i = 0; i < report->run->events.count; i++) {
         const struct ch_stat *stat = ch_tally_stat(&report->total, i);
-        has_mean |= ch_report_is_ratio(report, i) && stat->min != stat->max;
         has_gap |= stat->count && stat->count < report->total.launches;
     }
-    if (has_mean)
-        fputs("  ~ the launches' ratios, weighted by their times: not the ratio of the totals\n",
-              terminal->out);
     if (has_gap || has_partly_measured_kernel(report))
         fputs("  * covers only some of the launches\n", terminal->out);
 }
@@ -264,14 +262,13 @@ static void print_legend(const struct ch_report *report, const struct ch_termina
 static struct ch_words say_achieved(const struct ch_report_class *class)
 {
     const struct ch_stat *stat = &class->achieved;
-    enum ch_method method = ch_stat_method(stat, true);
+    enum ch_stat_kind kind = ch_stat_kind(stat, true);
     const char *mark = stat->count < class->launches ? "*" : "";
-    if (method == CH_METHOD_NONE)
+    if (kind == CH_STAT_NONE)
         return ch_say("-");
-    if (method == CH_METHOD_RANGE)
+    if (kind == CH_STAT_RANGE)
         return ch_say("%.0f-%.0f%%%s", stat->min, stat->max, mark);
-    return ch_say("%s%.1f%%%s", method == CH_METHOD_WEIGHTED ? "~" : "", ch_stat_value(stat, true),
-                  mark);
+    return ch_say("%.1f%%%s", ch_stat_value(stat, true), mark);
 }
 
 static void print_occupancy(const struct ch_report *report, const struct ch_terminal *terminal)
@@ -296,39 +293,36 @@ static void print_occupancy(const struct ch_report *report, const struct ch_term
     }
 }
 
-static size_t count_points(const struct ch_report *report)
+static int print_point(const struct ch_terminal *terminal, const struct ch_roofline_place *place)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < report->rooflines.list.count; i++) {
-        const struct ch_report_roofline *item = report->rooflines.list.items[i];
-        for (int precision = 0; precision < CH_PRECISION_COUNT; precision++)
-            count += ch_roofline_has_point(&item->sum, precision);
-    }
-    return count;
+    if (!place->has_point)
+        return fprintf(terminal->out, "  %-11s %13s %9s", place->lacks_flops ? "tensor" : "-",
+                       place->lacks_flops ? "not measured" : "-", "-");
+    const char *unit = place->precision == CH_TENSOR_INT8 ? "op/s" : "flop/s";
+    return fprintf(terminal->out, "  %-11s %13s %9s", ch_precision_word(place->precision),
+                   ch_say_scaled(place->flops_per_second, unit).text,
+                   isinf(place->dram_intensity) ? "no DRAM"
+                                                : ch_say_number(place->dram_intensity).text);
 }
 
 static void print_roofline(const struct ch_report *report, const struct ch_terminal *terminal)
 {
-    size_t rows = count_points(report);
-    if (!rows)
+    if (!report->rooflines.list.count)
         return;
-    rows = ch_terminal_table(terminal, "Roofline, against DRAM and without tensor cores", rows);
-    fprintf(terminal->out, "%20s %11s %8s  %s\n", "rate", "flop/byte", "of roof", "roof");
-    for (size_t i = 0; rows; i++) {
-        const struct ch_report_roofline *item =
-            report->rooflines.list.items[i / CH_PRECISION_COUNT];
-        enum ch_precision precision = i % CH_PRECISION_COUNT;
-        struct ch_roofline_point point;
-        if (!ch_roofline_place(&item->sum, precision, item->key.device->record, &point))
-            continue;
-        bool has_roof = !isnan(point.roof);
-        int used = fprintf(terminal->out, "  %s %13s %11s %8s  %-7s", ch_precision_word(precision),
-                           ch_say_scaled(point.rate, "flop/s").text,
-                           isinf(point.intensity) ? "no DRAM" : ch_say_number(point.intensity).text,
-                           has_roof ? ch_say("%.1f%%", 100 * point.rate / point.roof).text : "-",
-                           has_roof ? ch_roof_word(&point) : "-");
+    const char *title = report->has_tensor_flops ? "Roofline" : "Roofline, without tensor cores";
+    size_t rows = ch_terminal_table(terminal, title, report->rooflines.list.count);
+    fprintf(terminal->out, "  %-11s %13s %9s %10s %10s %8s  %s\n", "precision", "rate", "flop/byte",
+            "DRAM", "L2", "of roof", "bound");
+    for (size_t i = 0; i < rows; i++) {
+        const struct ch_report_roofline *item = report->rooflines.list.items[i];
+        struct ch_roofline_place place = ch_roofline_place(&item->sum, item->key.device->record);
+        int used = print_point(terminal, &place);
+        used += fprintf(terminal->out, " %10s %10s %8s  %-7s",
+                        ch_say_scaled(place.dram_bytes_per_second, "B/s").text,
+                        ch_say_scaled(place.l2_bytes_per_second, "B/s").text,
+                        isnan(place.share) ? "-" : ch_say("%.1f%%", 100 * place.share).text,
+                        place.bound ? place.bound : "-");
         end_with_kernel(terminal, used, item->key.kernel);
-        rows--;
     }
 }
 

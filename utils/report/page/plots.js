@@ -1,7 +1,8 @@
 // The plots, drawn by Chart.js. Each has its figures in a table too.
 
 const hasChartJs = () => typeof Chart === "function" && parseInt(Chart.version, 10) >= 3;
-const POINT_STYLES = {fp16: "triangle", fp32: "circle", fp64: "rectRot"};
+const pointStyle = precision =>
+  ({fp16: "triangle", fp32: "circle", fp64: "rectRot"})[precision] ?? "rect";
 const OCCUPANCY_BARS = 8;
 
 // A chart can be made only once its canvas is laid out.
@@ -71,8 +72,8 @@ function roofsOf(report, points) {
       .map(([precision, peak]) => ({
         precision,
         peak,
-        bandwidth: device.peak_dram_bytes_per_second,
-        ridge: peak / device.peak_dram_bytes_per_second,
+        ridge: peak / (device.peak_dram_bytes_per_second ?? device.peak_l2_bytes_per_second),
+        l2: device.peak_l2_bytes_per_second,
         owner: report.devices.length > 1 ? `${device.name} ` : "",
       })),
   );
@@ -82,20 +83,39 @@ function roofDataset(roof, axis) {
   return {
     label: `${roof.owner}${roof.precision}: ${sayFlops(roof.peak)}`,
     data: [
-      {x: axis.min, y: axis.min * roof.bandwidth},
+      {x: axis.min, y: (axis.min * roof.peak) / roof.ridge},
       {x: roof.ridge, y: roof.peak},
       {x: axis.max, y: roof.peak},
     ],
     showLine: true,
     pointRadius: 0,
     pointHitRadius: 0,
-    pointStyle: POINT_STYLES[roof.precision],
+    pointStyle: pointStyle(roof.precision),
     borderWidth: 1.5,
     borderColor: themeColor("faint"),
     backgroundColor: themeColor("faint"),
-    borderDash: {fp16: [2, 3], fp32: [], fp64: [7, 4]}[roof.precision],
+    borderDash: {fp16: [2, 3], fp32: [], fp64: [7, 4]}[roof.precision] ?? [10, 3, 2, 3],
     order: 1,
   };
+}
+
+// One for each device, up to its highest roof.
+function l2Datasets(roofs, axis) {
+  const highest = new Map([...roofs].sort((a, b) => a.peak - b.peak).map(roof => [roof.owner, roof]));
+  return [...highest.values()]
+    .filter(roof => roof.l2)
+    .map(roof => ({
+      ...roofDataset(roof, axis),
+      label: `${roof.owner}L2: ${sayBandwidth(roof.l2)}`,
+      data: [
+        {x: axis.min, y: axis.min * roof.l2},
+        {x: roof.peak / roof.l2, y: roof.peak},
+        {x: roof.ridge, y: roof.peak},
+      ],
+      pointStyle: "line",
+      borderWidth: 1,
+      borderDash: [1, 3],
+    }));
 }
 
 // Names the points of the longest kernels, where there is room.
@@ -139,22 +159,44 @@ const pointLabels = {
   },
 };
 
-function describePoint(point) {
+function describePoint({point, level}) {
+  const intensity = level === "L2" ? point.flops_per_l2_byte : point.flops_per_byte;
   const lines = [
     `${cut(point.label, 60)}, ${point.precision}`,
-    `${sayFlops(point.flops_per_second)} at ${sayNumber(point.flops_per_byte)} flop/byte`,
+    `${sayFlops(point.flops_per_second)} at ${sayNumber(intensity)} flop/byte of ${level}`,
   ];
-  if (point.roof)
-    lines.push(`${sayShare(point.flops_per_second / point.roof)} of the ${point.roof_kind} roof`);
+  if (point.roof) {
+    const share = sayShare(point.flops_per_second / point.roof);
+    lines.push(`${share} of the ${point.bound ?? "nearest"} roof`);
+  }
   return lines;
+}
+
+function kernelDataset(allPoints, key, level) {
+  const points = allPoints.filter(point => point[key]);
+  const longest = Math.max(...allPoints.map(point => point.ns));
+  const colors = points.map(point => point.color);
+  return {
+    data: points.map(point => ({x: point[key], y: point.flops_per_second, point, level})),
+    pointStyle: points.map(point => pointStyle(point.precision)),
+    pointRadius: points.map(point => 4 + 4 * Math.sqrt(point.ns / longest)),
+    pointHoverRadius: 9,
+    backgroundColor: level === "L2" ? "transparent" : colors,
+    borderColor: level === "L2" ? colors : themeColor("card"),
+    clip: false,
+  };
 }
 
 function rooflinePlot(report, points) {
   const roofs = roofsOf(report, points);
+  const levels = [
+    kernelDataset(points, "flops_per_byte", "DRAM"),
+    kernelDataset(points, "flops_per_l2_byte", "L2"),
+  ].filter(dataset => dataset.data.length);
   const x = logAxis(
-    "flop/byte of DRAM traffic",
+    "flop/byte",
     [
-      ...points.map(point => point.flops_per_byte),
+      ...levels.flatMap(dataset => dataset.data.map(mark => mark.x)),
       ...roofs.flatMap(roof => [roof.ridge / 5, roof.ridge * 2]),
     ],
     scaled(""),
@@ -164,27 +206,18 @@ function rooflinePlot(report, points) {
     [...points.map(point => point.flops_per_second), ...roofs.map(roof => roof.peak)],
     scaled(""),
   );
-  const longest = Math.max(...points.map(point => point.ns));
-  const kernels = {
-    data: points.map(point => ({x: point.flops_per_byte, y: point.flops_per_second, point})),
-    pointStyle: points.map(point => POINT_STYLES[point.precision]),
-    pointRadius: points.map(point => 4 + 4 * Math.sqrt(point.ns / longest)),
-    pointHoverRadius: 9,
-    backgroundColor: points.map(point => point.color),
-    borderColor: themeColor("card"),
-    clip: false,
-  };
+  const lines = [...roofs.map(roof => roofDataset(roof, x)), ...l2Datasets(roofs, x)];
   return plot("Roofline", {
     type: "scatter",
-    data: {datasets: [kernels, ...roofs.map(roof => roofDataset(roof, x))]},
+    data: {datasets: [...levels, ...lines]},
     plugins: [pointLabels],
     options: {
       scales: {x, y},
       plugins: {
-        legend: {labels: {filter: item => item.datasetIndex > 0}},
+        legend: {labels: {filter: item => item.datasetIndex >= levels.length}},
         tooltip: {
           filter: item => item.raw.point,
-          callbacks: {label: item => describePoint(item.raw.point)},
+          callbacks: {label: item => describePoint(item.raw)},
         },
       },
     },
@@ -273,7 +306,10 @@ function occupancyPlot(allRows, labelOf) {
     datasets.push({
       ...bars,
       label: "achieved",
-      data: rows.map(row => row.achieved?.value ?? null),
+      data: rows.map(row => {
+        const stat = row.achieved;
+        return stat && (stat.value ?? [stat.min, stat.max]);
+      }),
       backgroundColor: themeColor("accent"),
       maxBarThickness: 8,
     });

@@ -93,8 +93,8 @@ function legend(report) {
     report.events.length > 0 &&
     paragraph(
       "note",
-      "Counts are sums over the launches. " +
-        "~ is the launches' ratios weighted by their times, not the ratio of the totals. " +
+      "Counts are sums over the launches, and ratios are those of the summed counters. " +
+        "Where those are not known, a ratio has its least and greatest value. " +
         "* covers only some launches. Point at a figure for its range.",
     )
   );
@@ -120,6 +120,7 @@ function kernelSection(report) {
       numberColumn("Mean", row => ratio(row.gpu_time.total_ns, row.gpu_time.count), sayTime),
       numberColumn("Least", row => row.gpu_time.min_ns, sayTime),
       numberColumn("Most", row => row.gpu_time.max_ns, sayTime),
+      ...(report.total.counted_by ? [textColumn("Method", row => row.counted_by ?? NO_VALUE)] : []),
       ...eventColumns(report),
     ],
     report.kernels,
@@ -176,58 +177,58 @@ function plotTable(title, node) {
   return Object.assign(folded(title, node), {open: !hasChartJs()});
 }
 
-function rooflineSection(report) {
-  const points = report.roofline.flatMap(row =>
-    row.points.map(point => ({
-      ...row,
-      ...point,
-      label: kernelLabel(report, row.kernel),
-      color: kernelColor(row.kernel),
-    })),
-  );
-  if (!points.length) {
-    const wasAsked =
-      report.roofline.some(row => row.launches) &&
-      report.events.some(event => /flop_count_[hsd]p$/i.test(event.name));
-    return section(
-      "roofline",
-      "Roofline",
-      [],
-      paragraph(
-        "empty",
-        wasAsked
-          ? "No measured kernel did floating-point arithmetic outside the tensor cores."
-          : "Not measured: record with cudahook run --group roofline.",
-      ),
-    );
-  }
-  const placed = points.filter(point => point.flops_per_byte !== null);
-  const columns = [
+function rooflineColumns(report) {
+  const hasL2 = report.roofline.some(row => row.l2_bytes !== null);
+  const shares = row => Object.values(row.shares).filter(share => share !== null);
+  return [
     kernelColumn(report),
     ...deviceColumns(report),
-    textColumn("Type", row => row.precision),
-    numberColumn("Rate", row => row.flops_per_second, sayFlops),
+    textColumn("Type", row => row.precision ?? (row.lacks_tensor_flops ? "tensor" : NO_VALUE)),
+    numberColumn("Rate", row => row.flops_per_second ?? null, sayFlops),
     numberColumn(
       "Flop/byte",
-      row => row.flops_per_byte ?? Infinity,
+      row => row.flops_per_byte ?? (row.precision && row.dram_bytes === 0 ? Infinity : null),
       value => (value === Infinity ? "no DRAM" : sayNumber(value)),
     ),
-    numberColumn("Of its roof", row => ratio(row.flops_per_second, row.roof), sayShare),
-    textColumn("Roof", row => row.roof_kind ?? NO_VALUE),
+    numberColumn("DRAM", row => row.dram_bytes_per_second, sayBandwidth),
+    ...(hasL2 ? [numberColumn("L2", row => row.l2_bytes_per_second, sayBandwidth)] : []),
+    numberColumn("Of roof", row => (shares(row).length ? Math.max(...shares(row)) : null), sayShare),
+    textColumn("Bound", row => row.bound ?? NO_VALUE),
     numberColumn("Measured", row => row.launches),
   ];
-  const unplaced = points.length - placed.length;
+}
+
+function rooflineSection(report) {
+  const rows = report.roofline.map(row => ({
+    ...row,
+    ...row.points[0],
+    label: kernelLabel(report, row.kernel),
+    color: kernelColor(row.kernel),
+  }));
+  if (!rows.length) {
+    const advice = "Not measured: record with cudahook run --group roofline.";
+    return section("roofline", "Roofline", [], paragraph("empty", advice));
+  }
+  const placed = rows.filter(row => row.flops_per_byte || row.flops_per_l2_byte);
+  const unplaced = rows.length - placed.length;
+  const notes = [
+    "Each kernel's measured launches, in its main precision.",
+    placed.some(row => row.flops_per_l2_byte) && "A hollow mark is against L2 traffic.",
+    !report.has_tensor_flops && "Tensor cores were not measured.",
+    unplaced && `Only in the table, for want of flops or traffic: ${unplaced}.`,
+  ];
+  const figures = plotTable(
+    "Figures",
+    table(rooflineColumns(report), rows, report.row_counts.roofline),
+  );
+  figures.open ||= !placed.length;
   return section(
     "roofline",
     "Roofline",
     [],
     placed.length > 0 && rooflinePlot(report, placed),
-    paragraph(
-      "note",
-      "Measured launches only. Tensor cores are in neither the points nor the roofs." +
-        (unplaced ? ` Not drawn, having no DRAM traffic: ${unplaced}.` : ""),
-    ),
-    plotTable("Figures", table(columns, points)),
+    paragraph("note", notes.filter(note => note).join(" ")),
+    figures,
   );
 }
 
@@ -282,16 +283,14 @@ function occupancySection(report) {
       ? `The ${OCCUPANCY_BARS} longest of ` +
         `${sayCount(report.row_counts.occupancy)} launch shapes.`
       : "One bar for each launch shape, with what sets it apart if a kernel has several.",
-    rows.some(row => row.achieved)
-      ? "Achieved occupancy is weighted by time."
-      : "--group occupancy adds what was achieved.",
+    rows.some(row => row.achieved) ? "" : "--group occupancy adds what was achieved.",
   ];
   return section(
     "occupancy",
     "Occupancy",
     [],
     occupancyPlot(rows, row => kernelLabel(report, row.kernel)),
-    paragraph("note", notes.join(" ")),
+    paragraph("note", notes.join(" ").trim()),
     plotTable(
       "Figures and limiters",
       table(occupancyColumns(report), rows, report.row_counts.occupancy),

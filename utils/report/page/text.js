@@ -38,17 +38,17 @@ const sayBytes = scaled("B");
 const sayBandwidth = scaled("B/s");
 const sayFlops = scaled("flop/s");
 
-// "~" marks a ratio's weighted mean, and "*" a figure that covers only some launches.
+// "*" marks a figure that covers only some launches.
 function sayStat(stat, say) {
   if (!stat) return NO_VALUE;
   const mark = stat.partial ? "*" : "";
   if (stat.method === "range_only") return `${say(stat.min)} to ${say(stat.max)}${mark}`;
-  return `${stat.method === "time_weighted_mean" ? "~" : ""}${say(stat.value)}${mark}`;
+  return `${say(stat.value)}${mark}`;
 }
 
 function explainStat(stat, launches) {
   if (!stat) return "Not measured";
-  const method = {sum: "Sum", time_weighted_mean: "Mean weighted by time"}[stat.method] ?? "Ratio";
+  const method = {sum: "Sum", ratio_of_sums: "Ratio of the sums"}[stat.method] ?? "Ratio";
   return (
     `${method} over ${sayCount(stat.launches)} of ${sayCount(launches)} launches; ` +
     `${sayNumber(stat.min)} to ${sayNumber(stat.max)} a launch` +
