@@ -80,7 +80,8 @@ static void deliver_to_set(struct ch_set *set, const ch_range_list *ranges, int 
 }
 
 static void deliver_to_observer(const ch_range_list *ranges, size_t index, int device,
-                                const struct ch_plan *plan, const struct ch_session *session)
+                                const struct ch_plan *plan, const struct ch_session *session,
+                                const char *method)
 {
     struct ch_set *set = ch_engine.observed;
     struct ch_range range = ranges->items[index];
@@ -95,7 +96,7 @@ static void deliver_to_observer(const ch_range_list *ranges, size_t index, int d
         bool is_covered = event->device == CH_ALL_DEVICES || event->device == device;
         set->values[i] = is_covered ? ch_plan_event_value(plan, event, metrics) : NAN;
     }
-    ch_engine.observer->measured(range.claim.ticket, set->values);
+    ch_engine.observer->measured(range.claim.ticket, set->values, method);
 }
 
 void ch_claims_deliver(const ch_range_list *ranges, int device, const struct ch_plan *plan,
@@ -105,7 +106,8 @@ void ch_claims_deliver(const ch_range_list *ranges, int device, const struct ch_
         deliver_to_set(ch_engine.running.items[i], ranges, device, session, replay_passes);
     for (size_t i = 0; i < ranges->count; i++)
         if (ranges->items[i].claim.ticket && ranges->items[i].launches)
-            deliver_to_observer(ranges, i, device, plan, session);
+            deliver_to_observer(ranges, i, device, plan, session,
+                                replay_passes ? "replay" : "live");
 }
 
 void ch_claims_charge(const char *what, int device, uint64_t start_ns, struct ch_set *also)

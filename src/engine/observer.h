@@ -36,8 +36,9 @@ struct ch_observer {
     uint64_t (*select)(const struct ch_offer *offer, bool *inspect);
     void (*inspect)(uint64_t ticket, const struct ch_launch *launch, const struct ch_rerun *rerun);
     /* Each ticket ends in one of these three, not always in order. `values` has one unscaled value
-     * for each event: a NaN where the event names another device. */
-    void (*measured)(uint64_t ticket, const double *values);
+     * for each event: a NaN where the event names another device. `method` is "live" or "replay".
+     */
+    void (*measured)(uint64_t ticket, const double *values, const char *method);
     void (*unmeasured)(uint64_t ticket, const char *cause);
     void (*cancelled)(uint64_t ticket); /* the driver refused the launch */
     /* Optional: called before each pass of a replay. */

@@ -243,7 +243,7 @@ static void inspect_launches(struct ch_site *site)
             continue;
         for (size_t event = 0; event < ch_engine.observed->count; event++)
             ch_engine.observed->values[event] = NAN;
-        ch_engine.observer->measured(entry->claim.ticket, ch_engine.observed->values);
+        ch_engine.observer->measured(entry->claim.ticket, ch_engine.observed->values, "replay");
         entry->claim.ticket = 0;
     }
 }

@@ -94,12 +94,13 @@ void ch_recorder_end_call(bool succeeded)
     ch_vector_free(&this_call);
 }
 
-static void on_measured(uint64_t ticket, const double *values)
+static void on_measured(uint64_t ticket, const double *values, const char *method)
 {
     ch_progress_settle();
     if (!columns.event_count)
         return;
     struct ch_record_measurement measurement = measurement_of(ticket);
+    measurement.method = ch_store_string(method);
     measurement.coverage = 1; /* no method estimates */
     ch_columns_fill(&columns, values, row);
     for (size_t i = 0; i < terms.list.count; i++)

@@ -99,6 +99,26 @@ static void every_launch(int variant)
     expect_rows("increment=500 increment=501 increment=502");
 }
 
+static ch_status check_method_and_terms(void *method, const struct ch_kernel_row *row)
+{
+    const struct ch_record_term *cycles = ch_process_term(row->process, "sm__cycles_active.sum");
+    expect(!strcmp(row->method, method) && row->coverage == 1);
+    expect(ch_process_recipe(row->process, 1) && cycles);
+    expect(ch_row_term(row, cycles->index) == row->values[0]); /* the fake's sums are all alike */
+    return CH_OK;
+}
+
+static void method_and_terms(int variant)
+{
+    start_injected(variant, SETTINGS("EVENTS", variant ? WORK ",achieved_occupancy," SECOND_PASS
+                                                       : WORK ",achieved_occupancy"));
+    increment(x, 2);
+    struct ch_run *run = end_run();
+    ENGINE_OK(ch_run_rows(run, &(struct ch_row_visitor){.kernel = check_method_and_terms},
+                          variant ? "replay" : "live"));
+    expect_rows_of(run, "increment=500 increment=501");
+}
+
 static void skip_and_count(int variant)
 {
     start_injected(variant, SETTINGS("SKIP", "2", "LAUNCHES", "2"));
@@ -246,6 +266,7 @@ int main(int argc, char **argv)
 {
     static const struct named_case cases[] = {
         {every_launch, "every launch has a row"},
+        {method_and_terms, "a row has its method, and the terms of its ratios"},
         {skip_and_count, "skip and count, with refused launches between"},
         {per_class, "the first launches of each class"},
         {by_name, "a kernel by its bare name"},

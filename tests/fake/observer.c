@@ -37,8 +37,9 @@ static void end_ticket(uint64_t ticket, int end)
     tickets[ticket].end = end;
 }
 
-static void on_measured(uint64_t ticket, const double *values)
+static void on_measured(uint64_t ticket, const double *values, const char *method)
 {
+    (void)method;
     end_ticket(ticket, MEASURED);
     tickets[ticket].work = wants_inspection ? 0 : (int64_t)values[0];
 }
