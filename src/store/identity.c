@@ -11,17 +11,17 @@
 
 /* The innermost launcher comes first: torchrun may run under mpirun, and mpirun under Slurm. */
 static const struct {
-    const char *rank, *local_rank;
+    const char *rank, *local_rank, *count;
     bool needs_both; /* the name is too common to trust alone */
 } launchers[] = {
-    {"RANK", "LOCAL_RANK", true},
-    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", false},
-    {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_LOCAL_RANK", false},
-    {"PALS_RANKID", "PALS_LOCAL_RANKID", false},
-    {"PMI_RANK", "MPI_LOCALRANKID", false},
-    {"FLUX_TASK_RANK", "FLUX_TASK_LOCAL_ID", false},
-    {"PMIX_RANK", "SLURM_LOCALID", false},
-    {"SLURM_PROCID", "SLURM_LOCALID", false},
+    {"RANK", "LOCAL_RANK", "WORLD_SIZE", true},
+    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_SIZE", false},
+    {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_SIZE", false},
+    {"PALS_RANKID", "PALS_LOCAL_RANKID", "PMI_SIZE", false},
+    {"PMI_RANK", "MPI_LOCALRANKID", "PMI_SIZE", false},
+    {"FLUX_TASK_RANK", "FLUX_TASK_LOCAL_ID", "FLUX_JOB_SIZE", false},
+    {"PMIX_RANK", "SLURM_LOCALID", "SLURM_STEP_NUM_TASKS", false},
+    {"SLURM_PROCID", "SLURM_LOCALID", "SLURM_STEP_NUM_TASKS", false},
 };
 
 static int32_t rank_in(const char *variable)
@@ -37,8 +37,10 @@ static void find_ranks(struct ch_record_process *process)
     for (size_t i = 0; i < CH_COUNT_OF(launchers); i++) {
         process->rank = rank_in(launchers[i].rank);
         process->local_rank = rank_in(launchers[i].local_rank);
-        if (process->rank >= 0 && (process->local_rank >= 0 || !launchers[i].needs_both))
+        if (process->rank >= 0 && (process->local_rank >= 0 || !launchers[i].needs_both)) {
+            process->rank_count = (uint32_t)CH_MAX(rank_in(launchers[i].count), 0);
             return;
+        }
     }
     process->rank = process->local_rank = CH_NO_RANK;
 }

@@ -14,12 +14,16 @@ enum { MAX_DEVICES = 1024, MAX_EVENTS = 1 << 16, MAX_PATH_DEPTH = 256 };
 
 static ch_status check_header(const char *path, const struct ch_file_header *header, size_t length)
 {
+    static const struct ch_file_header zeros;
+    if (!memcmp(header, &zeros, sizeof zeros))
+        return ch_fail(CH_EFORMAT, "%s is %s, as after a crash of its node or a full disk", path,
+                       length ? "filled with zeros" : "empty");
     if (memcmp(header->magic, CH_STORE_MAGIC, CH_MIN(length, sizeof header->magic)) != 0)
         return ch_fail(CH_EFORMAT, "%s is not a file of a cudahook run", path);
     if (length < sizeof *header)
         return CH_OK;
     if (header->version > CH_STORE_VERSION)
-        return ch_fail(CH_EFORMAT,
+        return ch_fail(CH_ENOSUPPORT,
                        "%s has format version %u, and this cudahook (" CH_VERSION
                        ") reads up to version %d: use a newer cudahook",
                        path, header->version, CH_STORE_VERSION);
@@ -156,7 +160,52 @@ struct scan {
     struct ch_process *process;
     bool has_filter;
     ch_string_id filter;
+    bool omits_ranges;
+    struct ch_map wanted; /* if so, the strings that the other records use */
 };
+
+/* Where each record but those of NVTX has a string. */
+#define STRING_OF(NAME, member)                                                                    \
+    {                                                                                              \
+        CH_RECORD_##NAME, offsetof(struct ch_record, member)                                       \
+    }
+static const struct {
+    enum ch_record_type type;
+    size_t offset;
+} string_fields[] = {
+    STRING_OF(CALL, call.name),
+    STRING_OF(DEVICE, device.name),
+    STRING_OF(DROPPED, dropped.cause),
+    STRING_OF(ERROR, error.kind),
+    STRING_OF(ERROR, error.message),
+    STRING_OF(ERROR, error.subject),
+    STRING_OF(EVENT, event.name),
+    STRING_OF(EVENT, event.unit),
+    STRING_OF(FILTER, filter.text),
+    STRING_OF(KERNEL, kernel.shape.name),
+    STRING_OF(KERNEL, kernel.shape.symbol),
+    STRING_OF(LAUNCH, launch.shape.name),
+    STRING_OF(LAUNCH, launch.shape.symbol),
+    STRING_OF(MEASUREMENT, measurement.cause),
+    STRING_OF(MEASUREMENT, measurement.method),
+    STRING_OF(OVERHEAD, overhead.what),
+    STRING_OF(RECIPE, recipe.text),
+    STRING_OF(TERM, term.name),
+};
+
+static ch_status note_strings(void *scan, const struct ch_process *process,
+                              const struct ch_record *record)
+{
+    (void)process;
+    for (size_t i = 0; i < CH_COUNT_OF(string_fields); i++) {
+        ch_string_id id;
+        if (string_fields[i].type != record->header.type)
+            continue;
+        memcpy(&id, (const char *)record + string_fields[i].offset, sizeof id);
+        CH_TRY(ch_map_put(&((struct scan *)scan)->wanted, id, scan));
+    }
+    return CH_OK;
+}
 
 static ch_status note_record(void *context, const struct ch_process *unused,
                              const struct ch_record *record)
@@ -173,9 +222,11 @@ static ch_status note_record(void *context, const struct ch_process *unused,
     case CH_RECORD_PROCESS:
         return process->command ? CH_OK : keep_identity(process, record);
     case CH_RECORD_STRING:
+        if (scan->omits_ranges && !ch_map_get(&scan->wanted, record->string.id))
+            return CH_OK;
         return keep(&process->strings, record->string.id, record->tail, record->tail_size);
     case CH_RECORD_SCOPE:
-        if (record->scope.parent >= record->scope.id) /* could make a loop */
+        if (scan->omits_ranges || record->scope.parent >= record->scope.id /* could make a loop */)
             return CH_OK;
         return keep(&process->scopes, record->scope.id, &record->scope, sizeof record->scope);
     case CH_RECORD_NAME:
@@ -202,11 +253,17 @@ static ch_status note_record(void *context, const struct ch_process *unused,
     }
 }
 
-ch_status ch_process_load(struct ch_process *process)
+ch_status ch_process_load(struct ch_process *process, bool omits_ranges)
 {
-    struct scan scan = {.process = process};
+    struct scan scan = {.process = process, .omits_ranges = omits_ranges};
     CH_TRY(read_header(process));
-    CH_TRY(ch_process_each(process, 0, note_record, &scan));
+    ch_status status = omits_ranges ? ch_process_each(process, 0, note_strings, &scan) : CH_OK;
+    if (status == CH_OK)
+        status = ch_process_each(process, 0, note_record, &scan);
+    ch_map_free(&scan.wanted, NULL);
+    CH_TRY(status);
+    if (!process->command)
+        return ch_fail(CH_EFORMAT, "%s ends before its first record", process->path);
     if (scan.has_filter)
         process->filter = ch_process_string(process, scan.filter);
     return CH_OK;

@@ -4,8 +4,8 @@
 
 #include "store/reader.h"
 
-/* Scans the file at `process->path`. If it ends before its first record, `command` stays NULL. */
-ch_status ch_process_load(struct ch_process *process);
+/* Scans the file at `process->path`. Fails with CH_ENOSUPPORT if it is of a newer version. */
+ch_status ch_process_load(struct ch_process *process, bool omits_ranges);
 
 /* Once the events have their columns. */
 ch_status ch_process_parse_recipes(struct ch_process *process);

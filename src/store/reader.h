@@ -60,21 +60,33 @@ struct ch_process {
     CH_VECTOR(struct ch_record_recipe) recipe_records;
 };
 
+/* Something that belongs to the run, and could not be read at all. */
+struct ch_run_gap {
+    char *subject; /* a file, or such as "ranks 2, 5-7" */
+    char *message; /* a sentence that names it */
+};
+
 struct ch_run {
     CH_VECTOR(struct ch_process) processes; /* by rank, host and start */
     CH_VECTOR(struct ch_run_event) events;  /* of all processes, in the order asked for */
     uint64_t start_realtime_ns;             /* the date of time 0 */
     uint64_t duration_ns;
+    CH_VECTOR(struct ch_run_gap) gaps;
+    bool omits_ranges;
 };
 
-/* Takes a folder or one file. Fails if there is no run there, or a file is of a newer version. */
+/* Takes a folder or one file. Fails if no file can be read, or one is of a newer version. */
 ch_status ch_run_open(const char *path, struct ch_run **run);
+
+/* The same, in memory that does not grow with the names of NVTX ranges: those are all "", and every
+ * call is outside them. */
+ch_status ch_run_open_without_ranges(const char *path, struct ch_run **run);
 void ch_run_close(struct ch_run *run);
 
 #define CH_INCOMPLETE_REASON                                                                       \
     "its process is still running, did not exit normally, or could not write"
 
-/* Logs a line for each process that is incomplete or dropped records. */
+/* Logs a line for each gap, and each process that is incomplete or dropped records. */
 void ch_run_warn(const struct ch_run *run);
 
 /* Puts a time on the clock that all processes share, which starts at 0. A time of 0 was not

@@ -1,6 +1,6 @@
 /*
  * How a ratio follows from terms that were summed over launches. Its text is words in postfix
- * order: numbers, the names of terms, and + - * / max atleast (docs/formats.md).
+ * order: numbers, the names of terms, and + - * / max atleast.
  */
 #ifndef CH_RECIPE_H
 #define CH_RECIPE_H

@@ -72,14 +72,6 @@ here=$(pwd -P)
 tap_equal "-o makes its parents, and is absolute" "$(folder_of -o 'a b/c/')" "$here/a b/c"
 mkdir cudahook-printenv-1
 tap_equal "an earlier run keeps its folder" "$(folder_of)" "$here/cudahook-printenv-2"
-touch 'a b/c/earlier.cudahook'
-attempt run -q -o 'a b/c' true
-tap_contains "adding to a run is not silent" "$output" "holds a run already"
-
-mkdir ranks && touch ranks/node-7-rank1.cudahook
-tap_equal "another rank's file is no earlier run" \
-    "$(PMI_RANK=0 cudahook run -q -o ranks true 2>&1)" ""
-
 # same_folder NAME RANK-VARIABLE JOB-VARIABLE [VARIABLE=VALUE]...
 same_folder() {
     name=$1 rank=$2 job=$3

@@ -3,7 +3,7 @@ tests_report_with_instructions_SOURCES = tests/report/with_instructions.c $(repo
 nodist_tests_report_with_instructions_SOURCES = utils/report/page_files.c
 tests_report_with_instructions_LDADD = $(EXPORT_LDADD)
 
-install_scripts += tests/report/figures.sh tests/report/page.sh
+install_scripts += tests/report/figures.sh tests/report/page.sh tests/command/used_folders.sh
 EXTRA_DIST += tests/report/bench.py tests/report/browser.py tests/report/figures.py \
 	tests/report/page.py tests/report/screenshot.py tests/report/support.py
 

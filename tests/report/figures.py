@@ -3,6 +3,7 @@
 import csv
 import ctypes.util
 import json
+import os
 import re
 import shutil
 import struct
@@ -19,6 +20,7 @@ from support import (
     contains,
     done,
     equal,
+    is_sanitized,
     make_run,
     report,
     report_json,
@@ -377,6 +379,56 @@ def test_imperfect_runs():
     contains("an empty run is reported", report(make_run("empty")).stdout, "0 launches")
 
 
+def expect_gap(what, folder, subjects, part):
+    data = report_json(folder)
+    got = [row["subject"].split("/")[-1] for row in data["errors"] if row["kind"] == "missing"]
+    equal(f"{what} makes a run incomplete", (data["complete"], got), (False, subjects))
+    contains("which the text says", report(folder).stdout.partition("! The run is incomplete")[2], part)
+    equal("and the rest is read", data["total"]["launches"], 9 * len(data["processes"]))
+    result = subprocess.run([BUILD / "cudahook", "export", "-t", "errors", folder], capture_output=True, text=True, check=True)
+    rows = [row for row in csv.DictReader(result.stdout.splitlines()) if row["kind"] == "missing"]
+    equal("an export says so too", (part in rows[0]["message"], part in result.stderr), (True, True))
+
+
+def test_gaps():
+    folder = make_run("known", "gaps")
+    sound = next(folder.iterdir()).read_bytes()
+    for what, content, part in [
+        ("an empty file", b"", "lost.cudahook is empty"),
+        ("a file of zeros", bytes(8192), "lost.cudahook is filled with zeros"),
+        ("zeros after the header", sound[:16] + bytes(8192), "lost.cudahook ends before"),
+        ("a file of something else", b"#!/bin/sh\n" * 9, "lost.cudahook is not a file of"),
+    ]:
+        (folder / "lost.cudahook").write_bytes(content)
+        expect_gap(what, folder, ["lost.cudahook"], part)
+    result = report(folder / "lost.cudahook", succeeds=False)
+    equal("alone, such a file is an error", result.returncode, 1)
+
+    for rank in 0, 2:
+        folder = make_run("known", "holes", rank=rank)
+    expect_gap("a gap in the ranks", folder, ["rank 1"], "no records of rank 1,")
+    make_run("known", "holes", rank=5, size=8)
+    expect_gap("the job's end", folder, ["ranks 1, 3-4, 6-7"], "ranks 1, 3-4, 6-7")
+    one = next(folder.glob("*-rank5.cudahook"))
+    equal("one rank's file is whole by itself", report_json(one)["complete"], True)
+
+
+def test_many_range_names():
+    folder = make_run("range_names", records=1000000)
+    script = f"cp {folder}/*.cudahook $PAPI_CUDAHOOK_TRACE"
+    command = [BUILD / "cudahook", "run", "-o", SCRATCH / "summed", "sh", "-c", script]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        summary = process.stderr.read()
+        megabytes = os.wait4(process.pid, 0)[2].ru_maxrss // 1024
+    contains("run sums up a million ranges", summary, "1,000,000 launches of 1 kernel")
+    if is_sanitized():
+        skip("in little memory", "a sanitizer holds on to memory")
+    else:
+        check("in little memory", megabytes < 50, f"{megabytes} MB")
+    shutil.rmtree(folder)
+    shutil.rmtree(SCRATCH / "summed")
+
+
 def test_recorded_run():
     data = report_json(RECORDED)
     contains("the recorded run names its card", data["devices"][0]["name"], "NVIDIA")
@@ -461,6 +513,8 @@ test_host_time()
 test_one_file()
 test_damaged_traces()
 test_imperfect_runs()
+test_gaps()
+test_many_range_names()
 test_recorded_run()
 test_damaged_files(known)
 test_names()

@@ -46,9 +46,14 @@ def done():
     sys.exit(not (results and all(results)))
 
 
-def make_run(scenario, folder=None, records=0, rank=None):
+def is_sanitized():
+    return b"san_init" in (BUILD / "cudahook").read_bytes()
+
+
+def make_run(scenario, folder=None, records=0, rank=None, size=0):
     folder = SCRATCH / (folder or scenario)
     ranks = {} if rank is None else {"RANK": str(rank), "LOCAL_RANK": str(rank)}
+    ranks["WORLD_SIZE"] = str(size)
     subprocess.run(
         [BUILD / "tests/report/make_run", scenario, folder, str(records)],
         env={**os.environ, **ranks},

@@ -179,6 +179,14 @@ static ch_status write_errors(struct ch_csv *csv)
             CH_TRY(put_problem(csv, process, process->last_ns, "incomplete", "", 0,
                                CH_INCOMPLETE_REASON));
     }
+    for (size_t i = 0; i < csv->run->gaps.count; i++) {
+        ch_cells_empty(csv, 4); /* of no process, and at no time */
+        ch_cell_text(csv, "missing");
+        ch_cell_text(csv, csv->run->gaps.items[i].subject);
+        ch_cells_empty(csv, 1);
+        ch_cell_text(csv, csv->run->gaps.items[i].message);
+        CH_TRY(ch_row_end(csv));
+    }
     return CH_OK;
 }
 

@@ -194,7 +194,7 @@ static ch_status run(const struct request *request)
 {
     struct ch_report report;
     char *chart_js = NULL;
-    ch_status status = ch_report_build(request->folder, &report);
+    ch_status status = ch_report_build(request->folder, false, &report);
     if (status == CH_OK)
         status = ch_report_add_instructions(&report, request->folder);
     if (status == CH_OK && request->format == HTML)

@@ -349,7 +349,8 @@ static bool is_complete(const struct ch_report *report)
     for (size_t i = 0; i < run->processes.count; i++)
         if (!run->processes.items[i].complete || run->processes.items[i].dropped)
             return false;
-    return !report->instructions_error && !report->instruction_gaps.unreadable.count;
+    return !run->gaps.count && !report->instructions_error &&
+           !report->instruction_gaps.unreadable.count;
 }
 
 void ch_report_put_json(const struct ch_report *report, size_t top, struct ch_json *json)

@@ -237,7 +237,7 @@ static ch_status visit_call(void *context, const struct ch_process *process,
 static ch_status add_range(struct builder *builder, const struct ch_process *process,
                            const struct ch_record_range *record)
 {
-    if (record->kind == CH_RANGE_MARK)
+    if (record->kind == CH_RANGE_MARK || builder->report->run->omits_ranges)
         return CH_OK;
     struct ch_report_range *range =
         ch_report_find_range(builder->report, process, record->domain, record->name);
@@ -346,15 +346,20 @@ static void sort(struct ch_report *report)
     ch_keyed_sort(&report->errors, problem_order);
 }
 
-ch_status ch_report_build(const char *folder, struct ch_report *report)
+ch_status ch_report_build(const char *folder, bool omits_ranges, struct ch_report *report)
 {
     *report = (struct ch_report){0};
-    CH_TRY(ch_run_open(folder, &report->run));
+    CH_TRY((omits_ranges ? ch_run_open_without_ranges : ch_run_open)(folder, &report->run));
     struct builder builder = {.report = report,
                               .occupancy_event = ch_run_occupancy_event(report->run)};
     ch_status status = CH_OK;
     for (size_t i = 0; status == CH_OK && i < report->run->processes.count; i++)
         status = add_process(&builder, &report->run->processes.items[i]);
+    for (size_t i = 0; status == CH_OK && i < report->run->gaps.count; i++) {
+        const struct ch_run_gap *gap = &report->run->gaps.items[i];
+        status = add_problem(report, &report->errors,
+                             (struct ch_problem_key){"missing", gap->subject, gap->message}, 0);
+    }
     if (status == CH_OK)
         sort(report);
     return status;

@@ -140,6 +140,16 @@ __attribute__((format(printf, 2, 3))) static void tell(struct listener listener,
     listener.take(listener.context, sentence);
 }
 
+static void warn_of_gaps(const struct ch_run *run, struct listener listener)
+{
+    enum { MOST_NAMED = 5 };
+    for (size_t i = 0; i < CH_MIN(run->gaps.count, MOST_NAMED); i++)
+        tell(listener, "The run is incomplete: %s.", run->gaps.items[i].message);
+    if (run->gaps.count > MOST_NAMED)
+        tell(listener, "The errors name the %zu more that are missing.",
+             run->gaps.count - MOST_NAMED);
+}
+
 static void warn_incomplete(const struct ch_run *run, struct listener listener)
 {
     const struct ch_process *first = NULL;
@@ -208,6 +218,7 @@ void ch_report_each_warning(const struct ch_report *report,
 {
     struct listener listener = {take, context};
     const struct ch_tally *total = &report->total;
+    warn_of_gaps(report->run, listener);
     warn_incomplete(report->run, listener);
     for (size_t i = 0; i < report->drops.list.count; i++) {
         const struct ch_report_problem *drop = report->drops.list.items[i];

@@ -1,5 +1,6 @@
 cudahook_SOURCES += \
 	utils/run/child.c utils/run/child.h \
+	utils/run/claim.c utils/run/claim.h \
 	utils/run/doctor.c \
 	utils/run/event_list.c utils/run/event_list.h \
 	utils/run/folder.c utils/run/folder.h \

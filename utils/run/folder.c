@@ -8,9 +8,9 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -21,17 +21,15 @@ static const char *variable(const char *name)
 }
 
 /* A batch script, and a job step of one task, have a rank of Slurm's but no others beside them. */
-static int find_rank(void)
+static int find_rank(const struct ch_record_process *self)
 {
-    struct ch_record_process self = {0};
-    ch_identity_describe(&self);
     bool is_step = *variable("SLURM_STEP_ID") && strtol(variable("SLURM_NTASKS"), NULL, 10) > 1;
     bool has_launcher = *variable("LOCAL_RANK") || *variable("PMIX_RANK") ||
                         *variable("PMI_RANK") || *variable("OMPI_COMM_WORLD_RANK");
-    return *variable("SLURM_PROCID") && !is_step && !has_launcher ? CH_NO_RANK : self.rank;
+    return *variable("SLURM_PROCID") && !is_step && !has_launcher ? CH_NO_RANK : self->rank;
 }
 
-/* Something that the ranks of one job share, and that another job has not. */
+/* Something that the ranks of one job share, and that another job has not; or "". */
 static void find_job(char *job, size_t size)
 {
     static const char *const names[] = {"PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid", "PALS_APID"};
@@ -48,7 +46,7 @@ static void find_job(char *job, size_t size)
     else if (*torch && !is_local_torch)
         snprintf(job, size, "%.40s-%.8s", variable("MASTER_ADDR"), variable("MASTER_PORT"));
     else
-        snprintf(job, size, "%d", (int)getppid());
+        *job = '\0';
 }
 
 static ch_status fail_to_create(const char *name)
@@ -82,6 +80,8 @@ static ch_status create_named(struct ch_folder *folder, const char *program)
     folder->is_named_by_us = true;
     if (folder->rank >= 0) {
         find_job(word, sizeof word);
+        if (!*word)
+            snprintf(word, sizeof word, "%d", (int)getppid());
         snprintf(name, sizeof name, "cudahook-job-%s", word);
         return create_given(folder, name);
     }
@@ -99,58 +99,27 @@ static ch_status create_named(struct ch_folder *folder, const char *program)
 
 ch_status ch_folder_open(struct ch_folder *folder, const char *given, const char *program)
 {
-    *folder = (struct ch_folder){.rank = find_rank(), .descriptor = -1};
+    struct ch_record_process self;
+    char job[64];
+    ch_identity_describe(&self);
+    find_job(job, sizeof job);
+    *folder = (struct ch_folder){
+        .rank = find_rank(&self), .rank_count = self.rank_count, .descriptor = -1};
+    snprintf(folder->job, sizeof folder->job, "%s of %u ranks\n", job, self.rank_count);
     CH_TRY(given ? create_given(folder, given) : create_named(folder, program));
     if (!realpath(folder->name, folder->path) || access(folder->path, W_OK) != 0)
         return fail_to_create(folder->name);
     folder->descriptor = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder->descriptor < 0)
-        return fail_to_create(folder->name);
-    flock(folder->descriptor, LOCK_SH | LOCK_NB);
-    return CH_OK;
-}
-
-/* A file system with no locks, or with locks for each node, only makes the summary come early. */
-void ch_folder_close(struct ch_folder *folder, bool wait_for_others)
-{
-    enum { NAP_US = 20000, NAPS = 500 };
-    for (int nap = 0; wait_for_others && folder->rank == 0 && nap < NAPS; nap++) {
-        if (flock(folder->descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
-            break;
-        usleep(NAP_US);
-    }
-    close(folder->descriptor);
-}
-
-static bool is_of_later_rank(const char *name)
-{
-    const char *last = NULL;
-    for (const char *at = name; (at = strstr(at, "-rank")); at++)
-        last = at + strlen("-rank");
-    return last && *last >= '1' && *last <= '9';
-}
-
-static bool has_file(const struct ch_folder *folder, bool of_any_rank)
-{
-    DIR *listing = opendir(folder->path);
-    bool has_run = false;
-    for (struct dirent *entry; listing && !has_run && (entry = readdir(listing));) {
-        const char *suffix = strrchr(entry->d_name, '.');
-        has_run = suffix && !strcmp(suffix, CH_STORE_SUFFIX) &&
-                  (of_any_rank || !is_of_later_rank(entry->d_name));
-    }
-    if (listing)
-        closedir(listing);
-    return has_run;
+    return folder->descriptor < 0 ? fail_to_create(folder->name) : CH_OK;
 }
 
 bool ch_folder_has_run(const struct ch_folder *folder)
 {
-    return has_file(folder, true);
-}
-
-/* The other ranks of this job may have started before rank 0. */
-bool ch_folder_has_earlier_run(const struct ch_folder *folder)
-{
-    return folder->rank <= 0 && has_file(folder, folder->rank < 0);
+    DIR *listing = opendir(folder->path);
+    bool has_run = false;
+    for (struct dirent *entry; listing && !has_run && (entry = readdir(listing));)
+        has_run = !fnmatch("*" CH_STORE_SUFFIX, entry->d_name, FNM_PERIOD);
+    if (listing)
+        closedir(listing);
+    return has_run;
 }

@@ -11,7 +11,9 @@ const char ch_run_usage[] =
     "Runs a program, and records each kernel launch with the values of the events. With none\n"
     "given, it reads eventNames.ini and metricNames.ini in the working folder, or only traces.\n\n"
     "  -o, --output DIR        the run folder; by default "
-    "cudahook-PROGRAM-N\n" CH_EVENT_OPTIONS_HELP
+    "cudahook-PROGRAM-N\n"
+    "      --replace           remove the run that the folder holds, instead of "
+    "stopping\n" CH_EVENT_OPTIONS_HELP
     "      --keep-going        give an unknown event an empty column, instead of stopping\n"
     "      --chip CHIP         check the names for this chip, where the program runs elsewhere\n"
     "  -q, --quiet             print no summary\n"
@@ -29,7 +31,7 @@ const char ch_run_usage[] =
     "      --sass-range B:E    only the static instructions from index B to E - 1\n"
     "      --sass-limit N      at most N records a launch\n";
 
-enum { OPTION_KEEP_GOING = CH_FIRST_OWN_OPTION, FIRST_SETTING_OPTION };
+enum { OPTION_KEEP_GOING = CH_FIRST_OWN_OPTION, OPTION_REPLACE, FIRST_SETTING_OPTION };
 
 #define SETTING(flag, has_value, name)                                                             \
     {                                                                                              \
@@ -42,6 +44,7 @@ static const struct option options[] = {
     {"output", required_argument, NULL, 'o'},
     {"quiet", no_argument, NULL, 'q'},
     {"keep-going", no_argument, NULL, OPTION_KEEP_GOING},
+    {"replace", no_argument, NULL, OPTION_REPLACE},
     SETTING("kernel", required_argument, KERNEL),
     SETTING("exclude", required_argument, EXCLUDE),
     SETTING("nvtx", required_argument, NVTX),
@@ -97,6 +100,8 @@ static ch_status take_options(struct ch_run_request *request, int argc, char **a
             request->is_quiet = true;
         else if (option == OPTION_KEEP_GOING)
             request->keeps_going = true;
+        else if (option == OPTION_REPLACE)
+            request->replaces = true;
         else if (option >= FIRST_SETTING_OPTION)
             CH_TRY(take_setting(&options[index], was_given));
         else

@@ -7,7 +7,7 @@
 struct ch_run_request {
     ch_event_list events;
     const char *folder; /* NULL if none was named */
-    bool wants_help, keeps_going, is_quiet;
+    bool wants_help, keeps_going, is_quiet, replaces;
     char **program;
 };
 

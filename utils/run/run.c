@@ -5,7 +5,7 @@
 #include "launcher/columns.h"
 #include "report/summary.h"
 #include "run/child.h"
-#include "run/folder.h"
+#include "run/claim.h"
 #include "run/library.h"
 #include "run/options.h"
 #include "run/request.h"
@@ -125,10 +125,10 @@ static int profile(const struct ch_run_request *request, const char *library)
     ch_status status = ch_folder_open(&folder, request->folder, request->program[0]);
     if (status == CH_OK)
         status = set_variables(request, library, &folder);
+    if (status == CH_OK)
+        status = ch_folder_claim(&folder, request->replaces);
     if (status != CH_OK)
         return ch_option_fail(status);
-    if (ch_folder_has_earlier_run(&folder))
-        ch_log("%s holds a run already; reports and exports will show both as one", folder.name);
     struct ch_ending ending = ch_child_run(request->program);
     /* A failed rank must end at once, so that the job does. */
     ch_folder_close(&folder, ending.status == 0 && !request->is_quiet);
