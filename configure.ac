@@ -16,6 +16,9 @@ CH_WARNINGS
 CH_CUDA
 CH_PAPI
 CH_OTF2
+AC_CHECK_DECL([ZSTD_compressStream2], [],
+  [AC_MSG_ERROR([zstd.h 1.4 or later is needed: install libzstd-dev, or name its folder in CPPFLAGS])],
+  [[#include <zstd.h>]])
 CH_OPTIONAL_PART([trace], [TRACE], [timelines and trace events])
 CH_OPTIONAL_PART([sass], [SASS], [instruction traces])
 

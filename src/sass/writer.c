@@ -24,7 +24,7 @@ struct pattern {
 
 struct ch_trace_writer {
     int file, error;
-    void *compressor;
+    ZSTD_CCtx *compressor;
     const struct ch_sass_listing *listing;
     uint64_t *last_address; /* of each static instruction */
     struct pattern patterns[PATTERNS];
@@ -45,16 +45,16 @@ static void write_all(struct ch_trace_writer *writer, const void *bytes, size_t 
     }
 }
 
-static void compress_buffer(struct ch_trace_writer *writer, int directive)
+static void compress_buffer(struct ch_trace_writer *writer, ZSTD_EndDirective directive)
 {
-    struct ch_zstd_buffer in = {writer->plain, writer->used, 0};
+    ZSTD_inBuffer in = {writer->plain, writer->used, 0};
     for (bool is_done = false; !is_done && !writer->error;) {
-        struct ch_zstd_buffer out = {writer->packed, sizeof writer->packed, 0};
+        ZSTD_outBuffer out = {writer->packed, sizeof writer->packed, 0};
         size_t left = ch_zstd.ZSTD_compressStream2(writer->compressor, &out, &in, directive);
         if (ch_zstd.ZSTD_isError(left))
             writer->error = ENOMEM;
-        write_all(writer, writer->packed, out.position);
-        is_done = directive == CH_ZSTD_END ? !left : in.position == in.size;
+        write_all(writer, writer->packed, out.pos);
+        is_done = directive == ZSTD_e_end ? !left : in.pos == in.size;
     }
     writer->used = 0;
 }
@@ -63,7 +63,7 @@ static void compress_buffer(struct ch_trace_writer *writer, int directive)
 static uint8_t *reserve(struct ch_trace_writer *writer)
 {
     if (writer->used >= BUFFER_BYTES)
-        compress_buffer(writer, CH_ZSTD_CONTINUE);
+        compress_buffer(writer, ZSTD_e_continue);
     return writer->plain + writer->used;
 }
 
@@ -188,8 +188,8 @@ ch_status ch_trace_writer_open(const char *folder, const struct ch_traced_launch
         free_writer(writer);
         return status;
     }
-    ch_zstd.ZSTD_CCtx_setParameter(writer->compressor, CH_ZSTD_LEVEL, 1);
-    ch_zstd.ZSTD_CCtx_setParameter(writer->compressor, CH_ZSTD_CHECKSUM, 1);
+    ch_zstd.ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, 1);
+    ch_zstd.ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_checksumFlag, 1);
     put_head(writer, launch);
     *opened = writer;
     return CH_OK;
@@ -282,7 +282,7 @@ ch_status ch_trace_writer_close(struct ch_trace_writer *writer,
     put_number(writer, CH_TRACE_END);
     put_text(writer, totals->cut);
     put_numbers(writer, &totals->numbers, sizeof totals->numbers);
-    compress_buffer(writer, CH_ZSTD_END);
+    compress_buffer(writer, ZSTD_e_end);
     if (close(writer->file) != 0 && !writer->error)
         writer->error = errno;
     if (!writer->error && rename(writer->unfinished_path, writer->path) != 0)

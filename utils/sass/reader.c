@@ -10,7 +10,7 @@ enum { BUFFER_BYTES = 1 << 17, MOST_TEXT_BYTES = 1 << 20, MOST_NUMBERS = 256, MO
 
 struct ch_trace_input {
     FILE *file;
-    void *decompressor;
+    ZSTD_DCtx *decompressor;
     const char *path;
     const char *problem; /* the first; every later read gives 0 */
     bool has_ended;      /* the checksum has been verified */
@@ -18,7 +18,7 @@ struct ch_trace_input {
     uint64_t *last_address;
     uint32_t next_index, active;
     uint64_t records;
-    struct ch_zstd_buffer packed, plain;
+    ZSTD_inBuffer packed, plain;
     uint8_t packed_bytes[BUFFER_BYTES], plain_bytes[BUFFER_BYTES];
 };
 
@@ -28,33 +28,33 @@ static bool fail(struct ch_trace_input *in, const char *problem)
 {
     if (!in->problem)
         in->problem = problem;
-    in->plain.size = in->plain.position = 0;
+    in->plain.size = in->plain.pos = 0;
     return false;
 }
 
 static bool refill(struct ch_trace_input *in)
 {
-    struct ch_zstd_buffer out = {in->plain_bytes, BUFFER_BYTES, 0};
-    while (!in->problem && !in->has_ended && !out.position) {
-        if (in->packed.position == in->packed.size)
-            in->packed = (struct ch_zstd_buffer){
-                in->packed_bytes, fread(in->packed_bytes, 1, BUFFER_BYTES, in->file), 0};
+    ZSTD_outBuffer out = {in->plain_bytes, BUFFER_BYTES, 0};
+    while (!in->problem && !in->has_ended && !out.pos) {
+        if (in->packed.pos == in->packed.size)
+            in->packed = (ZSTD_inBuffer){in->packed_bytes,
+                                         fread(in->packed_bytes, 1, BUFFER_BYTES, in->file), 0};
         size_t hint = ch_zstd.ZSTD_decompressStream(in->decompressor, &out, &in->packed);
         if (ch_zstd.ZSTD_isError(hint))
             return fail(in, damaged);
         in->has_ended = !hint;
-        if (hint && !in->packed.size && !out.position)
+        if (hint && !in->packed.size && !out.pos)
             return fail(in, "it ends too soon");
     }
-    in->plain = (struct ch_zstd_buffer){in->plain_bytes, out.position, 0};
-    return out.position;
+    in->plain = (ZSTD_inBuffer){in->plain_bytes, out.pos, 0};
+    return out.pos;
 }
 
 static inline uint8_t get_byte(struct ch_trace_input *in)
 {
-    if (in->plain.position == in->plain.size && !refill(in))
+    if (in->plain.pos == in->plain.size && !refill(in))
         return fail(in, damaged);
-    return in->plain_bytes[in->plain.position++];
+    return in->plain_bytes[in->plain.pos++];
 }
 
 static inline uint64_t get_number(struct ch_trace_input *in)

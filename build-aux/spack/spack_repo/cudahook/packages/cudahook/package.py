@@ -29,7 +29,7 @@ class Cudahook(AutotoolsPackage):
     depends_on("cuda@12.6:", type=("build", "link", "run"))
     depends_on("otf2@2:", when="+otf2")
     # It is loaded at run time, and found on the run path that a link dependency gets.
-    depends_on("zstd@1.4: libs=shared", when="+sass", type="link")
+    depends_on("zstd@1.4: libs=shared", type="link")
 
     def configure_args(self) -> List[str]:
         return [
