@@ -1,5 +1,8 @@
 #include "store/process.h"
 
+#include "base/hash.h"
+#include "store/recipe.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -11,12 +14,16 @@ enum { MAX_DEVICES = 1024, MAX_EVENTS = 1 << 16, MAX_PATH_DEPTH = 256 };
 
 static ch_status check_header(const char *path, const struct ch_file_header *header, size_t length)
 {
+    static const struct ch_file_header zeros;
+    if (!memcmp(header, &zeros, sizeof zeros))
+        return ch_fail(CH_EFORMAT, "%s is %s, as after a crash of its node or a full disk", path,
+                       length ? "filled with zeros" : "empty");
     if (memcmp(header->magic, CH_STORE_MAGIC, CH_MIN(length, sizeof header->magic)) != 0)
         return ch_fail(CH_EFORMAT, "%s is not a file of a cudahook run", path);
     if (length < sizeof *header)
         return CH_OK;
     if (header->version > CH_STORE_VERSION)
-        return ch_fail(CH_EFORMAT,
+        return ch_fail(CH_ENOSUPPORT,
                        "%s has format version %u, and this cudahook (" CH_VERSION
                        ") reads up to version %d: use a newer cudahook",
                        path, header->version, CH_STORE_VERSION);
@@ -153,7 +160,52 @@ struct scan {
     struct ch_process *process;
     bool has_filter;
     ch_string_id filter;
+    bool omits_ranges;
+    struct ch_map wanted; /* if so, the strings that the other records use */
 };
+
+/* Where each record but those of NVTX has a string. */
+#define STRING_OF(NAME, member)                                                                    \
+    {                                                                                              \
+        CH_RECORD_##NAME, offsetof(struct ch_record, member)                                       \
+    }
+static const struct {
+    enum ch_record_type type;
+    size_t offset;
+} string_fields[] = {
+    STRING_OF(CALL, call.name),
+    STRING_OF(DEVICE, device.name),
+    STRING_OF(DROPPED, dropped.cause),
+    STRING_OF(ERROR, error.kind),
+    STRING_OF(ERROR, error.message),
+    STRING_OF(ERROR, error.subject),
+    STRING_OF(EVENT, event.name),
+    STRING_OF(EVENT, event.unit),
+    STRING_OF(FILTER, filter.text),
+    STRING_OF(KERNEL, kernel.shape.name),
+    STRING_OF(KERNEL, kernel.shape.symbol),
+    STRING_OF(LAUNCH, launch.shape.name),
+    STRING_OF(LAUNCH, launch.shape.symbol),
+    STRING_OF(MEASUREMENT, measurement.cause),
+    STRING_OF(MEASUREMENT, measurement.method),
+    STRING_OF(OVERHEAD, overhead.what),
+    STRING_OF(RECIPE, recipe.text),
+    STRING_OF(TERM, term.name),
+};
+
+static ch_status note_strings(void *scan, const struct ch_process *process,
+                              const struct ch_record *record)
+{
+    (void)process;
+    for (size_t i = 0; i < CH_COUNT_OF(string_fields); i++) {
+        ch_string_id id;
+        if (string_fields[i].type != record->header.type)
+            continue;
+        memcpy(&id, (const char *)record + string_fields[i].offset, sizeof id);
+        CH_TRY(ch_map_put(&((struct scan *)scan)->wanted, id, scan));
+    }
+    return CH_OK;
+}
 
 static ch_status note_record(void *context, const struct ch_process *unused,
                              const struct ch_record *record)
@@ -170,9 +222,11 @@ static ch_status note_record(void *context, const struct ch_process *unused,
     case CH_RECORD_PROCESS:
         return process->command ? CH_OK : keep_identity(process, record);
     case CH_RECORD_STRING:
+        if (scan->omits_ranges && !ch_map_get(&scan->wanted, record->string.id))
+            return CH_OK;
         return keep(&process->strings, record->string.id, record->tail, record->tail_size);
     case CH_RECORD_SCOPE:
-        if (record->scope.parent >= record->scope.id) /* could make a loop */
+        if (scan->omits_ranges || record->scope.parent >= record->scope.id /* could make a loop */)
             return CH_OK;
         return keep(&process->scopes, record->scope.id, &record->scope, sizeof record->scope);
     case CH_RECORD_NAME:
@@ -183,6 +237,10 @@ static ch_status note_record(void *context, const struct ch_process *unused,
         return keep_device(process, &record->device);
     case CH_RECORD_EVENT:
         return keep_event(process, &record->event);
+    case CH_RECORD_TERM:
+        return ch_vector_push(&process->term_records, record->term);
+    case CH_RECORD_RECIPE:
+        return ch_vector_push(&process->recipe_records, record->recipe);
     case CH_RECORD_FILTER:
         scan->has_filter = true;
         scan->filter = record->filter.text;
@@ -195,13 +253,56 @@ static ch_status note_record(void *context, const struct ch_process *unused,
     }
 }
 
-ch_status ch_process_load(struct ch_process *process)
+ch_status ch_process_load(struct ch_process *process, bool omits_ranges)
 {
-    struct scan scan = {.process = process};
+    struct scan scan = {.process = process, .omits_ranges = omits_ranges};
     CH_TRY(read_header(process));
-    CH_TRY(ch_process_each(process, 0, note_record, &scan));
+    ch_status status = omits_ranges ? ch_process_each(process, 0, note_strings, &scan) : CH_OK;
+    if (status == CH_OK)
+        status = ch_process_each(process, 0, note_record, &scan);
+    ch_map_free(&scan.wanted, NULL);
+    CH_TRY(status);
+    if (!process->command)
+        return ch_fail(CH_EFORMAT, "%s ends before its first record", process->path);
     if (scan.has_filter)
         process->filter = ch_process_string(process, scan.filter);
+    return CH_OK;
+}
+
+static void free_recipe(void *recipe)
+{
+    ch_recipe_free(recipe);
+    free(recipe);
+}
+
+/* A ratio whose recipe cannot be followed still has its least and greatest value. */
+static ch_status keep_recipe(struct ch_process *process, const struct ch_record_recipe *record)
+{
+    if (record->event >= process->event_columns.count)
+        return CH_OK;
+    size_t column = process->event_columns.items[record->event];
+    if (column == SIZE_MAX || ch_process_recipe(process, column))
+        return CH_OK;
+    struct ch_recipe *recipe = malloc(sizeof *recipe);
+    if (!recipe)
+        return ch_fail_memory();
+    ch_status status = ch_recipe_parse(process, ch_process_string(process, record->text), recipe);
+    if (status == CH_OK)
+        status = ch_map_put(&process->recipes, column, recipe);
+    if (status != CH_OK)
+        free_recipe(recipe);
+    return status == CH_EFORMAT ? CH_OK : status;
+}
+
+ch_status ch_process_parse_recipes(struct ch_process *process)
+{
+    for (size_t i = 0; i < process->term_records.count; i++) {
+        struct ch_record_term *term = &process->term_records.items[i];
+        CH_TRY(ch_map_put(&process->terms, ch_hash_text(ch_process_string(process, term->name)),
+                          term));
+    }
+    for (size_t i = 0; i < process->recipe_records.count; i++)
+        CH_TRY(keep_recipe(process, &process->recipe_records.items[i]));
     return CH_OK;
 }
 
@@ -215,6 +316,10 @@ void ch_process_free(struct ch_process *process)
     ch_map_free(&process->strings, free);
     ch_map_free(&process->scopes, free);
     ch_map_free(&process->names, free);
+    ch_map_free(&process->terms, NULL);
+    ch_map_free(&process->recipes, free_recipe);
+    ch_vector_free(&process->term_records);
+    ch_vector_free(&process->recipe_records);
 }
 
 const char *ch_process_string(const struct ch_process *process, ch_string_id id)
@@ -260,6 +365,16 @@ const char *ch_process_name(const struct ch_process *process, enum ch_name_kind 
 {
     const struct ch_record_name *name = ch_map_get(&process->names, name_key(kind, id, domain));
     return ch_process_string(process, name ? name->name : 0);
+}
+
+const struct ch_record_term *ch_process_term(const struct ch_process *process, const char *name)
+{
+    return ch_map_get(&process->terms, ch_hash_text(name));
+}
+
+const struct ch_recipe *ch_process_recipe(const struct ch_process *process, size_t event)
+{
+    return ch_map_get(&process->recipes, event);
 }
 
 const struct ch_record_device *ch_process_device(const struct ch_process *process, int device)

@@ -31,6 +31,8 @@ struct ch_record {
     uint64_t offset; /* in the file, for ch_cursor_seek() */
 };
 
+struct ch_recipe;
+
 struct ch_run_event {
     const char *name, *unit;
     uint32_t flags;
@@ -50,9 +52,18 @@ struct ch_process {
 
     /* The rest is the reader's own. */
     uint64_t clock_shift, data_start, data_end;
-    struct ch_map strings, scopes, names;
+    struct ch_map strings, scopes, names, terms;
+    struct ch_map recipes; /* by the run's column */
     CH_VECTOR(struct ch_record_event) events;
     CH_VECTOR(size_t) event_columns;
+    CH_VECTOR(struct ch_record_term) term_records;
+    CH_VECTOR(struct ch_record_recipe) recipe_records;
+};
+
+/* Something that belongs to the run, and could not be read at all. */
+struct ch_run_gap {
+    char *subject; /* a file, or such as "ranks 2, 5-7" */
+    char *message; /* a sentence that names it */
 };
 
 struct ch_run {
@@ -60,16 +71,22 @@ struct ch_run {
     CH_VECTOR(struct ch_run_event) events;  /* of all processes, in the order asked for */
     uint64_t start_realtime_ns;             /* the date of time 0 */
     uint64_t duration_ns;
+    CH_VECTOR(struct ch_run_gap) gaps;
+    bool omits_ranges;
 };
 
-/* Takes a folder or one file. Fails if there is no run there, or a file is of a newer version. */
+/* Takes a folder or one file. Fails if no file can be read, or one is of a newer version. */
 ch_status ch_run_open(const char *path, struct ch_run **run);
+
+/* The same, in memory that does not grow with the names of NVTX ranges: those are all "", and every
+ * call is outside them. */
+ch_status ch_run_open_without_ranges(const char *path, struct ch_run **run);
 void ch_run_close(struct ch_run *run);
 
 #define CH_INCOMPLETE_REASON                                                                       \
     "its process is still running, did not exit normally, or could not write"
 
-/* Logs a line for each process that is incomplete or dropped records. */
+/* Logs a line for each gap, and each process that is incomplete or dropped records. */
 void ch_run_warn(const struct ch_run *run);
 
 /* Puts a time on the clock that all processes share, which starts at 0. A time of 0 was not
@@ -92,6 +109,12 @@ const char *ch_process_scope_path(const struct ch_process *process, ch_scope_id 
 /* "" if it has none. `domain` is 0 except for a category. */
 const char *ch_process_name(const struct ch_process *process, enum ch_name_kind kind, uint32_t id,
                             ch_string_id domain);
+
+/* NULL if the process has none of that name. */
+const struct ch_record_term *ch_process_term(const struct ch_process *process, const char *name);
+
+/* For one of the run's events. NULL unless it is a ratio that follows from the process's terms. */
+const struct ch_recipe *ch_process_recipe(const struct ch_process *process, size_t event);
 
 /* NULL if it was not recorded. */
 const struct ch_record_device *ch_process_device(const struct ch_process *process, int device);

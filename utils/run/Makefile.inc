@@ -1,6 +1,7 @@
 cudahook_SOURCES += \
 	utils/run/check.c utils/run/check.h \
 	utils/run/child.c utils/run/child.h \
+	utils/run/claim.c utils/run/claim.h \
 	utils/run/doctor.c \
 	utils/run/event_list.c utils/run/event_list.h \
 	utils/run/fit.c utils/run/fit.h \
