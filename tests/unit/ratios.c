@@ -4,6 +4,7 @@
 #include "vendor/cupti.h"
 
 #include "events/denominator.h"
+#include "events/groups.h"
 
 static void recipes_equal_cupti(void)
 {
@@ -57,6 +58,19 @@ static void costs_nothing(const char *what, const char *const *names)
     ratios_free(ratios);
 }
 
+static void group_has_recipes(const struct ch_group *group)
+{
+    struct ch_plan *alone = plan_of(group->events);
+    struct ratios *ratios = ratios_of("GH100", group->events);
+    size_t missing = 0;
+    for (size_t i = 0; group->events[i]; i++)
+        missing += event_of(group->events[i])->is_ratio && !ratios->recipes[i];
+    tap_equal(missing, 0, "%s: no ratio lacks a recipe", group->name);
+    tap_equal(ratios->plan->passes, alone->passes, "and the terms cost no pass");
+    ch_plan_destroy(alone);
+    ratios_free(ratios);
+}
+
 static void most_ratios_have_a_denominator(const char *chip)
 {
     const struct ch_catalogue *catalogue;
@@ -98,6 +112,8 @@ int main(void)
     expect_recipe(
         "pcie__read_bytes.sum.per_second",
         "pcie__read_bytes.sum pcie__cycles_elapsed.avg/pcie__cycles_elapsed.avg.per_second /");
+    expect_recipe("inst_replay_overhead",
+                  "smsp__inst_issued.sum smsp__inst_executed.sum - smsp__inst_executed.sum /");
     expect_recipe("smsp__inst_executed.max", "none");
     expect_recipe("sm__warps_active.max.pct_of_peak_sustained_active", "none");
     expect_recipe("sm__throughput.max.pct_of_peak_sustained_elapsed", "none");
@@ -108,6 +124,8 @@ int main(void)
     costs_nothing("a link", NAMES("pcie__read_bytes.sum.per_second"));
     costs_nothing("a roofline", NAMES("flop_count_dp", "dram__bytes.sum", "lts__t_bytes.sum",
                                       "gpu__time_duration.sum"));
+    for (size_t i = 0; i < ch_group_count; i++)
+        group_has_recipes(&ch_groups[i]);
     most_ratios_have_a_denominator("GV100");
     most_ratios_have_a_denominator("GH100");
     no_room();
