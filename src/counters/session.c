@@ -16,7 +16,7 @@ void ch_session_forget(struct ch_session *session)
 {
     free(session->config);
     free(session->image);
-    *session = (struct ch_session){0};
+    memset(session, 0, sizeof *session);
 }
 
 void ch_session_abandon(struct ch_session *session)
@@ -141,10 +141,10 @@ ch_status ch_session_prepare(struct ch_session *session, CUcontext context,
     if (!reuse) {
         /* CUPTI accepts a second configuration, but then counts with the first one's mode. */
         ch_session_release(session);
-        *session = (struct ch_session){.context = context,
-                                       .plan_id = plan->id,
-                                       .per_kernel = per_kernel,
-                                       .capacity = capacity_for(plan, ranges)};
+        session->context = context;
+        session->plan_id = plan->id;
+        session->per_kernel = per_kernel;
+        session->capacity = capacity_for(plan, ranges);
     }
     session->plan = plan;
     session->parts_left = plan->part_count - 1;

@@ -94,7 +94,7 @@ static struct ch_image image_of(const struct ch_sum *sum)
 ch_status ch_totals_merge(struct ch_totals *totals, const struct ch_totals *other)
 {
     const size_t range = 0;
-    struct ch_image images[CH_MAX_PLAN_PARTS];
+    struct ch_image images[CH_MAX_PLAN_PARTS] = {0};
     for (size_t i = 0; i < CH_MAX_PLAN_PARTS; i++)
         images[i] = image_of(&other->sums[i]);
     return other->has_data ? add(totals, images, &range, 1) : CH_OK;
