@@ -6,6 +6,13 @@
 #include "events/metric.h"
 #include "vendor/cupti.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#else
+#define __lsan_disable() /* NOLINT(*-reserved-identifier) */
+#define __lsan_enable()  /* NOLINT(*-reserved-identifier) */
+#endif
+
 /* ch_event_lookup() keeps to one chip in a process. Gives false if the chip lacks the event. */
 static bool compile(const struct ch_catalogue *chip, const char *name, struct ch_formula **formula)
 {
@@ -172,7 +179,9 @@ int main(void)
         /* CUPTI also names chips that it has no metrics for: Xavier, and those before Volta. */
         if (!strncmp(name, "GM", 2) || !strncmp(name, "GP", 2) || !strcmp(name, "GV11B") ||
             (name[0] == 'T' && name[1] != 'U')) {
+            __lsan_disable(); /* CUPTI leaks the host object that it fails to set up */
             tap_equal(ch_catalogue_open(name, &chip), CH_ENOSUPPORT, "%s is refused", name);
+            __lsan_enable();
             continue;
         }
         must(ch_catalogue_open(name, &chip));
