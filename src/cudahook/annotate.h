@@ -61,6 +61,9 @@ bool cudahook_range_end(struct cudahook_annotator *annotator, struct cudahook_ra
 void cudahook_path_before(struct cudahook_annotator *annotator, int lane, const char *path);
 void cudahook_path_after(struct cudahook_annotator *annotator, int lane, const char *path);
 
+/* A mark with any text. */
+void cudahook_mark(struct cudahook_annotator *annotator, int lane, const char *text);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,7 +1,9 @@
 noinst_HEADERS += src/sass/analysis.h src/sass/export.h src/sass/sass.h src/sass/settings.def
 
-# Every build can read and export instruction traces.
+# Every build can read and export instruction traces, and read cubins.
 libengine_la_SOURCES += \
+	src/sass/elf.c \
+	src/sass/elf.h \
 	src/sass/format.h \
 	src/sass/listing.c \
 	src/sass/listing.h \
@@ -35,8 +37,6 @@ libengine_la_SOURCES += \
 	src/sass/copy.h \
 	src/sass/driver.c \
 	src/sass/driver.h \
-	src/sass/elf.c \
-	src/sass/elf.h \
 	src/sass/modules.c \
 	src/sass/modules.h \
 	src/sass/nvdisasm.c \

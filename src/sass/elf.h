@@ -30,6 +30,9 @@ struct ch_elf_attribute {
 
 enum { CH_ELF_INFO = SHT_LOPROC };
 
+/* Lists the symbols that a kernel needs of the driver, also through the functions that it calls. */
+enum { CH_ELF_EXTERNS = 0x0f };
+
 ch_status ch_elf_open(struct ch_elf *elf, const void *bytes, size_t size);
 
 /* Such as 90. */

@@ -3,7 +3,6 @@
 #include <string.h>
 
 enum {
-    ATTRIBUTE_EXTERNS = 0x0f,
     ATTRIBUTE_MOST_REGISTERS = 0x1b,
     ATTRIBUTE_INDIRECT_BRANCHES = 0x34,
     ATTRIBUTE_DRIVER_CALLS = 0x46,
@@ -118,7 +117,7 @@ static ch_status check_externs(const struct ch_elf *elf, const struct ch_elf_att
 
 static ch_status read_attribute(struct job *job, const struct ch_elf_attribute *attribute)
 {
-    if (attribute->id == ATTRIBUTE_EXTERNS)
+    if (attribute->id == CH_ELF_EXTERNS)
         return check_externs(job->elf, attribute);
     if (attribute->id == ATTRIBUTE_DRIVER_CALLS)
         return each_offset(job, attribute, note_driver_call);

@@ -183,6 +183,11 @@ struct ch_kernel_shape {
 
 enum ch_cache_config { CH_CACHE_NONE, CH_CACHE_SHARED, CH_CACHE_L1, CH_CACHE_EQUAL };
 
+enum {
+    CH_KERNEL_HAS_DETAILS = 1, /* the fields after the flags are known, even if they are 0 */
+    CH_KERNEL_IS_PARENT = 2    /* its code can launch kernels, which have no records */
+};
+
 /* A kernel as it ran on the GPU. */
 struct ch_record_kernel {
     struct ch_record_header header;
@@ -190,7 +195,10 @@ struct ch_record_kernel {
     struct ch_kernel_shape shape;
     uint32_t shared_config_bytes; /* the shared memory that the SM was set up with */
     uint16_t cache_config;        /* as CUfunc_cache */
-    uint16_t reserved;
+    uint8_t flags;
+    uint8_t requested_cache_config;
+    uint64_t grid_id;
+    uint64_t total_local_bytes; /* that the driver set aside for it */
 };
 
 enum ch_direction {

@@ -11,6 +11,8 @@ libengine_la_SOURCES += \
 	src/trace/buffers.h \
 	src/trace/collector.c \
 	src/trace/collector.h \
+	src/trace/cupti_clock.c \
+	src/trace/cupti_clock.h \
 	src/trace/decode.c \
 	src/trace/decode.h \
 	src/trace/graph_transfers.c \
@@ -21,8 +23,12 @@ libengine_la_SOURCES += \
 	src/trace/modes.h \
 	src/trace/nvtx.c \
 	src/trace/nvtx.h \
+	src/trace/nvtx_payloads.c \
+	src/trace/nvtx_payloads.h \
 	src/trace/origins.c \
 	src/trace/origins.h \
+	src/trace/parents.c \
+	src/trace/parents.h \
 	src/trace/ranges.c \
 	src/trace/ranges.h \
 	src/trace/settle.c \

@@ -16,6 +16,7 @@
 enum kind { KIND_NONE, KIND_EVENT, KIND_PHASE };
 
 #define EVENT_COLOR 0xff5c7080U
+#define MARK_COLOR 0xff8e5ea2U
 #define PATH_COLOR 0xff3b6fb6U
 static const uint32_t phase_colors[2][2] = {
     /* [is highlighted][is a prefetch] */
@@ -244,4 +245,10 @@ void cudahook_path_after(struct cudahook_annotator *annotator, int lane, const c
 {
     if (annotator)
         emit(lane_of(annotator, lane), false, PATH_COLOR, "after", path);
+}
+
+void cudahook_mark(struct cudahook_annotator *annotator, int lane, const char *text)
+{
+    if (annotator)
+        emit(lane_of(annotator, lane), false, MARK_COLOR, text, NULL);
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/vector.h"
+#include "trace/cupti_clock.h"
 #include "trace/decode.h"
 #include "vendor/activity.h"
 
@@ -73,6 +74,7 @@ static void CUPTIAPI on_return(CUcontext context, uint32_t stream, uint8_t *reco
     (void)context, (void)stream, (void)size;
     if (!records)
         return;
+    ch_cupti_clock_compare();
     decode_all(records, used);
     count_dropped();
     /* It is looked for, since a tool that had registered before us may have one out too. */
@@ -88,14 +90,9 @@ static void CUPTIAPI on_return(CUcontext context, uint32_t stream, uint8_t *reco
     pthread_mutex_unlock(&lock);
 }
 
-static uint64_t CUPTIAPI read_clock(void)
-{
-    return ch_now_ns();
-}
-
 ch_status ch_buffers_register(void)
 {
-    CH_TRY(CH_ACTIVITY(cuptiActivityRegisterTimestampCallback, read_clock));
+    CH_TRY(ch_cupti_clock_register());
     return CH_ACTIVITY(cuptiActivityRegisterCallbacks, on_request, on_return);
 }
 

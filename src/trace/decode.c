@@ -4,8 +4,10 @@
 #include "base/vector.h"
 #include "store/writer.h"
 #include "trace/accounts.h"
+#include "trace/cupti_clock.h"
 #include "trace/graph_transfers.h"
 #include "trace/origins.h"
+#include "trace/parents.h"
 #include "trace/symbols.h"
 
 #include <math.h>
@@ -18,13 +20,17 @@ typedef CUpti_ActivityMemcpy5 copy_activity;
 typedef CUpti_ActivityMemcpyPtoP4 peer_activity;
 typedef CUpti_ActivityMemset4 fill_activity;
 
+static struct ch_gpu_span on_our_clock(struct ch_gpu_span span)
+{
+    ch_cupti_clock_convert(&span);
+    return span;
+}
+
 #define SPAN_OF(activity)                                                                          \
-    (struct ch_gpu_span)                                                                           \
-    {                                                                                              \
-        (activity)->start, (activity)->end, (activity)->correlationId, (activity)->graphNodeId,    \
-            (int32_t)(activity)->deviceId, (activity)->contextId, (activity)->streamId,            \
-            (activity)->graphId                                                                    \
-    }
+    on_our_clock((struct ch_gpu_span){(activity)->start, (activity)->end,                          \
+                                      (activity)->correlationId, (activity)->graphNodeId,          \
+                                      (int32_t)(activity)->deviceId, (activity)->contextId,        \
+                                      (activity)->streamId, (activity)->graphId})
 
 static const struct direction {
     enum ch_direction stored;
@@ -185,6 +191,10 @@ static void decode_kernel(const kernel_activity *activity)
     kernel.shape = shape_of(activity, symbol, &origin);
     kernel.shared_config_bytes = activity->sharedMemoryExecuted;
     kernel.cache_config = activity->cacheConfig.config.executed;
+    kernel.flags = CH_KERNEL_HAS_DETAILS | (ch_parents_include(symbol) ? CH_KERNEL_IS_PARENT : 0);
+    kernel.requested_cache_config = activity->cacheConfig.config.requested;
+    kernel.grid_id = (uint64_t)activity->gridId;
+    kernel.total_local_bytes = activity->localMemoryTotal_v2;
     ch_store_write(&kernel);
 }
 

@@ -5,15 +5,11 @@
 #include "hook/subscriber.h"
 #include "store/writer.h"
 #include "trace/collector.h"
+#include "trace/nvtx_payloads.h"
 #include "trace/ranges.h"
 #include "trace/timeline.h"
 #include "vendor/activity.h"
 
-#if !__has_include(<nvtx3/nvToolsExt.h>)
-#error "this CUDA Toolkit lacks the NVTX headers: install them, or configure with --disable-trace"
-#endif
-#define NVTX_NO_IMPL
-#include <nvtx3/nvToolsExt.h>
 #include <nvtx3/nvToolsExtCuda.h>
 
 #include <dlfcn.h>
@@ -25,15 +21,9 @@
 /* nvToolsExtCudaRt.h would bring in the runtime's headers for these. */
 enum { RUNTIME_DEVICE = 5 << 16, RUNTIME_STREAM };
 
-/* A handle is a string's id, moved up so that it is never NULL. */
 static void *handle_of(ch_string_id id)
 {
     return (void *)((uintptr_t)id + 1); // NOLINT(performance-no-int-to-ptr)
-}
-
-static ch_string_id id_of(const void *handle)
-{
-    return handle ? (ch_string_id)((uintptr_t)handle - 1) : 0;
 }
 
 static char *put_utf8(char *out, uint32_t code)
@@ -79,7 +69,7 @@ static ch_string_id message_of(int32_t type, nvtxMessageValue_t message)
         return ch_store_string(message.ascii);
     if (type == NVTX_MESSAGE_TYPE_UNICODE)
         return wide_string(message.unicode);
-    return type == NVTX_MESSAGE_TYPE_REGISTERED ? id_of(message.registered) : 0;
+    return type == NVTX_MESSAGE_TYPE_REGISTERED ? ch_nvtx_id_of(message.registered) : 0;
 }
 
 static void read_payload(const nvtxEventAttributes_t *given, struct ch_record_range *range)
@@ -104,7 +94,7 @@ static void read_payload(const nvtxEventAttributes_t *given, struct ch_record_ra
 static struct ch_record_range described(nvtxDomainHandle_t domain,
                                         const nvtxEventAttributes_t *given)
 {
-    struct ch_record_range range = {.domain = id_of(domain)};
+    struct ch_record_range range = {.domain = ch_nvtx_id_of(domain)};
     if (!given || (given->size && given->size < sizeof *given)) /* some leave the size at 0 */
         return range;
     range.name = message_of(given->messageType, given->message);
@@ -114,6 +104,7 @@ static struct ch_record_range described(nvtxDomainHandle_t domain,
         range.flags = CH_RANGE_HAS_COLOR;
     }
     read_payload(given, &range);
+    ch_nvtx_payloads_read(given, &range);
     return range;
 }
 
@@ -143,7 +134,7 @@ static int domain_push(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *g
 
 static int domain_pop(nvtxDomainHandle_t domain)
 {
-    return ch_ranges_pop(id_of(domain));
+    return ch_ranges_pop(ch_nvtx_id_of(domain));
 }
 
 static void mark(const nvtxEventAttributes_t *given)
@@ -238,7 +229,7 @@ static nvtxResourceHandle_t name_resource(nvtxDomainHandle_t domain,
     }                                                                                              \
     static void domain_category_##form(nvtxDomainHandle_t domain, uint32_t id, const Char *text)   \
     {                                                                                              \
-        give_name(CH_NAME_CATEGORY, id, id_of(domain), intern(text));                              \
+        give_name(CH_NAME_CATEGORY, id, ch_nvtx_id_of(domain), intern(text));                      \
     }                                                                                              \
     static void category_##form(uint32_t id, const Char *text)                                     \
     {                                                                                              \
@@ -343,6 +334,19 @@ int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get)
         install(callbacks, &entries[i]);
     errno = saved_errno;
     return is_on;
+}
+
+__attribute__((visibility("default"))) int InitializeInjectionNvtxExtension(void *module);
+
+/* NVTX makes the calls that are not filled in do nothing. After a failure it would also tell the
+ * program that its domains are disabled. */
+int InitializeInjectionNvtxExtension(void *module)
+{
+    int saved_errno = errno;
+    if (open_timeline())
+        ch_nvtx_payloads_install(module);
+    errno = saved_errno;
+    return true;
 }
 
 void ch_nvtx_invite(void)

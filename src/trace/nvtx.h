@@ -3,6 +3,15 @@
 #ifndef CH_NVTX_H
 #define CH_NVTX_H
 
+#include "store/records.h"
+
+/* The handle of a domain or a registered string is its text's id, moved up so that it is never
+ * NULL. */
+static inline ch_string_id ch_nvtx_id_of(const void *handle)
+{
+    return handle ? (ch_string_id)((uintptr_t)handle - 1) : 0;
+}
+
 /* Names this library in that variable, unless another tool is named. */
 void ch_nvtx_invite(void);
 

@@ -4,6 +4,7 @@
 #include "trace_work.h"
 
 #include <cuda_profiler_api.h>
+#include <cupti.h>
 #include <nvtx3/nvToolsExtCudaRt.h>
 
 #include <memory>
@@ -122,6 +123,10 @@ static void kernels()
            "its local memory");
     tap_equal(shape.registers, std::max(attributes.numRegs, 16), "its registers");
     tap_equal(kernels[0].cache_config, CH_CACHE_SHARED, "its cache configuration");
+    tap_equal(kernels[0].requested_cache_config, CH_CACHE_SHARED, "and the one that it asked for");
+    tap_ok(kernels[0].total_local_bytes >= 24 * 16 * shape.local_bytes,
+           "local memory for its grid");
+    tap_ok(kernels[0].grid_id && kernels[2].grid_id > kernels[0].grid_id, "grid ids rise");
     expect_text(recorded_name(CH_NAME_STREAM, kernels[0].span.stream, 0), "worker", "its stream");
     expect_text(recorded_string(call.name), "cuLaunchKernel", "its call");
     tap_equal(call.thread, child, "its thread");
@@ -299,6 +304,38 @@ static void forks_and_waits()
            "kernels are not serialised");
 }
 
+static uint64_t count_cycles()
+{
+    return (uint64_t)(3e9 * seconds()) + 77000000000000;
+}
+
+static void own_clock()
+{
+    record([] {
+        for (int i = 0; i < 4; i++) {
+            if (i == 1)
+                tap_require(cuptiActivityRegisterTimestampCallback(count_cycles) == CUPTI_SUCCESS);
+            nvtxRangePushA(std::to_string(i).c_str());
+            run_for<<<1, 1>>>(20000000);
+            CUDA(cudaDeviceSynchronize());
+            nvtxRangePop();
+            usleep(150000);
+        }
+        uint64_t before = count_cycles(), now = 0;
+        tap_ok(cuptiGetTimestamp(&now) == CUPTI_SUCCESS && now >= before && now <= count_cycles(),
+               "the program keeps its clock");
+    });
+    std::vector<ch_record_kernel> kernels = in_call_order(RECORDS(kernel, KERNEL));
+    tap_equal(kernels.size(), 4, "kernels before and after it gave CUPTI that clock");
+    for (size_t i = 0; i < kernels.size(); i++) {
+        const ch_gpu_span &span = kernels[i].span;
+        const ch_record_range *range = recorded_range(std::to_string(i).c_str());
+        tap_near(span.end_ns - span.start_ns, 2e7, 0.01, "a kernel of 20 ms");
+        tap_ok(span.start_ns + 100000 > range->start_ns && span.end_ns < range->end_ns + 100000,
+               "within its range");
+    }
+}
+
 int main(int argc, char **argv)
 {
     return run_scenarios(argc, argv,
@@ -306,6 +343,7 @@ int main(int argc, char **argv)
                           {"copies", copies_and_memory},
                           {"counters", beside_counters},
                           {"gated", gated},
+                          {"clock", own_clock},
                           {"killed", killed},
                           {"fork", forks_and_waits}});
 }

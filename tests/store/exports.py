@@ -67,9 +67,15 @@ def test_kernels(run):
         ",".join(list(rows[3].values())[4:]),
         "0,1,7,4,,,70,cudaLaunchKernel,step/net@layer,4000,4200,4701,501,4096,1,1,256,1,1,,,,"
         "32,128,64,0,8192,prefer_l1,100,8,64,8,8,,32,block_size+registers,,' @SUM(1),,"
-        "replay,1,"
+        "replay,1,prefer_equal,5000000000,23,yes,"
         "99.66666666666667,,9007199254740989,",
     )
+    equal("only a parent is marked", cells(rows[:3], "launches_kernels"), ["", "", ""])
+    report = subprocess.check_output([BUILD / "cudahook", "report", run], text=True)
+    equal("and the report tells of it", "are not shown, and 1 launch can" in report, True)
+    old = table(KEPT_TRACES, "kernels")
+    columns = "requested_cache_config total_local_bytes grid_id method coverage"
+    equal("what an old run lacks is empty, not 0", cells(old, columns), ["||||"] * 2)
     equal("whether the grid is too small", cells(rows[:4], "grid_too_small"), ["yes", "no", "", ""])
     equal("no value, and the cause", cells(rows[2:3], "inst_executed unmeasured"), ["|no room"])
     equal(

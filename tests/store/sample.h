@@ -76,7 +76,10 @@ static void sample_launches(FILE *file)
                  .cause = i == 2 ? file_string(file, "no room") : 0,
                  .method = file_string(file, "replay"), .coverage = 1);
         PUT(file, kernel, .span = sample_span(i + 1, 1000 * i + 1200, 1000 * i + 1701),
-            .shape = shape, .shared_config_bytes = 8192, .cache_config = CH_CACHE_L1);
+            .shape = shape, .shared_config_bytes = 8192, .cache_config = CH_CACHE_L1,
+            .flags = CH_KERNEL_HAS_DETAILS | (i == 3 ? CH_KERNEL_IS_PARENT : 0),
+            .requested_cache_config = CH_CACHE_EQUAL, .grid_id = 20 + i,
+            .total_local_bytes = 5000000000);
         sample_call(file, "cudaLaunchKernel", CH_CALL_LAUNCH, i + 1, 2);
         PUT(file, launch, .time_ns = SAMPLE_START + 1000 * i + 1010, .correlation = i + 1,
             .thread = THREAD, .shape = shape, .occupancy = {100, 8, 64, {8, 8, CH_NO_LIMIT, 32}});

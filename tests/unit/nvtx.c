@@ -243,6 +243,8 @@ static void run_lanes(unsigned flags)
     cudahook_range_end(annotator, cudahook_phase_begin(annotator, 0, long_name, "y"));
     cudahook_range_end(annotator, cudahook_phase_begin(annotator, CUDAHOOK_GLOBAL, "source", NULL));
     cudahook_path_before(annotator, LANES, "astray");
+    cudahook_mark(annotator, 2, "100% free");
+    cudahook_mark(NULL, 2, "nowhere");
     cudahook_annotator_destroy(annotator);
 }
 
@@ -267,7 +269,7 @@ static void test_annotations(void)
     char name[320];
     int misplaced = 0;
     record("lanes", skip_first_event, 0);
-    tap_equal(recorded_count(CH_RECORD_RANGE), LANES * EVENTS * 5 + 3, "everything is there");
+    tap_equal(recorded_count(CH_RECORD_RANGE), LANES * EVENTS * 5 + 4, "everything is there");
     for (size_t i = 0; i < recorded_count(CH_RECORD_RANGE); i++) {
         const struct ch_record_range *range = recorded_at(CH_RECORD_RANGE, i);
         snprintf(name, sizeof name, "lane %d", (int)range->payload.as_unsigned - 1000);
@@ -281,6 +283,9 @@ static void test_annotations(void)
     tap_ok(recorded_range("fit acquire")->thread != recorded_range("fit acquire")->end_thread,
            "a phase ends on another thread");
     tap_equal(recorded_range("after path")->kind, CH_RANGE_MARK, "a path has marks");
+    tap_ok(recorded_range("100% free")->kind == CH_RANGE_MARK &&
+               !strcmp(recorded_string(recorded_range("100% free")->domain), "lane 2"),
+           "a free mark has its text and lane");
     tap_ok(recorded_range("fit acquire")->color != recorded_range("source")->color &&
                brightness("fit prefetch") > brightness("fit acquire"),
            "a highlighted module has its own colour, lighter for prefetch");
@@ -288,7 +293,7 @@ static void test_annotations(void)
     tap_ok(recorded_range(name)->end_ns, "a long name is whole");
 
     record("no prefetch", hide_prefetch, 0);
-    tap_ok(recorded_count(CH_RECORD_RANGE) == LANES * EVENTS * 4 + 3 &&
+    tap_ok(recorded_count(CH_RECORD_RANGE) == LANES * EVENTS * 4 + 4 &&
                !recorded_range("fit prefetch")->end_ns,
            "prefetch can be hidden");
 }

@@ -1,5 +1,6 @@
 /* Tracing with hand-built activity buffers in CUPTI's place: whose work a record is, what it adds
  * to, what a value is while records are missing, and which kind of tracing is on. */
+#include "base/clock.h"
 #include "engine/set.h"
 #include "recorded.h"
 #include "store/writer.h"
@@ -8,6 +9,7 @@
 #include "trace/buffers.h"
 #include "trace/modes.h"
 #include "trace/origins.h"
+#include "trace/parents.h"
 #include "trace/ranges.h"
 #include "trace/scope.h"
 #include "trace/symbols.h"
@@ -47,9 +49,25 @@ static CUptiResult register_buffers(CUpti_BuffersCallbackRequestFunc request,
     return CUPTI_SUCCESS;
 }
 
+static uint64_t read_date(void)
+{
+    struct timespec date;
+    clock_gettime(CLOCK_REALTIME, &date);
+    return (uint64_t)date.tv_sec * CH_NS_PER_SECOND + (uint64_t)date.tv_nsec;
+}
+
+static CUpti_TimestampCallbackFunc cupti_clock = read_date;
+
 static CUptiResult register_clock(CUpti_TimestampCallbackFunc clock)
 {
-    return clock() ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
+    cupti_clock = clock;
+    return CUPTI_SUCCESS;
+}
+
+static CUptiResult get_timestamp(uint64_t *timestamp)
+{
+    *timestamp = cupti_clock();
+    return CUPTI_SUCCESS;
 }
 
 static CUptiResult next_record(uint8_t *records, size_t used, CUpti_Activity **record)
@@ -166,6 +184,9 @@ static void test_kernels(void)
     CUpti_ActivityKernel9 *first = launch("_Z4stepPfi", 100);
     first->gridY = 3;
     first->clusterX = 2;
+    first->gridId = 41;
+    first->localMemoryTotal_v2 = 5000000000;
+    first->cacheConfig.config.requested = CU_FUNC_CACHE_PREFER_L1;
     first->localMemoryPerThread = 64;
     kernel_in(new_slot(), "cudahook_sweep", 5000)->streamId = OWN_STREAM;
     launch("second", 20)->deviceId = 1;
@@ -218,6 +239,11 @@ static void test_timeline(void)
                kernel->shape.local_bytes == 64 && kernel->span.stream == STREAM &&
                kernel->span.end_ns == 1100,
            "a kernel's fields");
+    tap_ok(kernel->flags == CH_KERNEL_HAS_DETAILS && kernel->grid_id == 41 &&
+               kernel->total_local_bytes == 5000000000 &&
+               kernel->requested_cache_config == CH_CACHE_L1 &&
+               kernel->cache_config == CH_CACHE_NONE,
+           "its grid's id, all its local memory, and the cache that it asked for");
     tap_ok(peer->direction == CH_DIRECTION_PEER && peer->to_device == 1, "a peer copy's devices");
 }
 
@@ -371,10 +397,82 @@ static void test_gating(void)
            "a range is kept if collection was on during it");
 }
 
+/* Ends the work, and gives the last kernel of the timeline. */
+static struct ch_record_kernel last_kernel(void)
+{
+    finish_work();
+    ch_store_flush();
+    recorded_load();
+    return *(const struct ch_record_kernel *)recorded_at(CH_RECORD_KERNEL,
+                                                         recorded_count(CH_RECORD_KERNEL) - 1);
+}
+
+static void test_parents(void)
+{
+    static char cubin[4 << 20];
+    char path[4096];
+    const char *top = getenv("TOP_BUILDDIR");
+    snprintf(path, sizeof path, "%s/tests/gpu/children.cubin", top ? top : ".");
+    FILE *file = fopen(path, "rb");
+    tap_require(file);
+    ch_parents_add_cubin(cubin, fread(cubin, 1, sizeof cubin, file));
+    fclose(file);
+    launch("parent", 1);
+    tap_ok(last_kernel().flags & CH_KERNEL_IS_PARENT,
+           "a kernel that launches from a function is marked");
+    tap_ok(ch_parents_include("graph_parent"), "so is one that launches a graph");
+    tap_ok(!ch_parents_include("child"), "but not another of their module");
+}
+
+static uint64_t count_cycles(void)
+{
+    return 3 * ch_now_ns() + 77000000000000;
+}
+
+static uint64_t count_from_1980(void)
+{
+    return ch_now_ns() + 315532800000000000;
+}
+
+static void expect_times(CUpti_TimestampCallbackFunc clock, const char *what)
+{
+    enum { SLACK_NS = 100000 };
+    uint64_t before = ch_now_ns();
+    CUpti_ActivityKernel9 *kernel = launch(what, 0);
+    kernel->start = clock();
+    uint64_t started = ch_now_ns();
+    usleep(5000);
+    uint64_t ending = ch_now_ns();
+    kernel->end = clock();
+    uint64_t after = ch_now_ns();
+    struct ch_gpu_span span = last_kernel().span;
+    tap_ok(span.start_ns + SLACK_NS > before && span.start_ns < started + SLACK_NS &&
+               span.end_ns + SLACK_NS > ending && span.end_ns < after + SLACK_NS,
+           "times are ours: %s", what);
+}
+
+static void test_clocks(void)
+{
+    CUpti_TimestampCallbackFunc ours = cupti_clock;
+    tap_ok(ours != read_date, "CUPTI's own clock is replaced");
+    cupti_clock = count_cycles;
+    expect_times(count_cycles, "under the program's clock, of another rate");
+    expect_times(ours, "in a record from before that");
+    cupti_clock = count_from_1980;
+    expect_times(count_from_1980, "under its second clock");
+    uint64_t dropped = recorded_dropped();
+    launch("of neither clock", 5);
+    last_kernel();
+    tap_equal(recorded_dropped(), dropped + 1, "times that fit no clock are not shown");
+    tap_ok(ch_buffers_register() == CH_OK && cupti_clock == count_from_1980,
+           "a program that had a clock first keeps it");
+}
+
 int main(void)
 {
     ch_activity = (struct ch_activity){.cuptiActivityRegisterCallbacks = register_buffers,
                                        .cuptiActivityRegisterTimestampCallback = register_clock,
+                                       .cuptiGetTimestamp = get_timestamp,
                                        .cuptiActivityGetNextRecord = next_record,
                                        .cuptiActivityGetNumDroppedRecords = take_dropped,
                                        .cuptiActivityEnable = enable,
@@ -393,6 +491,8 @@ int main(void)
     test_modes();
     test_scopes();
     test_gating();
+    test_parents();
+    test_clocks();
     tap_ok(ch_activity_check_version(130202) == CH_OK &&
                ch_activity_check_version(140000) == CH_ENOSUPPORT,
            "the records of a later major version are refused");

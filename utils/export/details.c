@@ -60,6 +60,8 @@ static void describe_kernel(const struct ch_detail_sink *sink, const struct ch_r
         number_if_any(sink, "shared_config_bytes", row->kernel->shared_config_bytes);
     if (row->kernel && row->kernel->cache_config)
         text_if_any(sink, "cache_config", ch_cache_config_word(row->kernel->cache_config));
+    if (row->kernel && row->kernel->flags & CH_KERNEL_IS_PARENT)
+        text_if_any(sink, "launches_kernels", "yes");
     if (row->occupancy)
         sink->real(sink->context, "theoretical_occupancy", row->occupancy->percent);
     text_if_any(sink, "unmeasured", row->cause);

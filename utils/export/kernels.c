@@ -32,6 +32,18 @@ static void put_shape(struct ch_csv *csv, const struct ch_kernel_row *row)
     ch_cell_text(csv, row->kernel ? ch_cache_config_word(row->kernel->cache_config) : "");
 }
 
+static void put_details(struct ch_csv *csv, const struct ch_record_kernel *kernel)
+{
+    if (!kernel || !(kernel->flags & CH_KERNEL_HAS_DETAILS)) {
+        ch_cells_empty(csv, 4);
+        return;
+    }
+    ch_cell_text(csv, ch_cache_config_word(kernel->requested_cache_config));
+    ch_cell_number(csv, kernel->total_local_bytes);
+    ch_cell_number(csv, kernel->grid_id);
+    ch_cell_text(csv, kernel->flags & CH_KERNEL_IS_PARENT ? "yes" : "");
+}
+
 /* Every one that allows no more blocks than an SM gets, as "block_size+registers". */
 static void put_limiters(struct ch_csv *csv, const struct ch_stored_occupancy *occupancy)
 {
@@ -89,6 +101,7 @@ static ch_status put_kernel(void *context, const struct ch_kernel_row *row)
     ch_cell_text(csv, why_unmeasured(row));
     ch_cell_text(csv, row->method);
     ch_cell_real(csv, row->coverage);
+    put_details(csv, row->kernel);
     for (size_t i = 0; i < csv->run->events.count; i++)
         ch_cell_real(csv, row->values ? row->values[i] : NAN);
     return ch_row_end(csv);
@@ -107,7 +120,8 @@ const struct ch_csv_table ch_kernels_table = {
               "shared_config_bytes,cache_config,"
               "theoretical_occupancy,blocks_per_sm,warps_per_sm,"
               "limit_block_size,limit_registers,limit_shared_memory,limit_blocks,limiter,"
-              "grid_too_small,symbol,unmeasured,method,coverage",
+              "grid_too_small,symbol,unmeasured,method,coverage,"
+              "requested_cache_config,total_local_bytes,grid_id,launches_kernels",
     .has_events = true,
     .write = write_kernels,
 };

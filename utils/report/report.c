@@ -170,6 +170,7 @@ static ch_status add_to_kernel(struct builder *builder, const struct ch_kernel_r
         return ch_fail_memory();
 
     size_t event_count = report->run->events.count;
+    report->parents += row->kernel && row->kernel->flags & CH_KERNEL_IS_PARENT;
     kernel->is_whole_graph |= graph_kernels > 0;
     CH_TRY(ch_tally_add(&kernel->tally, row, event_count, 0));
     if (row->occupancy)

@@ -91,6 +91,7 @@ struct ch_report {
     struct ch_tally total;
     uint64_t unmeasured;      /* selected, and with no values */
     uint64_t unselected;      /* in a run with events */
+    uint64_t parents;         /* launches of kernels that can launch others */
     uint64_t in_whole_graphs; /* measured, but only together with the rest of their graph */
     bool has_tensor_flops;    /* some process measured them */
     uint64_t overhead_ns;     /* summed over processes; work that overlaps in one counts once */

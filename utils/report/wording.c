@@ -235,6 +235,11 @@ void ch_report_each_warning(const struct ch_report *report,
             listener,
             "Whole graphs were counted as one, so their kernels have no counters of their own: %s.",
             ch_say_launches(report->in_whole_graphs).text);
+    if (report->parents)
+        tell(listener,
+             "Child kernels are not shown, and %s can have them: see launches_kernels in the "
+             "kernels table.",
+             ch_say_launches(report->parents).text);
     if (total->time.count < total->launches)
         tell(listener, "GPU times cover %s of %s: the rest were not traced.",
              ch_say_count(total->time.count).text, ch_say_launches(total->launches).text);
