@@ -13,6 +13,7 @@
 #include "trace/graph_transfers.h"
 #include "trace/modes.h"
 #include "trace/origins.h"
+#include "trace/parents.h"
 #include "trace/ranges.h"
 #include "trace/scope.h"
 #include "trace/settle.h"
@@ -294,6 +295,10 @@ static void on_resource(CUpti_CallbackIdResource id, const CUpti_ResourceData *d
 {
     if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING && !ch_collector_is_forked())
         ch_allocations_end_context(data->context);
+    if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED && has_timeline && !ch_collector_is_forked()) {
+        const CUpti_ModuleResourceData *module = data->resourceDescriptor;
+        ch_parents_add_cubin(module->pCubin, module->cubinSize);
+    }
 }
 
 const struct ch_listener ch_trace_listener = {wants, on_call, on_resource};
