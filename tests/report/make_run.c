@@ -363,6 +363,18 @@ static void range_names(void)
     }
 }
 
+/* Each stream has two kernels, with as many registers as its number. */
+static void many_streams(void)
+{
+    for (uint64_t i = 0; i < 2 * record_count; i++) {
+        struct ch_record_kernel kernel = {.span = write_call("cudaLaunchKernel", 0, 1000),
+                                          .shape.name = ch_store_string("kernel")};
+        kernel.span.stream = kernel.shape.registers = (uint32_t)(1 + i % record_count);
+        kernel.span.device = (int32_t)(kernel.span.stream % 2);
+        ch_store_write(&kernel);
+    }
+}
+
 /* Two kernels, of 1 and 2 us. */
 static void write_whole_graph(ch_scope_id scope, const double *values, const char *cause)
 {
@@ -446,6 +458,7 @@ int main(int argc, char **argv)
                      {"roofline", roofline},
                      {"raw_roofline", raw_roofline},
                      {"range_names", range_names},
+                     {"many_streams", many_streams},
                      {"traced_graph", traced_graph},
                      {"counted_graphs", counted_graphs},
                      {"interrupted", interrupted},

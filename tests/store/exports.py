@@ -185,6 +185,26 @@ def test_chrome(run):
     return len(slices)
 
 
+def test_otf2_tracks(run):
+    streams = 900  # otf2-print opens a file for each
+    subprocess.run([BUILD / "tests/report/make_run", "many_streams", run, str(streams)], check=True)
+    command = [BUILD / "cudahook", "export", "-f", "otf2", run]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        archive = process.stdout.read().strip()
+        megabytes = os.wait4(process.pid, 0)[2].ru_maxrss // 1024
+    if b"san_init" in (BUILD / "cudahook").read_bytes():
+        skip("otf2: memory", "a sanitizer holds on to memory")
+    else:
+        equal("otf2: memory does not grow by 256 KB a track", max(megabytes, 60), 60)
+    text = subprocess.check_output(["otf2-print", "--warnings-as-errors", "-A", archive], text=True)
+    names = dict(re.findall(r'^LOCATION +(\d+) +Name: "GPU . stream (\d+)"', text, re.MULTILINE))
+    found = re.findall(r'^ENTER +(\d+) .*"kernel".*\n.*"registers" <\d+>; \w+; (\d+)', text, re.M)
+    got = [(int(names[location]), int(registers)) for location, registers in found]
+    want = [(stream, stream) for stream in range(1, streams + 1)] * 2
+    equal("otf2: many tracks each keep their own events, in order", got, want)
+    equal("otf2: which all end", text.count("\nLEAVE "), 4 * streams)
+
+
 def test_otf2(run, slices):
     done = export("--format", "otf2", run)
     if b"without libotf2" in done.stderr or not shutil.which("otf2-print"):
@@ -204,6 +224,16 @@ def test_otf2(run, slices):
     lines = [re.sub("[\t\r\n]", lambda m: f"\\x{ord(m[0]):02x}", name) for name in NAMES]
     equal("otf2: names stay text", [n for n in lines if f'Region: "{n}"' not in text], [])
     equal("otf2: values", "UINT64; 4096" in text and "DOUBLE; 12.5" in text, True)
+    groups = re.findall(r'^LOCATION .*Type: (\w+),.*Group: "(GPU|rank) ', text, re.MULTILINE)
+    if "ACCELERATOR" in text:
+        want = {("ACCELERATOR_STREAM", "GPU"), ("CPU_THREAD", "rank"), ("METRIC", "rank")}
+        equal("otf2: streams, and only they, are in a device's group", set(groups), want)
+        found = re.findall(r'on (\w+)" <\d+>, Type: ACCELERATOR,.*Creator: "rank (.)', text)
+        equal("otf2: which its process made", found, [("alpha", "0"), ("beta", "1")])
+    else:
+        skip("otf2: groups of devices", "needs OTF2 3")
+    equal("otf2: a process with only streams gets a thread", text.count('Name: "idle"'), 1)
+    test_otf2_tracks(run / "streams")
     fails("an archive is not overwritten", 1, "already holds", "--format", "otf2", run)
     small = ["sh", "-c", 'trap "" XFSZ; ulimit -f 1; exec "$@"', "sh", BUILD / "cudahook"]
     command = [*small, "export", "-f", "otf2", "-o", run / "small", run]

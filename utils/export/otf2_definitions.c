@@ -6,6 +6,7 @@
 #include "export/text.h"
 
 #include <stdarg.h>
+#include <stdio.h>
 #include <unistd.h>
 
 /* The largest record must fit in a chunk. */
@@ -120,24 +121,45 @@ static void define_node(struct ch_otf2 *otf2, OTF2_SystemTreeNodeRef node, const
                                                                  class_text, parent));
 }
 
-void ch_otf2_process(struct ch_otf2 *otf2, const struct ch_process *process, const char *name)
+static OTF2_LocationGroupRef find_group(struct ch_otf2 *otf2, const char *name, bool is_device)
 {
     bool is_new = false;
-    OTF2_SystemTreeNodeRef node =
-        ROOT_NODE + 1 + find(otf2, &otf2->hosts, process->info.host, 0, &is_new)->number;
-    if (is_new)
-        define_node(otf2, node, process->info.host, "node", ROOT_NODE);
-    OTF2_LocationGroupRef group = (OTF2_LocationGroupRef)process->index;
+    OTF2_LocationGroupRef group =
+        find(otf2, &otf2->groups, name, (uint32_t)otf2->process->index, &is_new)->number;
+    if (!is_new)
+        return group;
     OTF2_StringRef text = ch_otf2_string(otf2, name);
 #if OTF2_VERSION_MAJOR >= 3
     OTF2_ErrorCode code = OTF2_GlobalDefWriter_WriteLocationGroup(
-        otf2->writer, group, text, OTF2_LOCATION_GROUP_TYPE_PROCESS, node,
-        OTF2_UNDEFINED_LOCATION_GROUP);
+        otf2->writer, group, text,
+        is_device ? OTF2_LOCATION_GROUP_TYPE_ACCELERATOR : OTF2_LOCATION_GROUP_TYPE_PROCESS,
+        otf2->node, is_device ? otf2->process_group : OTF2_UNDEFINED_LOCATION_GROUP);
 #else
+    (void)is_device;
     OTF2_ErrorCode code = OTF2_GlobalDefWriter_WriteLocationGroup(
-        otf2->writer, group, text, OTF2_LOCATION_GROUP_TYPE_PROCESS, node);
+        otf2->writer, group, text, OTF2_LOCATION_GROUP_TYPE_PROCESS, otf2->node);
 #endif
     ch_otf2_check(otf2, code);
+    return group;
+}
+
+void ch_otf2_process(struct ch_otf2 *otf2, const struct ch_process *process, const char *name)
+{
+    bool is_new = false;
+    otf2->process = process;
+    otf2->node = ROOT_NODE + 1 + find(otf2, &otf2->hosts, process->info.host, 0, &is_new)->number;
+    if (is_new)
+        define_node(otf2, otf2->node, process->info.host, "node", ROOT_NODE);
+    otf2->process_group = find_group(otf2, name, false);
+}
+
+/* OTF2 2 has no groups but processes. */
+OTF2_LocationGroupRef ch_otf2_device(struct ch_otf2 *otf2, int device)
+{
+    char name[128];
+    snprintf(name, sizeof name, "GPU %d of pid %u on %s", device, otf2->process->info.pid,
+             otf2->process->info.host);
+    return OTF2_VERSION_MAJOR >= 3 ? find_group(otf2, name, true) : otf2->process_group;
 }
 
 static void define_clock(struct ch_otf2 *otf2, const struct ch_run *run)
@@ -240,5 +262,6 @@ ch_status ch_otf2_close(struct ch_otf2 *otf2)
     free_table(&otf2->regions);
     free_table(&otf2->attributes);
     free_table(&otf2->hosts);
+    free_table(&otf2->groups);
     return otf2->status;
 }

@@ -20,6 +20,12 @@ struct ch_otf2 {
     OTF2_GlobalDefWriter *writer;
     ch_status status;
     struct ch_otf2_table strings, regions, attributes, hosts;
+    struct ch_otf2_table groups; /* by name, and the index of their process */
+
+    /* Of the process that is being written. */
+    const struct ch_process *process;
+    OTF2_LocationGroupRef process_group;
+    OTF2_SystemTreeNodeRef node;
 };
 
 enum { CH_OTF2_MEMORY_METRIC = 0 };
@@ -36,7 +42,10 @@ OTF2_RegionRef ch_otf2_region(struct ch_otf2 *otf2, const char *name, OTF2_Regio
                               OTF2_Paradigm paradigm);
 OTF2_AttributeRef ch_otf2_attribute(struct ch_otf2 *otf2, const char *name, OTF2_Type type);
 
-/* Defines the location group whose number is the process's index. */
+/* Begins a process, and defines its location group. */
 void ch_otf2_process(struct ch_otf2 *otf2, const struct ch_process *process, const char *name);
+
+/* The group for the streams that the present process has on a device. */
+OTF2_LocationGroupRef ch_otf2_device(struct ch_otf2 *otf2, int device);
 
 #endif
