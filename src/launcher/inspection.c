@@ -48,8 +48,11 @@ bool ch_inspection_expect(uint64_t ticket, const struct ch_record_launch *launch
         report(ch_fail_memory(), name);
         return false;
     }
-    expected->job = (struct ch_sass_job){
-        .launch = ++last_id, .stream = launch->stream, .device = launch->device};
+    expected->job = (struct ch_sass_job){.launch = ++last_id,
+                                         .stream = launch->stream,
+                                         .correlation = launch->correlation,
+                                         .index_in_graph = launch->index_in_graph,
+                                         .device = launch->device};
     strcpy(expected->name, name);
     return true;
 }

@@ -20,7 +20,9 @@ sass_reader_sources = \
 	utils/sass/operands.c \
 	utils/sass/operands.h \
 	utils/sass/reader.c \
-	utils/sass/reader.h
+	utils/sass/reader.h \
+	utils/sass/uploads.c \
+	utils/sass/uploads.h
 cudahook_SOURCES += $(sass_reader_sources)
 
 dist_doc_DATA += docs/instruction-traces.md

@@ -29,6 +29,8 @@ struct ch_traced_launch {
         uint64_t grid[3], block[3];
         uint64_t shared_bytes, registers, architecture;
         uint64_t shared_window, local_window; /* among generic addresses */
+        uint64_t correlation; /* with the next, the key of its ch_record_launch; 0 if not known */
+        uint64_t index_in_graph;
     } numbers;
 };
 

@@ -73,6 +73,8 @@ static struct ch_traced_launch describe_job(const struct ch_sass_job *job, const
                     .launch = job->launch,
                     .device = (uint64_t)job->device,
                     .stream = job->stream,
+                    .correlation = job->correlation,
+                    .index_in_graph = job->index_in_graph,
                     .time_ns = (uint64_t)now.tv_sec * CH_NS_PER_SECOND + (uint64_t)now.tv_nsec}};
 }
 

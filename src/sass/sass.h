@@ -11,6 +11,7 @@ struct ch_sass_job {
     const char *folder; /* the run folder, which exists */
     uint64_t launch;    /* the launch's id in the run folder: unique within this process */
     uint64_t stream;    /* the id of the program's stream */
+    uint64_t correlation, index_in_graph; /* as in its ch_record_launch */
     int device;
 };
 

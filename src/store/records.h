@@ -161,7 +161,8 @@ struct ch_record_call {
     ch_string_id name;
     ch_scope_id scope; /* the ranges that were open */
     uint16_t kind;
-    uint16_t result; /* CUDA's error code */
+    uint16_t result;      /* CUDA's error code */
+    uint64_t destination; /* of a copy of one stretch of bytes that may go to the device */
 };
 
 /* The fields that kernels, copies and fills begin with. */

@@ -8,6 +8,7 @@
 
 #include <cupti.h>
 #include <pthread.h>
+#include <string.h>
 
 struct allocation {
     struct ch_record_memory record;
@@ -210,4 +211,15 @@ void ch_allocations_end_context(CUcontext context)
         }
     }
     pthread_mutex_unlock(&lock);
+}
+
+uint64_t ch_allocations_destination(const struct ch_call *call)
+{
+    static const char *const names[] = {"cuMemcpy", "cuMemcpyAsync", "cuMemcpyHtoD",
+                                        "cuMemcpyHtoDAsync"};
+    size_t length = strcspn(call->type->name, "_"); /* without _v2 or _ptsz */
+    for (size_t i = 0; i < CH_COUNT_OF(names); i++)
+        if (strlen(names[i]) == length && !strncmp(call->type->name, names[i], length))
+            return *(const CUdeviceptr *)call->params;
+    return 0;
 }

@@ -12,4 +12,7 @@ void ch_allocations_follow(const struct ch_call *call);
 /* A context takes its memory with it. */
 void ch_allocations_end_context(CUcontext context);
 
+/* Where a copy of one stretch of bytes goes, if that may be the device; or 0. */
+uint64_t ch_allocations_destination(const struct ch_call *call);
+
 #endif

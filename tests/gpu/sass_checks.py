@@ -288,6 +288,23 @@ def start_runs(pool, names):
     return runs
 
 
+def check_keys(name, found):
+    def table(which):
+        command = ["cudahook", "export", "--table", which, work / name]
+        return list(csv.DictReader(subprocess.check_output(command, text=True).splitlines()))
+
+    def keys(rows):
+        return {(row["correlation"], row["index_in_graph"], row["kernel"]) for row in rows}
+
+    check("a trace has the key of its row in the kernels table", keys(found), keys(table("kernels")))
+    out = work / "accelsim"
+    subprocess.run(["cudahook", "export", "-f", "accelsim", "-o", out, work / name], check=True)
+    first = (out / "kernelslist.g").read_text().split()[0].split(",")
+    made = {int(row["address"], 16) for row in table("memory")}
+    check("Accel-Sim's list begins with the copy of the input", first[0], "MemcpyHtoD")
+    check("to where it was allocated", int(first[1], 16) in made if first[1:] else first)
+
+
 def main():
     names = run("list", [PROGRAM, "list"]).split()
     has_triton = (work / "triton.log").exists() or all(
@@ -328,6 +345,7 @@ def main():
     )
     check_other_spaces(rows, logs)
     check_variants(rows, logs)
+    check_keys("strided", rows["strided"])
     if shutil.which("ncu"):
         theirs = ncu_launches("ncu", [PROGRAM, *rows])
         check("ncu saw every kernel", min(len(theirs), len(rows)), len(rows))

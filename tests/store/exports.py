@@ -67,7 +67,7 @@ def test_kernels(run):
         ",".join(list(rows[3].values())[4:]),
         "0,1,7,4,,,70,cudaLaunchKernel,step/net@layer,4000,4200,4701,501,4096,1,1,256,1,1,,,,"
         "32,128,64,0,8192,prefer_l1,100,8,64,8,8,,32,block_size+registers,,' @SUM(1),,"
-        "replay,1,prefer_equal,5000000000,23,yes,"
+        "replay,1,prefer_equal,5000000000,23,yes,0,"
         "99.66666666666667,,9007199254740989,",
     )
     equal("only a parent is marked", cells(rows[:3], "launches_kernels"), ["", "", ""])
@@ -303,6 +303,12 @@ def test_kept_traces():
         cells([strided[0], divergence[0]], "host pid kernel"),
         cells(table(KEPT_TRACES, "kernels"), "host pid kernel"),
     )
+    equal("version 1 traces: no correlation is made up", cells(strided[:1], "correlation"), [""])
+    with tempfile.TemporaryDirectory() as out:
+        done = export("--format", "accelsim", "-o", out, KEPT_TRACES)
+        got = Path(out, "kernelslist.g").read_text(), b"no MemcpyHtoD line" in done.stderr
+        want = "kernel-1.traceg\nkernel-2.traceg\n", True
+        equal("version 1 traces: Accel-Sim gets both, and a word on the copies", got, want)
     source, result = (int(row["address"], 16) for row in table(KEPT_TRACES, "memory")[:2])
     stayers = [i for i in range(384) if i % 7 != 6]
     for name, got, base, words in [

@@ -2,11 +2,12 @@
 #include "sass/analysis.h"
 #include "sass/export.h"
 #include "sass/writer.h"
+#include "stderr_capture.h"
+#include "store/folder.h"
 #include "tap.h"
 #include "unit/seeded.h"
 #include "vendor/zstd.h"
 
-#include <ftw.h>
 #include <glob.h>
 #include <limits.h>
 
@@ -67,6 +68,7 @@ static void write_launch(const struct made_up *kernel, uint64_t id)
                                       kernel->lane ? "" : "no free registers",
                                       {.launch = id,
                                        .time_ns = id,
+                                       .correlation = 10 * id,
                                        .grid = {kernel->blocks, 1, 1},
                                        .block = {kernel->warps * CH_LANES, 1, 1},
                                        .shared_window = shared,
@@ -84,6 +86,27 @@ static void write_launch(const struct made_up *kernel, uint64_t id)
                                 "", {.executed = records, .reported = records}}) == CH_OK);
     ch_sass_listing_free(&listing);
     free(printed);
+}
+
+static void write_copy(FILE *file, uint64_t correlation, enum ch_direction direction)
+{
+    PUT(file, call, .correlation = correlation, .destination = global + correlation);
+    PUT(file, copy, .span.correlation = correlation, .bytes = 100 * correlation,
+        .direction = direction);
+}
+
+/* The launches have the correlations 10, 20, 30 and 40, in the process whose id is 0. */
+static void write_copies(void)
+{
+    for (uint32_t pid = 0; pid < 2; pid++) {
+        FILE *file = file_new(run, pid ? "other" : "traced", CH_STORE_VERSION);
+        PUT(file, process, .pid = pid, .rank = CH_NO_RANK, .host = "host");
+        write_copy(file, 25 + pid, CH_DIRECTION_HTOD);
+        write_copy(file, 1 + pid, CH_DIRECTION_HTOD);
+        write_copy(file, 15, CH_DIRECTION_DTOD);
+        write_copy(file, 35, CH_DIRECTION_HTOD);
+        tap_require(!fclose(file));
+    }
 }
 
 static void write_run(void)
@@ -104,6 +127,7 @@ static void write_run(void)
     tap_require(!mkdir(run, 0777));
     for (size_t i = 0; i < CH_COUNT_OF(kernels); i++)
         write_launch(&kernels[i], i + 1);
+    write_copies();
 }
 
 static char *read_file(const char *path, size_t *size)
@@ -207,14 +231,14 @@ static void test_table(uint64_t records)
     tap_equal(count_of(table, "\n"), records + 1, "the table has a row for each record");
     tap_contains(
         table,
-        "host,pid,launch,kernel,block_x,block_y,block_z,warp,sm,warp_slot,pc,active_mask,guard_"
-        "mask,"
+        "host,pid,launch,correlation,index_in_graph,kernel,"
+        "block_x,block_y,block_z,warp,sm,warp_slot,pc,active_mask,guard_mask,"
         "address_mask,addresses,opcode,destinations,sources,space,width,file,line,instruction\n",
         "its columns");
     tap_contains(table, ",0x0000,0xffffffff,0xffffffff,0x00000000,,LDC,R1,,,,",
                  "a first instruction");
-    tap_equal(count_of(table, ",1,strided,3,0,0,3,") * STRIDED_WARPS,
-              count_of(table, ",1,strided,"), "the last warp's rows");
+    tap_equal(count_of(table, ",1,10,0,strided,3,0,0,3,") * STRIDED_WARPS,
+              count_of(table, ",1,10,0,strided,"), "the last warp's rows");
     free(table);
 }
 
@@ -225,8 +249,9 @@ static bool is_well_formed(char *line)
     size_t count = 0, at = 2;
     for (char *word; count < 64 && (word = strsep(&line, " "));)
         words[count++] = word;
-    if (count < 7 || strtoul(words[at], NULL, 10) > 1)
+    if (count < 9 || strcmp(words[count - 1], "NoVal") != 0 || strtoul(words[at], NULL, 10) > 1)
         return false;
+    count -= 2; /* that, and the second immediate */
     uint32_t mask = (uint32_t)strtoul(words[1], NULL, 16);
     at += strtoul(words[at], NULL, 10) + 2;
     if (strtoul(words[at], NULL, 10) > 4)
@@ -260,8 +285,9 @@ static void test_accelsim(uint64_t records)
     tap_require(ch_sass_export_accelsim(run, "out") == CH_OK);
     char *list = read_text("out/kernelslist.g"), *stats = read_text("out/stats.csv");
     char *first = read_text("out/kernel-1.traceg");
-    tap_ok(!strcmp(list, "kernel-1.traceg\nkernel-2.traceg\nkernel-3.traceg\n"),
-           "the list of kernels");
+    tap_ok(!strcmp(list, "MemcpyHtoD,0x00007f0000000001,100\nkernel-1.traceg\nkernel-2.traceg\n"
+                         "MemcpyHtoD,0x00007f0000000019,2500\nkernel-3.traceg\n"),
+           "the list has each kernel after its process's copies to the GPU");
     tap_contains(stats, "\nkernel-1.traceg, strided, 4, 1, 1, 4, 128, 1, 1, 128, ",
                  "their statistics");
     tap_contains(
@@ -270,22 +296,57 @@ static void test_accelsim(uint64_t records)
         "a header");
     tap_contains(first, "#BEGIN_TB\n\nthread block = 3,0,0\n\nwarp = 0\ninsts = ", "a block");
     tap_ok(count_of(first, "#BEGIN_TB") == 4 && count_of(first, "#END_TB") == 4, "four of them");
-    tap_equal(count_of(first, " 32 0\n"), STRIDED_WARPS, "each warp's stride of 32 bytes");
+    tap_equal(count_of(first, " 32 0 0 NoVal\n"), STRIDED_WARPS, "each warp's stride of 32 bytes");
     tap_equal(count_instructions("out/kernel-1.traceg") +
                   count_instructions("out/kernel-2.traceg") +
                   count_instructions("out/kernel-3.traceg"),
               records, "each record has a well-formed line");
     char *second = read_text("out/kernel-2.traceg");
-    tap_contains(second, "0000 ffffffff 1 R2 LDG.E.U8 1 R2 1 1 0x7f0000000000 4 0\n",
+    tap_contains(second, "0000 ffffffff 1 R2 LDG.E.U8 1 R2 1 1 0x7f0000000000 4 0 0 NoVal\n",
                  "a signed byte");
     tap_contains(second, " 0 STG.E 2 R2 R255 4 0 0x00007f0000000000 0x",
                  "a mask with gaps gets a list");
     tap_contains(second, " REDG.E.ADD.F64.RN.64 2 R2 R4 8 0 ", "a double's width");
-    tap_contains(second, " 0 DEPBAR.LE 0 0 1\n", "an immediate");
+    tap_contains(second, " 0 DEPBAR.LE 0 0 1 0 NoVal\n", "an immediate");
     free(second);
     free(list);
     free(stats);
     free(first);
+}
+
+static void test_hopper(void)
+{
+    static const struct made_up kernels[] = {
+        {"bulk", 1, 1, "/*0000*/ UBLKCP.S.G [UR4], [UR6], UR8 ;\n", strided},
+        {"waits", 1, 1, "/*0000*/ SYNCS.PHASECHK.TRANS64.TRYWAIT P0, [UR4], RZ ;\n", strided},
+        {"any_barrier", 1, 1, "/*0000*/ BAR.SYNC.DEFER_BLOCKING R0, 0x40 ;\n", strided},
+        {"any_count", 1, 1, "/*0000*/ BAR.ARV 0x1, R3 ;\n", strided},
+        {"fits", 1, 1,
+         "/*0000*/ @P0 BAR.SYNC.DEFER_BLOCKING 0x1, 0x80 ;\n/*0010*/ BAR.RED.POPC 0x0, P1 ;\n"
+         "/*0020*/ HGMMA.64x8x16.F32 R24, gdesc[UR4], RZ, !UPT ;\n"
+         "/*0030*/ HGMMA.64x8x16.F32 R24, gdesc[UR4], R24, gsb0 ;\n",
+         strided},
+    };
+    tap_require(!mkdir("hopper", 0777) && !chdir("hopper") && !mkdir(run, 0777));
+    for (size_t i = 0; i < 4; i++)
+        write_launch(&kernels[i], i + 1);
+    capture_begin();
+    ch_status status = ch_sass_export_accelsim(run, "out");
+    const char *said = capture_end();
+    tap_equal(status, CH_ENOSUPPORT, "an export of no kernel fails");
+    tap_contains(said, "bulk is left out: Accel-Sim needs the addresses of bulk", "a bulk copy");
+    tap_contains(said, "waits is left out: Accel-Sim needs the addresses and counts",
+                 "an mbarrier");
+    tap_equal(count_of(said, "the value of a register"), 2, "barriers that registers describe");
+    write_launch(&kernels[4], 5);
+    tap_require(ch_sass_export_accelsim(run, "out") == CH_OK);
+    char *trace = read_text("out/kernel-1.traceg");
+    tap_contains(trace, " BAR.SYNC.DEFER_BLOCKING 0 0 1 128 NoVal\n", "a barrier's id and threads");
+    tap_contains(trace, " BAR.RED.POPC 0 0 0 0 NoVal\n", "one for the whole block");
+    tap_contains(trace, ".F32 1 R255 0 0 0 0 NoVal\n", "a product within a group");
+    tap_contains(trace, ".F32 1 R24 1 0 0 0 NoVal\n", "and the one that commits it");
+    free(trace);
+    tap_require(!chdir(".."));
 }
 
 static void test_awkward_names(void)
@@ -297,7 +358,7 @@ static void test_awkward_names(void)
     tap_require(!mkdir("awkward", 0777) && !chdir("awkward") && !mkdir(run, 0777));
     write_launch(&kernel, 1);
     char *table = export_table();
-    tap_contains(table, ",1,'=1+2\\xff,0,", "a name stays text");
+    tap_contains(table, ",1,10,0,'=1+2\\xff,0,", "a name stays text");
     tap_contains(table, ",\"'-a\\xff;.cu\",3,\"@P0 MOV R1, R2\"\n", "so does a path");
     tap_contains(table, ",3,@!P1 EXIT\n", "a guard is left alone");
     tap_require(ch_sass_export_accelsim(run, "out") == CH_OK);
@@ -360,12 +421,6 @@ static void test_damage(void)
     globfree(&found);
 }
 
-static int remove_one(const char *path, const struct stat *facts, int kind, struct FTW *place)
-{
-    (void)facts, (void)kind, (void)place;
-    return remove(path);
-}
-
 int main(void)
 {
     if (ch_zstd_load() != CH_OK)
@@ -377,9 +432,10 @@ int main(void)
     test_accelsim(records);
     tap_contains(ch_sass_export_csv(".", stdout) ? ch_error_text() : "", "run --sass",
                  "a folder with no trace");
+    test_hopper();
     test_awkward_names();
     test_repeated_process_id();
     test_damage();
-    nftw(scratch, remove_one, 4, FTW_DEPTH | FTW_PHYS);
+    folder_remove(scratch);
     return tap_done();
 }

@@ -1,16 +1,19 @@
 /*
- * Accel-Sim's trace format, version 5. Its parser has three quirks, which this avoids:
+ * Accel-Sim's trace format, version 6 with no register values. Its parser has three quirks, which
+ * this avoids:
  * - It misreads a base and stride if the mask has gaps, so those get a list of addresses.
  * - It reads one number too many after a base and deltas, so that form is never used.
  * - It takes the width from the opcode, and knows only modifiers such as .64 and .U8.
  */
 #include "sass/export.h"
 
+#include "base/log.h"
 #include "export/text.h"
 #include "sass/line.h"
 #include "sass/operands.h"
 #include "sass/reader.h"
 #include "sass/syntax.h"
+#include "sass/uploads.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -25,11 +28,12 @@ struct export
     const char *folder;
     FILE *list, *stats;
     unsigned kernels;
+    struct ch_uploads uploads;
 };
 
 /* What stands before and after the addresses in an instruction's lines. */
 struct fixed_text {
-    char before[192], after[16];
+    char before[192], after[32];
 };
 
 static ch_status create(const char *folder, const char *name, FILE **file)
@@ -78,6 +82,30 @@ static char *put_opcode(char *at, const struct ch_instruction *instruction, char
     return at + sprintf(at, "%s.%s ", opcode, bits + 1);
 }
 
+/* Fails if a register holds the barrier's id or its number of threads, which is 0 for all. */
+static bool read_barrier(const char *text, long *id, long *threads)
+{
+    char *end;
+    const char *operands = ch_syntax_operands(text);
+    *id = strtol(operands, &end, 16);
+    const char *next = end + strspn(end, ", ");
+    *threads = strtol(next, NULL, 16);
+    return end != operands && *next != 'R' && strncmp(next, "UR", 2) != 0;
+}
+
+/* What the simulator needs for this instruction and no trace holds, or NULL. */
+static const char *find_lack(const char *text)
+{
+    long id, threads;
+    if (ch_syntax_is(text, "UBLKCP UBLKPF UBLKRED UTMALDG UTMAPF UTMAREDG UTMASTG"))
+        return "the addresses of bulk copies";
+    if (ch_syntax_is(text, "SYNCS ARRIVES"))
+        return "the addresses and counts of mbarriers";
+    if (ch_syntax_is(text, "BAR") && !read_barrier(text, &id, &threads))
+        return "the value of a register that describes a barrier";
+    return NULL;
+}
+
 static void format_fixed(const struct ch_instruction *instruction, struct fixed_text *fixed)
 {
     struct ch_operands operands;
@@ -85,8 +113,13 @@ static void format_fixed(const struct ch_instruction *instruction, struct fixed_
     char *at = put_registers(fixed->before, &operands.destinations, MOST_DESTINATIONS);
     at = put_opcode(at, instruction, operands.opcode);
     at = put_registers(at, &operands.sources, MOST_SOURCES);
+    if (strstr(operands.opcode, "GMMA")) /* the one that ends a group names its scoreboard */
+        at = stpcpy(at, strstr(instruction->text, "gsb") ? "1 " : "0 ");
     sprintf(at, "%u ", instruction->width);
-    snprintf(fixed->after, sizeof fixed->after, "%" PRId32 "\n", operands.immediate);
+    long first = operands.immediate, second = 0;
+    if (ch_syntax_is(instruction->text, "BAR"))
+        read_barrier(instruction->text, &first, &second);
+    snprintf(fixed->after, sizeof fixed->after, "%d %d NoVal\n", (int)first, (int)second);
 }
 
 static bool has_one_stride(const struct ch_traced_record *record, int count)
@@ -143,9 +176,9 @@ static void put_header(FILE *out, const struct ch_launch_numbers *numbers, const
             "-shmem = %" PRIu64 "\n-nregs = %" PRIu64 "\n-binary version = %" PRIu64 "\n"
             "-cuda stream id = %" PRIu64 "\n-shmem base_addr = 0x%016" PRIx64 "\n"
             "-local mem base_addr = 0x%016" PRIx64 "\n-nvbit version = none\n"
-            "-accelsim tracer version = 5\n-enable lineinfo = 0\n\n"
-            "#traces format = PC mask dest_num [reg_dests] opcode src_num [reg_srcs] mem_width "
-            "[address_mode mem_addresses] immediate\n\n",
+            "-accelsim tracer version = 6\n-enable lineinfo = 0\n\n"
+            "#traces format = PC mask dest_num [reg_dests] opcode src_num [reg_srcs] "
+            "[gmma_commit] mem_width [address_mode mem_addresses] immediate immediate2 NoVal\n\n",
             numbers->shared_bytes, numbers->registers, numbers->architecture, numbers->stream,
             numbers->shared_window, numbers->local_window);
 }
@@ -217,13 +250,31 @@ static ch_status put_kernel(struct export *export, struct ch_trace_reader *reade
     ch_trace_reader_close(&scout);
     CH_TRY(finish(export->folder, out, status));
     CH_TRY(ch_trace_reader_status(reader));
+    ch_uploads_write_before(&export->uploads, &reader->launch, export->list);
     fprintf(export->list, "%s\n", name);
     put_stats(export->stats, name, symbol, reader);
     return CH_OK;
 }
 
+/* Says why, if it would stop at one of the kernel's instructions. */
+static bool suits_simulator(const struct ch_trace_reader *reader)
+{
+    for (size_t i = 0; i < reader->listing.instructions.count; i++) {
+        const char *text = reader->listing.instructions.items[i].text, *lack = find_lack(text);
+        if (!lack)
+            continue;
+        ch_log_once(reader->launch.symbol,
+                    "%.160s is left out: Accel-Sim needs %s, which traces do not hold (%.100s)",
+                    reader->launch.name, lack, text);
+        return false;
+    }
+    return true;
+}
+
 static ch_status put_launch(void *export, struct ch_trace_reader *reader, const char *path)
 {
+    if (!suits_simulator(reader))
+        return CH_OK;
     size_t size = (strlen(reader->launch.symbol) + 1) * sizeof "\\xNN";
     char *symbol = malloc(size);
     if (!symbol)
@@ -234,6 +285,21 @@ static ch_status put_launch(void *export, struct ch_trace_reader *reader, const 
     CH_TRY(status);
     ch_trace_warn_of_gaps(reader);
     return CH_OK;
+}
+
+static ch_status put_launches(struct export *export, const char *folder)
+{
+    if (ch_uploads_load(folder, &export->uploads) != CH_OK)
+        ch_log("MemcpyHtoD lines are missing: %s", ch_error_text());
+    if (export->uploads.omitted)
+        ch_log("there is no MemcpyHtoD line for %" PRIu64
+               " of the copies to the GPU, whose addresses were not recorded",
+               export->uploads.omitted);
+    ch_status status = ch_trace_visit_all(folder, put_launch, export);
+    ch_uploads_free(&export->uploads);
+    if (status == CH_OK && !export->kernels)
+        return ch_fail(CH_ENOSUPPORT, "Accel-Sim can run none of the traced kernels");
+    return status;
 }
 
 ch_status ch_sass_export_accelsim(const char *folder, const char *out)
@@ -250,7 +316,7 @@ ch_status ch_sass_export_accelsim(const char *folder, const char *out)
             "kernel id, kernel mangled name, grid_dimX, grid_dimY, grid_dimZ, #blocks, block_dimX, "
             "block_dimY, block_dimZ, #threads, total_insts, total_reported_insts\n",
             export.stats);
-        status = ch_trace_visit_all(folder, put_launch, &export);
+        status = put_launches(&export, folder);
     }
     return finish(out, export.stats, finish(out, export.list, status));
 }

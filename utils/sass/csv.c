@@ -10,7 +10,8 @@
 #include <string.h>
 
 static const char header[] =
-    "host,pid,launch,kernel,block_x,block_y,block_z,warp,sm,warp_slot,pc,active_mask,guard_mask,"
+    "host,pid,launch,correlation,index_in_graph,kernel,"
+    "block_x,block_y,block_z,warp,sm,warp_slot,pc,active_mask,guard_mask,"
     "address_mask,addresses,opcode,destinations,sources,space,width,file,line,instruction\n";
 
 static void put_text_cell(struct ch_output *out, const char *text)
@@ -44,6 +45,8 @@ static void put_launch_cells(struct ch_output *out, const struct ch_traced_launc
     put_text_cell(out, launch->host);
     put_number_cell(out, launch->numbers.pid, true);
     put_number_cell(out, launch->numbers.launch, true);
+    put_number_cell(out, launch->numbers.correlation, launch->numbers.correlation);
+    put_number_cell(out, launch->numbers.index_in_graph, launch->numbers.correlation);
     put_text_cell(out, launch->name);
 }
 
