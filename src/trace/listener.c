@@ -222,6 +222,8 @@ static void on_entry(const struct ch_call *call, const struct call_class *class,
     if (open->origin.is_on_timeline) {
         open->record.thread = ch_timeline_thread();
         open->record.scope = ch_ranges_scope();
+        open->record.destination =
+            class->kind == CH_CALL_COPY ? ch_allocations_destination(call) : 0;
         open->record.start_ns = ch_now_ns();
     }
 }

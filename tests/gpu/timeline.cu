@@ -208,6 +208,10 @@ static void copies_and_memory()
                 "dtod device>device 60, htod pageable>array 400, htod pageable>device 32, "
                 "dtod device>device 106, ",
                 "copies");
+    std::vector<ch_record_copy> in_order = in_call_order(RECORDS(copy, COPY));
+    tap_ok(in_order.size() > 2 && !call_of(in_order[2].span).destination &&
+               call_of(in_order[0].span).destination == RECORDS(memory, MEMORY).at(0).address,
+           "a plain copy has its destination, and a pitched one none");
     expect_text(fills, "107 cuMemsetD8, 300 cuMemsetD2D8Async, ", "fills");
     expect_text(memory,
                 "+65536 device, +4096 pinned, +512 array, +1000 device, -1000 device, -512 array, "
