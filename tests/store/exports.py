@@ -67,9 +67,15 @@ def test_kernels(run):
         ",".join(list(rows[3].values())[4:]),
         "0,1,7,4,,,70,cudaLaunchKernel,step/net@layer,4000,4200,4701,501,4096,1,1,256,1,1,,,,"
         "32,128,64,0,8192,prefer_l1,100,8,64,8,8,,32,block_size+registers,,' @SUM(1),,"
-        "replay,1,"
+        "replay,1,prefer_equal,5000000000,23,yes,0,"
         "99.66666666666667,,9007199254740989,",
     )
+    equal("only a parent is marked", cells(rows[:3], "launches_kernels"), ["", "", ""])
+    report = subprocess.check_output([BUILD / "cudahook", "report", run], text=True)
+    equal("and the report tells of it", "are not shown, and 1 launch can" in report, True)
+    old = table(KEPT_TRACES, "kernels")
+    columns = "requested_cache_config total_local_bytes grid_id method coverage"
+    equal("what an old run lacks is empty, not 0", cells(old, columns), ["||||"] * 2)
     equal("whether the grid is too small", cells(rows[:4], "grid_too_small"), ["yes", "no", "", ""])
     equal("no value, and the cause", cells(rows[2:3], "inst_executed unmeasured"), ["|no room"])
     equal(
@@ -179,6 +185,26 @@ def test_chrome(run):
     return len(slices)
 
 
+def test_otf2_tracks(run):
+    streams = 900  # otf2-print opens a file for each
+    subprocess.run([BUILD / "tests/report/make_run", "many_streams", run, str(streams)], check=True)
+    command = [BUILD / "cudahook", "export", "-f", "otf2", run]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        archive = process.stdout.read().strip()
+        megabytes = os.wait4(process.pid, 0)[2].ru_maxrss // 1024
+    if b"san_init" in (BUILD / "cudahook").read_bytes():
+        skip("otf2: memory", "a sanitizer holds on to memory")
+    else:
+        equal("otf2: memory does not grow by 256 KB a track", max(megabytes, 60), 60)
+    text = subprocess.check_output(["otf2-print", "--warnings-as-errors", "-A", archive], text=True)
+    names = dict(re.findall(r'^LOCATION +(\d+) +Name: "GPU . stream (\d+)"', text, re.MULTILINE))
+    found = re.findall(r'^ENTER +(\d+) .*"kernel".*\n.*"registers" <\d+>; \w+; (\d+)', text, re.M)
+    got = [(int(names[location]), int(registers)) for location, registers in found]
+    want = [(stream, stream) for stream in range(1, streams + 1)] * 2
+    equal("otf2: many tracks each keep their own events, in order", got, want)
+    equal("otf2: which all end", text.count("\nLEAVE "), 4 * streams)
+
+
 def test_otf2(run, slices):
     done = export("--format", "otf2", run)
     if b"without libotf2" in done.stderr or not shutil.which("otf2-print"):
@@ -198,6 +224,16 @@ def test_otf2(run, slices):
     lines = [re.sub("[\t\r\n]", lambda m: f"\\x{ord(m[0]):02x}", name) for name in NAMES]
     equal("otf2: names stay text", [n for n in lines if f'Region: "{n}"' not in text], [])
     equal("otf2: values", "UINT64; 4096" in text and "DOUBLE; 12.5" in text, True)
+    groups = re.findall(r'^LOCATION .*Type: (\w+),.*Group: "(GPU|rank) ', text, re.MULTILINE)
+    if "ACCELERATOR" in text:
+        want = {("ACCELERATOR_STREAM", "GPU"), ("CPU_THREAD", "rank"), ("METRIC", "rank")}
+        equal("otf2: streams, and only they, are in a device's group", set(groups), want)
+        found = re.findall(r'on (\w+)" <\d+>, Type: ACCELERATOR,.*Creator: "rank (.)', text)
+        equal("otf2: which its process made", found, [("alpha", "0"), ("beta", "1")])
+    else:
+        skip("otf2: groups of devices", "needs OTF2 3")
+    equal("otf2: a process with only streams gets a thread", text.count('Name: "idle"'), 1)
+    test_otf2_tracks(run / "streams")
     fails("an archive is not overwritten", 1, "already holds", "--format", "otf2", run)
     small = ["sh", "-c", 'trap "" XFSZ; ulimit -f 1; exec "$@"', "sh", BUILD / "cudahook"]
     command = [*small, "export", "-f", "otf2", "-o", run / "small", run]
@@ -267,6 +303,12 @@ def test_kept_traces():
         cells([strided[0], divergence[0]], "host pid kernel"),
         cells(table(KEPT_TRACES, "kernels"), "host pid kernel"),
     )
+    equal("version 1 traces: no correlation is made up", cells(strided[:1], "correlation"), [""])
+    with tempfile.TemporaryDirectory() as out:
+        done = export("--format", "accelsim", "-o", out, KEPT_TRACES)
+        got = Path(out, "kernelslist.g").read_text(), b"no MemcpyHtoD line" in done.stderr
+        want = "kernel-1.traceg\nkernel-2.traceg\n", True
+        equal("version 1 traces: Accel-Sim gets both, and a word on the copies", got, want)
     source, result = (int(row["address"], 16) for row in table(KEPT_TRACES, "memory")[:2])
     stayers = [i for i in range(384) if i % 7 != 6]
     for name, got, base, words in [
