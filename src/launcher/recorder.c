@@ -6,6 +6,7 @@
 #include "launcher/filter.h"
 #include "launcher/inspection.h"
 #include "launcher/progress.h"
+#include "launcher/terms.h"
 #include "store/writer.h"
 
 #include <pthread.h>
@@ -17,6 +18,8 @@ struct offered {
 };
 
 static struct ch_columns columns;
+static struct ch_terms terms;
+static double *row; /* a measurement's tail; the engine's lock guards it */
 static char why_not_counting[768];
 static pthread_mutex_t filter_lock = PTHREAD_MUTEX_INITIALIZER; /* a leaf */
 
@@ -39,6 +42,16 @@ static void write_cause(uint64_t ticket, const char *cause)
     struct ch_record_measurement measurement = measurement_of(ticket);
     measurement.cause = ch_store_string(cause);
     ch_store_write(&measurement);
+}
+
+/* For a run that has no counters to wait for. */
+static void write_facts(const struct ch_record_launch *launch)
+{
+    double facts[CH_MAX_SET_EVENTS];
+    struct ch_record_measurement measurement = measurement_of(ticket_of(launch));
+    measurement.coverage = 1; /* and no method, as nothing was counted */
+    ch_columns_fill_facts(&columns, launch, facts);
+    ch_store_write_with(&measurement, facts, columns.count * sizeof *facts);
 }
 
 static struct ch_verdict judge(const struct ch_offer *offer, const struct ch_kernel *kernel,
@@ -70,6 +83,7 @@ static uint64_t select_launch(const struct ch_offer *offer, bool *inspect)
         return 0;
     struct ch_record_launch *launch = &this_call.items[this_call.count - 1].launch;
     *launch = ch_describe_launch(offer, &shape);
+    ch_columns_expect(&columns, ticket_of(launch), launch);
     *inspect = ch_inspection_expect(ticket_of(launch), launch, kernel ? kernel->name : "a graph");
     return *inspect || columns.event_count ? ticket_of(launch) : 0;
 }
@@ -86,36 +100,43 @@ void ch_recorder_end_call(bool succeeded)
             ch_store_write(&offered->launch);
             if (*why_not_counting)
                 write_cause(ticket_of(&offered->launch), why_not_counting);
+            else if (columns.has_facts && !columns.event_count)
+                write_facts(&offered->launch);
         }
     }
     ch_vector_free(&this_call);
 }
 
-static void on_measured(uint64_t ticket, const double *values)
+static void on_measured(uint64_t ticket, const double *values, const char *method)
 {
     ch_progress_settle();
     if (!columns.event_count)
         return;
-    double row[CH_MAX_SET_EVENTS];
     struct ch_record_measurement measurement = measurement_of(ticket);
-    ch_columns_fill(&columns, values, row);
-    ch_store_write_with(&measurement, row, columns.count * sizeof *row);
+    measurement.method = ch_store_string(method);
+    measurement.coverage = 1; /* no method estimates */
+    ch_columns_fill(&columns, ticket, values, row);
+    for (size_t i = 0; i < terms.list.count; i++)
+        row[columns.count + i] = ch_term_value(&terms.list.items[i], values);
+    ch_store_write_with(&measurement, row, (columns.count + terms.list.count) * sizeof *row);
 }
 
 static void on_unmeasured(uint64_t ticket, const char *cause)
 {
     ch_progress_settle();
-    if (!*why_not_counting)
+    ch_columns_forget(&columns, ticket);
+    if (!*why_not_counting && (columns.event_count || !columns.has_facts))
         write_cause(ticket, cause);
     ch_inspection_abandon(ticket, cause);
 }
 
 static void on_cancelled(uint64_t ticket)
 {
+    ch_columns_forget(&columns, ticket);
     ch_inspection_abandon(ticket, NULL);
 }
 
-static struct ch_observer observer = {.events = columns.events,
+static struct ch_observer observer = {.events = terms.events,
                                       .select = select_launch,
                                       .inspect = ch_inspection_run,
                                       .measured = on_measured,
@@ -123,10 +144,38 @@ static struct ch_observer observer = {.events = columns.events,
                                       .cancelled = on_cancelled,
                                       .progress = ch_progress_show};
 
+static void write_recipe(size_t index)
+{
+    const struct ch_event *event = columns.events[index];
+    char *text = event->is_ratio ? ch_terms_add_ratio(&terms, event) : NULL;
+    struct ch_record_recipe recipe = {.event = (uint32_t)columns.places[index],
+                                      .text = ch_store_string(text)};
+    if (text)
+        ch_store_write(&recipe);
+    free(text);
+}
+
+static ch_status add_terms(void)
+{
+    for (size_t i = 0; i < columns.event_count; i++)
+        terms.events[terms.event_count++] = columns.events[i];
+    for (size_t i = 0; i < columns.event_count; i++)
+        write_recipe(i);
+    ch_terms_add_l2_peak(&terms);
+    for (size_t i = 0; i < terms.list.count; i++) {
+        struct ch_record_term term = {.index = (uint32_t)(columns.count + i),
+                                      .name = ch_store_string(terms.list.items[i].name)};
+        ch_store_write(&term);
+    }
+    row = calloc(columns.count + terms.list.count + 1, sizeof *row);
+    return row ? CH_OK : ch_fail_memory();
+}
+
 /* If the counters cannot be used at all, the launches still get their rows, with the cause. */
 static ch_status observe(void)
 {
-    observer.event_count = columns.event_count;
+    CH_TRY(add_terms());
+    observer.event_count = terms.event_count;
     ch_status status = ch_engine_observe(&observer);
     if (status == CH_OK || !columns.event_count)
         return status;

@@ -1,11 +1,11 @@
 /* Totals of counter data that was recorded on a card: see tests/data/README.md. */
 #include "counters/totals.h"
 #include "event_sets.h"
+#include "recorded_image.h"
 #include "vendor/cupti.h"
 
 #include <math.h>
 
-enum { MAX_IMAGE = 1 << 20 };
 enum { INST, OCCUPANCY, DURATION, MAX, MIN, AVG, RATE, WARPS, CYCLES, UNRECORDED, METRICS };
 
 static const char *const names[] = {"smsp__inst_executed.sum",
@@ -24,24 +24,6 @@ static const size_t all_three[] = {0, 1, 2};
 static const double instructions[] = {491520, 8617984, 240};
 static const double durations[] = {4608, 22784, 1728};
 static const double all_instructions = 9109744;
-
-struct image {
-    uint8_t *data;
-    size_t size;
-};
-
-static struct image load(const char *name)
-{
-    char command[256];
-    snprintf(command, sizeof command, "gzip -dc \"${TOP_SRCDIR:-.}/tests/data/gh100-%s.bin.gz\"",
-             name);
-    FILE *pipe = popen(command, "r"); // NOLINT(cert-env33-c): a fixed command
-    struct image image = {.data = malloc(MAX_IMAGE)};
-    tap_require(pipe && image.data);
-    image.size = fread(image.data, 1, MAX_IMAGE, pipe);
-    tap_require(pclose(pipe) == 0);
-    return image;
-}
 
 static struct ch_totals *totals_of(const struct ch_plan *plan, struct image image,
                                    const size_t *ranges, size_t count)
@@ -129,7 +111,7 @@ static void images_add_up(const struct ch_plan *plan, struct image kernels, stru
 
 static void passes_add_up(void)
 {
-    struct image image = load("work-user");
+    struct image image = load_image("work-user");
     struct ch_plan *plan = plan_of(NAMES("flop_count_sp_add", "l1tex__t_sector_hit_rate.pct"));
     struct ch_totals *totals = totals_of(plan, image, (const size_t[]){0, 0, 0}, 3);
     double total[2];
@@ -141,18 +123,41 @@ static void passes_add_up(void)
     free(image.data);
 }
 
+/* No recording has a link's counters, so a second recording stands in for their image. */
+static void parts_add_up(struct image kernels, struct image window)
+{
+    struct ch_plan *plan = plan_of(NAMES("pcie__read_bytes.sum", "smsp__inst_executed.sum"));
+    struct ch_image_table table = {{64, 64 + MAX_IMAGE}, {kernels.size, window.size}};
+    struct image both = {calloc(1, 64 + 2 * MAX_IMAGE), 64 + 2 * MAX_IMAGE};
+    tap_require(both.data && plan->part_count == 2);
+    memcpy(both.data, &table, sizeof table);
+    memcpy(both.data + table.offsets[0], kernels.data, kernels.size);
+    memcpy(both.data + table.offsets[1], window.data, window.size);
+    double total[2];
+    struct ch_totals *totals = totals_of(plan, both, all_three, 1);
+    must(ch_totals_add(totals, both.data, both.size, all_three, 1));
+    tap_ok(ch_totals_add(totals, both.data, both.size, &all_three[1], 1) != CH_OK,
+           "a range that only the first part has is an error");
+    must(ch_totals_evaluate(totals, total));
+    tap_near(total[0], 2 * instructions[0], 0, "and adds to neither part");
+    ch_totals_destroy(totals);
+    ch_plan_destroy(plan);
+    free(both.data);
+}
+
 int main(void)
 {
     use_gh100();
     struct ch_plan *plan = plan_of(names);
     if (ch_cupti_version() < 130000)
         tap_skip_all("the counter data was recorded with a newer CUPTI");
-    struct image kernels = load("one-auto");
-    struct image window = load("one-user");
+    struct image kernels = load_image("one-auto");
+    struct image window = load_image("one-user");
     ranges_add_up(plan, kernels);
     grouping_does_not_matter(plan, kernels);
     images_add_up(plan, kernels, window);
     passes_add_up();
+    parts_add_up(kernels, window);
     ch_plan_destroy(plan);
     free(kernels.data);
     free(window.data);

@@ -140,6 +140,16 @@ __attribute__((format(printf, 2, 3))) static void tell(struct listener listener,
     listener.take(listener.context, sentence);
 }
 
+static void warn_of_gaps(const struct ch_run *run, struct listener listener)
+{
+    enum { MOST_NAMED = 5 };
+    for (size_t i = 0; i < CH_MIN(run->gaps.count, MOST_NAMED); i++)
+        tell(listener, "The run is incomplete: %s.", run->gaps.items[i].message);
+    if (run->gaps.count > MOST_NAMED)
+        tell(listener, "The errors name the %zu more that are missing.",
+             run->gaps.count - MOST_NAMED);
+}
+
 static void warn_incomplete(const struct ch_run *run, struct listener listener)
 {
     const struct ch_process *first = NULL;
@@ -155,6 +165,27 @@ static void warn_incomplete(const struct ch_run *run, struct listener listener)
              count > 1 ? ch_say(", like %zu more,", count - 1).text : "");
 }
 
+static void tell_matches(const struct ch_run *run, const char *filter, struct listener listener)
+{
+    uint64_t matched = 0, all = 0;
+    for (size_t i = 0; i < run->processes.count; i++) {
+        const struct ch_process *process = &run->processes.items[i];
+        if (process->filter && !strcmp(process->filter, filter)) {
+            matched += process->counts[CH_RECORD_LAUNCH];
+            all += process->counts[CH_RECORD_KERNEL];
+        }
+    }
+    /* A run with no timeline knows nothing of the launches that were passed over. */
+    if (all && all >= matched)
+        tell(listener, "%s of %" PRIu64 " launches matched %s.",
+             matched ? ch_say("%" PRIu64, matched).text : "None", all, filter);
+    else if (matched)
+        tell(listener, "%" PRIu64 " launch%s matched %s.", matched, matched == 1 ? "" : "es",
+             filter);
+    else
+        tell(listener, "No launch matched %s.", filter);
+}
+
 static void warn_filters(const struct ch_run *run, struct listener listener)
 {
     for (size_t i = 0; i < run->processes.count; i++) {
@@ -164,7 +195,7 @@ static void warn_filters(const struct ch_run *run, struct listener listener)
             is_new = !run->processes.items[j].filter ||
                      strcmp(filter, run->processes.items[j].filter) != 0;
         if (is_new)
-            tell(listener, "Only some launches were selected: %s.", filter);
+            tell_matches(run, filter, listener);
     }
 }
 
@@ -208,6 +239,7 @@ void ch_report_each_warning(const struct ch_report *report,
 {
     struct listener listener = {take, context};
     const struct ch_tally *total = &report->total;
+    warn_of_gaps(report->run, listener);
     warn_incomplete(report->run, listener);
     for (size_t i = 0; i < report->drops.list.count; i++) {
         const struct ch_report_problem *drop = report->drops.list.items[i];
@@ -224,6 +256,11 @@ void ch_report_each_warning(const struct ch_report *report,
             listener,
             "Whole graphs were counted as one, so their kernels have no counters of their own: %s.",
             ch_say_launches(report->in_whole_graphs).text);
+    if (report->parents)
+        tell(listener,
+             "Child kernels are not shown, and %s can have them: see launches_kernels in the "
+             "kernels table.",
+             ch_say_launches(report->parents).text);
     if (total->time.count < total->launches)
         tell(listener, "GPU times cover %s of %s: the rest were not traced.",
              ch_say_count(total->time.count).text, ch_say_launches(total->launches).text);
