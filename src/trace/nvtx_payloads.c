@@ -88,7 +88,7 @@ static struct field field_of(const nvtxPayloadSchemaEntry_t *entry, size_t *alig
         is_text && !length && (!array || array == NVTX_PAYLOAD_ENTRY_FLAG_ARRAY_ZERO_TERMINATED);
     *alignment = type.size;
     if (entry->flags & elsewhere)
-        return (struct field){OTHER};
+        return (struct field){.meaning = OTHER};
     if (entry->flags & NVTX_PAYLOAD_ENTRY_FLAG_POINTER || (ends_at_nul && !array))
         return (struct field){ends_at_nul ? TEXT : OTHER, true, 0, *alignment = sizeof(void *)};
     if (array == NVTX_PAYLOAD_ENTRY_FLAG_ARRAY_FIXED_SIZE || (is_text && !array))
@@ -108,7 +108,7 @@ static void keep_field(struct schema *schema, struct field field, bool is_messag
     else if (is_message && (field.meaning == TEXT || field.meaning == REGISTERED_TEXT))
         schema->fields[MESSAGE_FIELD] = field;
     else if (field.meaning >= SIGNED && field.meaning <= REAL) /* of several, none is the payload */
-        schema->fields[NUMBER_FIELD] = ++*numbers == 1 ? field : (struct field){OTHER};
+        schema->fields[NUMBER_FIELD] = ++*numbers == 1 ? field : (struct field){.meaning = OTHER};
 }
 
 /* An entry with no offset follows the one before, as in a C struct. */

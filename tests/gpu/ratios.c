@@ -58,7 +58,7 @@ static void count(struct ch_session *session, const struct ch_plan *plan)
 static void check_batch(const char *chip, size_t first)
 {
     const char *batch[BATCH + 1] = {0};
-    double got[BATCH], want[BATCH];
+    double got[BATCH] = {0}, want[BATCH] = {0};
     size_t wrong = 0, busy = 0, open = 0;
     struct ch_session session = {0};
     for (size_t i = 0; i < BATCH && first + i < name_count; i++)

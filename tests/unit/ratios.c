@@ -12,7 +12,7 @@ static void recipes_equal_cupti(void)
         "sm__warps_active.avg.per_cycle_active", "sm__warps_active.sum.per_cycle_active",
         "sm__warps_active.sum.pct_of_peak_sustained_active", "smsp__inst_executed.avg.per_second",
         "sm__cycles_active.sum.peak_sustained_active.per_second", "ipc");
-    double got[16], want[16];
+    double got[16] = {0}, want[16] = {0};
     struct image image = load_image("one-auto");
     struct ratios *ratios = ratios_of("GH100", names);
     sum_both_ways(ratios, image.data, image.size, 3, got, want);
