@@ -149,6 +149,20 @@ void ch_signals_resume(void)
     sigemptyset(&swapped);
 }
 
+void ch_signals_hold(void)
+{
+    sigset_t wanted, blocked;
+    sigfillset(&wanted);
+    for (int number = 1; number < NSIG; number++)
+        if (is_fault(number))
+            sigdelset(&wanted, number);
+    pthread_sigmask(SIG_BLOCK, &wanted, &blocked);
+    for (int number = 1; number < NSIG; number++)
+        if (sigismember(&blocked, number) == 0)
+            sigaddset(&held, number);
+    holds_any = true;
+}
+
 void ch_signals_deliver(void)
 {
     if (!holds_any)

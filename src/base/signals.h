@@ -14,6 +14,10 @@ enum ch_signal_scope { CH_SIGNALS_OF_THIS_THREAD = 1, CH_SIGNALS_OF_ALL_THREADS 
 void ch_signals_defer(enum ch_signal_scope scope);
 void ch_signals_resume(void);
 
+/* Puts off all of this thread's signals while it waits for another thread, whose replay a handler
+ * would otherwise see. Needs no lock. */
+void ch_signals_hold(void);
+
 /* Runs the handlers that were put off on this thread. Call it with no lock held. */
 void ch_signals_deliver(void);
 

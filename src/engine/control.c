@@ -115,7 +115,10 @@ static ch_status try_counters(const struct ch_set *set)
         ch_site_find(context, &site) != CH_OK)
         return CH_OK;
     const struct ch_plan *plan = ch_set_plan_for(set, site->context.device);
-    if (!plan || (site->has_had_counters && !site->retry_at) || !ch_drain_is_idle(&site->context))
+    /* A capture that is older than the attach cannot be found, and a pass would end it. */
+    bool may_be_capturing = site->context.has_past && !site->context.queued;
+    if (!plan || may_be_capturing || (site->has_had_counters && !site->retry_at) ||
+        !ch_drain_is_idle(&site->context))
         return CH_OK;
     uint64_t start = ch_now_ns();
     ch_status status = run_empty_pass(site, plan);

@@ -237,7 +237,6 @@ static void on_entry(const struct ch_call *call)
         !(ch_engine.is_counting || is_always_followed(call->type)))
         return;
     lock_for_program();
-    ch_engine.calls++;
     if (call->type->api == CH_API_cuMemcpyDtoH_v2)
         wait_as_the_call_would(call);
     if (!ch_engine.is_attached || !(ch_engine.is_counting || is_always_followed(call->type))) {
@@ -262,6 +261,7 @@ static void on_exit_of(const struct ch_call *call)
         ch_gate_arrive();
     if (ch_engine.is_attached)
         after(call);
+    ch_engine.calls++;
     if (ch_engine.is_attached && ch_engine.follows_launches != ch_engine.is_counting)
         (void)ch_engine_update_hooks();
     ch_gate_unlock();

@@ -243,11 +243,11 @@ static bool flush_if_idle(struct ch_site *site)
     return true;
 }
 
-bool ch_engine_flush_in_background(void (*then)(void))
+bool ch_engine_flush_in_background(uint64_t activity, void (*then)(void))
 {
     if (ch_engine_enter() != CH_OK)
         return true;
-    bool is_done = ch_gate_is_quiet() && !ch_captures_active();
+    bool is_done = activity == ch_engine.calls && ch_gate_is_quiet() && !ch_captures_active();
     if (is_done && !ch_engine.is_exiting) {
         ch_gate_set_background(true);
         ch_signals_delay_death();

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/settings.h"
+#include "base/signals.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -19,12 +20,17 @@ static void take_lock(void)
     is_mine = true; /* first, for a signal handler that interrupts the wait */
     /* A thread that was cancelled in one of our waits would leave memory rolled back. */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    if (!pthread_mutex_trylock(&lock))
+        return;
+    ch_signals_hold();
     pthread_mutex_lock(&lock);
 }
 
 void ch_gate_lock(void)
 {
     take_lock();
+    if (is_quiescing)
+        ch_signals_hold();
     while (is_quiescing)
         pthread_cond_wait(&changed, &lock);
 }

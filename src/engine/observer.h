@@ -58,8 +58,9 @@ ch_status ch_engine_observe(const struct ch_observer *observer);
 void ch_engine_flush(void);
 
 /* The same from a thread of our own, as far as the GPU is idle, and `then` before a signal can end
- * the process. False if it is worth trying again. */
-bool ch_engine_flush_in_background(void (*then)(void));
+ * the process. It does nothing if there has been more activity. False if it is worth trying again.
+ */
+bool ch_engine_flush_in_background(uint64_t activity, void (*then)(void));
 
 /* Changes whenever the program gives the GPU work. Takes no lock. */
 uint64_t ch_engine_activity(void);

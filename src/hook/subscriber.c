@@ -169,8 +169,8 @@ static ch_status take_slot(void)
 static ch_status subscribe(void)
 {
     CH_TRY(ch_cupti_load());
+    struct ch_thread_name name = ch_thread_begin_own(); /* CUPTI starts its threads on first use */
     classify_calls();
-    struct ch_thread_name name = ch_thread_begin_own(); /* CUPTI starts its threads here */
     ch_status status = take_slot();
     ch_thread_end_own(name);
     CH_TRY(status);

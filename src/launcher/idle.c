@@ -24,7 +24,7 @@ static void *settle_forever(void *unused)
     for (uint64_t settled = 0, seen = 0;;) {
         nanosleep(&(struct timespec){.tv_nsec = IDLE_NS}, NULL);
         uint64_t now = ch_engine_activity();
-        if (now == seen && now != settled && ch_engine_flush_in_background(save))
+        if (now == seen && now != settled && ch_engine_flush_in_background(now, save))
             settled = now;
         seen = now;
     }

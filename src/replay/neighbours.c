@@ -183,3 +183,26 @@ bool ch_neighbours_share_host_memory(bool knows_all)
     ch_vector_free(&search.inodes);
     return shares;
 }
+
+static bool is_driver_mapping(const struct ch_mapping *mapping, void *unused)
+{
+    (void)unused;
+    return !strcmp(mapping->path, "/dev/nvidia-uvm");
+}
+
+static bool uses_cuda(long process, const char *proc)
+{
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s/%ld", proc, process);
+    return ch_proc_any_mapping(folder, is_driver_mapping, NULL);
+}
+
+static bool is_other_user_of_cuda(long process, void *proc)
+{
+    return process != getpid() && uses_cuda(process, *(const char **)proc);
+}
+
+bool ch_neighbours_have_other_cuda_process(const char *proc)
+{
+    return uses_cuda(getpid(), proc) && ch_proc_any_id(proc, is_other_user_of_cuda, (void *)&proc);
+}

@@ -14,6 +14,9 @@ const char *ch_neighbours_communication_library(void);
  * `knows_all`, any shared mapping may have been registered. */
 bool ch_neighbours_share_host_memory(bool knows_all);
 
+/* Among those that this user may look into, in the folder that stands for /proc. */
+bool ch_neighbours_have_other_cuda_process(const char *proc);
+
 /* Searches the address space. It can miss registered memory, and a small allocation whose older
  * neighbours have been freed. */
 bool ch_neighbours_have_allocations(void);

@@ -1,6 +1,7 @@
 #include "replay/solitude.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/proc.h"
 #include "base/settings.h"
 #include "base/thread.h"
@@ -63,7 +64,11 @@ static bool may_act(long thread, void *argument)
     /* A thread that is just ending has no call to show. */
     census->has_runner = !*call || *call == '-' || !strncmp(call, "running", strlen("running"));
     census->switches += ch_proc_number(folder, "status", "voluntary_ctxt_switches:") + 1;
-    return !waits_for_a_thread(call);
+    if (waits_for_a_thread(call))
+        return false;
+    ch_log_debug("thread %ld may act: its system call is %.*s", thread, (int)strcspn(call, "\n"),
+                 call);
+    return true;
 }
 
 /* One look is not enough: a thread may wake one that has been seen, and then fall asleep itself. */
@@ -97,6 +102,9 @@ const char *ch_solitude_company(bool knows_all)
         snprintf(clause, sizeof clause, "%s was in use", library);
         return clause;
     }
+    /* Memory that was exported before the attach leaves no trace in this process. */
+    if (!knows_all && ch_neighbours_have_other_cuda_process("/proc"))
+        return "another CUDA process, which may have opened this one's memory, was running";
     return ch_neighbours_share_host_memory(knows_all)
                ? "another process shared memory with this one"
                : NULL;

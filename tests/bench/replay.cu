@@ -57,23 +57,6 @@ static void time_one_pass()
     counters.stop();
 }
 
-// What a window costs more when its kernel writes to `x` instead of `baseline`. They take turns, so
-// that the passes' own drift cancels.
-static double extra_cost(const Counters &counters, float *x, float *baseline)
-{
-    std::vector<double> samples;
-    counters.start();
-    time_window(counters, x, 1, 1);
-    auto time_one = [&](float *memory) {
-        return milliseconds([&] { counters.during([&] { launch_add_one(memory, 1, elements); }); });
-    };
-    samples.reserve(11);
-    for (int i = 0; i < 11; i++)
-        samples.push_back(time_one(x) - time_one(baseline));
-    counters.stop();
-    return median(samples);
-}
-
 static double time_one_launch(const Counters &counters, float *x)
 {
     counters.start();
@@ -82,16 +65,14 @@ static double time_one_launch(const Counters &counters, float *x)
     return time;
 }
 
-// The kernel's 4 MB lie beside 16 GiB, then in them, then among 100,000 allocations.
+// The kernel's 4 MB lie beside 16 GiB, and then among 100,000 allocations.
 static void time_tracked_backup()
 {
-    Counters work(set_work()), nine(set_nine());
+    Counters work(set_work());
     float *x = zeros(elements);
     double alone = time_one_launch(work, x);
     float *large = allocate_ballast();
-    report("backup_unreachable", time_one_launch(work, x) - alone);
-    report("backup_three_passes", extra_cost(work, large, x));
-    report("backup_nine_passes", extra_cost(nine, large, x));
+    report("backup", time_one_launch(work, x) - alone);
     float *copy = allocate_ballast();
     report("sweep", median_milliseconds(3, [&] {
                CUDA(cudaMemcpy(copy, large, ballast_bytes, cudaMemcpyDeviceToDevice));

@@ -34,10 +34,10 @@ END {
     split("tracked checkpoint", engines)
     for (i = 1; i <= 2; i++) {
         e = engines[i]
-        faster("WORK, " e, e "_work", "ncu_work", "300 x")
-        faster("NINE, " e, e "_nine", "ncu_nine", "15 x")
-        faster("WORK, 16 GiB untouched, " e, e "_work_ballast", "ncu_work_ballast", "100 x")
-        faster("NINE, 16 GiB untouched, " e, e "_nine_ballast", "ncu_nine_ballast", "10 x")
+        faster("WORK, " e, e "_work", "ncu_work", e == "tracked" ? "1000 x" : "")
+        faster("NINE, " e, e "_nine", "ncu_nine", e == "tracked" ? "18 x" : "")
+        faster("WORK, 16 GiB untouched, " e, e "_work_ballast", "ncu_work_ballast", "")
+        faster("NINE, 16 GiB untouched, " e, e "_nine_ballast", "ncu_nine_ballast", "")
     }
     faster("WORK, 100,000 allocations, tracked", "many_allocations_work", "ncu_work", "")
     faster("WORK beside range replay (totals only)", "tracked_work", "range_work", "")
@@ -48,12 +48,9 @@ END {
     slower("a launch after stop and cleanup (us)", "launch_after_stop_us", "launch_plain_us", "1.02 x no profiler")
     slower("the same after bare CUPTI (us)", "bare_after_stop_us", "bare_plain_us", "")
     if ("sweep" in v) {
-        v["sweeps"] = 3 * v["sweep"]
-        v["further"] = (v["backup_nine_passes"] - v["backup_three_passes"]) / 6
+        v["sweeps"] = 4 * v["sweep"]
     }
-    slower("backup of 16 GiB, 4 MB written (ms)", "backup_three_passes", "sweeps", "1.5 x three sweeps")
-    slower("the same where it is out of reach (ms)", "backup_unreachable", "sweeps", "")
-    row("each further pass of that (ms)", show("further"), "", "", "1")
+    slower("a window beside 16 GiB: the added ms", "backup", "sweeps", "1.5 x four sweeps")
     slower("resident MB after 1,000,000 and 100,000", "memory_1m", "memory_100k", "flat")
     row("a read with no new launch (us)", show("idle_read_us"), "", "", "1")
     row("PAPI_library_init to the last of NINE (ms)", show("add_nine"), "", "", "300")

@@ -118,12 +118,12 @@ static void run_failing(int nth)
 {
     if (scenario->spills)
         set_setting("DEVICE_LIMIT_MB", "2");
-    if (!nth)
-        fake_machine.on_engine_call = note_call;
     /* An event lasts as long as the process, and a watch is the first to ask for these. */
     const struct ch_event *event;
     ENGINE_OK(ch_event_lookup("lts__t_sectors_srcunit_tex_aperture_sysmem.sum", &event));
     ENGINE_OK(ch_event_lookup("lts__t_sectors_srcunit_tex_aperture_peer.sum", &event));
+    if (!nth)
+        fake_machine.on_engine_call = note_call;
     fake_track_heap();
     fake_fail_call(kind, (uint64_t)nth);
     if (scenario->attach == EARLY)

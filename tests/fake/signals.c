@@ -84,6 +84,48 @@ static void handler_on_a_sleeping_thread(int attach)
     expect(calls == 1 && seen == 1);
 }
 
+static CUcontext context;
+
+static void copy_in_handler(int number)
+{
+    (void)number;
+    seen = word_at(x);
+}
+
+static void *call_during_the_replay(void *unused)
+{
+    size_t available, total;
+    OK(cuCtxSetCurrent(context));
+    sem_wait(&woken);
+    OK(cuMemGetInfo(&available, &total));
+    return unused;
+}
+
+static void wake_then_signal(enum fake_call_kind kind, const char *function)
+{
+    if (ran.kernels && !strcmp(function, "cuptiRangeProfilerStart")) {
+        sem_post(&woken);
+        usleep(20000);
+    }
+    signal_once(kind, function);
+}
+
+static void handler_on_a_thread_at_the_gate(int unused)
+{
+    pthread_t thread;
+    (void)unused;
+    struct ch_set *set = begin(EARLY);
+    OK(cuCtxGetCurrent(&context));
+    sem_init(&woken, 0, 0);
+    expect_equal(pthread_create(&thread, NULL, call_during_the_replay, NULL), 0);
+    arm(copy_in_handler, 0, thread);
+    fake_machine.on_engine_call = wake_then_signal;
+    increment(x, 3);
+    expect_exact(set);
+    pthread_join(thread, NULL);
+    expect_equal(seen, 3);
+}
+
 static void save_state(void)
 {
     fprintf(stderr, "saved step %u\n", word_at(x));
@@ -124,5 +166,6 @@ int main(int argc, char **argv)
     };
     cases_begin(argc, argv);
     run_each_attach(with_both_engines, CH_COUNT_OF(with_both_engines));
+    run_case(handler_on_a_thread_at_the_gate, 0, "one on a thread that waits for the replay");
     return cases_end();
 }

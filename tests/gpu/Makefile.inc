@@ -36,6 +36,14 @@ gpu_tests += tests/gpu/process
 tests_gpu_process_SOURCES = tests/gpu/process.cu
 tests_gpu_process_LDADD = $(CUDA_PROGRAM)
 
+gpu_tests += tests/gpu/safety
+tests_gpu_safety_SOURCES = tests/gpu/safety.cu
+tests_gpu_safety_LDADD = $(CUDA_PROGRAM)
+
+gpu_tests += tests/gpu/start_up
+tests_gpu_start_up_SOURCES = tests/gpu/start_up.cu
+tests_gpu_start_up_LDADD = $(CUDA_PROGRAM)
+
 gpu_tests += tests/gpu/waiting
 tests_gpu_waiting_SOURCES = tests/gpu/waiting.cu
 tests_gpu_waiting_LDADD = $(CUDA_PROGRAM)

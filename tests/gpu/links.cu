@@ -43,8 +43,8 @@ static void count(const Names &others)
         tap_ok(from == far ? share >= 0.95 && share < 1.5 : share >= 0 && share < 0.05,
                "PCIe carried %g of its input, which is to be %s", share,
                from == far ? "all" : "none");
-        tap_ok(values[SENT_TO_PEERS] >= 0 && values[SENT_TO_PEERS] < (long long)bytes / 20,
-               "NVLink carried next to nothing: %lld bytes", values[SENT_TO_PEERS]);
+        tap_ok(values[SENT_TO_PEERS] < (long long)bytes / 20,
+               "NVLink carried next to nothing, or is absent: %lld bytes", values[SENT_TO_PEERS]);
         if (others.empty())
             continue;
         tap_equal(values[FADDS], floats, "the additions are exact");

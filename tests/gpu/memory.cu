@@ -215,11 +215,13 @@ static void allocate_first()
 {
     Memories memories = allocate();
     Counters counters(set_work());
+    // Only its first window shows that this kernel finds pinned memory through device memory.
+    Values values = counters.count([&] { add_through<<<1, small>>>(memories.pointer_to_pinned); });
+    tap_ok(values[UNMEASURED] == 1 && value_of(memories.pinned_behind_pointer) == 1,
+           "a pointer to the host that no search has found costs a launch its values");
+    std::fill_n(memories.pinned_behind_pointer, small, 0);
     check_kinds(counters, memories);
     check_heap(counters);
-    tap_equal(occurrences(messages(), "pinned memory"), 1, "one line warns of pinned memory");
-    tap_contains(messages().c_str(), "PAPI_CUDAHOOK_ATTACH=init",
-                 "and names the way to attach early");
 }
 
 // The old memory is in no argument, so only a search of the address space can find it.

@@ -92,38 +92,66 @@ static void excluded()
 
 static void not_excluded()
 {
-    setenv("PAPI_CUDAHOOK_TIMEOUT_MS", "300", 1);
+    setenv("PAPI_CUDAHOOK_WAIT_MS", "300", 1);
     Counters counters(set_work());
     float *x = zeros();
     int *flag = load_kernels(x);
     counters.start();
-    check_blocker(counters, x, flag, 1, "after the timeout, a kernel that nobody excluded",
+    check_blocker(counters, x, flag, 1, "a kernel that nobody excluded",
                   [&](cudaStream_t s) { wait_for_flag<<<1, 1, 0, s>>>(flag); });
     counters.stop();
     tap_ok(occurrences(messages(), "wait_for_flag") &&
-               occurrences(messages(), "PAPI_CUDAHOOK_EXCLUDE"),
-           "the kernel to exclude is named");
+               occurrences(messages(), "PAPI_CUDAHOOK_WAIT_MS"),
+           "the kernel is named");
 }
 
-static void stalled_replay()
+// A hang ends the scenario with an alarm.
+static void check_pair(const Names &metrics)
 {
-    setenv("PAPI_CUDAHOOK_TIMEOUT_MS", "500", 1);
-    Counters counters(set_work());
-    load_kernels(zeros());
-    auto *flag = (int *)zeros(1);
+    setenv("PAPI_CUDAHOOK_WAIT_MS", "300", 1);
+    Counters counters(metrics);
+    float *x = zeros();
+    int *on_host = load_kernels(x), *flag = (int *)zeros(1);
     cudaStream_t first = side_stream(), second = side_stream();
-    alarm(3); // the process would be stopped only much later
-    counters.count([&] {
+    Values values = counters.count([&] {
         wait_for_flag<<<1, 1, 0, first>>>(flag);
         raise_flag<<<1, 1, 0, second>>>(flag);
+        CUDA(cudaDeviceSynchronize());
+        *on_host = 0;
+        wait_for_flag<<<1, 1>>>(on_host);
+        *(volatile int *)on_host = 1;
+        CUDA(cudaDeviceSynchronize());
     });
+    tap_equal(values[MEASURED] + values[UNMEASURED], 3, "kernels that wait end, and are booked");
+}
+
+static __global__ void take_long(float *x, long long cycles)
+{
+    for (long long start = clock64(); clock64() - start < cycles;) {
+    }
+    x[threadIdx.x] += 1;
+}
+
+static void long_honest()
+{
+    setenv("PAPI_CUDAHOOK_WAIT_MS", "20", 1);
+    Counters counters(set_work());
+    float *x = zeros();
+    expect_launches(counters.count([&] { take_long<<<1, small>>>(x, 300000000); }), 1,
+                    "a kernel that is only long");
 }
 
 int main(int argc, char **argv)
 {
-    return run_scenarios(
-        argc, argv,
-        {{"excluded", excluded},
-         {"not_excluded", not_excluded},
-         {"stalled_replay", stalled_replay, SIGALRM, "stalled in the replay of wait_for_flag"}});
+    return run_scenarios(argc, argv,
+                         {{"excluded", excluded},
+                          {"not_excluded", not_excluded},
+                          {"pair_replayed", [] { check_pair(set_work()); }},
+                          {"pair_live", [] { check_pair({INSTRUCTIONS}); }},
+                          {"pair_timed",
+                           [] {
+                               check_pair({DURATION, INSTRUCTIONS});
+                           }},
+                          {"pair_patched", [] { check_pair({FADDS}); }},
+                          {"long_honest", long_honest}});
 }

@@ -249,7 +249,7 @@ static void test_timeline(void)
 
 static void test_graphs(void)
 {
-    ch_accounts_reset(&set);
+    ch_accounts_reset(&set, false);
     kernel_in(call(CH_WORK_GRAPH, (struct ch_origin){0}), "node", 10);
     kernel_in(new_slot(), "memcpy_rows", 10);
     kernel_in(new_slot(), "memcpy32_post", 10);
@@ -257,7 +257,7 @@ static void test_graphs(void)
     finish_work();
     tap_ok(value(KERNELS) == 2 && value(COPIES) == 1 && value(BYTES) == -1 && value(HTOD) == -1,
            "the driver's copy kernel is a copy, whose unknown size is marked");
-    ch_accounts_reset(&set);
+    ch_accounts_reset(&set, false);
     kernel_in(call(CH_WORK_GRAPH, (struct ch_origin){.is_serialised = true}), "node", 10);
     finish_work();
     tap_ok(value(KERNELS) == 1 && value(KERNEL_NS) == -1, "a serialised graph has no times");
@@ -266,7 +266,7 @@ static void test_graphs(void)
 static void test_losses(void)
 {
     launch("before the reset", 1);
-    ch_accounts_reset(&set);
+    ch_accounts_reset(&set, false);
     launch("after it", 20);
     finish_work();
     tap_equal(value(KERNEL_NS), 20, "a reset leaves out work that was still running");
@@ -274,18 +274,18 @@ static void test_losses(void)
     finish_work();
     tap_equal(value(KERNEL_NS), -1, "a record with no times is not a time of 0");
 
-    ch_accounts_reset(&set);
+    ch_accounts_reset(&set, false);
     launch("missing", 1)->kind = CUPTI_ACTIVITY_KIND_OVERHEAD;
     finish_work();
     tap_equal(value(KERNEL_NS), -1, "a launch that never gets its record is noticed");
 
-    ch_accounts_reset(&set);
+    ch_accounts_reset(&set, false);
     copy(CUPTI_ACTIVITY_MEMCPY_KIND_HTOD, 1, 1);
     dropped_by_cupti = 40;
     finish_work();
     tap_equal(value(BYTES), -1, "so are records that CUPTI drops");
 
-    ch_accounts_reset(&set);
+    ch_accounts_reset(&set, false);
     copy(CUPTI_ACTIVITY_MEMCPY_KIND_HTOD, 1, 1);
     last_correlation += CH_ORIGIN_SLOTS - 1;
     copy(CUPTI_ACTIVITY_MEMCPY_KIND_HTOD, 1, 1);
@@ -307,7 +307,7 @@ static void *launch_with_and_without_a_set(void *unused)
 static void test_owners(void)
 {
     pthread_t thread;
-    ch_accounts_reset(&set);
+    ch_accounts_reset(&set, false);
     tap_require(!pthread_create(&thread, NULL, launch_with_and_without_a_set, NULL));
     pthread_join(thread, NULL);
     launch("first thread", 300);
@@ -325,7 +325,7 @@ static bool traces_kernels(bool concurrently, bool serially)
 
 static void test_modes(void)
 {
-    tap_ok(ch_modes_need(CH_USER_SETS, CH_NEED_ALL) == CH_OK && traces_kernels(true, false),
+    tap_ok(ch_modes_need(CH_USER_SETS, true) == CH_OK && traces_kernels(true, false),
            "alone, tracing does not serialise");
     ch_modes_counters_in_use(true);
     tap_ok(traces_kernels(false, false), "beside counters, a replay would run untraced");
@@ -336,8 +336,7 @@ static void test_modes(void)
     tap_ok(traces_kernels(true, false), "any other is not serialised");
     ch_modes_exit_launch(CH_KERNELS_CONCURRENT);
     ch_modes_counters_in_use(false);
-    tap_ok(ch_modes_need(CH_USER_SETS, CH_NEED_NOTHING) == CH_OK && !enabled_kinds,
-           "unused, all is off");
+    tap_ok(ch_modes_need(CH_USER_SETS, false) == CH_OK && !enabled_kinds, "unused, all is off");
 }
 
 static struct ch_record_range *range(const char *domain, const char *name)
