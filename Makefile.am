@@ -26,7 +26,7 @@ noinst_LTLIBRARIES = libengine.la
 libengine_la_SOURCES =
 nodist_libengine_la_SOURCES =
 libengine_la_LIBADD = -ldl -lm
-LDADD = libengine.la
+LDADD = libread.la libengine.la
 
 # nodelete: CUPTI keeps our callbacks for the life of the process.
 lib_LTLIBRARIES = libcudahook.la
@@ -36,11 +36,10 @@ libcudahook_la_LDFLAGS = -version-info 0:0:0 -Wl,-z,nodelete -Wl,--as-needed \
 	-Wl,--version-script=$(srcdir)/src/libcudahook.map
 EXTRA_libcudahook_la_DEPENDENCIES = src/libcudahook.map
 
-# The command. Each of its parts adds its own files and libraries.
+# The command. Each of its libraries uses only those that follow it.
 bin_PROGRAMS += cudahook
-cudahook_SOURCES =
-nodist_cudahook_SOURCES =
-cudahook_LDADD = libengine.la
+COMMAND_LDADD = libwrite.la libanalyse.la $(LDADD)
+cudahook_LDADD = $(COMMAND_LDADD)
 
 # What `make bench` builds, and runs.
 bench_programs =
@@ -55,12 +54,12 @@ include src/base/Makefile.inc
 include src/counters/Makefile.inc
 include src/engine/Makefile.inc
 include src/events/Makefile.inc
+include src/format/Makefile.inc
 include src/hook/Makefile.inc
 include src/launcher/Makefile.inc
-include src/occupancy/Makefile.inc
+include src/record/Makefile.inc
 include src/replay/Makefile.inc
 include src/sass/Makefile.inc
-include src/store/Makefile.inc
 include src/trace/Makefile.inc
 include src/vendor/Makefile.inc
 
@@ -77,7 +76,7 @@ endif
 
 include docs/Makefile.inc
 include utils/Makefile.inc
-include utils/command/Makefile.inc
-include utils/export/Makefile.inc
-include utils/report/Makefile.inc
-include utils/run/Makefile.inc
+include utils/read/Makefile.inc
+include utils/analyse/Makefile.inc
+include utils/write/Makefile.inc
+include utils/commands/Makefile.inc

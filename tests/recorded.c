@@ -1,6 +1,6 @@
 #include "recorded.h"
 
-#include "store/reader.h"
+#include "read/reader.h"
 
 #include <glob.h>
 #include <limits.h>

@@ -2,7 +2,7 @@
 #ifndef RECORDED_H
 #define RECORDED_H
 
-#include "store/records.h"
+#include "format/records.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -4,9 +4,9 @@
 #include "engine/plans.h"
 #include "engine/tracing.h"
 #include "engine/watch.h"
+#include "format/records.h"
 #include "replay/pageable.h"
 #include "replay/solitude.h"
-#include "store/records.h"
 
 #include <string.h>
 

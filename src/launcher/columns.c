@@ -3,7 +3,7 @@
 #include "base/settings.h"
 #include "events/listing.h"
 #include "launcher/facts.h"
-#include "store/writer.h"
+#include "record/writer.h"
 #include "vendor/device.h"
 
 #include <math.h>

@@ -4,7 +4,7 @@
 
 #include "base/map.h"
 #include "engine/engine.h"
-#include "store/records.h"
+#include "format/records.h"
 
 /* Looks a name up, and fails unless it has a value for each launch. */
 ch_status ch_column_lookup(const char *name, const struct ch_event **event);

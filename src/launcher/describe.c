@@ -2,10 +2,10 @@
 
 #include "base/clock.h"
 #include "launcher/devices.h"
-#include "occupancy/occupancy.h"
+#include "record/writer.h"
 #include "replay/barriers.h"
-#include "store/writer.h"
 #include "vendor/activity.h"
+#include "vendor/occupancy.h"
 #include "vendor/queries.h"
 
 #include <sys/syscall.h>

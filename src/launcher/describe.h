@@ -3,7 +3,7 @@
 #define CH_DESCRIBE_H
 
 #include "engine/observer.h"
-#include "store/records.h"
+#include "format/records.h"
 
 struct ch_kernel_shape ch_describe_shape(const struct ch_offer *offer);
 struct ch_record_launch ch_describe_launch(const struct ch_offer *offer,

@@ -1,6 +1,6 @@
 #include "launcher/devices.h"
 
-#include "store/writer.h"
+#include "record/writer.h"
 #include "vendor/device.h"
 #include "vendor/driver.h"
 #include "vendor/queries.h"

@@ -2,7 +2,7 @@
 #ifndef CH_DEVICES_H
 #define CH_DEVICES_H
 
-#include "store/records.h"
+#include "format/records.h"
 
 /* Asks the driver, which must have started, and writes each to the store. Also fills ch_queries. */
 void ch_devices_record(void);

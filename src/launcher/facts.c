@@ -3,7 +3,7 @@
 #include "base/vector.h"
 #include "events/facts.h"
 #include "launcher/devices.h"
-#include "occupancy/occupancy.h"
+#include "vendor/occupancy.h"
 
 #include <math.h>
 

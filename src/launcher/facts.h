@@ -3,7 +3,7 @@
 #define CH_LAUNCHER_FACTS_H
 
 #include "events/event.h"
-#include "store/records.h"
+#include "format/records.h"
 
 /* Unscaled, for an event of CH_SOURCE_LAUNCH. A NaN where it is not known. */
 double ch_fact_value(const struct ch_event *event, const struct ch_record_launch *launch);

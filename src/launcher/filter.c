@@ -6,7 +6,7 @@
 #include "base/pattern.h"
 #include "base/settings.h"
 #include "base/vector.h"
-#include "store/writer.h"
+#include "record/writer.h"
 #include "trace/scope.h"
 
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #define CH_FILTER_H
 
 #include "base/status.h"
-#include "store/records.h"
+#include "format/records.h"
 
 #include <stdbool.h>
 

@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "base/thread.h"
 #include "engine/observer.h"
-#include "store/writer.h"
+#include "record/writer.h"
 #include "trace/buffers.h"
 
 #include <string.h>

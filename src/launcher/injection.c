@@ -10,7 +10,7 @@
 #include "launcher/inspection.h"
 #include "launcher/recorder.h"
 #include "launcher/workers.h"
-#include "store/writer.h"
+#include "record/writer.h"
 #include "vendor/activity.h"
 
 #include <errno.h>

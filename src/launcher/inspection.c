@@ -2,8 +2,8 @@
 
 #include "base/log.h"
 #include "base/settings.h"
+#include "record/writer.h"
 #include "sass/sass.h"
-#include "store/writer.h"
 
 #include <string.h>
 

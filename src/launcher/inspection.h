@@ -3,7 +3,7 @@
 #define CH_INSPECTION_H
 
 #include "engine/observer.h"
-#include "store/records.h"
+#include "format/records.h"
 
 /* Starts the tracer if it was asked for, and this build has it. Makes no CUDA call. */
 void ch_inspection_start(void);

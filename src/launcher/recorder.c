@@ -7,7 +7,7 @@
 #include "launcher/inspection.h"
 #include "launcher/progress.h"
 #include "launcher/terms.h"
-#include "store/writer.h"
+#include "record/writer.h"
 
 #include <pthread.h>
 #include <stdio.h>

@@ -4,7 +4,7 @@
 #include "events/denominator.h"
 #include "events/formula.h"
 #include "events/metric.h"
-#include "store/records.h"
+#include "format/records.h"
 
 #include <locale.h>
 #include <stdio.h>

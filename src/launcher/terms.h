@@ -1,6 +1,6 @@
 /*
  * What lets a reader work out the ratio of any group of launches. A term is a quantity that adds up
- * over launches, and a recipe makes a ratio from summed terms (store/recipe.h). The metrics behind
+ * over launches, and a recipe makes a ratio from summed terms (read/recipe.h). The metrics behind
  * the terms are counted as further events, which need no counter that the ratio did not.
  */
 #ifndef CH_TERMS_H

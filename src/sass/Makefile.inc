@@ -1,34 +1,19 @@
-noinst_HEADERS += src/sass/analysis.h src/sass/export.h src/sass/sass.h src/sass/settings.def
+noinst_HEADERS += src/sass/sass.h src/sass/settings.def
 
 # Every build can read and export instruction traces, and read cubins.
 libengine_la_SOURCES += \
 	src/sass/elf.c \
 	src/sass/elf.h \
-	src/sass/format.h \
 	src/sass/listing.c \
 	src/sass/listing.h \
 	src/sass/syntax.c \
 	src/sass/syntax.h \
 	src/vendor/zstd.c \
 	src/vendor/zstd.h
-sass_reader_sources = \
-	utils/sass/accelsim.c \
-	utils/sass/analysis.c \
-	utils/sass/csv.c \
-	utils/sass/folder.c \
-	utils/sass/line.h \
-	utils/sass/operands.c \
-	utils/sass/operands.h \
-	utils/sass/reader.c \
-	utils/sass/reader.h \
-	utils/sass/uploads.c \
-	utils/sass/uploads.h
-cudahook_SOURCES += $(sass_reader_sources)
 
 dist_doc_DATA += docs/instruction-traces.md
 
 unit_tests += tests/unit/sass_syntax
-tests_unit_sass_syntax_SOURCES = tests/unit/sass_syntax.c utils/sass/operands.c
 
 AM_CPPFLAGS += -DCH_CUDA_ROOT='"$(CUDA_ROOT)"'
 
@@ -59,11 +44,10 @@ libengine_la_SOURCES += \
 	src/sass/writer.h
 
 unit_tests += tests/unit/sass_traces
-tests_unit_sass_traces_SOURCES = tests/unit/sass_traces.c $(sass_reader_sources)
+tests_unit_sass_traces_LDADD = $(COMMAND_LDADD)
 
 # These rewrite the GPU test's kernels, and need no GPU.
 unit_tests += tests/unit/sass_rewrite tests/unit/sass_fuzz tests/unit/sass_passes
-tests_unit_sass_passes_SOURCES = tests/unit/sass_passes.c utils/sass/folder.c utils/sass/reader.c
 noinst_HEADERS += tests/unit/sass_cubin.h
 sass_test_cubins = tests/gpu/sass_kernels.cubin tests/unit/sass_odd.cubin \
 	tests/unit/sass_odd_debug.cubin tests/unit/sass_odd_sm80.cubin

@@ -3,7 +3,7 @@
 #ifndef CH_SASS_WRITER_H
 #define CH_SASS_WRITER_H
 
-#include "sass/format.h"
+#include "format/instructions.h"
 
 struct ch_trace_writer;
 

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/vector.h"
-#include "store/writer.h"
+#include "record/writer.h"
 #include "vendor/driver.h"
 
 #include <cupti.h>

@@ -3,7 +3,7 @@
 #include "base/thread.h"
 #include "engine/gate.h"
 #include "hook/subscriber.h"
-#include "store/writer.h"
+#include "record/writer.h"
 #include "trace/buffers.h"
 #include "trace/decode.h"
 #include "trace/modes.h"

@@ -4,7 +4,7 @@
 #define CH_CUPTI_CLOCK_H
 
 #include "base/status.h"
-#include "store/records.h"
+#include "format/records.h"
 
 ch_status ch_cupti_clock_register(void);
 

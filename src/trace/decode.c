@@ -2,8 +2,8 @@
 
 #include "base/log.h"
 #include "base/vector.h"
+#include "record/writer.h"
 #include "replay/barriers.h"
-#include "store/writer.h"
 #include "trace/accounts.h"
 #include "trace/cupti_clock.h"
 #include "trace/graph_transfers.h"

@@ -2,7 +2,7 @@
 
 #include "base/map.h"
 #include "base/vector.h"
-#include "store/writer.h"
+#include "record/writer.h"
 #include "trace/buffers.h"
 #include "trace/symbols.h"
 #include "vendor/activity.h"

@@ -6,8 +6,8 @@
 #ifndef CH_GRAPH_TRANSFERS_H
 #define CH_GRAPH_TRANSFERS_H
 
+#include "format/records.h"
 #include "hook/calls.h"
-#include "store/records.h"
 
 /* For every call of CH_ROLE_GRAPH. */
 void ch_graph_transfers_follow(const struct ch_call *call);

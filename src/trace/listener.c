@@ -6,7 +6,7 @@
 #include "engine/site.h"
 #include "hook/work.h"
 #include "launcher/devices.h"
-#include "store/writer.h"
+#include "record/writer.h"
 #include "trace/accounts.h"
 #include "trace/allocations.h"
 #include "trace/collector.h"

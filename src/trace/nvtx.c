@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "base/vector.h"
 #include "hook/subscriber.h"
-#include "store/writer.h"
+#include "record/writer.h"
 #include "trace/collector.h"
 #include "trace/nvtx_payloads.h"
 #include "trace/ranges.h"

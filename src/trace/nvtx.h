@@ -3,7 +3,7 @@
 #ifndef CH_NVTX_H
 #define CH_NVTX_H
 
-#include "store/records.h"
+#include "format/records.h"
 
 /* The handle of a domain or a registered string is its text's id, moved up so that it is never
  * NULL. */

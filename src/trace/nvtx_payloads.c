@@ -4,7 +4,7 @@
 #if __has_include(<nvtx3/nvToolsExtPayload.h>)
 
 #include "base/vector.h"
-#include "store/writer.h"
+#include "record/writer.h"
 #include "trace/nvtx.h"
 #include "trace/ranges.h"
 

@@ -2,7 +2,7 @@
 #ifndef CH_NVTX_PAYLOADS_H
 #define CH_NVTX_PAYLOADS_H
 
-#include "store/records.h"
+#include "format/records.h"
 
 #if !__has_include(<nvtx3/nvToolsExt.h>)
 #error "this CUDA Toolkit lacks the NVTX headers: install them, or configure with --disable-trace"

@@ -2,7 +2,7 @@
 #ifndef CH_RANGES_H
 #define CH_RANGES_H
 
-#include "store/records.h"
+#include "format/records.h"
 
 /* Beyond these, a range is counted as dropped. */
 enum { CH_MAX_PUSHED_RANGES = 4096, CH_MAX_STARTED_RANGES = 1 << 16 };

@@ -2,8 +2,8 @@
 
 #include "base/demangle.h"
 #include "base/hash.h"
+#include "record/writer.h"
 #include "replay/kernel.h"
-#include "store/writer.h"
 
 #include <pthread.h>
 

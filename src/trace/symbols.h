@@ -2,7 +2,7 @@
 #ifndef CH_SYMBOLS_H
 #define CH_SYMBOLS_H
 
-#include "store/records.h"
+#include "format/records.h"
 
 #include <cuda.h>
 #include <stdbool.h>

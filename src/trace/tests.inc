@@ -7,7 +7,7 @@ tests_unit_nvtx_payloads_SOURCES = tests/unit/nvtx_payloads.c $(recorded_sources
 EXTRA_tests_unit_nvtx_payloads_DEPENDENCIES = libcudahook.la
 tests_unit_trace_records_SOURCES = tests/unit/trace_records.c $(recorded_sources)
 tests_unit_nvtx_SOURCES = tests/unit/nvtx.c $(recorded_sources)
-tests_unit_nvtx_LDADD = libcudahook.la libengine.la
+tests_unit_nvtx_LDADD = libcudahook.la $(LDADD)
 EXTRA_tests_unit_nvtx_DEPENDENCIES = tests/unit/libnvtx_module.la examples/cudahook-lanes-example
 
 check_LTLIBRARIES += tests/unit/libnvtx_module.la
@@ -35,12 +35,12 @@ tests_gpu_trace_events_LDADD = $(CUDA_PROGRAM)
 
 gpu_tests += tests/gpu/timeline
 tests_gpu_timeline_SOURCES = tests/gpu/timeline.cu $(recorded_sources)
-tests_gpu_timeline_LDADD = libengine.la $(CUDA_PROGRAM) -L$(CUPTI_LIBDIR) -lcupti
+tests_gpu_timeline_LDADD = $(LDADD) $(CUDA_PROGRAM) -L$(CUPTI_LIBDIR) -lcupti
 tests_gpu_timeline_LDFLAGS = -Wl,-rpath,$(CUPTI_LIBDIR)
 
 bench_programs += tests/bench/trace
 bench_scripts += tests/bench/trace.sh
 tests_bench_trace_SOURCES = tests/bench/trace.cu $(recorded_sources)
-tests_bench_trace_LDADD = libengine.la $(CUDA_PROGRAM) -L$(CUPTI_LIBDIR) -lcupti
+tests_bench_trace_LDADD = $(LDADD) $(CUDA_PROGRAM) -L$(CUPTI_LIBDIR) -lcupti
 tests_bench_trace_LDFLAGS = -Wl,-rpath,$(CUPTI_LIBDIR)
 endif

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/settings.h"
-#include "store/writer.h"
+#include "record/writer.h"
 #include "trace/scope.h"
 
 #include <pthread.h>

@@ -3,7 +3,7 @@
 #define CH_TIMELINE_H
 
 #include "base/settings.h"
-#include "store/records.h"
+#include "format/records.h"
 
 #include <stdbool.h>
 

@@ -3,7 +3,7 @@
 
 #include "base/demangle.h"
 #include "engine/set.h"
-#include "store/writer.h"
+#include "record/writer.h"
 #include "trace/accounts.h"
 #include "trace/buffers.h"
 #include "trace/collector.h"

@@ -2,8 +2,8 @@
 # Bash completion, and that the manuals know every option.
 # shellcheck source=tests/command/common.sh
 . "$TOP_SRCDIR/tests/command/common.sh"
-# shellcheck source=utils/run/cudahook.bash
-. "$TOP_SRCDIR/utils/run/cudahook.bash"
+# shellcheck source=utils/commands/cudahook.bash
+. "$TOP_SRCDIR/utils/commands/cudahook.bash"
 
 completes() {
     local want=$1

@@ -28,7 +28,7 @@ tests_fake_libfake_la_SOURCES = \
 	tests/fake/driver/sweep.c
 
 # The fake counts and fails the engine's host allocations.
-FAKE_PROGRAM = tests/fake/libfake.la libengine.la
+FAKE_PROGRAM = tests/fake/libfake.la $(LDADD)
 FAKE_WRAPS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=free
 
 fake_tests += \

@@ -4,8 +4,8 @@
 
 #include "engine/observer.h"
 #include "launcher/injection.h"
-#include "store/rows.h"
-#include "store/writer.h"
+#include "read/rows.h"
+#include "record/writer.h"
 
 #include <math.h>
 #include <pthread.h>

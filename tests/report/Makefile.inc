@@ -1,7 +1,7 @@
 test_helpers += tests/report/make_run tests/report/with_instructions
-tests_report_with_instructions_SOURCES = tests/report/with_instructions.c $(report_sources)
-nodist_tests_report_with_instructions_SOURCES = utils/report/page_files.c
-tests_report_with_instructions_LDADD = $(EXPORT_LDADD)
+tests_report_with_instructions_SOURCES = tests/report/with_instructions.c \
+	utils/commands/report.c utils/commands/summary.c
+tests_report_with_instructions_LDADD = $(COMMAND_LDADD)
 
 install_scripts += tests/report/figures.sh tests/report/page.sh tests/command/used_folders.sh
 EXTRA_DIST += tests/report/bench.py tests/report/browser.py tests/report/figures.py \

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/vector.h"
-#include "store/writer.h"
+#include "record/writer.h"
 
 #include <inttypes.h>
 #include <math.h>

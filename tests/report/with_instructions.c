@@ -1,8 +1,8 @@
 /* `cudahook report`, with a made-up instruction trace in every run. `summary FOLDER` prints what
  * ends `cudahook run`. */
-#include "command/command.h"
-#include "report/summary.h"
-#include "sass/analysis.h"
+#include "analyse/instructions.h"
+#include "commands/command.h"
+#include "commands/summary.h"
 
 #include <string.h>
 

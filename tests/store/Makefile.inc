@@ -1,6 +1,6 @@
 unit_tests += tests/store/fuzz tests/store/numbers tests/store/reader tests/store/writer
-tests_store_fuzz_LDADD = $(EXPORT_LDADD)
-tests_store_numbers_LDADD = $(EXPORT_LDADD)
+tests_store_fuzz_LDADD = $(COMMAND_LDADD)
+tests_store_numbers_LDADD = $(COMMAND_LDADD)
 noinst_HEADERS += tests/store/folder.h tests/store/sample.h
 
 check_PROGRAMS += tests/store/write_sample
@@ -13,7 +13,7 @@ noinst_HEADERS += tests/unit/recorded_image.h tests/unit/summed_ratios.h
 if WITH_PAPI
 gpu_tests += tests/gpu/ratios
 tests_gpu_ratios_SOURCES = tests/gpu/ratios.c tests/gpu/ratios_work.cu
-tests_gpu_ratios_LDADD = libengine.la $(CUDA_PROGRAM)
+tests_gpu_ratios_LDADD = $(LDADD) $(CUDA_PROGRAM)
 
 bench_programs += tests/bench/export
 bench_scripts += tests/bench/export.sh

@@ -2,8 +2,8 @@
 #ifndef FOLDER_H
 #define FOLDER_H
 
-#include "store/rows.h"
-#include "store/writer.h"
+#include "read/rows.h"
+#include "record/writer.h"
 #include "tap.h"
 
 #include <ftw.h>

@@ -2,9 +2,9 @@
  * Damaged files must be refused or read, and never crash or hang the reader or an export. This is a
  * short seeded run; with -DLIBFUZZER and -fsanitize=fuzzer it is a target for libFuzzer.
  */
-#include "export/export.h"
 #include "store/sample.h"
 #include "unit/seeded.h"
+#include "write/export.h"
 
 enum { ROUNDS = 1000, OTF2_EVERY = 16, MAX_SIZE = 16384 };
 

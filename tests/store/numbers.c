@@ -1,6 +1,6 @@
 /* The exports' numbers read back exactly, and are no longer than they need be. */
-#include "export/output.h"
 #include "unit/seeded.h"
+#include "write/output.h"
 
 #include <float.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 /* Files of other releases and other hosts, cut files, and the join of records into rows. */
+#include "read/sorter.h"
 #include "store/sample.h"
-#include "store/sorter.h"
 #include "unit/seeded.h"
 
 #include <sys/stat.h>

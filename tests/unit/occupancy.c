@@ -1,5 +1,5 @@
 /* Occupancy on an H100's limits, against figures worked out from its documented resources. */
-#include "occupancy/occupancy.h"
+#include "read/occupancy.h"
 #include "base/vector.h"
 #include "tap.h"
 

@@ -1,5 +1,5 @@
 /* What is read from an instruction's text. */
-#include "sass/operands.h"
+#include "read/sass_operands.h"
 #include "sass/syntax.h"
 #include "tap.h"
 

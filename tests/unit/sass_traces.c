@@ -1,12 +1,12 @@
 /* Exports and sums traces that it makes up, after the kernels of tests/gpu/sass_kernels.cu. */
-#include "sass/analysis.h"
-#include "sass/export.h"
+#include "analyse/instructions.h"
 #include "sass/writer.h"
 #include "stderr_capture.h"
 #include "store/folder.h"
 #include "tap.h"
 #include "unit/seeded.h"
 #include "vendor/zstd.h"
+#include "write/sass_export.h"
 
 #include <glob.h>
 #include <limits.h>

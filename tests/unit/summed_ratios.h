@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "counters/totals.h"
 #include "launcher/terms.h"
-#include "store/recipe.h"
+#include "read/recipe.h"
 #include "unit/event_sets.h"
 
 #include <math.h>

@@ -2,8 +2,8 @@
  * to, what a value is while records are missing, and which kind of tracing is on. */
 #include "base/clock.h"
 #include "engine/set.h"
+#include "record/writer.h"
 #include "recorded.h"
-#include "store/writer.h"
 #include "tap.h"
 #include "trace/accounts.h"
 #include "trace/buffers.h"

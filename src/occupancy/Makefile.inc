@@ -1,1 +1,0 @@
-libengine_la_SOURCES += src/occupancy/occupancy.c src/occupancy/occupancy.h

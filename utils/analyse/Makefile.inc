@@ -1,0 +1,13 @@
+noinst_LTLIBRARIES += libanalyse.la
+libanalyse_la_SOURCES = \
+	utils/analyse/build.c \
+	utils/analyse/instructions.c utils/analyse/instructions.h \
+	utils/analyse/keyed.c utils/analyse/keyed.h \
+	utils/analyse/open_ranges.c utils/analyse/open_ranges.h \
+	utils/analyse/own_time.c utils/analyse/own_time.h \
+	utils/analyse/peaks.c utils/analyse/peaks.h \
+	utils/analyse/report.h \
+	utils/analyse/roofline.c utils/analyse/roofline.h \
+	utils/analyse/roofline_events.c utils/analyse/roofline_events.h \
+	utils/analyse/tally.c utils/analyse/tally.h \
+	utils/analyse/wording.c utils/analyse/wording.h

@@ -1,0 +1,429 @@
+#include "analyse/report.h"
+
+#include "analyse/open_ranges.h"
+#include "analyse/own_time.h"
+#include "analyse/roofline_events.h"
+#include "read/words.h"
+
+#include <string.h>
+
+struct builder {
+    struct ch_report *report;
+    size_t occupancy_event;
+    /* Of one process. */
+    struct ch_roofline_events events;
+    struct ch_open_ranges ranges;
+    uint64_t graph_kernels; /* so far, of a whole graph, whose own row follows them */
+    struct ch_own_time own_time;
+};
+
+static const char *shared(struct ch_report *report, const struct ch_process *process,
+                          ch_string_id id)
+{
+    return ch_texts_share(&report->texts, ch_process_string(process, id));
+}
+
+static ch_status add_problem(struct ch_report *report, struct ch_keyed *table,
+                             struct ch_problem_key key, uint64_t count)
+{
+    key.kind = ch_texts_share(&report->texts, key.kind);
+    key.subject = ch_texts_share(&report->texts, key.subject);
+    key.message = ch_texts_share(&report->texts, key.message);
+    struct ch_report_problem *problem = key.kind && key.subject && key.message
+                                            ? CH_KEYED_FIND(table, key, struct ch_report_problem)
+                                            : NULL;
+    if (!problem)
+        return ch_fail_memory();
+    problem->count += count;
+    return CH_OK;
+}
+
+static ch_status add_activity(struct ch_keyed *table, const char *name, uint64_t ns)
+{
+    struct ch_report_activity *activity =
+        name ? CH_KEYED_FIND(table, name, struct ch_report_activity) : NULL;
+    if (!activity)
+        return ch_fail_memory();
+    ch_durations_add(&activity->time, ns);
+    return CH_OK;
+}
+
+static struct ch_report_device *find_device(struct ch_report *report,
+                                            const struct ch_process *process, int ordinal)
+{
+    const struct ch_record_device *record = ch_process_device(process, ordinal);
+    const char *name = shared(report, process, record ? record->name : 0);
+    struct ch_report_device *device =
+        name ? CH_KEYED_FIND(&report->devices, name, struct ch_report_device) : NULL;
+    if (device && !device->record)
+        device->record = record;
+    return device;
+}
+
+static ch_status add_launch_to_ranges(struct builder *builder, const struct ch_kernel_row *row,
+                                      uint64_t graph_kernels)
+{
+    struct ch_report *report = builder->report;
+    const struct ch_open_range *open;
+    CH_TRY(ch_open_ranges_find(&builder->ranges, report, row->process, row->scope, &open));
+    for (; open; open = open->outer)
+        CH_TRY(ch_tally_add(&open->range->tally, row, report->run->events.count, graph_kernels));
+    return CH_OK;
+}
+
+static ch_status add_copy_to_ranges(struct builder *builder, const struct ch_transfer_row *row)
+{
+    const struct ch_open_range *open;
+    CH_TRY(ch_open_ranges_find(&builder->ranges, builder->report, row->process, row->call->scope,
+                               &open));
+    for (; open; open = open->outer) {
+        open->range->copies++;
+        open->range->copied_bytes += row->bytes;
+    }
+    return CH_OK;
+}
+
+static ch_status add_to_class(struct builder *builder, const struct ch_kernel_row *row,
+                              struct ch_roofline_key owner)
+{
+    struct ch_class_key key = {
+        .kernel = owner.kernel,
+        .device = owner.device,
+        .registers = row->shape.registers,
+        .shared_bytes = row->shape.static_shared_bytes + row->shape.dynamic_shared_bytes,
+        .blocks_per_sm = row->occupancy->blocks_per_sm,
+    };
+    memcpy(key.grid, row->shape.grid, sizeof key.grid);
+    memcpy(key.block, row->shape.block, sizeof key.block);
+    memcpy(key.cluster, row->shape.cluster, sizeof key.cluster);
+    struct ch_report_class *class =
+        CH_KEYED_FIND(&builder->report->classes, key, struct ch_report_class);
+    if (!class)
+        return ch_fail_memory();
+    class->launches++;
+    class->total_ns += ch_elapsed(row->span.start_ns, row->span.end_ns);
+    class->occupancy = *row->occupancy;
+    class->too_small += row->grid_verdict == CH_GRID_TOO_SMALL;
+    class->large_enough += row->grid_verdict == CH_GRID_LARGE_ENOUGH;
+    if (builder->occupancy_event == SIZE_MAX)
+        return CH_OK;
+    return ch_stat_add(&class->achieved, row, builder->occupancy_event, 0);
+}
+
+static ch_status add_to_roofline(struct builder *builder, const struct ch_kernel_row *row,
+                                 struct ch_roofline_key key)
+{
+    struct ch_roofline_sum launch = ch_roofline_of_row(&builder->events, row);
+    if (!launch.launches)
+        return CH_OK;
+    struct ch_report_roofline *roofline =
+        CH_KEYED_FIND(&builder->report->rooflines, key, struct ch_report_roofline);
+    if (!roofline)
+        return ch_fail_memory();
+    ch_roofline_add(&roofline->sum, &launch);
+    if (launch.l2_peak_bytes > 0) {
+        key.device->l2_peak_bytes += launch.l2_peak_bytes;
+        key.device->l2_peak_ns += launch.ns;
+    }
+    return CH_OK;
+}
+
+static ch_status add_measurement(struct builder *builder, const struct ch_kernel_row *row,
+                                 struct ch_roofline_key key, uint64_t graph_kernels)
+{
+    struct ch_report *report = builder->report;
+    if (row->values) {
+        report->in_whole_graphs += graph_kernels;
+        return add_to_roofline(builder, row, key);
+    }
+    if (!row->launch && row->process->filter) {
+        report->unselected++;
+        return CH_OK;
+    }
+    report->unmeasured += ch_covered_launches(graph_kernels);
+    const char *cause = *row->cause ? row->cause : "the run has no values for it";
+    return add_problem(report, &report->causes,
+                       (struct ch_problem_key){"unmeasured", key.kernel->name, cause},
+                       ch_covered_launches(graph_kernels));
+}
+
+/* For the row of a whole graph, how many kernels it stands for. */
+static uint64_t take_graph_kernels(struct builder *builder, const struct ch_kernel_row *row)
+{
+    builder->graph_kernels += row->is_in_whole_graph;
+    if (!row->launch || !(row->launch->flags & CH_LAUNCH_WHOLE_GRAPH))
+        return 0;
+    uint64_t count = builder->graph_kernels;
+    builder->graph_kernels = 0;
+    return count;
+}
+
+static ch_status add_to_kernel(struct builder *builder, const struct ch_kernel_row *row,
+                               uint64_t graph_kernels)
+{
+    struct ch_report *report = builder->report;
+    const char *name = ch_texts_share(&report->texts, row->name);
+    struct ch_report_kernel *kernel =
+        name ? CH_KEYED_FIND(&report->kernels, name, struct ch_report_kernel) : NULL;
+    struct ch_roofline_key key = {kernel, find_device(report, row->process, row->span.device)};
+    if (!kernel || !key.device)
+        return ch_fail_memory();
+
+    size_t event_count = report->run->events.count;
+    report->parents += row->kernel && row->kernel->flags & CH_KERNEL_IS_PARENT;
+    kernel->is_whole_graph |= graph_kernels > 0;
+    CH_TRY(ch_tally_add(&kernel->tally, row, event_count, 0));
+    if (row->occupancy)
+        CH_TRY(add_to_class(builder, row, key));
+    /* Whether a whole graph's kernels were measured is for the graph's row to say. */
+    if (event_count && !row->is_in_whole_graph)
+        CH_TRY(add_measurement(builder, row, key, graph_kernels));
+    return CH_OK;
+}
+
+static ch_status visit_kernel(void *context, const struct ch_kernel_row *row)
+{
+    struct builder *builder = context;
+    size_t event_count = builder->report->run->events.count;
+    uint64_t graph_kernels = take_graph_kernels(builder, row);
+    /* With no values to hold, a graph's row has nothing to add to those of its kernels. */
+    if (graph_kernels && !event_count)
+        return CH_OK;
+    CH_TRY(ch_tally_add(&builder->report->total, row, event_count, graph_kernels));
+    CH_TRY(add_to_kernel(builder, row, graph_kernels));
+    return add_launch_to_ranges(builder, row, graph_kernels);
+}
+
+struct ch_transfer_key ch_transfer_key_of(const struct ch_record_copy *copy)
+{
+    if (!copy)
+        return (struct ch_transfer_key){"fill", ""};
+    struct ch_transfer_key key = {ch_direction_word(copy->direction), ""};
+    if (copy->direction == CH_DIRECTION_HTOD)
+        key.memory = ch_storage_word(copy->from_kind);
+    else if (copy->direction == CH_DIRECTION_DTOH)
+        key.memory = ch_storage_word(copy->to_kind);
+    return key;
+}
+
+static void add_volume(struct ch_volume *volume, const struct ch_transfer_row *row)
+{
+    volume->count++;
+    volume->bytes += row->bytes;
+    volume->ns += ch_elapsed(row->span.start_ns, row->span.end_ns);
+}
+
+static ch_status visit_transfer(void *context, const struct ch_transfer_row *row)
+{
+    struct builder *builder = context;
+    struct ch_transfer_key key = ch_transfer_key_of(row->copy);
+    struct ch_report_transfer *transfer =
+        CH_KEYED_FIND(&builder->report->transfers, key, struct ch_report_transfer);
+    if (!transfer)
+        return ch_fail_memory();
+    add_volume(&transfer->total, row);
+    add_volume(&transfer->by_size[63 - __builtin_clzll(row->bytes | 1)], row);
+    return row->copy && row->call ? add_copy_to_ranges(builder, row) : CH_OK;
+}
+
+static ch_status visit_call(void *context, const struct ch_process *process,
+                            const struct ch_record_call *call, bool has_gpu_work)
+{
+    (void)has_gpu_work;
+    struct ch_report *report = ((struct builder *)context)->report;
+    return add_activity(&report->calls, shared(report, process, call->name),
+                        ch_elapsed(call->start_ns, call->end_ns));
+}
+
+static ch_status add_range(struct builder *builder, const struct ch_process *process,
+                           const struct ch_record_range *record)
+{
+    if (record->kind == CH_RANGE_MARK || builder->report->run->omits_ranges)
+        return CH_OK;
+    struct ch_report_range *range =
+        ch_report_find_range(builder->report, process, record->domain, record->name);
+    if (!range)
+        return ch_fail_memory();
+    uint64_t ns = ch_elapsed(record->start_ns, record->end_ns);
+    /* On whichever thread: while we work, the others' CUDA calls wait, as do those who await them.
+     */
+    uint64_t own_ns = ch_own_time_between(&builder->own_time, record->start_ns, record->end_ns);
+    ch_durations_add(&range->host, ns);
+    ch_durations_add(&range->net_host, ns - own_ns);
+    range->unfinished += !!(record->flags & CH_RANGE_UNFINISHED);
+    return CH_OK;
+}
+
+static ch_status visit_record(void *context, const struct ch_process *process,
+                              const struct ch_record *record)
+{
+    struct builder *builder = context;
+    struct ch_report *report = builder->report;
+    switch (record->header.type) {
+    case CH_RECORD_RANGE:
+        return add_range(builder, process, &record->range);
+    case CH_RECORD_OVERHEAD:
+        return add_activity(&report->overheads, shared(report, process, record->overhead.what),
+                            ch_elapsed(record->overhead.start_ns, record->overhead.end_ns));
+    case CH_RECORD_DROPPED:
+        return add_problem(report, &report->drops,
+                           (struct ch_problem_key){
+                               "dropped", "", ch_process_string(process, record->dropped.cause)},
+                           record->dropped.count);
+    case CH_RECORD_ERROR:
+        return add_problem(
+            report, &report->errors,
+            (struct ch_problem_key){ch_process_string(process, record->error.kind),
+                                    ch_process_string(process, record->error.subject),
+                                    ch_process_string(process, record->error.message)},
+            record->error.count);
+    default:
+        return CH_OK;
+    }
+}
+
+static int larger_first(uint64_t a, uint64_t b)
+{
+    return (a < b) - (a > b);
+}
+
+static ch_status add_process(struct builder *builder, const struct ch_process *process)
+{
+    static const struct ch_row_visitor visitor = {visit_kernel, visit_transfer, visit_call};
+    builder->events = ch_roofline_find_events(builder->report->run, process);
+    for (int i = CH_TENSOR_FP64; i < CH_PRECISION_COUNT; i++)
+        builder->report->has_tensor_flops |= builder->events.quantities[i].count > 0;
+    ch_status status = ch_process_rows(builder->report->run, process, &visitor, builder);
+    ch_open_ranges_free(&builder->ranges);
+    CH_TRY(status);
+    status = ch_own_time_read(process, &builder->own_time);
+    if (status == CH_OK) {
+        builder->report->overhead_ns += ch_own_time_between(&builder->own_time, 0, UINT64_MAX);
+        status = ch_process_each(process, 0, visit_record, builder);
+    }
+    ch_own_time_free(&builder->own_time);
+    return status;
+}
+
+static int compare_tallies(const struct ch_tally *a, const struct ch_tally *b)
+{
+    int order = larger_first(a->time.total_ns, b->time.total_ns);
+    return order ? order : larger_first(a->launches, b->launches);
+}
+
+/* Defines a comparison of `a` and `b`, two items of a type. */
+#define ORDER(name, type, expression)                                                              \
+    static int name(const void *left, const void *right)                                           \
+    {                                                                                              \
+        const struct type *a = left, *b = right;                                                   \
+        return expression;                                                                         \
+    }
+
+ORDER(kernel_order, ch_report_kernel, compare_tallies(&a->tally, &b->tally))
+ORDER(class_order, ch_report_class, larger_first(a->total_ns, b->total_ns))
+ORDER(roofline_order, ch_report_roofline,
+      larger_first(b->key.kernel->number, a->key.kernel->number))
+ORDER(range_order, ch_report_range,
+      a->tally.time.total_ns == b->tally.time.total_ns
+          ? larger_first(a->net_host.total_ns, b->net_host.total_ns)
+          : compare_tallies(&a->tally, &b->tally))
+ORDER(transfer_order, ch_report_transfer, larger_first(a->total.ns, b->total.ns))
+ORDER(activity_order, ch_report_activity, larger_first(a->time.total_ns, b->time.total_ns))
+ORDER(problem_order, ch_report_problem, larger_first(a->count, b->count))
+
+static void sort(struct ch_report *report)
+{
+    ch_keyed_sort(&report->kernels, kernel_order);
+    for (size_t i = 0; i < report->kernels.list.count; i++)
+        ((struct ch_report_kernel *)report->kernels.list.items[i])->number = i + 1;
+    ch_keyed_sort(&report->classes, class_order);
+    ch_keyed_sort(&report->rooflines, roofline_order);
+    ch_keyed_sort(&report->ranges, range_order);
+    ch_keyed_sort(&report->transfers, transfer_order);
+    ch_keyed_sort(&report->calls, activity_order);
+    ch_keyed_sort(&report->overheads, activity_order);
+    ch_keyed_sort(&report->causes, problem_order);
+    ch_keyed_sort(&report->drops, problem_order);
+    ch_keyed_sort(&report->errors, problem_order);
+}
+
+ch_status ch_report_build(const char *folder, bool omits_ranges, struct ch_report *report)
+{
+    *report = (struct ch_report){0};
+    CH_TRY((omits_ranges ? ch_run_open_without_ranges : ch_run_open)(folder, &report->run));
+    struct builder builder = {.report = report,
+                              .occupancy_event = ch_run_occupancy_event(report->run)};
+    ch_status status = CH_OK;
+    for (size_t i = 0; status == CH_OK && i < report->run->processes.count; i++)
+        status = add_process(&builder, &report->run->processes.items[i]);
+    for (size_t i = 0; status == CH_OK && i < report->run->gaps.count; i++) {
+        const struct ch_run_gap *gap = &report->run->gaps.items[i];
+        status = add_problem(report, &report->errors,
+                             (struct ch_problem_key){"missing", gap->subject, gap->message}, 0);
+    }
+    if (status == CH_OK)
+        sort(report);
+    return status;
+}
+
+static ch_status add_unreadable(struct ch_report *report, const char *why, uint64_t launches)
+{
+    return add_problem(report, &report->errors,
+                       (struct ch_problem_key){"unreadable instruction trace", "", why}, launches);
+}
+
+static ch_status give_up_instructions(struct ch_report *report)
+{
+    ch_sass_analysis_free(&report->instructions);
+    ch_sass_gaps_free(&report->instruction_gaps);
+    report->instructions = (struct ch_sass_analysis){0};
+    report->instruction_gaps = (struct ch_sass_gaps){0};
+    report->instructions_error = strdup(ch_error_text());
+    return report->instructions_error ? add_unreadable(report, report->instructions_error, 0)
+                                      : ch_fail_memory();
+}
+
+ch_status ch_report_add_instructions(struct ch_report *report, const char *folder)
+{
+    struct ch_sass_gaps *gaps = &report->instruction_gaps;
+    if (ch_sass_analyse(folder, &report->instructions, gaps) != CH_OK)
+        return give_up_instructions(report);
+    for (size_t i = 0; i < gaps->unreadable.count; i++)
+        CH_TRY(add_unreadable(report, gaps->unreadable.items[i], 1));
+    ch_keyed_sort(&report->errors, problem_order);
+    return CH_OK;
+}
+
+static void release_kernel(void *kernel)
+{
+    ch_tally_free(&((struct ch_report_kernel *)kernel)->tally);
+}
+
+static void release_range(void *range)
+{
+    ch_tally_free(&((struct ch_report_range *)range)->tally);
+}
+
+static void release_class(void *class)
+{
+    ch_stat_free(&((struct ch_report_class *)class)->achieved);
+}
+
+void ch_report_free(struct ch_report *report)
+{
+    struct ch_keyed *plain[] = {&report->rooflines, &report->transfers, &report->calls,
+                                &report->overheads, &report->devices,   &report->causes,
+                                &report->drops,     &report->errors};
+    for (size_t i = 0; i < CH_COUNT_OF(plain); i++)
+        ch_keyed_free(plain[i], NULL);
+    ch_keyed_free(&report->kernels, release_kernel);
+    ch_keyed_free(&report->classes, release_class);
+    ch_keyed_free(&report->ranges, release_range);
+    ch_texts_free(&report->texts);
+    ch_tally_free(&report->total);
+    free(report->instructions_error);
+    ch_sass_analysis_free(&report->instructions);
+    ch_sass_gaps_free(&report->instruction_gaps);
+    if (report->run)
+        ch_run_close(report->run);
+}

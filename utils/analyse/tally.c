@@ -1,0 +1,134 @@
+#include "analyse/tally.h"
+
+#include "read/recipe.h"
+
+#include <math.h>
+#include <string.h>
+
+uint64_t ch_elapsed(uint64_t start_ns, uint64_t end_ns)
+{
+    return end_ns > start_ns ? end_ns - start_ns : 0;
+}
+
+void ch_durations_add(struct ch_durations *durations, uint64_t ns)
+{
+    durations->min_ns = durations->count ? CH_MIN(durations->min_ns, ns) : ns;
+    durations->max_ns = CH_MAX(durations->max_ns, ns);
+    durations->total_ns += ns;
+    durations->count++;
+}
+
+static bool is_same_recipe(const struct ch_recipe *a, const struct ch_recipe *b)
+{
+    return a && b && (a == b || (a->places.count == b->places.count && !strcmp(a->text, b->text)));
+}
+
+static ch_status add_terms(struct ch_stat *stat, const struct ch_kernel_row *row, size_t event)
+{
+    const struct ch_recipe *recipe = ch_process_recipe(row->process, event);
+    stat->recipe = !stat->count || is_same_recipe(stat->recipe, recipe) ? recipe : NULL;
+    if (!recipe || !stat->recipe)
+        return CH_OK;
+    if (!stat->terms && !(stat->terms = calloc(recipe->places.count, sizeof *stat->terms)))
+        return ch_fail_memory();
+    for (size_t i = 0; i < recipe->places.count; i++)
+        stat->terms[i] += ch_row_term(row, recipe->places.items[i]);
+    return CH_OK;
+}
+
+ch_status ch_stat_add(struct ch_stat *stat, const struct ch_kernel_row *row, size_t event,
+                      uint64_t graph_kernels)
+{
+    double value = row->values ? row->values[event] : NAN;
+    if (!isfinite(value))
+        return CH_OK;
+    CH_TRY(add_terms(stat, row, event));
+    stat->min = stat->count ? fmin(stat->min, value) : value;
+    stat->max = stat->count ? fmax(stat->max, value) : value;
+    stat->count += ch_covered_launches(graph_kernels);
+    stat->whole_graphs += graph_kernels > 0;
+    stat->sum += value;
+    return CH_OK;
+}
+
+void ch_stat_free(struct ch_stat *stat)
+{
+    free(stat->terms);
+}
+
+static double ratio_of_sums(const struct ch_stat *stat)
+{
+    return stat->recipe ? ch_recipe_evaluate(stat->recipe, stat->terms) : NAN;
+}
+
+/* Launches can agree on a throughput for different reasons, and then their total is less. */
+static bool all_agree(const struct ch_stat *stat)
+{
+    const double rounding = 1e-9;
+    return stat->min == stat->max &&
+           !(fabs(ratio_of_sums(stat) - stat->min) > rounding * fabs(stat->min));
+}
+
+enum ch_stat_kind ch_stat_kind(const struct ch_stat *stat, bool is_ratio)
+{
+    if (!stat->count)
+        return CH_STAT_NONE;
+    if (!is_ratio)
+        return CH_STAT_SUM;
+    if (stat->count == 1 || all_agree(stat))
+        return CH_STAT_SAME;
+    return isfinite(ratio_of_sums(stat)) ? CH_STAT_RATIO_OF_SUMS : CH_STAT_RANGE;
+}
+
+double ch_stat_value(const struct ch_stat *stat, bool is_ratio)
+{
+    switch (ch_stat_kind(stat, is_ratio)) {
+    case CH_STAT_SUM:
+        return (double)stat->sum;
+    case CH_STAT_SAME:
+        return stat->min;
+    case CH_STAT_RATIO_OF_SUMS:
+        return ratio_of_sums(stat);
+    default:
+        return NAN;
+    }
+}
+
+static void add_method(struct ch_tally *tally, const struct ch_kernel_row *row)
+{
+    bool is_first = !tally->measured;
+    tally->method = is_first || !strcmp(tally->method, row->method) ? row->method : "mixed";
+    if (is_first || isnan(row->coverage) || row->coverage < tally->coverage)
+        tally->coverage = row->coverage;
+}
+
+ch_status ch_tally_add(struct ch_tally *tally, const struct ch_kernel_row *row, size_t event_count,
+                       uint64_t graph_kernels)
+{
+    tally->launches += !graph_kernels;
+    if (row->kernel)
+        ch_durations_add(&tally->time, ch_elapsed(row->span.start_ns, row->span.end_ns));
+    if (!row->values || !event_count)
+        return CH_OK;
+    if (!tally->stats && !(tally->stats = calloc(event_count, sizeof *tally->stats)))
+        return ch_fail_memory();
+    tally->stat_count = event_count;
+    add_method(tally, row);
+    tally->measured += ch_covered_launches(graph_kernels);
+    for (size_t i = 0; i < event_count; i++)
+        CH_TRY(ch_stat_add(&tally->stats[i], row, i, graph_kernels));
+    return CH_OK;
+}
+
+void ch_tally_free(struct ch_tally *tally)
+{
+    for (size_t i = 0; i < tally->stat_count; i++)
+        ch_stat_free(&tally->stats[i]);
+    free(tally->stats);
+}
+
+const struct ch_stat *ch_tally_stat(const struct ch_tally *tally, size_t event)
+{
+    static const struct ch_stat none;
+    return tally->stats ? &tally->stats[event] : &none;
+}

@@ -1,0 +1,64 @@
+/* Sums over launches. Counts add up, and a ratio is that of its summed terms. */
+#ifndef CH_ANALYSE_TALLY_H
+#define CH_ANALYSE_TALLY_H
+
+#include "read/rows.h"
+
+struct ch_durations {
+    uint64_t count, total_ns, min_ns, max_ns;
+};
+
+/* 0 if it ends before it starts. */
+uint64_t ch_elapsed(uint64_t start_ns, uint64_t end_ns);
+void ch_durations_add(struct ch_durations *durations, uint64_t ns);
+
+/* A graph that was counted as a whole has a row with the values of `graph_kernels` kernels, which
+ * rows of their own add as launches. For any other row that is 0. */
+static inline uint64_t ch_covered_launches(uint64_t graph_kernels)
+{
+    return graph_kernels ? graph_kernels : 1;
+}
+
+/* One event over some launches. */
+struct ch_stat {
+    long double sum;
+    double min, max;
+    uint64_t count;
+    uint64_t whole_graphs;          /* values that are each of all the kernels of a graph */
+    const struct ch_recipe *recipe; /* NULL unless all the launches have one, and the same */
+    double *terms;                  /* the sums that it takes */
+};
+
+/* Passes over a row that has no finite value for that event of the run. */
+ch_status ch_stat_add(struct ch_stat *stat, const struct ch_kernel_row *row, size_t event,
+                      uint64_t graph_kernels);
+void ch_stat_free(struct ch_stat *stat);
+
+enum ch_stat_kind {
+    CH_STAT_NONE,          /* no launch has a value */
+    CH_STAT_SUM,           /* a count */
+    CH_STAT_SAME,          /* a ratio on which the launches agree */
+    CH_STAT_RATIO_OF_SUMS, /* from its recipe */
+    CH_STAT_RANGE,         /* a ratio of which only the least and the greatest are known */
+};
+
+enum ch_stat_kind ch_stat_kind(const struct ch_stat *stat, bool is_ratio);
+double ch_stat_value(const struct ch_stat *stat, bool is_ratio); /* or NaN */
+
+struct ch_tally {
+    uint64_t launches, measured;
+    struct ch_durations time; /* of the launches that were traced */
+    const char *method;       /* of the measured ones: "" if not known, or "mixed" */
+    double coverage;          /* the least of theirs, or NaN */
+    struct ch_stat *stats;    /* one for each of the run's events; NULL until one is measured */
+    size_t stat_count;
+};
+
+ch_status ch_tally_add(struct ch_tally *tally, const struct ch_kernel_row *row, size_t event_count,
+                       uint64_t graph_kernels);
+void ch_tally_free(struct ch_tally *tally);
+
+/* Never NULL. */
+const struct ch_stat *ch_tally_stat(const struct ch_tally *tally, size_t event);
+
+#endif

@@ -1,1 +1,0 @@
-cudahook_SOURCES += utils/command/command.h utils/command/main.c

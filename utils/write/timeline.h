@@ -1,0 +1,46 @@
+/* A run as slices in lanes, for the formats that show one. Times are on the run's clock, and those
+ * of one lane never go back. */
+#ifndef CH_WRITE_TIMELINE_H
+#define CH_WRITE_TIMELINE_H
+
+#include "read/rows.h"
+#include "write/lanes.h"
+
+struct ch_slice {
+    const struct ch_process *process;
+    const struct ch_lane *lane;
+    const char *name;     /* lasts as long as the run */
+    const char *category; /* a literal */
+    uint64_t start_ns, end_ns;
+    bool is_instant;
+
+    /* The call that launched it, or a NULL lane. */
+    const struct ch_lane *caller_lane;
+    uint64_t caller_ns;
+
+    /* At most one of these. */
+    const struct ch_kernel_row *kernel;
+    const struct ch_transfer_row *transfer;
+    const struct ch_record_call *call;
+    const struct ch_record *record; /* a range, control, overhead or error */
+};
+
+struct ch_timeline_sink {
+    ch_status (*begin_process)(void *context, const struct ch_process *process, const char *name);
+    /* Before the lane's first slice or level. Lanes are numbered from 1, across all processes. */
+    ch_status (*lane)(void *context, const struct ch_process *process, const struct ch_lane *lane,
+                      const char *name);
+    ch_status (*slice)(void *context, const struct ch_slice *slice);
+    ch_status (*memory_level)(void *context, const struct ch_process *process,
+                              const struct ch_lane *lane, uint64_t ns, uint64_t bytes);
+    ch_status (*end_process)(void *context); /* may be NULL */
+};
+
+ch_status ch_timeline_walk(const struct ch_run *run, const struct ch_timeline_sink *sink,
+                           void *context);
+
+enum { CH_MAX_TRACK_NAME = 512 };
+void ch_timeline_name_lane(const struct ch_process *process, const struct ch_lane *lane,
+                           char name[CH_MAX_TRACK_NAME]);
+
+#endif
