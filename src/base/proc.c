@@ -59,6 +59,7 @@ static struct ch_mapping parse_mapping(char *line)
                                .inode = strtoull(skip_fields(line, 4), NULL, 10),
                                .is_readable = memchr(access, 'r', strcspn(access, " ")),
                                .is_writable = memchr(access, 'w', strcspn(access, " ")),
+                               .is_executable = memchr(access, 'x', strcspn(access, " ")),
                                .is_shared = memchr(access, 's', strcspn(access, " ")),
                                .path = skip_fields(line, 5)};
 }

@@ -15,7 +15,7 @@ size_t ch_proc_number(const char *folder, const char *name, const char *label);
 
 struct ch_mapping {
     uint64_t start, end, inode;
-    bool is_readable, is_writable, is_shared;
+    bool is_readable, is_writable, is_executable, is_shared;
     const char *path; /* empty for anonymous memory */
 };
 

@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 #include "base/signals.h"
-#include "base/thread.h"
 #include "base/vector.h"
 
 #include <errno.h>
@@ -169,10 +168,10 @@ static ch_status take_slot(void)
 static ch_status subscribe(void)
 {
     CH_TRY(ch_cupti_load());
-    struct ch_thread_name name = ch_thread_begin_own(); /* CUPTI starts its threads on first use */
     classify_calls();
+    pthread_mutex_lock(&ch_cupti_slot_lock);
     ch_status status = take_slot();
-    ch_thread_end_own(name);
+    pthread_mutex_unlock(&ch_cupti_slot_lock);
     CH_TRY(status);
     CH_TRY(CH_CUPTI(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_STATE,
                     CUPTI_CBID_STATE_FATAL_ERROR));

@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 /* OpenMP's threads spin for some milliseconds before they sleep. */
@@ -32,6 +33,35 @@ static bool is_helper(const char *folder)
     size_t digits = strncmp(name, "cuda", 4) ? 0 : strspn(name + 4, "0123456789abcdef");
     return !strcmp(name, CH_THREAD_NAME) || !strcmp(name, "cuda-EvtHandlr") ||
            (digits >= 8 && !name[4 + digits]);
+}
+
+static bool is_cupti_code(const struct ch_mapping *mapping, void *found)
+{
+    bool matches = mapping->is_executable && strstr(mapping->path, "/libcupti");
+    if (matches)
+        *(struct ch_mapping *)found = *mapping;
+    return matches;
+}
+
+/*
+ * CUPTI's threads have the name of whichever thread was in the driver when they were started, so
+ * they are known by their start routine. The C library keeps that in the thread's descriptor, a
+ * little after the list of robust mutexes, whose place the kernel tells.
+ */
+static bool is_cuptis(long thread)
+{
+    static struct ch_mapping code;
+    uint64_t words[128];
+    struct iovec ours = {words, sizeof words}, theirs;
+    if ((!code.end && !ch_proc_any_mapping("/proc/self", is_cupti_code, &code)) ||
+        syscall(SYS_get_robust_list, thread, &theirs.iov_base, &theirs.iov_len))
+        return false;
+    theirs.iov_len = sizeof words;
+    ssize_t bytes = process_vm_readv(getpid(), &ours, 1, &theirs, 1, 0);
+    for (ssize_t i = 0; i < bytes / 8; i++)
+        if (words[i] >= code.start && words[i] < code.end)
+            return true;
+    return false;
 }
 
 /* pthread_join() waits on a futex that is not private, for as long as that holds the thread's id.
@@ -58,7 +88,7 @@ static bool may_act(long thread, void *argument)
     struct census *census = argument;
     char folder[48], call[256];
     snprintf(folder, sizeof folder, "/proc/self/task/%ld", thread);
-    if (thread == census->self || is_helper(folder))
+    if (thread == census->self || is_helper(folder) || is_cuptis(thread))
         return false;
     ch_proc_read(call, sizeof call, "%s/syscall", folder);
     /* A thread that is just ending has no call to show. */

@@ -2,7 +2,6 @@
 #include "engine/tracing.h"
 
 #include "base/demangle.h"
-#include "base/thread.h"
 #include "engine/set.h"
 #include "record/writer.h"
 #include "trace/accounts.h"
@@ -29,10 +28,7 @@ static ch_status prepare(void)
     if (!is_listening) {
         CH_TRY(ch_activity_load());
         CH_TRY(ch_origins_prepare());
-        struct ch_thread_name name = ch_thread_begin_own(); /* CUPTI starts a thread for them */
-        ch_status status = ch_buffers_register();
-        ch_thread_end_own(name);
-        CH_TRY(status);
+        CH_TRY(ch_buffers_register());
         free(ch_demangle("_Z1fv")); /* so that CUPTI's thread never needs the loader's lock */
         ch_queries_load();
         ch_symbols_forget();
