@@ -51,7 +51,7 @@ static bool is_cupti_code(const struct ch_mapping *mapping, void *found)
 static bool is_cuptis(long thread)
 {
     static struct ch_mapping code;
-    uint64_t words[128];
+    uint64_t words[176];
     struct iovec ours = {words, sizeof words}, theirs;
     if ((!code.end && !ch_proc_any_mapping("/proc/self", is_cupti_code, &code)) ||
         syscall(SYS_get_robust_list, thread, &theirs.iov_base, &theirs.iov_len))
