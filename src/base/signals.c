@@ -67,12 +67,14 @@ static bool is_fault(int number)
            number == SIGTRAP || number == SIGSYS || number == SIGABRT;
 }
 
+static void die_later(int number);
+
 static void swap_in(int number)
 {
     struct sigaction action;
     if (is_fault(number) || sigismember(&left_alone, number) == 1 ||
         sigaction(number, NULL, &action) || action.sa_handler == SIG_DFL ||
-        action.sa_handler == SIG_IGN)
+        action.sa_handler == SIG_IGN || action.sa_handler == die_later)
         return;
     if (action.sa_sigaction != stand_in)
         originals[number] = action;
