@@ -159,7 +159,7 @@ static void enter_launch(const struct ch_call *call, struct open_call *open)
         .graph = launch.graph,
     };
     open->origin.is_graph = launch.graph != NULL;
-    if (!ch_modes_are_per_launch() || !open->queued.will_run)
+    if (!(launch.graph || ch_modes_are_per_launch()) || !open->queued.will_run)
         return;
     const struct ch_live *live = live_pass_of_launch();
     if (live && live->is_untraced && !launch.graph)

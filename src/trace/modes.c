@@ -58,7 +58,13 @@ static ch_status set_transfers(bool wanted)
 
 static ch_status apply(void)
 {
-    is_on = needs[CH_USER_SETS] || needs[CH_USER_TIMELINE];
+    bool was_on = atomic_exchange(&is_on, needs[CH_USER_SETS] || needs[CH_USER_TIMELINE]);
+    /* The exit of a launch may go unreported once nobody traces. */
+    if (was_on && !is_on)
+        launches_inside[CH_KERNELS_CONCURRENT] = launches_inside[CH_KERNELS_SERIAL] = 0;
+    /* Copies go off first and come on last, since another thread may be launching a graph. */
+    if (!is_on)
+        CH_TRY(set_transfers(false));
     CH_TRY(set_kernel_mode(wanted_kernel_mode()));
     return set_transfers(is_on);
 }
@@ -89,8 +95,6 @@ void ch_modes_counters_in_use(bool in_use)
 {
     pthread_mutex_lock(&lock);
     has_counters = in_use;
-    /* The exit of a launch may go unreported once nobody counts. */
-    launches_inside[CH_KERNELS_CONCURRENT] = launches_inside[CH_KERNELS_SERIAL] = 0;
     apply_and_unlock();
 }
 

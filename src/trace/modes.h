@@ -26,7 +26,8 @@ void ch_modes_counters_in_use(bool in_use);
 /* Whether the program's work is being recorded. */
 bool ch_modes_are_on(void);
 
-/* Whether a launch must be put between the next two. */
+/* Whether a launch must be put between the next two. A graph's always must, since counters may come
+ * into use before its call returns. */
 bool ch_modes_are_per_launch(void);
 void ch_modes_enter_launch(enum ch_kernel_mode mode);
 void ch_modes_exit_launch(enum ch_kernel_mode mode);
