@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/vector.h"
+#include "trace/accounts.h"
 #include "trace/cupti_clock.h"
 #include "trace/decode.h"
 #include "vendor/activity.h"
@@ -41,8 +42,10 @@ static void CUPTIAPI on_request(uint8_t **records, size_t *size, size_t *most_re
     *records = buffer ? buffer->records : NULL; /* CUPTI counts what it then has to drop */
     *size = buffer ? wanted : 0;
     *most_records = 0;
-    if (!buffer)
+    if (!buffer) {
+        ch_accounts_spoil_all(); /* CUPTI's count comes only with a later buffer */
         return;
+    }
     pthread_mutex_lock(&lock);
     *buffer = (struct buffer){out.older, &out, ++last_number};
     out.older->newer = buffer;
