@@ -5,6 +5,8 @@ tests_fake_libfake_la_SOURCES = \
 	tests/fake/counting.c tests/fake/counting.h \
 	tests/fake/program.c tests/fake/program.h \
 	tests/fake/rules.h \
+	tests/fake/traced.c tests/fake/traced.h \
+	tests/fake/driver/activity.c \
 	tests/fake/driver/allocate.c \
 	tests/fake/driver/call.c tests/fake/driver/call.h \
 	tests/fake/driver/checkpoint.c \
@@ -89,6 +91,16 @@ tests_fake_visible_memory_LDADD = $(FAKE_PROGRAM)
 tests_fake_visible_memory_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_waiting_LDADD = $(FAKE_PROGRAM)
 tests_fake_waiting_LDFLAGS = $(FAKE_WRAPS)
+
+if WITH_TRACE
+fake_tests += tests/fake/timeline tests/fake/trace_events tests/fake/traced_graphs
+tests_fake_timeline_LDADD = $(FAKE_PROGRAM)
+tests_fake_timeline_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_trace_events_LDADD = $(FAKE_PROGRAM)
+tests_fake_trace_events_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_traced_graphs_LDADD = $(FAKE_PROGRAM)
+tests_fake_traced_graphs_LDFLAGS = $(FAKE_WRAPS)
+endif
 
 if WITH_PAPI
 papi_tests += tests/fake/through_papi

@@ -3,7 +3,9 @@
 #include "fake/counting.h"
 #include "tap.h"
 
+#include "base/proc.h"
 #include "base/settings.h"
+#include "base/thread.h"
 #include "engine/engine.h"
 
 #include <sys/mman.h>
@@ -81,12 +83,45 @@ void expect_nothing_left(void)
     expect_equal(usage.device_bytes, 0);
     expect_equal(usage.pinned_bytes, 0);
     expect_equal(usage.held_counters, 0);
+    expect_equal(usage.traced_kinds, 0);
     expect(!usage.is_subscribed);
 }
 
 void end_case_attached(void)
 {
     exit(EXIT_SUCCESS);
+}
+
+#ifdef __SANITIZE_THREAD__
+static void *do_nothing(void *unused)
+{
+    return unused;
+}
+
+static bool name_as_ours(long thread, void *unused)
+{
+    char path[48];
+    (void)unused;
+    snprintf(path, sizeof path, "/proc/self/task/%ld/comm", thread);
+    FILE *name = thread == getpid() ? NULL : fopen(path, "we");
+    if (name) {
+        fputs(CH_THREAD_NAME, name);
+        fclose(name);
+    }
+    return false;
+}
+#endif
+
+/* ThreadSanitizer starts a thread at a fork, or with the first other one. It is not the program's.
+ */
+static void disown_sanitizer_thread(void)
+{
+#ifdef __SANITIZE_THREAD__
+    pthread_t thread;
+    expect_equal(ch_thread_start(&thread, do_nothing), 0);
+    pthread_join(thread, NULL);
+    ch_proc_any_id("/proc/self/task", name_as_ours, NULL);
+#endif
 }
 
 struct ending run_apart(case_body *body, int variant)
@@ -97,6 +132,7 @@ struct ending run_apart(case_body *body, int variant)
     if (child == 0) {
         dup2(messages, STDERR_FILENO);
         alarm(CASE_SECONDS);
+        disown_sanitizer_thread();
         body(variant);
         expect_nothing_left();
         exit(EXIT_SUCCESS);

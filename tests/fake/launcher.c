@@ -19,7 +19,7 @@
 static char folder[] = "/tmp/cudahook-launcher-XXXXXX";
 static CUdeviceptr x;
 
-/* The fake has no activity records, so these runs have no timeline. */
+/* These runs have no timeline, so that only the chosen launches have rows. */
 ch_status __wrap_ch_tracing_attach(void);
 ch_status __wrap_ch_tracing_attach(void)
 {

@@ -80,6 +80,14 @@ const char *fake_current_function(void)
     return current_call ? current_call->function : "the test";
 }
 
+uint32_t fake_outermost_correlation(void)
+{
+    const struct fake_call *call = current_call;
+    while (call->outer)
+        call = call->outer;
+    return call->correlation;
+}
+
 static void deliver(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *details)
 {
     CUpti_CallbackFunc callback = subscriber.callback;
@@ -169,6 +177,7 @@ CUresult fake_leave(struct fake_call *call, CUresult result)
     if (call->is_failing)
         call->result =
             strstr(call->function, "Alloc") ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_UNKNOWN;
+    fake_file_records();
     delay(call, true);
     if (call->is_reported && subscriber.driver[call->id])
         report_call(call, CUPTI_API_EXIT);

@@ -20,6 +20,8 @@ extern struct fake_usage fake_used;
 bool fake_should_fail(enum fake_call_kind kind, const char *function);
 bool fake_caller_is_engine(void);
 const char *fake_current_function(void);
+/* What is done within a callback has the id of the call that the callback is for. */
+uint32_t fake_outermost_correlation(void);
 
 enum fake_needs {
     FAKE_ANY_TIME = 0,
@@ -141,5 +143,6 @@ void fake_install_callbacks(void);
 void fake_install_profiler(void);
 void fake_install_counter_data(void);
 void fake_install_checkpoints(void);
+void fake_install_activity(void);
 
 #endif

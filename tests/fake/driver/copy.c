@@ -42,6 +42,16 @@ static bool is_on_device(struct side side)
     return block && block->kind != FAKE_PINNED && block->kind != FAKE_REGISTERED;
 }
 
+bool fake_copies_from_device(const CUDA_MEMCPY3D *copy)
+{
+    return is_on_device(SIDE_OF(copy, src));
+}
+
+bool fake_copies_to_device(const CUDA_MEMCPY3D *copy)
+{
+    return is_on_device(SIDE_OF(copy, dst));
+}
+
 static void *row_of(struct side side, size_t y, size_t z, size_t bytes)
 {
     CUdeviceptr row = shifted(side, 0, y, z).start;

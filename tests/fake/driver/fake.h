@@ -109,13 +109,24 @@ void fake_let_time_pass(void);
  */
 enum { FAKE_GAP = 1000003, FAKE_COPY_WORK = 100003, FAKE_SPOILT = 2000000011 };
 
+/*
+ * Activity records. A kernel lasts as many nanoseconds as it does work, and a copy or fill as many
+ * as it has bytes. Tracing by CONCURRENT_KERNEL adds FAKE_TRACING_WORK to what the counters see of
+ * a kernel, and by KERNEL runs it alone. A graph's copies and fills are reported with the size that
+ * they were instantiated with, and those of up to 64 bytes as kernels.
+ */
+enum { FAKE_TRACING_WORK = 30000001 };
+
+/* The next records go missing. CUPTI counts them as dropped only if it admits it. */
+void fake_lose_records(size_t count, bool is_admitted);
+
 /* What the engine does */
 
 struct fake_usage {
     uint64_t calls[FAKE_CALL_KINDS];
     uint64_t replayed_kernels, checkpoints_saved, bytes_saved, cache_flushes, passes, sessions;
     /* What it holds now. */
-    size_t objects, device_bytes, pinned_bytes, enabled_callbacks, held_counters;
+    size_t objects, device_bytes, pinned_bytes, enabled_callbacks, held_counters, traced_kinds;
     size_t peak_device_bytes, peak_pinned_bytes;
     bool is_subscribed;
 };

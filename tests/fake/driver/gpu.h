@@ -6,6 +6,11 @@
 
 enum { FAKE_MAX_DEVICES = 4, FAKE_MAX_STREAMS = 64 };
 
+/* For each stream, how much of its work lies before some moment. */
+struct fake_moment {
+    uint64_t work[FAKE_MAX_STREAMS];
+};
+
 /* context.c */
 
 struct CUctx_st {
@@ -16,7 +21,8 @@ struct CUctx_st {
     CUresult fault;
     CUstream legacy_stream;
     void *heap;
-    bool has_used_heap;
+    bool has_used_heap, has_serialised;
+    struct fake_moment serialised; /* the end of the last kernel that had to run alone */
     CUpti_RangeProfiler_Object *profiler;
 };
 
@@ -97,10 +103,7 @@ char *fake_build_cubin(const struct fake_image *image, size_t *bytes);
 
 /* queue.c, stream.c, launch.c, copy.c, graph.c */
 
-/* For each stream, how much of its work lies before some moment. */
-struct fake_moment {
-    uint64_t work[FAKE_MAX_STREAMS];
-};
+enum fake_tracing { FAKE_UNTRACED, FAKE_INSTRUMENTED, FAKE_SERIALISED };
 
 struct fake_work {
     enum { FAKE_NOTHING, FAKE_LAUNCH, FAKE_COPY, FAKE_FILL, FAKE_HOST, FAKE_VALUE, FAKE_WAIT } kind;
@@ -116,13 +119,18 @@ struct fake_work {
         struct fake_moment moment;
     };
     bool by_engine;
-    size_t auto_range; /* counting from 1, or 0 */
+    size_t auto_range;    /* counting from 1, or 0 */
+    uint64_t graph_node;  /* CUPTI's id, or 0 */
+    uint64_t first_bytes; /* of that node, before any update */
+    enum fake_tracing tracing;
+    struct fake_record *record;
     struct fake_work *next;
 };
 
 struct CUstream_st {
     struct fake_object object;
     size_t queue;
+    uint32_t id;
     bool is_blocking;
     size_t cached_bytes;
     CUgraph capture;
@@ -148,6 +156,7 @@ void fake_close_queue(size_t queue);
 void fake_drop_queues_of(CUcontext context);
 void fake_note_queue(struct fake_moment *moment, size_t queue);
 struct fake_moment fake_moment_of(CUcontext context);
+void fake_run_everything(void);
 /* Runs the work before that moment. The first gives up where it is blocked; the second waits. */
 bool fake_try_to_reach(const struct fake_moment *moment);
 void fake_wait_for(const struct fake_moment *moment);
@@ -158,9 +167,26 @@ int64_t fake_run_kernel(const struct fake_work *work);
 /* Each returns the work of the kernel behind it, if there is one. */
 int64_t fake_run_copy(const CUDA_MEMCPY3D *copy);
 int64_t fake_run_fill(const CUDA_MEMSET_NODE_PARAMS *fill);
+bool fake_copies_from_device(const CUDA_MEMCPY3D *copy);
+bool fake_copies_to_device(const CUDA_MEMCPY3D *copy);
 
 CUgraph fake_create_graph(void);
 void fake_capture(CUgraph graph, const struct fake_work *work);
+/* These two take the lock themselves. */
+__typeof__(cuptiGetGraphNodeId) fake_graph_node_id;
+__typeof__(cuptiGetGraphExecId) fake_graph_exec_id;
+
+/* activity.c */
+
+enum fake_tracing fake_kernel_tracing(void);
+bool fake_traces_only_copies(void);
+uint64_t fake_bytes_of(const struct fake_work *work);
+/* NULL if the work is not traced, which the next two also take. */
+struct fake_record *fake_begin_record(CUstream stream, const struct fake_work *work);
+void fake_complete_record(struct fake_record *record, uint64_t ns);
+void fake_release_record(struct fake_record *record);
+/* Puts the current call's records into buffers. Releases the lock meanwhile. */
+void fake_file_records(void);
 
 /* profiler.c, counter_data.c */
 

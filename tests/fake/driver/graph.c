@@ -7,6 +7,7 @@ enum { MAX_NODES = 32, MAX_DEPENDENCIES = 4 };
 
 struct CUgraphNode_st {
     CUgraphNodeType type;
+    uint32_t index;
     struct fake_work work;
     CUgraph child;
     CUDA_MEM_ALLOC_NODE_PARAMS allocation;
@@ -26,9 +27,11 @@ struct CUgraphExec_st {
     struct step {
         CUgraphNode origin;
         struct fake_work work;
+        uint64_t first_bytes;
         bool is_disabled;
     } steps[MAX_NODES];
     size_t count;
+    uint32_t id;
 };
 
 CUgraph fake_create_graph(void)
@@ -55,6 +58,7 @@ static CUgraphNode add_node(CUgraph handle, const CUgraphNode *dependencies, siz
     CUgraphNode node = &graph->nodes[graph->count++];
     *node =
         (struct CUgraphNode_st){.type = type_of(work), .work = *work, .dependency_count = count};
+    node->index = (uint32_t)(node - graph->nodes);
     for (size_t i = 0; i < count; i++)
         node->dependencies[i] = dependencies[i];
     return node;
@@ -242,14 +246,17 @@ static void flatten(CUgraphExec exec, CUgraph handle)
         if (node->child)
             flatten(exec, node->child);
         else
-            exec->steps[exec->count++] = (struct step){.origin = node, .work = node->work};
+            exec->steps[exec->count++] = (struct step){
+                .origin = node, .work = node->work, .first_bytes = fake_bytes_of(&node->work)};
     }
 }
 
 FAKE_API(cuGraphInstantiateWithFlags, FAKE_CONTEXT, phGraphExec, hGraph, flags)
 {
+    static uint32_t last_id;
     *p->phGraphExec =
         fake_create(FAKE_TYPE_EXEC, sizeof(struct CUgraphExec_st), fake_current_context());
+    (*p->phGraphExec)->id = ++last_id;
     flatten(*p->phGraphExec, p->hGraph);
     return CUDA_SUCCESS;
 }
@@ -299,9 +306,27 @@ FAKE_API(cuGraphExecMemsetNodeSetParams, FAKE_CONTEXT, hGraphExec, hNode, memset
     return CUDA_SUCCESS;
 }
 
+FAKE_API(cuGraphExecMemcpyNodeSetParams, FAKE_CONTEXT, hGraphExec, hNode, copyParams, ctx)
+{
+    step_of(p->hGraphExec, p->hNode)->work.copy = *p->copyParams;
+    return CUDA_SUCCESS;
+}
+
 FAKE_API(cuGraphNodeSetEnabled, FAKE_CONTEXT, hGraphExec, hNode, isEnabled)
 {
     step_of(p->hGraphExec, p->hNode)->is_disabled = !p->isEnabled;
+    return CUDA_SUCCESS;
+}
+
+static CUresult submit_step(CUgraphExec exec, size_t index, CUstream stream)
+{
+    struct fake_work work = exec->steps[index].work;
+    work.graph_node = (uint64_t)exec->id << 32 | index;
+    work.first_bytes = exec->steps[index].first_bytes;
+    FAKE_TRY(fake_submit(stream, &work));
+    /* CUPTI has the GPU write the copy's time to an address that only kernel tracing sets. */
+    if (work.kind == FAKE_COPY && !fake_stream(stream)->capture && fake_traces_only_copies())
+        exec->object.context->fault = CUDA_ERROR_ILLEGAL_ADDRESS;
     return CUDA_SUCCESS;
 }
 
@@ -311,6 +336,22 @@ FAKE_API(cuGraphLaunch, FAKE_CONTEXT, hGraph, hStream)
     fake_note_graph_launch(exec->object.context);
     for (size_t i = 0; i < exec->count; i++)
         if (!exec->steps[i].is_disabled)
-            FAKE_TRY(fake_submit(p->hStream, &exec->steps[i].work));
+            FAKE_TRY(submit_step(exec, i, p->hStream));
     return CUDA_SUCCESS;
+}
+
+CUptiResult fake_graph_node_id(CUgraphNode node, uint64_t *id)
+{
+    fake_lock();
+    *id = (uint64_t)UINT32_MAX << 32 | node->index; /* the high half is never an executable's */
+    fake_unlock();
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult fake_graph_exec_id(CUgraphExec exec, uint32_t *id)
+{
+    fake_lock();
+    *id = ((CUgraphExec)fake_checked(exec, FAKE_TYPE_EXEC))->id;
+    fake_unlock();
+    return CUPTI_SUCCESS;
 }

@@ -15,4 +15,5 @@ void fake_install(void)
     fake_install_profiler();
     fake_install_counter_data();
     fake_install_checkpoints();
+    fake_install_activity();
 }

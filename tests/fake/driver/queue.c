@@ -45,6 +45,7 @@ static void retire_first(struct queue *queue)
     struct fake_work *work = queue->first;
     queue->first = work->next;
     queue->done++;
+    fake_release_record(work->record);
     free(work);
 }
 
@@ -108,10 +109,14 @@ static int64_t run(const struct fake_work *work)
 static bool run_and_count(CUcontext context, const struct fake_work *work)
 {
     int64_t outcome = run(work);
+    int64_t added = work->tracing == FAKE_INSTRUMENTED ? FAKE_TRACING_WORK : 0;
+    if (outcome >= 0)
+        fake_complete_record(work->record,
+                             work->kind == FAKE_LAUNCH ? (uint64_t)outcome : fake_bytes_of(work));
     if (outcome == FAKE_FAULT)
         context->fault = CUDA_ERROR_ILLEGAL_ADDRESS;
     else if (outcome > 0 || (outcome == 0 && work->kind == FAKE_LAUNCH))
-        fake_count(context, work->auto_range, outcome);
+        fake_count(context, work->auto_range, outcome + added);
     return outcome != FAKE_BLOCKED;
 }
 
@@ -136,7 +141,7 @@ static bool reach(const struct fake_moment *target)
     return has_reached;
 }
 
-static void run_everything(void)
+void fake_run_everything(void)
 {
     struct fake_moment now;
     for (size_t i = 0; i < FAKE_MAX_STREAMS; i++)
@@ -148,7 +153,7 @@ static void run_everything(void)
 void fake_let_time_pass(void)
 {
     fake_lock();
-    run_everything();
+    fake_run_everything();
     fake_unlock();
 }
 
@@ -157,7 +162,7 @@ bool fake_try_to_reach(const struct fake_moment *moment)
     if (reach(moment))
         return true;
     /* What blocks it may be waiting for another stream. */
-    run_everything();
+    fake_run_everything();
     return reach(moment);
 }
 
@@ -193,6 +198,8 @@ void fake_enqueue(CUstream stream, const struct fake_work *work)
     copy->next = NULL;
     copy->by_engine = fake_caller_is_engine();
     copy->auto_range = work->kind == FAKE_LAUNCH ? fake_next_auto_range(queue->context) : 0;
+    copy->tracing = work->kind == FAKE_LAUNCH ? fake_kernel_tracing() : FAKE_UNTRACED;
+    copy->record = fake_begin_record(stream, work);
     if (queue->first)
         queue->last->next = copy;
     else

@@ -17,7 +17,9 @@ static _Thread_local CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GL
 
 CUstream fake_create_stream(CUcontext context, unsigned flags)
 {
+    static uint32_t last_id;
     CUstream stream = fake_create(FAKE_TYPE_STREAM, sizeof *stream, context);
+    stream->id = ++last_id;
     stream->queue = fake_open_queue(stream);
     stream->is_blocking = !(flags & CU_STREAM_NON_BLOCKING);
     return stream;
@@ -85,6 +87,21 @@ static CUresult moment_of_stream(CUstream stream, struct fake_moment *moment)
     return stream->capture ? spoil_capture() : CUDA_SUCCESS;
 }
 
+/* One that is traced by serialising runs after all earlier work, and before any later kernel. */
+static void enqueue_kernel(CUstream stream, const struct fake_work *work)
+{
+    CUcontext context = stream->object.context;
+    bool runs_alone = fake_kernel_tracing() == FAKE_SERIALISED;
+    if (runs_alone || context->has_serialised)
+        fake_enqueue(stream, &(struct fake_work){.kind = FAKE_WAIT,
+                                                 .moment = runs_alone ? fake_moment_of(context)
+                                                                      : context->serialised});
+    fake_enqueue(stream, work);
+    if (runs_alone)
+        context->serialised = fake_moment_of(context);
+    context->has_serialised |= runs_alone;
+}
+
 CUresult fake_submit(CUstream handle, const struct fake_work *work)
 {
     CUstream stream = fake_stream(handle);
@@ -97,7 +114,7 @@ CUresult fake_submit(CUstream handle, const struct fake_work *work)
     FAKE_TRY(moment_of_stream(stream, &wait.moment));
     if (stream->is_blocking)
         fake_enqueue(stream, &wait);
-    fake_enqueue(stream, work);
+    (work->kind == FAKE_LAUNCH ? enqueue_kernel : fake_enqueue)(stream, work);
     return CUDA_SUCCESS;
 }
 
