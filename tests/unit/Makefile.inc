@@ -2,7 +2,9 @@ unit_tests += \
 	tests/unit/base \
 	tests/unit/chips \
 	tests/unit/event_names \
+	tests/unit/host_memory \
 	tests/unit/plans \
+	tests/unit/polling \
 	tests/unit/surroundings \
 	tests/unit/totals
 noinst_HEADERS += tests/stderr_capture.h tests/unit/event_sets.h tests/unit/seeded.h
@@ -17,3 +19,13 @@ check_LTLIBRARIES += tests/unit/libcupti_old.la
 tests_unit_libcupti_old_la_SOURCES = tests/unit/old_cupti.c
 tests_unit_libcupti_old_la_LDFLAGS = -module -avoid-version -rpath /nowhere
 EXTRA_tests_unit_surroundings_DEPENDENCIES = tests/unit/libcupti_old.la
+
+# A cubin is empty where nvcc is older than the architecture.
+polling_cubins = tests/unit/polling_sm_75.cubin tests/unit/polling_sm_80.cubin \
+	tests/unit/polling_sm_90.cubin tests/unit/polling_sm_100.cubin
+$(polling_cubins): tests/unit/polling_%.cubin: tests/unit/polling_kernels.cu
+	$(nvcc_verbose)$(MKDIR_P) $(@D) && if $(NVCC) --list-gpu-code | grep -qx $*; then \
+		$(NVCC) $(NVCCFLAGS) -std=c++17 -arch=$* -cubin -o $@ $<; else : >$@; fi
+EXTRA_tests_unit_polling_DEPENDENCIES = $(polling_cubins)
+EXTRA_DIST += tests/unit/polling_kernels.cu
+CLEANFILES += $(polling_cubins)
