@@ -21,17 +21,17 @@ AM_DISTCHECK_CONFIGURE_FLAGS = --with-cuda=$(CUDA_ROOT) CFLAGS=-O0
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = cudahook.pc
 
-# The whole engine. The command and the tests link it statically, and so see its ch_* functions.
-noinst_LTLIBRARIES = libengine.la
-libengine_la_SOURCES =
-nodist_libengine_la_SOURCES =
-libengine_la_LIBADD = -ldl -lm
-LDADD = libread.la libengine.la
+# The whole library. The command and the tests link it statically, and so see its ch_* functions.
+noinst_LTLIBRARIES = libcore.la
+libcore_la_SOURCES =
+nodist_libcore_la_SOURCES =
+libcore_la_LIBADD = -ldl -lm
+LDADD = libread.la libcore.la
 
 # nodelete: CUPTI keeps our callbacks for the life of the process.
 lib_LTLIBRARIES = libcudahook.la
 libcudahook_la_SOURCES =
-libcudahook_la_LIBADD = libengine.la
+libcudahook_la_LIBADD = libcore.la
 libcudahook_la_LDFLAGS = -version-info 0:0:0 -Wl,-z,nodelete -Wl,--as-needed \
 	-Wl,--version-script=$(srcdir)/src/libcudahook.map
 EXTRA_libcudahook_la_DEPENDENCIES = src/libcudahook.map
@@ -49,19 +49,27 @@ bench_scripts =
 include build-aux/cuda.inc
 include tests/Makefile.inc
 
-include src/api/Makefile.inc
+# In the order of their layers; see docs/architecture.md.
 include src/base/Makefile.inc
-include src/counters/Makefile.inc
-include src/engine/Makefile.inc
-include src/events/Makefile.inc
 include src/format/Makefile.inc
-include src/hook/Makefile.inc
-include src/launcher/Makefile.inc
-include src/record/Makefile.inc
-include src/replay/Makefile.inc
-include src/sass/Makefile.inc
-include src/trace/Makefile.inc
 include src/vendor/Makefile.inc
+include src/events/Makefile.inc
+include src/hook/Makefile.inc
+include src/memory/Makefile.inc
+include src/context/Makefile.inc
+include src/code/Makefile.inc
+include src/work/Makefile.inc
+include src/backup/Makefile.inc
+include src/counters/Makefile.inc
+include src/record/Makefile.inc
+include src/engine/Makefile.inc
+include src/methods/live/Makefile.inc
+include src/methods/replay/Makefile.inc
+include src/services/nvtx/Makefile.inc
+include src/services/sass/Makefile.inc
+include src/services/timeline/Makefile.inc
+include src/front/Makefile.inc
+include src/front/run/Makefile.inc
 
 include tests/fake/Makefile.inc
 include tests/install/Makefile.inc

@@ -1,4 +1,4 @@
-libengine_la_SOURCES += \
+libcore_la_SOURCES += \
 	src/base/clock.h \
 	src/base/demangle.c \
 	src/base/demangle.h \

@@ -1,4 +1,4 @@
-libengine_la_SOURCES += \
+libcore_la_SOURCES += \
 	src/counters/breakdown.c \
 	src/counters/breakdown.h \
 	src/counters/combiner.c \

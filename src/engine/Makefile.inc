@@ -1,40 +1,32 @@
-libengine_la_SOURCES += \
+libcore_la_SOURCES += \
+	src/engine/arbiter.c \
+	src/engine/arbiter.h \
 	src/engine/captures.c \
 	src/engine/captures.h \
 	src/engine/claims.c \
 	src/engine/claims.h \
-	src/engine/control.c \
+	src/engine/consumer.h \
 	src/engine/dispatch.c \
 	src/engine/dispatch.h \
 	src/engine/engine.c \
 	src/engine/engine.h \
-	src/engine/entry.h \
 	src/engine/event_times.c \
 	src/engine/event_times.h \
 	src/engine/gate.c \
 	src/engine/gate.h \
-	src/engine/guard.c \
-	src/engine/guard.h \
 	src/engine/launches.c \
 	src/engine/launches.h \
 	src/engine/lifetime.c \
 	src/engine/lifetime.h \
-	src/engine/live.c \
-	src/engine/live.h \
-	src/engine/observer.h \
-	src/engine/passes.c \
-	src/engine/passes.h \
-	src/engine/plans.c \
-	src/engine/plans.h \
+	src/engine/method.h \
 	src/engine/request.c \
 	src/engine/request.h \
-	src/engine/set.c \
-	src/engine/set.h \
+	src/engine/room.c \
+	src/engine/room.h \
+	src/engine/service.h \
 	src/engine/site.c \
 	src/engine/site.h \
+	src/engine/state.c \
 	src/engine/state.h \
-	src/engine/tracing.h \
-	src/engine/watch.c \
-	src/engine/watch.h \
-	src/engine/window.c \
-	src/engine/window.h
+	src/engine/watchdog.c \
+	src/engine/watchdog.h

@@ -1,135 +1,180 @@
 #include "engine/claims.h"
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/settings.h"
-#include "engine/event_times.h"
-#include "engine/gate.h"
-#include "engine/tracing.h"
 
-#include <math.h>
+static const struct ch_consumer *consumers[CH_MAX_CONSUMERS];
+static size_t count;
 
-struct ch_claim ch_claim_part(struct ch_claim claim, int device, const struct ch_plan *plan)
+void ch_consumers_add(const struct ch_consumer *consumer)
 {
-    return (struct ch_claim){
-        .owner = ch_set_plan_for(claim.owner, device) == plan ? claim.owner : NULL,
-        .ticket = ch_set_plan_for(ch_engine.observed, device) == plan ? claim.ticket : 0,
-    };
+    for (size_t i = 0; i < count; i++)
+        if (consumers[i] == consumer)
+            return;
+    consumers[count++] = consumer;
+}
+
+enum ch_interest ch_consumers_interest(void)
+{
+    enum ch_interest most = CH_WANTS_NOTHING;
+    for (size_t i = 0; i < count; i++)
+        most = CH_MAX(most, consumers[i]->interest());
+    return most;
+}
+
+struct ch_claim ch_claims_offer(const struct ch_offer *offer)
+{
+    struct ch_claim claim = {0};
+    for (size_t i = 0; i < count; i++)
+        claim.shares[i] = consumers[i]->claim(offer);
+    return claim;
+}
+
+bool ch_claim_is_empty(struct ch_claim claim)
+{
+    for (size_t i = 0; i < count; i++)
+        if (claim.shares[i].ticket)
+            return false;
+    return true;
+}
+
+bool ch_claim_has_single(struct ch_claim claim)
+{
+    return !ch_claim_is_empty(ch_claim_singles(claim, true));
+}
+
+bool ch_claim_wants_inspection(struct ch_claim claim)
+{
+    for (size_t i = 0; i < count; i++)
+        if (claim.shares[i].wants_inspection)
+            return true;
+    return false;
+}
+
+const struct ch_plan *ch_claim_plan(struct ch_claim claim)
+{
+    for (size_t i = 0; i < count; i++)
+        if (claim.shares[i].plan)
+            return claim.shares[i].plan;
+    return NULL;
+}
+
+static struct ch_claim by_plan(struct ch_claim claim, const struct ch_plan *plan, bool is_served)
+{
+    for (size_t i = 0; i < count; i++)
+        if ((claim.shares[i].plan == plan) != is_served)
+            claim.shares[i] = (struct ch_share){0};
+    return claim;
+}
+
+struct ch_claim ch_claim_part(struct ch_claim claim, const struct ch_plan *plan)
+{
+    return by_plan(claim, plan, true);
+}
+
+struct ch_claim ch_claim_rest(struct ch_claim claim, const struct ch_plan *plan)
+{
+    return by_plan(claim, plan, false);
+}
+
+struct ch_claim ch_claim_singles(struct ch_claim claim, bool are_single)
+{
+    for (size_t i = 0; i < count; i++)
+        if (claim.shares[i].is_single != are_single)
+            claim.shares[i] = (struct ch_share){0};
+    return claim;
+}
+
+void ch_claim_merge(struct ch_claim *all, struct ch_claim one)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!all->shares[i].ticket || one.shares[i].wants_inspection)
+            all->shares[i] = one.shares[i];
+}
+
+bool ch_claims_are_alike(struct ch_claim a, struct ch_claim b)
+{
+    for (size_t i = 0; i < count; i++)
+        if (a.shares[i].ticket != b.shares[i].ticket)
+            return false;
+    return true;
 }
 
 bool ch_claim_is_per_kernel(struct ch_claim claim, const struct ch_plan *plan)
 {
-    return claim.ticket || (plan->needs_kernel_ranges && ch_setting_is(CH_SETTING_RANGES, "exact"));
+    return ch_claim_has_single(claim) ||
+           (plan->needs_kernel_ranges && ch_setting_is(CH_SETTING_RANGES, "exact"));
 }
 
-void ch_claims_expect(struct ch_set *owner, int device, size_t launches)
+void ch_claims_expect(struct ch_claim claim, int device, size_t launches)
 {
-    if (!owner)
-        return;
-    owner->pending += launches;
-    owner->devices[device].is_in_batch = true;
+    for (size_t i = 0; i < count; i++)
+        if (claim.shares[i].ticket && consumers[i]->expect)
+            consumers[i]->expect(claim.shares[i].ticket, device, launches);
+}
+
+void ch_claims_cancel(struct ch_claim claim)
+{
+    for (size_t i = 0; i < count; i++)
+        if (claim.shares[i].ticket && consumers[i]->cancel)
+            consumers[i]->cancel(claim.shares[i].ticket);
+}
+
+void ch_claims_launched(const struct ch_launched *call)
+{
+    for (size_t i = 0; i < count; i++)
+        if (consumers[i]->launched)
+            consumers[i]->launched(call);
+}
+
+void ch_claims_deliver(const struct ch_delivery *delivery)
+{
+    for (size_t i = 0; i < count; i++)
+        consumers[i]->deliver(delivery, i);
+}
+
+void ch_claims_log_refusal(const char *kernel, const char *cause)
+{
+    ch_log_once(cause, "%.200s, and any later launch for the same cause, is unmeasured: %s", kernel,
+                cause);
 }
 
 void ch_claims_refuse(const struct ch_range *range, int device, const char *cause)
 {
     if (ch_claim_is_empty(range->claim) || !range->launches)
         return;
-    ch_log_once(cause, "%.200s, and any later launch for the same cause, is unmeasured: %s",
-                range->kernel, cause);
-    if (range->claim.ticket)
-        ch_engine.observer->unmeasured(range->claim.ticket, cause);
-    if (range->claim.owner) {
-        range->claim.owner->pending -= range->launches;
-        ch_set_book(range->claim.owner, device, CH_LAUNCHES_UNMEASURED, range->launches);
-        ch_tracing_unmeasured(range->kernel, range->launches, cause);
-    }
+    ch_claims_log_refusal(range->kernel, cause);
+    for (size_t i = 0; i < count; i++)
+        if (range->claim.shares[i].ticket)
+            consumers[i]->refuse(range->claim.shares[i].ticket, range, device, cause);
 }
 
-static ch_status add_to_totals(struct ch_set *set, const ch_range_list *ranges, int device,
-                               const struct ch_session *session)
+void ch_claims_inspect(struct ch_claim *claim, const struct ch_launch *launch,
+                       const struct ch_rerun *rerun)
 {
-    CH_VECTOR(size_t) own = {0};
-    CH_TRY(ch_vector_reserve(&own, ranges->count));
-    for (size_t i = 0; i < ranges->count; i++)
-        if (ranges->items[i].claim.owner == set && ranges->items[i].launches)
-            own.items[own.count++] = i;
-    ch_status status = ch_totals_add(set->devices[device].totals, session->image,
-                                     session->image_size, own.items, own.count);
-    ch_vector_free(&own);
-    return status;
+    for (size_t i = 0; i < count; i++)
+        if (claim->shares[i].wants_inspection)
+            consumers[i]->inspect(claim->shares[i], launch, rerun);
+    *claim = ch_claim_rest(*claim, NULL);
 }
 
-static void deliver_to_set(struct ch_set *set, const ch_range_list *ranges, int device,
-                           const struct ch_session *session, unsigned replay_passes)
+void ch_claims_progress(size_t launches, unsigned pass, unsigned passes)
 {
-    struct ch_range all = {.claim.owner = set};
-    for (size_t i = ranges->count; i-- > 0;) {
-        if (ranges->items[i].claim.owner == set && ranges->items[i].launches) {
-            all.launches += ranges->items[i].launches;
-            all.kernel = ranges->items[i].kernel;
-        }
-    }
-    if (!all.launches)
-        return;
-    ch_set_book(set, device, CH_REPLAY_PASSES, replay_passes);
-    if (add_to_totals(set, ranges, device, session) != CH_OK) {
-        ch_claims_refuse(&all, device, ch_error_text());
-        return;
-    }
-    set->devices[device].has_counts = true;
-    set->pending -= all.launches;
-    ch_set_book(set, device, CH_LAUNCHES_MEASURED, all.launches);
+    for (size_t i = 0; i < count; i++)
+        if (consumers[i]->progress)
+            consumers[i]->progress(launches, pass, passes);
 }
 
-static void deliver_to_observer(const ch_range_list *ranges, size_t index, int device,
-                                const struct ch_plan *plan, const struct ch_session *session,
-                                const char *method)
+void ch_claims_charge(int device, uint64_t ns, struct ch_claim also)
 {
-    struct ch_set *set = ch_engine.observed;
-    struct ch_range range = ranges->items[index];
-    range.claim.owner = NULL;
-    double *metrics = set->devices[device].metrics;
-    if (ch_plan_evaluate(plan, session->image, session->image_size, index, metrics) != CH_OK) {
-        ch_claims_refuse(&range, device, ch_error_text());
-        return;
-    }
-    for (size_t i = 0; i < set->count; i++) {
-        const struct ch_event *event = set->events[i];
-        bool is_covered = event->device == CH_ALL_DEVICES || event->device == device;
-        set->values[i] = is_covered ? ch_plan_event_value(plan, event, metrics) : NAN;
-    }
-    ch_engine.observer->measured(range.claim.ticket, set->values, method);
-}
-
-void ch_claims_deliver(const ch_range_list *ranges, int device, const struct ch_plan *plan,
-                       const struct ch_session *session, unsigned replay_passes)
-{
-    for (size_t i = 0; i < ch_engine.running.count; i++)
-        deliver_to_set(ch_engine.running.items[i], ranges, device, session, replay_passes);
-    for (size_t i = 0; i < ranges->count; i++)
-        if (ranges->items[i].claim.ticket && ranges->items[i].launches)
-            deliver_to_observer(ranges, i, device, plan, session,
-                                replay_passes ? "replay" : "live");
-}
-
-void ch_claims_charge(const char *what, int device, uint64_t start_ns, struct ch_set *also)
-{
-    uint64_t now = ch_now_ns();
-    for (size_t i = 0; i < ch_engine.running.count; i++) {
-        struct ch_set *set = ch_engine.running.items[i];
-        if (set == also || set->devices[device].is_in_batch)
-            ch_set_book(set, device, CH_OVERHEAD_NS, now - start_ns);
-    }
-    /* In the background, the program loses time only from when it first has to wait for us. */
-    start_ns = CH_MAX(start_ns, ch_gate_holds_up_since());
-    if (start_ns >= now)
-        return;
-    ch_event_times_charge(device, now - start_ns);
-    ch_tracing_overhead(what, device, start_ns, now);
+    for (size_t i = 0; i < count; i++)
+        if (consumers[i]->charge)
+            consumers[i]->charge(device, ns, also.shares[i].ticket);
 }
 
 void ch_claims_end_batch(int device)
 {
-    for (size_t i = 0; i < ch_engine.running.count; i++)
-        ch_engine.running.items[i]->devices[device].is_in_batch = false;
+    for (size_t i = 0; i < count; i++)
+        if (consumers[i]->end_batch)
+            consumers[i]->end_batch(device);
 }

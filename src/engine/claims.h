@@ -1,48 +1,53 @@
-/* Who wants a launch counted, and handing them its values or the reason that there are none. */
+/* Asks the consumers what they want of a launch, and hands them what came of it. */
 #ifndef CH_CLAIMS_H
 #define CH_CLAIMS_H
 
-#include "counters/session.h"
-#include "engine/state.h"
+#include "engine/consumer.h"
 
-struct ch_claim {
-    struct ch_set *owner; /* only if it has a plan for the device */
-    uint64_t ticket;      /* the observer's */
-    bool wants_inspection;
-};
+/* Does nothing for one that has been added. It must be static. */
+void ch_consumers_add(const struct ch_consumer *consumer);
+enum ch_interest ch_consumers_interest(void);
 
-/* A range of counter data, and the launches in it. One that nobody claims is passed over. */
-struct ch_range {
-    struct ch_claim claim;
-    size_t launches;
-    const char *kernel; /* the first one's name */
-};
+struct ch_claim ch_claims_offer(const struct ch_offer *offer);
 
-typedef CH_VECTOR(struct ch_range) ch_range_list;
+bool ch_claim_is_empty(struct ch_claim claim);
+bool ch_claim_has_single(struct ch_claim claim);
+bool ch_claim_wants_inspection(struct ch_claim claim);
 
-/* The part of a claim that this plan serves. */
-struct ch_claim ch_claim_part(struct ch_claim claim, int device, const struct ch_plan *plan);
+/* One of the plans that serve it, or NULL. */
+const struct ch_plan *ch_claim_plan(struct ch_claim claim);
 
-static inline bool ch_claim_is_empty(struct ch_claim claim)
-{
-    return !claim.owner && !claim.ticket;
-}
+/* The shares that this plan serves, and the others. */
+struct ch_claim ch_claim_part(struct ch_claim claim, const struct ch_plan *plan);
+struct ch_claim ch_claim_rest(struct ch_claim claim, const struct ch_plan *plan);
+
+/* The shares that are single, or those that are not. */
+struct ch_claim ch_claim_singles(struct ch_claim claim, bool are_single);
+
+/* Fills the shares that `all` lacks. */
+void ch_claim_merge(struct ch_claim *all, struct ch_claim one);
+
+/* Whether their launches can share a range. */
+bool ch_claims_are_alike(struct ch_claim a, struct ch_claim b);
 
 /* Whether each kernel needs its own range. */
 bool ch_claim_is_per_kernel(struct ch_claim claim, const struct ch_plan *plan);
 
-/* Notes that launches of the set were queued, and await their values. */
-void ch_claims_expect(struct ch_set *owner, int device, size_t launches);
-
-/* Settles each range's claim from the session's counter data. */
-void ch_claims_deliver(const ch_range_list *ranges, int device, const struct ch_plan *plan,
-                       const struct ch_session *session, unsigned replay_passes);
-
-/* Settles a claim as unmeasured. */
+/* Each passes the news to the consumers that it concerns; see struct ch_consumer. */
+void ch_claims_expect(struct ch_claim claim, int device, size_t launches);
+void ch_claims_cancel(struct ch_claim claim);
+void ch_claims_launched(const struct ch_launched *call);
+void ch_claims_deliver(const struct ch_delivery *delivery);
 void ch_claims_refuse(const struct ch_range *range, int device, const char *cause);
-
-/* Books our own time since `start_ns` to the sets with launches in the batch on that device. */
-void ch_claims_charge(const char *what, int device, uint64_t start_ns, struct ch_set *also);
+void ch_claims_progress(size_t launches, unsigned pass, unsigned passes);
+void ch_claims_charge(int device, uint64_t ns, struct ch_claim also);
 void ch_claims_end_batch(int device);
+
+/* Clears the shares that this settles. */
+void ch_claims_inspect(struct ch_claim *claim, const struct ch_launch *launch,
+                       const struct ch_rerun *rerun);
+
+/* Prints each cause once. */
+void ch_claims_log_refusal(const char *kernel, const char *cause);
 
 #endif

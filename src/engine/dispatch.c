@@ -1,16 +1,18 @@
 #include "engine/dispatch.h"
 
+#include "backup/hush.h"
+#include "code/kernel.h"
+#include "code/named.h"
 #include "engine/captures.h"
 #include "engine/event_times.h"
 #include "engine/gate.h"
 #include "engine/launches.h"
 #include "engine/lifetime.h"
-#include "engine/window.h"
-#include "hook/graphs.h"
-#include "hook/sharing.h"
-#include "replay/drain.h"
-#include "replay/hush.h"
-#include "replay/named.h"
+#include "engine/room.h"
+#include "memory/registry.h"
+#include "memory/sharing.h"
+#include "work/drain.h"
+#include "work/graph_calls.h"
 
 #include <cupti.h>
 
@@ -32,25 +34,31 @@ static bool wants(const struct ch_call_type *type)
            (type->role != CH_ROLE_HARMLESS && ch_engine.follows_launches);
 }
 
-/* Libraries set a kernel's attributes again before each launch, mostly to the same value. */
-static void before_attribute(const struct ch_call *call)
+ch_status ch_engine_update_hooks(void)
 {
-    struct ch_attribute_call change = ch_decode_attribute(call);
-    for (size_t i = 0; i < ch_sites.count; i++) {
-        struct ch_site *site = ch_sites.items[i];
-        struct ch_kernel *kernel = NULL;
-        int value = 0;
-        if (!site->window.is_open)
-            continue;
-        if (site->context.handle == call->context &&
-            ch_kernel_find(&site->context, change.function, &kernel) == CH_OK &&
-            (!ch_window_has_function(&site->window, kernel->function) ||
-             (CH_DRIVER_RAW(cuFuncGetAttribute, &value, change.attribute, kernel->function) ==
-                  CUDA_SUCCESS &&
-              value == change.value)))
-            continue;
-        ch_window_close(site, call->type->name);
-    }
+    static bool had_counters;
+    enum ch_interest interest = ch_consumers_interest();
+    bool has_counters = interest == CH_WANTS_COUNTERS;
+    CH_FOR_EACH_SERVICE (service)
+        if (has_counters != had_counters && service->counters_in_use)
+            service->counters_in_use(has_counters);
+    had_counters = has_counters;
+    for (size_t i = 0; !ch_engine.is_counting && i < ch_sites.count; i++)
+        ch_sites.items[i]->context.has_unseen_work = true;
+    ch_engine.is_counting = interest != CH_WANTS_NOTHING;
+    /* A call in flight must still have its exit reported. The last to arrive calls this again. */
+    if (!ch_engine.is_counting && !ch_gate_is_quiet())
+        return CH_OK;
+    ch_engine.follows_launches = atomic_load(&ch_engine.is_counting);
+    return ch_hook_refresh();
+}
+
+static void tell_methods(const struct ch_call *call)
+{
+    for (size_t i = 0; i < ch_sites.count; i++)
+        CH_FOR_EACH_METHOD (method)
+            if (method->on_call)
+                method->on_call(ch_sites.items[i], call);
 }
 
 static bool is_blocker(const struct ch_call *call)
@@ -117,10 +125,10 @@ static void clear_the_way(const struct ch_call *call)
     else if (role != CH_ROLE_DESTROY_STREAM && role != CH_ROLE_WAIT_EVENT)
         ch_sites_interrupt(call->type->name);
     if (starts_a_wait)
-        ch_lifetime_shed();
+        ch_room_free_large_backups();
     /* When the last set stopped, the device may have been too busy for this. */
     if (role == CH_ROLE_END_CONTEXT || (!ch_engine.is_counting && role == CH_ROLE_MEMORY))
-        ch_lifetime_release();
+        ch_room_release_all();
 }
 
 static void before_other(const struct ch_call *call)
@@ -128,7 +136,7 @@ static void before_other(const struct ch_call *call)
     clear_the_way(call);
     switch (call->type->role) {
     case CH_ROLE_MEMORY:
-        ch_lifetime_make_room(ch_memory_need_of(call));
+        ch_room_make(ch_memory_need_of(call));
         ch_memory_follow(call);
         break;
     case CH_ROLE_GRAPH:
@@ -172,7 +180,7 @@ static void after(const struct ch_call *call)
         ch_registry_prune_variables();
         break;
     case CH_ROLE_END_CONTEXT:
-        ch_lifetime_bury();
+        ch_lifetime_drop_destroyed();
         break;
     default:
         if (call->succeeded && is_blocker(call))
@@ -189,7 +197,7 @@ static bool before(const struct ch_call *call)
     case CH_ROLE_TRANSFER:
         return ch_transfer_enter(call);
     case CH_ROLE_ATTRIBUTE:
-        before_attribute(call);
+        tell_methods(call);
         return true;
     case CH_ROLE_LOADER:
     case CH_ROLE_NAME_KERNEL:
@@ -267,22 +275,11 @@ static void on_exit_of(const struct ch_call *call)
     ch_gate_unlock();
 }
 
-/* Once told that work is done, the program may write to managed memory or to pinned memory that we
- * do not know of, and only a checkpoint would roll that back. It may also go idle, and be killed.
- */
-static bool closes_at_sync(struct ch_site *site)
-{
-    return ch_backup_is_wholesale(&site->window.backup) ||
-           (ch_window_is_slow_to_close(site) && ch_drain_is_idle(&site->context));
-}
-
 static void after_sync(const struct ch_call *call)
 {
     lock_for_program();
     ch_event_times_correct(call);
-    for (size_t i = 0; i < ch_sites.count; i++)
-        if (ch_sites.items[i]->window.is_open && closes_at_sync(ch_sites.items[i]))
-            ch_window_close(ch_sites.items[i], call->type->name);
+    tell_methods(call);
     ch_gate_unlock();
 }
 

@@ -1,41 +1,44 @@
 /*
- * The engine as its front ends see it: event sets that count what the program launches. Every
- * function may be called from any thread, and fails with CH_ESTATE in a forked child.
+ * The engine follows the program's driver calls, and routes each launch that a consumer claims to a
+ * method. It names no consumer, method or service: whoever attaches it supplies them.
  */
 #ifndef CH_ENGINE_H
 #define CH_ENGINE_H
 
-#include "events/event.h"
+#include "engine/state.h"
 
-#include <stddef.h>
+/* Takes the gate, and mutes the hook. Fails with CH_ESTATE in a forked child. */
+ch_status ch_engine_enter(void);
+void ch_engine_leave(void);
 
-enum { CH_MAX_SET_EVENTS = 512 };
+/* Loads what counting may need, before the gate is taken: a thread that is in the dynamic loader
+ * may be waiting at the gate, in a library's constructor. */
+void ch_engine_preload(void);
 
-struct ch_set;
+/* These five come between entering and leaving. */
 
-/* Starts following the program's allocations. Repeatable; ch_set_assign() also does it. */
-ch_status ch_engine_attach(void);
+/* Repeatable. A pinned engine stays for the life of the process. */
+ch_status ch_engine_attach(const struct ch_parts *parts);
+ch_status ch_engine_pin(const struct ch_parts *parts);
 
-/* Stops and destroys every set, and gives up CUPTI's subscriber slot. Attaching again works. */
-void ch_engine_shutdown(void);
+/* Gives up CUPTI's subscriber slot, unless it is pinned or a consumer wants launches. */
+void ch_engine_detach(void);
 
-ch_status ch_set_create(struct ch_set **set);
+/* From now on a forked child cannot count. */
+void ch_engine_note_driver_use(void);
 
-/* Stops the set if it runs. */
-void ch_set_destroy(struct ch_set *set);
+/* Gives back what it holds on the devices, unless someone is counting. */
+void ch_engine_release_if_unused(void);
 
-/* Replaces the events of a stopped set; on failure it keeps the old ones. Cheap, and free when
- * the list is unchanged. */
-ch_status ch_set_assign(struct ch_set *set, const struct ch_event *const *events, size_t count);
+/* Settles every claim. The engine also does it at exit. */
+void ch_engine_flush(void);
 
-/* Counts from zero. The set belongs to the calling thread. */
-ch_status ch_set_start(struct ch_set *set);
+/* The same from a thread of our own, as far as the GPU is idle, and `then` before a signal can end
+ * the process. It does nothing if there has been more activity. False if it is worth trying again.
+ */
+bool ch_engine_flush_in_background(uint64_t activity, void (*then)(void));
 
-/* Writes one value for each event, as ch_event_encode() gives it. */
-ch_status ch_set_read(struct ch_set *set, int64_t *values);
-ch_status ch_set_reset(struct ch_set *set);
-
-/* Does nothing to a set that is not running. */
-ch_status ch_set_stop(struct ch_set *set);
+/* Changes whenever the program gives the GPU work. Takes no lock. */
+uint64_t ch_engine_activity(void);
 
 #endif

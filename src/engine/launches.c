@@ -1,19 +1,16 @@
 #include "engine/launches.h"
 
-#include "base/log.h"
-#include "base/settings.h"
+#include "engine/arbiter.h"
 #include "engine/captures.h"
-#include "engine/event_times.h"
 #include "engine/lifetime.h"
-#include "engine/live.h"
-#include "engine/tracing.h"
-#include "engine/window.h"
-#include "replay/drain.h"
-#include "replay/waiters.h"
+#include "engine/request.h"
+#include "engine/room.h"
+#include "work/drain.h"
+#include "work/waiters.h"
 
 #include <stdio.h>
 
-enum route { ROUTE_NONE, ROUTE_LIVE, ROUTE_WINDOW, ROUTE_UNCLAIMED, ROUTE_UNMEASURED };
+enum route { ROUTE_NONE, ROUTE_METHOD, ROUTE_UNCLAIMED, ROUTE_UNMEASURED };
 
 /* One suffices, because a call that still needs it at its exit has kept the gate. */
 static struct ch_request request;
@@ -21,88 +18,62 @@ static struct ch_request request;
 /* What the exit must know, even if other threads have had the gate since the entry. */
 static _Thread_local struct {
     enum route route;
+    const struct ch_method *method; /* that has taken it */
     struct ch_site *site;
     CUstream stream;
     size_t launches;
     uint64_t waiter; /* its number, or 0 */
     bool is_blocker, spans_contexts;
-    CH_VECTOR(uint64_t) tickets;
+    CH_VECTOR(struct ch_claim) singles; /* these two only if it is unmeasured */
+    struct ch_claim shared;
     char name[208], cause[768];
 } this_call;
 
-static void note_whole_graph(const struct ch_plan *plan)
+static bool route_to(const struct ch_method *method)
 {
-    if (request.is_graph &&
-        (request.obstacle || request.has_transfers || ch_claim_is_per_kernel(request.claim, plan)))
-        ch_log_once("whole graph",
-                    "a graph that cannot be replayed is counted as a whole: its values "
-                    "include any copies and fills in it, and the time between its kernels");
+    this_call.route = ROUTE_METHOD;
+    this_call.method = method;
+    return true;
 }
 
-/* The one plan of one pass that serves the whole request, or NULL. */
-static const struct ch_plan *find_live_plan(void)
+static bool join_open_batch(void)
 {
-    int device = request.site->context.device;
-    struct ch_claim claim = request.claim;
-    const struct ch_plan *plan =
-        ch_set_plan_for(claim.owner ? claim.owner : ch_engine.observed, device);
-    bool serves_observer =
-        ch_set_plan_for(ch_engine.observed, device) == plan && request.ops.count == 1;
-    if (!plan || plan->passes > 1 || claim.wants_inspection || (claim.ticket && !serves_observer))
-        return NULL;
-    /* CUPTI does not patch the kernels of a graph, and would report zeros for them. */
-    if ((request.is_graph && plan->patches_kernels) || request.spans_contexts)
-        return NULL;
-    return ch_setting_is(CH_SETTING_CACHE, "flush") ? NULL : plan;
+    CH_FOR_EACH_METHOD (method)
+        if (method->join && method->join(&request))
+            return route_to(method);
+    return false;
 }
 
-static ch_status count_in_window(void)
+static bool fits_a_live_method(void)
 {
-    ch_live_close(request.site);
-    if (!ch_window_join(&request))
-        CH_TRY(ch_window_open(&request));
-    this_call.route = ROUTE_WINDOW;
-    return CH_OK;
-}
-
-static bool is_better_replayed(const struct ch_plan *plan)
-{
-    /* Live, a graph has one range, which would take in its copies and the gaps between kernels. */
-    if (request.is_graph && (request.has_transfers || ch_claim_is_per_kernel(request.claim, plan)))
-        return true;
-    /* Counted live, a kernel that CUPTI has patched would also be traced with the patched time. */
-    bool affects_time =
-        plan->needs_kernel_ranges || (plan->patches_kernels && request.claim.ticket);
-    return ch_tracing_prefers_replay(request.is_graph, affects_time || request.may_wait) ||
-           (ch_live_runs_alone(&request, plan) && (request.may_wait || ch_event_times_are_used()));
+    CH_FOR_EACH_METHOD (method)
+        if (method->counts_live && method->fit(&request) > CH_FITS_AS_LAST_RESORT)
+            return true;
+    return false;
 }
 
 static ch_status count_claimed(void)
 {
-    const struct ch_plan *plan = find_live_plan();
-    if (!plan)
-        return count_in_window();
-    /* Joining costs less than closing the window, only to open another for the next graph. */
-    bool tries_window = !request.obstacle && is_better_replayed(plan);
-    if (tries_window ? count_in_window() == CH_OK : ch_window_join(&request)) {
-        this_call.route = ROUTE_WINDOW;
+    enum ch_fit fits[CH_MAX_METHODS];
+    size_t count = 0;
+    /* Joining costs less than ending the batch, only to open another for the next launch. */
+    if (join_open_batch())
         return CH_OK;
+    CH_FOR_EACH_METHOD (method)
+        fits[count++] = method->fit(&request);
+    ch_status status = CH_ENOSUPPORT;
+    for (enum ch_fit fit = CH_FITS_BEST; fit > CH_UNFIT; fit--) {
+        for (size_t i = 0; i < count; i++) {
+            const struct ch_method *method = ch_engine.parts->methods[i];
+            if (fits[i] != fit)
+                continue;
+            ch_arbiter_give(request.site, method);
+            status = method->admit(&request);
+            if ((status == CH_OK && route_to(method)) || fit == CH_FITS_BEST)
+                return status;
+        }
     }
-    if (request.may_wait && ch_live_runs_alone(&request, plan))
-        return ch_fail(CH_ENOSUPPORT,
-                       "its code can wait for the host or another kernel, which would hang it "
-                       "under a metric of elapsed time or of `sass`, so leave those out; nor can "
-                       "it be replayed, as %s",
-                       ch_error_text());
-    if (request.may_wait && request.is_graph && ch_tracing_prefers_replay(true, false))
-        return ch_fail(CH_ENOSUPPORT,
-                       "the graph cannot be replayed, and has a kernel whose code can "
-                       "wait for another, which tracing beside counters would hang: "
-                       "count it through PAPI, with no timeline or trace event");
-    CH_TRY(ch_live_admit(&request, plan));
-    note_whole_graph(plan);
-    this_call.route = ROUTE_LIVE;
-    return CH_OK;
+    return status;
 }
 
 /* Keeps a launch that is not counted out of the live pass, and out of the window. */
@@ -119,10 +90,12 @@ static void leave_unmeasured(void)
     snprintf(this_call.cause, sizeof this_call.cause, "%s", ch_error_text());
     snprintf(this_call.name, sizeof this_call.name, "%s", request.name);
     this_call.route = ROUTE_UNMEASURED;
+    this_call.shared = ch_claim_singles(request.claim, false);
     for (size_t i = 0; i < request.claims.count; i++) {
-        uint64_t ticket = request.claims.items[i].ticket;
-        if (ticket && ch_vector_push(&this_call.tickets, ticket) != CH_OK)
-            ch_engine.observer->unmeasured(ticket, this_call.cause);
+        struct ch_range range = {ch_claim_singles(request.claims.items[i], true), 1, request.name};
+        if (!ch_claim_is_empty(range.claim) &&
+            ch_vector_push(&this_call.singles, range.claim) != CH_OK)
+            ch_claims_refuse(&range, request.site->context.device, this_call.cause);
     }
     if (request.site)
         stand_aside();
@@ -157,34 +130,34 @@ static void make_room(void)
     if (local > context->most_local_bytes && local > CH_STORAGE_RESERVE / 2) {
         context->most_local_bytes = local;
         ch_site_interrupt(request.site, "a kernel with much local memory");
-        ch_lifetime_make_room((struct ch_memory_need){.device = local});
+        ch_room_make((struct ch_memory_need){.device = local});
     }
     if (request.obstacle || request.is_excluded) {
-        ch_window_close(request.site, "work that cannot be replayed");
-        ch_lifetime_shed();
+        ch_site_end_backup(request.site, "work that cannot be replayed");
+        ch_room_free_large_backups();
     }
 }
 
 /* Pools and virtual memory belong to a device, so its other contexts can reach them too. */
-static void close_sibling_windows(void)
+static void end_sibling_backups(void)
 {
     for (size_t i = 0; i < ch_sites.count; i++)
         if (ch_sites.items[i] != request.site &&
             ch_sites.items[i]->context.device == request.site->context.device)
-            ch_window_close(ch_sites.items[i], "a launch in another context");
+            ch_site_end_backup(ch_sites.items[i], "a launch in another context");
 }
 
 static ch_status route_request(void)
 {
     make_room();
-    if (request.is_excluded || request.has_stalled || (request.may_block && !find_live_plan()))
+    if (request.is_excluded || request.has_stalled || (request.may_block && !fits_a_live_method()))
         ch_sites_flush("work that is never waited for");
     if (!ch_claim_is_empty(request.claim) || request.spans_contexts) {
         CH_TRY(check_surroundings());
         return count_claimed();
     }
-    this_call.route = ch_window_join(&request) ? ROUTE_WINDOW : ROUTE_UNCLAIMED;
-    if (this_call.route == ROUTE_UNCLAIMED)
+    this_call.route = ROUTE_UNCLAIMED;
+    if (!join_open_batch())
         stand_aside();
     return CH_OK;
 }
@@ -222,16 +195,21 @@ static uint64_t note_queued(void)
     return ch_waiters_begin(context, request.stream, request.may_block ? NULL : request.waiter);
 }
 
+struct ch_launch_now ch_launch_now(void)
+{
+    bool is_live = this_call.route == ROUTE_METHOD && this_call.method->counts_live;
+    return (struct ch_launch_now){is_live, is_live && request.may_wait};
+}
+
 bool ch_launch_enter(const struct ch_call *call)
 {
     struct ch_launch_call launch = ch_decode_launch(call);
     this_call.route = ROUTE_NONE;
-    ch_thread_launches++;
     if (ch_captures_has(call->context, launch.stream))
         return false;
     ch_status status = describe(call, &launch);
     if (request.site)
-        close_sibling_windows();
+        end_sibling_backups();
     if (request.site && status == CH_OK)
         status = route_request();
     if (status != CH_OK)
@@ -243,9 +221,9 @@ bool ch_launch_enter(const struct ch_call *call)
     this_call.launches = request.launches;
     this_call.spans_contexts = request.spans_contexts;
     this_call.is_blocker = request.is_excluded || request.has_stalled ||
-                           (request.may_block && this_call.route != ROUTE_LIVE);
+                           (request.may_block && !ch_launch_now().is_counted_live);
     this_call.waiter = request.site ? note_queued() : 0;
-    return this_call.route == ROUTE_LIVE || this_call.route == ROUTE_WINDOW;
+    return this_call.route == ROUTE_METHOD;
 }
 
 bool ch_transfer_enter(const struct ch_call *call)
@@ -254,12 +232,11 @@ bool ch_transfer_enter(const struct ch_call *call)
     this_call.route = ROUTE_NONE;
     for (size_t i = 0; i < ch_sites.count; i++) {
         struct ch_site *site = ch_sites.items[i];
-        if (site->context.handle != call->context || !site->window.is_open ||
-            !ch_decode_transfer(call, &op))
+        if (site->context.handle != call->context ||
+            !(ch_site_batches(site) & CH_BATCH_NEEDS_BACKUP) || !ch_decode_transfer(call, &op))
             continue;
         ch_request_begin(&request, site, NULL);
-        if (ch_request_add_transfer(&request, &op) == CH_OK && ch_window_join(&request)) {
-            this_call.route = ROUTE_WINDOW;
+        if (ch_request_add_transfer(&request, &op) == CH_OK && join_open_batch()) {
             this_call.launches = 0;
             this_call.is_blocker = false;
             this_call.waiter = 0;
@@ -270,68 +247,43 @@ bool ch_transfer_enter(const struct ch_call *call)
     return false;
 }
 
-static void cancel_tickets(void)
-{
-    for (size_t i = 0; i < request.claims.count; i++)
-        if (request.claims.items[i].ticket)
-            ch_engine.observer->cancelled(request.claims.items[i].ticket);
-}
-
-/* Whether the set has counters for wherever this call's kernels run. */
-static bool is_covered_by(const struct ch_set *set)
-{
-    if (this_call.spans_contexts)
-        return set->has_source[CH_SOURCE_COUNTERS];
-    return !this_call.site || ch_set_plan_for(set, this_call.site->context.device);
-}
-
 static void settle_unmeasured(bool succeeded)
 {
     int device = this_call.site ? this_call.site->context.device : 0;
-    struct ch_range range = {.launches = 1, .kernel = this_call.name};
-    for (size_t i = 0; i < this_call.tickets.count; i++) {
-        range.claim.ticket = this_call.tickets.items[i];
+    for (size_t i = 0; i < this_call.singles.count; i++) {
+        struct ch_range range = {this_call.singles.items[i], 1, this_call.name};
         if (succeeded)
             ch_claims_refuse(&range, device, this_call.cause);
         else
-            ch_engine.observer->cancelled(range.claim.ticket);
+            ch_claims_cancel(range.claim);
     }
-    ch_vector_free(&this_call.tickets);
-    /* The owner is looked up again, since the one at entry may have been destroyed. */
-    struct ch_set *owner = ch_engine_owner();
-    if (!succeeded || !owner || !is_covered_by(owner))
+    ch_vector_free(&this_call.singles);
+    if (!succeeded)
         return;
-    owner->pending += this_call.launches;
-    ch_claims_refuse(&(struct ch_range){{.owner = owner}, this_call.launches, this_call.name},
+    ch_claims_expect(this_call.shared, device, this_call.launches);
+    ch_claims_refuse(&(struct ch_range){this_call.shared, this_call.launches, this_call.name},
                      device, this_call.cause);
-}
-
-/* A set with no counters for the device misses nothing, whatever became of the launch. */
-static void settle_uncovered(void)
-{
-    struct ch_set *owner = ch_engine_owner();
-    if (owner && this_call.site && !is_covered_by(owner))
-        ch_set_book(owner, this_call.site->context.device, CH_LAUNCHES_MEASURED,
-                    this_call.launches);
 }
 
 void ch_launch_exit(const struct ch_call *call)
 {
     enum route route = this_call.route;
+    this_call.route = ROUTE_NONE;
     if (route == ROUTE_NONE)
         return;
     if (call->succeeded && this_call.launches)
-        settle_uncovered();
+        ch_claims_launched(
+            &(struct ch_launched){this_call.site ? this_call.site->context.device : -1,
+                                  this_call.launches, this_call.spans_contexts, this_call.name,
+                                  route == ROUTE_UNMEASURED ? this_call.cause : NULL});
     if (this_call.waiter)
         ch_waiters_end(&this_call.site->context, this_call.waiter);
     if (call->succeeded && this_call.is_blocker && this_call.site)
         ch_drain_add_blocker(&this_call.site->context, this_call.stream);
-    if (!call->succeeded && (route == ROUTE_LIVE || route == ROUTE_WINDOW))
-        cancel_tickets();
-    if (route == ROUTE_LIVE)
-        ch_live_commit(&request, call->succeeded);
-    else if (route == ROUTE_WINDOW)
-        ch_window_commit(&request, call->succeeded);
+    for (size_t i = 0; !call->succeeded && route == ROUTE_METHOD && i < request.claims.count; i++)
+        ch_claims_cancel(request.claims.items[i]);
+    if (route == ROUTE_METHOD)
+        this_call.method->commit(&request, call->succeeded);
     else if (route == ROUTE_UNMEASURED)
         settle_unmeasured(call->succeeded);
 }

@@ -1,4 +1,4 @@
-/* Decides how each launch, copy and fill is counted: live, in a window, or not at all. */
+/* Decides how each launch, copy and fill is counted: by which method, or not at all. */
 #ifndef CH_LAUNCHES_H
 #define CH_LAUNCHES_H
 
@@ -10,6 +10,13 @@ bool ch_transfer_enter(const struct ch_call *call);
 
 /* At the exit of either. */
 void ch_launch_exit(const struct ch_call *call);
+
+/* For a service, between the entry and the exit of this thread's launch. */
+struct ch_launch_now {
+    bool is_counted_live, may_wait;
+};
+
+struct ch_launch_now ch_launch_now(void);
 
 void ch_launches_detach(void);
 

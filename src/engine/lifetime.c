@@ -1,16 +1,17 @@
 #include "engine/lifetime.h"
 
 #include "base/settings.h"
+#include "code/cubins.h"
+#include "code/named.h"
 #include "engine/captures.h"
-#include "engine/live.h"
-#include "engine/window.h"
-#include "replay/cubins.h"
-#include "replay/drain.h"
-#include "replay/graph.h"
-#include "replay/named.h"
-#include "replay/neighbours.h"
+#include "memory/calls.h"
+#include "memory/neighbours.h"
+#include "memory/registry.h"
+#include "vendor/device.h"
+#include "work/graph.h"
 
 #include <pthread.h>
+#include <string.h>
 
 static pthread_mutex_t births_lock = PTHREAD_MUTEX_INITIALIZER; /* a leaf */
 static struct ch_map births;
@@ -83,7 +84,30 @@ void ch_lifetime_on_resource(CUpti_CallbackIdResource id, const CUpti_ResourceDa
     }
 }
 
-ch_status ch_lifetime_add_site(CUcontext handle, struct ch_site **site)
+static void free_site(struct ch_site *site)
+{
+    for (size_t i = 0; site && i < CH_MAX_METHODS; i++)
+        free(site->states[i]);
+    free(site);
+}
+
+/* A dead one has had its states zeroed. */
+static struct ch_site *take_site(void)
+{
+    if (dead_sites.count)
+        return dead_sites.items[--dead_sites.count];
+    struct ch_site *site = calloc(1, sizeof *site);
+    for (size_t i = 0; site && ch_engine.parts->methods[i]; i++) {
+        site->states[i] = calloc(1, ch_engine.parts->methods[i]->state_size);
+        if (!site->states[i]) {
+            free_site(site);
+            return NULL;
+        }
+    }
+    return site;
+}
+
+static ch_status add_site(CUcontext handle, struct ch_site **site)
 {
     struct ch_context context;
     CH_TRY(ch_context_init(&context, handle));
@@ -91,7 +115,7 @@ ch_status ch_lifetime_add_site(CUcontext handle, struct ch_site **site)
         return ch_fail(CH_ENOSUPPORT, "only the first %d devices are counted", CH_MAX_DEVICES);
     CH_TRY(ch_vector_reserve(&ch_sites, 1));
     CH_TRY(ch_vector_reserve(&dead_sites, ch_sites.count + 1));
-    *site = dead_sites.count ? dead_sites.items[--dead_sites.count] : malloc(sizeof **site);
+    *site = take_site();
     if (!*site)
         return ch_fail_memory();
     /* An older context may hold pinned or managed memory, which kernels of any context can use. */
@@ -104,17 +128,33 @@ ch_status ch_lifetime_add_site(CUcontext handle, struct ch_site **site)
     int devices = 0;
     if (context.has_past && (CH_DRIVER_RAW(cuDeviceGetCount, &devices) || devices > 1))
         ch_registry.reaches_peers = true;
-    **site = (struct ch_site){.context = context};
+    (*site)->context = context;
+    (*site)->has_had_counters = false;
+    (*site)->retry_at = 0;
     ch_sites.items[ch_sites.count++] = *site;
     ch_engine_watch_exit(CH_EXIT_AFTER_CONTEXT);
     return CH_OK;
 }
 
+ch_status ch_site_find(CUcontext handle, struct ch_site **site)
+{
+    for (size_t i = 0; i < ch_sites.count; i++) {
+        *site = ch_sites.items[i];
+        if ((*site)->context.handle == handle)
+            return CH_OK;
+    }
+    *site = NULL;
+    return handle ? add_site(handle, site) : ch_fail(CH_EINVAL, "there is no context");
+}
+
 static void forget_site(size_t index)
 {
     struct ch_site *site = ch_sites.items[index];
-    ch_window_forget(site);
-    ch_live_forget(site);
+    CH_FOR_EACH_METHOD (method) {
+        method->forget(site);
+        memset(ch_site_state(site, method), 0, method->state_size);
+    }
+    ch_kernel_forget_all(&site->context);
     ch_session_forget(&site->session);
     ch_context_forget(&site->context);
     site->context.handle = NULL;
@@ -122,7 +162,7 @@ static void forget_site(size_t index)
     dead_sites.items[dead_sites.count++] = site;
 }
 
-void ch_lifetime_bury(void)
+void ch_lifetime_drop_destroyed(void)
 {
     CUcontext context = destroyed_by_this_call;
     destroyed_by_this_call = NULL;
@@ -145,7 +185,7 @@ void ch_lifetime_detach(void)
     while (ch_sites.count)
         forget_site(0);
     for (size_t i = 0; i < dead_sites.count; i++)
-        free(dead_sites.items[i]);
+        free_site(dead_sites.items[i]);
     ch_vector_free(&dead_sites);
     ch_vector_free(&ch_sites);
     ch_memory_forget();
@@ -156,82 +196,4 @@ void ch_lifetime_detach(void)
     pthread_mutex_lock(&births_lock);
     ch_map_free(&births, NULL);
     pthread_mutex_unlock(&births_lock);
-}
-
-static bool holds_memory(const struct ch_site *site)
-{
-    return site->context.storage.blocks.count || site->session.object || site->window.backup.engine;
-}
-
-/* Freeing waits for the device, and is not allowed during a capture. On success the context is
- * current. */
-static bool enter_if_idle(struct ch_site *site)
-{
-    return !ch_captures_active() && !site->window.is_open && ch_drain_is_idle(&site->context) &&
-           ch_context_push(&site->context) == CH_OK;
-}
-
-void ch_lifetime_release(void)
-{
-    for (size_t i = 0; i < ch_sites.count; i++) {
-        struct ch_site *site = ch_sites.items[i];
-        bool holds_events = site->context.drained || site->context.blockers.count ||
-                            site->context.waiters.count || site->context.spare_events.count;
-        if (!(holds_memory(site) || site->context.stream || holds_events) || !enter_if_idle(site))
-            continue;
-        ch_backup_discard(&site->window.backup);
-        ch_session_release(&site->session);
-        ch_context_release(&site->context);
-        ch_context_pop();
-    }
-}
-
-static size_t free_device_memory(const struct ch_site *site)
-{
-    size_t available = 0, total = 0;
-    if (ch_context_push(&site->context) == CH_OK) {
-        (void)CH_DRIVER_RAW(cuMemGetInfo, &available, &total);
-        ch_context_pop();
-    }
-    return available;
-}
-
-static void give_back(struct ch_site *site, bool session_too)
-{
-    /* The program's allocation matters more than our not waiting for its ordinary kernels. */
-    if (ch_captures_active() || (ch_engine.is_counting && ch_sites_drain(site) != CH_OK))
-        return;
-    if (session_too)
-        ch_live_close(site);
-    if (!enter_if_idle(site))
-        return;
-    ch_backup_discard(&site->window.backup);
-    ch_storage_release(&site->context.storage);
-    if (session_too)
-        ch_session_release(&site->session);
-    ch_context_pop();
-}
-
-void ch_lifetime_make_room(struct ch_memory_need need)
-{
-    for (size_t i = 0; !ch_captures_active() && i < ch_sites.count; i++) {
-        struct ch_site *site = ch_sites.items[i];
-        const struct ch_storage *storage = &site->context.storage;
-        if ((need.host && storage->host_bytes) ||
-            (need.device == SIZE_MAX && storage->device_bytes))
-            give_back(site, false);
-        if (!need.device || need.device == SIZE_MAX || !holds_memory(site))
-            continue;
-        size_t available = free_device_memory(site);
-        if (need.device > available || available - need.device < CH_STORAGE_RESERVE)
-            give_back(site,
-                      need.device > available || available - need.device < CH_STORAGE_RESERVE / 16);
-    }
-}
-
-void ch_lifetime_shed(void)
-{
-    for (size_t i = 0; i < ch_sites.count; i++)
-        if (ch_sites.items[i]->context.storage.device_bytes > CH_STORAGE_RESERVE / 4)
-            give_back(ch_sites.items[i], false);
 }

@@ -1,6 +1,6 @@
 #include "engine/request.h"
 
-#include "replay/graph.h"
+#include "work/graph.h"
 
 static ch_status add_op(struct ch_request *request, const struct ch_op *op)
 {
@@ -100,40 +100,22 @@ ch_status ch_request_add_transfer(struct ch_request *request, const struct ch_op
     return add_op(request, op);
 }
 
-static void offer(struct ch_request *request, size_t index, struct ch_offer *offer)
-{
-    struct ch_claim *claim = &request->claims.items[index];
-    offer->op = &request->ops.items[index];
-    claim->ticket = ch_engine.observer->select(offer, &claim->wants_inspection);
-    offer->index_in_graph++;
-    claim->wants_inspection &= claim->ticket != 0;
-    if (claim->ticket && !claim->wants_inspection &&
-        !ch_set_plan_for(ch_engine.observed, offer->device)) {
-        ch_engine.observer->unmeasured(claim->ticket, "no event covers its device");
-        claim->ticket = 0;
-    }
-    request->claim.ticket = claim->ticket ? claim->ticket : request->claim.ticket;
-    request->claim.wants_inspection |= claim->wants_inspection;
-}
-
 void ch_request_claim(struct ch_request *request, uint32_t correlation)
 {
     const struct ch_context *context = &request->site->context;
-    struct ch_set *owner = ch_engine_owner();
-    request->claim.owner =
-        request->launches && ch_set_plan_for(owner, context->device) ? owner : NULL;
-    struct ch_offer common = {.context = context->handle,
-                              .device = context->device,
-                              .stream = request->stream,
-                              .correlation = correlation,
-                              .is_in_graph = request->is_graph};
+    struct ch_offer offer = {.context = context->handle,
+                             .device = context->device,
+                             .stream = request->stream,
+                             .correlation = correlation,
+                             .is_in_graph = request->is_graph};
     for (size_t i = 0; i < request->ops.count; i++) {
         enum ch_op_kind kind = request->ops.items[i].kind;
         if (kind == CH_OP_COPY || kind == CH_OP_FILL)
             continue;
-        request->claims.items[i].owner = request->claim.owner;
-        if (ch_engine.observer)
-            offer(request, i, &common);
+        offer.op = &request->ops.items[i];
+        request->claims.items[i] = ch_claims_offer(&offer);
+        ch_claim_merge(&request->claim, request->claims.items[i]);
+        offer.index_in_graph++;
     }
 }
 

@@ -1,9 +1,9 @@
-/* One call's work, on its way into a window or a live range. */
+/* One call's work, on its way into a method's batch. */
 #ifndef CH_REQUEST_H
 #define CH_REQUEST_H
 
 #include "engine/site.h"
-#include "hook/work.h"
+#include "work/decode.h"
 
 struct ch_request {
     struct ch_site *site;
@@ -13,7 +13,7 @@ struct ch_request {
     size_t launches;
     size_t local_bytes;    /* the most that a thread of any kernel needs */
     const char *name;      /* of the first kernel */
-    struct ch_claim claim; /* the owner, and any one of the tickets */
+    struct ch_claim claim; /* one share of each consumer that has any */
     const char *obstacle;  /* why a graph cannot be replayed */
     CUfunction waiter;     /* the first kernel that may wait */
     bool is_graph, has_transfers, is_excluded, spans_contexts;
@@ -29,7 +29,7 @@ ch_status ch_request_add_transfer(struct ch_request *request, const struct ch_op
 /* For a launch that could not be described. */
 void ch_request_make_opaque(struct ch_request *request);
 
-/* Finds the owner, and offers each kernel to the observer. */
+/* Offers each kernel to the consumers. */
 void ch_request_claim(struct ch_request *request, uint32_t correlation);
 
 #endif

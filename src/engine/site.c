@@ -1,63 +1,37 @@
 #include "engine/site.h"
 
 #include "base/clock.h"
+#include "engine/event_times.h"
 #include "engine/gate.h"
-#include "engine/lifetime.h"
-#include "engine/live.h"
-#include "engine/window.h"
-#include "replay/drain.h"
-
-#include <stdio.h>
+#include "work/drain.h"
 
 ch_site_list ch_sites;
 
-ch_status ch_site_find(CUcontext handle, struct ch_site **site)
+void *ch_site_state(const struct ch_site *site, const struct ch_method *method)
 {
-    for (size_t i = 0; i < ch_sites.count; i++) {
-        *site = ch_sites.items[i];
-        if ((*site)->context.handle == handle)
-            return CH_OK;
-    }
-    *site = NULL;
-    return handle ? ch_lifetime_add_site(handle, site) : ch_fail(CH_EINVAL, "there is no context");
+    size_t index = 0;
+    while (ch_engine.parts->methods[index] != method)
+        index++;
+    return site->states[index];
 }
 
-ch_status ch_site_prepare_round(struct ch_site *site, const struct ch_plan *plan, bool per_kernel,
-                                size_t ranges)
+unsigned ch_site_batches(const struct ch_site *site)
 {
-    for (size_t i = 0; i < ch_sites.count; i++) {
-        struct ch_site *other = ch_sites.items[i];
-        if (other == site || other->context.device != site->context.device ||
-            !other->session.object)
-            continue;
-        ch_live_close(other);
-        if (!ch_drain_is_blocked(&other->context) && ch_context_push(&other->context) == CH_OK) {
-            ch_session_release(&other->session);
-            ch_context_pop();
-        }
-    }
-    return ch_session_prepare(&site->session, site->context.handle, plan, per_kernel, ranges);
+    unsigned state = 0;
+    CH_FOR_EACH_METHOD (method)
+        state |= method->state(site);
+    return state;
 }
 
-ch_status ch_site_start_pass(struct ch_site *site)
+void ch_site_charge(const struct ch_site *site, const char *what, uint64_t start_ns,
+                    const struct ch_claim *also)
 {
-    ch_status status = ch_session_start(&site->session);
-    ch_engine_watch_exit(CH_EXIT_AFTER_COUNTERS);
-    site->has_had_counters |= status == CH_OK;
-    site->retry_at = 0;
-    if (status == CH_EBUSY || status == CH_EPERM) {
-        site->refusal = status;
-        site->retry_at = ch_now_ns() + CH_NS_PER_SECOND;
-        snprintf(site->refusal_text, sizeof site->refusal_text, "%s", ch_error_text());
-    }
-    return status;
-}
-
-ch_status ch_site_check_refusal(const struct ch_site *site)
-{
-    if (site->retry_at && ch_now_ns() < site->retry_at)
-        return ch_fail(site->refusal, "%s", site->refusal_text);
-    return CH_OK;
+    uint64_t now = ch_now_ns();
+    ch_claims_charge(site->context.device, now - start_ns, also ? *also : (struct ch_claim){0});
+    /* In the background, the program loses time only from when it first has to wait for us. */
+    start_ns = CH_MAX(start_ns, ch_gate_holds_up_since());
+    ch_event_times_charge(site->context.device, now - CH_MIN(now, start_ns));
+    ch_services_note(&(struct ch_own_work){what, &site->context, start_ns, now});
 }
 
 static ch_status check_blockers(const struct ch_site *only)
@@ -91,8 +65,8 @@ ch_status ch_sites_drain(struct ch_site *site)
 
 void ch_site_interrupt(struct ch_site *site, const char *why)
 {
-    ch_window_close(site, why);
-    ch_live_pause(site);
+    CH_FOR_EACH_METHOD (method)
+        method->interrupt(site, why);
 }
 
 void ch_sites_interrupt(const char *why)
@@ -103,12 +77,19 @@ void ch_sites_interrupt(const char *why)
 
 void ch_site_flush(struct ch_site *site, const char *why)
 {
-    ch_window_close(site, why);
-    ch_live_close(site);
+    CH_FOR_EACH_METHOD (method)
+        method->flush(site, why);
 }
 
 void ch_sites_flush(const char *why)
 {
     for (size_t i = 0; i < ch_sites.count; i++)
         ch_site_flush(ch_sites.items[i], why);
+}
+
+void ch_site_end_backup(struct ch_site *site, const char *why)
+{
+    CH_FOR_EACH_METHOD (method)
+        if (method->state(site) & CH_BATCH_NEEDS_BACKUP)
+            method->flush(site, why);
 }

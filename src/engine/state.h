@@ -1,39 +1,47 @@
-/* Who is counting. */
+/* What the engine was built from, and whether anyone is counting. */
 #ifndef CH_STATE_H
 #define CH_STATE_H
 
-#include "base/vector.h"
-#include "engine/observer.h"
-#include "engine/set.h"
+#include "engine/claims.h"
+#include "engine/method.h"
+#include "engine/service.h"
 
 #include <stdatomic.h>
 
-struct ch_engine {
-    CH_VECTOR(struct ch_set *) sets;
-    CH_VECTOR(struct ch_set *) running; /* the longest running first */
-    const struct ch_observer *observer;
-    struct ch_set *observed; /* holds the observer's plans; never running */
+/* Each list ends with NULL. */
+struct ch_parts {
+    const struct ch_method *methods[CH_MAX_METHODS + 1];
+    const struct ch_service *const *services;
+};
+
+/* For the files of engine/ alone. */
+extern struct ch_engine {
+    const struct ch_parts *parts;
+    void (*before_exit)(void);
     bool is_attached, is_pinned, is_exiting;
     atomic_bool is_counting;      /* someone wants to hear of launches */
     atomic_bool follows_launches; /* lags behind that while calls are in flight */
     atomic_bool uses_driver, is_forked;
     atomic_uint attachments;
     _Atomic uint64_t calls; /* of the program, that we have acted on */
-};
+} ch_engine;
 
-extern struct ch_engine ch_engine;
-
-/* How many this thread has made while anyone was counting. */
-extern _Thread_local uint64_t ch_thread_launches;
+#define CH_FOR_EACH_METHOD(method)                                                                 \
+    for (const struct ch_method *const *at_ = ch_engine.parts->methods, *method; (method = *at_);  \
+         at_++)
+#define CH_FOR_EACH_SERVICE(service)                                                               \
+    for (const struct ch_service *const *at_ = ch_engine.parts->services, *service;                \
+         (service = *at_); at_++)
 
 /* Never 0, and never used again by another thread. */
 uint64_t ch_thread_id(void);
 
-/* The set that gets this thread's launches, or NULL. */
-struct ch_set *ch_engine_owner(void);
+/* Changes whenever the engine detaches. Needs no lock. */
+unsigned ch_engine_attachment(void);
 
-/* Turns the launch callbacks on or off as the running sets and the observer need. */
-ch_status ch_engine_update_hooks(void);
+/* Whether any service times the program's kernels. */
+bool ch_services_time_kernels(void);
+void ch_services_note(const struct ch_own_work *work);
 
 /* Makes sure that we hear of the process's exit before CUDA and CUPTI shut down. Handlers run in
  * reverse, so it is called again after each of their stages of start-up. */

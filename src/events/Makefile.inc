@@ -1,4 +1,4 @@
-libengine_la_SOURCES += \
+libcore_la_SOURCES += \
 	src/events/builtin.c \
 	src/events/builtin.def \
 	src/events/builtin.h \
@@ -26,6 +26,8 @@ libengine_la_SOURCES += \
 	src/events/name.h \
 	src/events/nvprof.def \
 	src/events/plan.c \
+	src/events/plans.c \
+	src/events/plans.h \
 	src/events/plan.h \
 	src/events/suggest.c \
 	src/events/suggest.h

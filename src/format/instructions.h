@@ -3,7 +3,7 @@
 #ifndef CH_SASS_FORMAT_H
 #define CH_SASS_FORMAT_H
 
-#include "sass/listing.h"
+#include "services/sass/listing.h"
 
 #define CH_TRACE_MAGIC "CHSASS\r\n"
 #define CH_TRACE_SUFFIX ".sass"

@@ -6,7 +6,7 @@
 #include "base/proc.h"
 #include "base/settings.h"
 #include "base/thread.h"
-#include "engine/engine.h"
+#include "front/control.h"
 
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -77,7 +77,7 @@ void set_setting(const char *name, const char *value)
 
 void expect_nothing_left(void)
 {
-    ch_engine_shutdown();
+    ch_library_shutdown();
     struct fake_usage usage = fake_usage();
     expect_equal(usage.objects, 0);
     expect_equal(usage.device_bytes, 0);

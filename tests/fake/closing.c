@@ -221,7 +221,7 @@ static void host_input_may_change(int variant)
 
 int main(int argc, char **argv)
 {
-    static const struct named_case with_both_engines[] = {
+    static const struct named_case with_both_backups[] = {
         {upload_closes, "a copy from the host closes the window"},
         {unified_upload_closes, "so does one that names no direction"},
         {download_closes, "a copy to the host closes the window"},
@@ -235,7 +235,7 @@ int main(int argc, char **argv)
     static const char *const syncs[SYNCS] = {"cuCtxSynchronize", "cuStreamSynchronize",
                                              "cuStreamQuery", "cuEventSynchronize", "cuEventQuery"};
     cases_begin(argc, argv);
-    run_each_attach(with_both_engines, CH_COUNT_OF(with_both_engines));
+    run_each_attach(with_both_backups, CH_COUNT_OF(with_both_backups));
     for (int i = 0; i < SYNCS; i++) {
         run_case(sync_closes, i, "%s closes a window whose reach is not known", syncs[i]);
         run_case(sync_keeps_private_memory_open, i, "%s leaves a private window open", syncs[i]);

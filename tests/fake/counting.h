@@ -4,7 +4,7 @@
 
 #include "fake/case.h"
 
-#include "engine/engine.h"
+#include "front/control.h"
 
 /* The timed sets have a metric that needs a range for each kernel. */
 enum counting { LIVE, LIVE_TIMED, REPLAYED, REPLAYED_TIMED, COUNTINGS };

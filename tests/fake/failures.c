@@ -127,7 +127,7 @@ static void run_failing(int nth)
     fake_track_heap();
     fake_fail_call(kind, (uint64_t)nth);
     if (scenario->attach == EARLY)
-        (void)ch_engine_attach();
+        (void)ch_library_attach();
     CUcontext context = start_program(LATE), current;
     struct ch_set *set;
     bool counts =
@@ -135,7 +135,7 @@ static void run_failing(int nth)
     play(counts ? set : NULL);
     if (set)
         ch_set_destroy(set);
-    ch_engine_shutdown();
+    ch_library_shutdown();
     OK(cuCtxPopCurrent(&current));
     expect(current == context);
     expect_equal(CU(cuCtxPopCurrent(&current)), CUDA_ERROR_INVALID_CONTEXT);

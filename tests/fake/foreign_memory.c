@@ -236,7 +236,7 @@ static void peer_access_from_before_the_attach(int is_at_init)
         set_setting("ATTACH", "init");
     CUcontext owner = start_program(LATE), user = use_device(1);
     OK(cuCtxEnablePeerAccess(owner, 0));
-    ENGINE_OK(ch_engine_attach());
+    ENGINE_OK(ch_library_attach());
     OK(cuCtxSetCurrent(owner));
     CUdeviceptr peers = allocate_zeroed(BYTES);
     OK(cuCtxSetCurrent(user));

@@ -197,12 +197,12 @@ static void module_loaded_in_a_window(int attach)
 
 int main(int argc, char **argv)
 {
-    static const struct named_case with_both_engines[] = {
+    static const struct named_case with_both_backups[] = {
         {encoded_pointer, "an encoded pointer does no harm"},
         {module_loaded_in_a_window, "the variables of a module that loads in a window are saved"},
     };
     cases_begin(argc, argv);
-    run_each_attach(with_both_engines, CH_COUNT_OF(with_both_engines));
+    run_each_attach(with_both_backups, CH_COUNT_OF(with_both_backups));
     run_case(encoded_pointer_on_a_full_card, 0, "on a full card, it costs one window its values");
     run_case(unsaved_allocation_closes_the_window, 0, "and a plain pointer none");
     run_case(packed_and_tagged_pointer, 0, "nor does a packed and tagged one");

@@ -2,8 +2,9 @@
 #include "fake/counting.h"
 #include "fake/program.h"
 
-#include "engine/observer.h"
-#include "launcher/injection.h"
+#include "front/observer.h"
+#include "front/parts.h"
+#include "front/run/injection.h"
 #include "read/rows.h"
 #include "record/writer.h"
 
@@ -209,7 +210,7 @@ static void beside_an_event_set(int variant)
     struct ch_set *set = start_counting(REPLAYED);
     increment(x, 2);
     expect_counts(set, 2, 501 + 502, 0);
-    ch_engine_shutdown();
+    ch_library_shutdown();
     increment(x, 1);
     expect_rows("increment=500 increment=501 increment=502 increment=503");
 }

@@ -1,4 +1,4 @@
-/* Each kind of memory that a kernel can write is backed up, by both engines. */
+/* Each kind of memory that a kernel can write is backed up, by both backups. */
 #include "fake/counting.h"
 #include "fake/program.h"
 
@@ -300,13 +300,13 @@ static void aliased_mappings(int attach)
 
 int main(int argc, char **argv)
 {
-    static const struct named_case with_both_engines[] = {
+    static const struct named_case with_both_backups[] = {
         {aliased_mappings, "memory that is mapped twice"},
     };
     cases_begin(argc, argv);
     for (int i = 0; i < (int)CH_COUNT_OF(kinds) * ATTACHES; i++)
         run_case(increment_kind, i, "x += 1 on %s, %s", kinds[i / ATTACHES].name,
                  attach_names[i % ATTACHES]);
-    run_each_attach(with_both_engines, CH_COUNT_OF(with_both_engines));
+    run_each_attach(with_both_backups, CH_COUNT_OF(with_both_backups));
     return cases_end();
 }

@@ -2,8 +2,9 @@
 #include "fake/counting.h"
 #include "fake/program.h"
 
-#include "engine/observer.h"
-#include "replay/kernel.h"
+#include "code/kernel.h"
+#include "front/observer.h"
+#include "front/parts.h"
 
 #include <string.h>
 
@@ -80,14 +81,14 @@ static void observe(enum attach attach, size_t event_count)
                                           .unmeasured = on_unmeasured,
                                           .cancelled = on_cancelled};
     if (attach == EARLY)
-        ENGINE_OK(ch_engine_pin());
+        ENGINE_OK(ch_library_pin());
     start_program(LATE);
     x = allocate_zeroed(2 * GRANULE);
     ENGINE_OK(ch_event_lookup("smsp__inst_executed.sum", &events[0]));
     ENGINE_OK(ch_event_lookup("smsp__sass_thread_inst_executed_op_fadd_pred_on.sum", &events[1]));
     observer.event_count = event_count;
-    ENGINE_OK(ch_engine_observe(&observer));
-    expect_equal(ch_engine_observe(&observer), CH_EBUSY);
+    ENGINE_OK(ch_observer_start(&observer));
+    expect_equal(ch_observer_start(&observer), CH_EBUSY);
 }
 
 /* Two events take two passes. */
@@ -122,7 +123,7 @@ static void beside_a_set(int variant)
     struct ch_set *set = start_counting(COUNTING(variant));
     increment(x, 5);
     expect_counts(set, 5, work_of_increments(7) - work_of_increments(2), 0);
-    ch_engine_shutdown();
+    ch_library_shutdown();
     increment(x, 3);
     ch_engine_flush();
     expect_increments(10);

@@ -171,7 +171,7 @@ static void blocked_work_is_not_waited_for(int variant)
 
 int main(int argc, char **argv)
 {
-    static const struct named_case with_both_engines[] = {
+    static const struct named_case with_both_backups[] = {
         {other_threads_wait, "other threads wait for the replay"},
         {replay_is_private, "replay has its own stream, and no event attributes"},
         {opening_drains, "opening a window drains the device"},
@@ -179,7 +179,7 @@ int main(int argc, char **argv)
     static const char *const blockers[BLOCKERS] = {"an excluded kernel", "an NCCL kernel",
                                                    "a wait for a value", "a host function"};
     cases_begin(argc, argv);
-    run_each_attach(with_both_engines, CH_COUNT_OF(with_both_engines));
+    run_each_attach(with_both_backups, CH_COUNT_OF(with_both_backups));
     run_case(order_is_the_drivers, false,
              "launches are recorded in the driver's order, not that of their entries");
     run_case(order_is_the_drivers, true, "nor that of their exits");

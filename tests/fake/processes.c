@@ -272,9 +272,9 @@ static void fork_in_a_window(int counting)
         struct reading reading;
         expect_equal(try_to_read(set, &reading), CH_ESTATE);
         expect_equal(ch_set_stop(set), CH_ESTATE);
-        expect_equal(ch_engine_attach(), CH_ESTATE);
+        expect_equal(ch_library_attach(), CH_ESTATE);
         ch_set_destroy(set);
-        ch_engine_shutdown();
+        ch_library_shutdown();
         exit(EXIT_SUCCESS);
     }
     expect_clean_exit(child);
@@ -411,7 +411,7 @@ int main(int argc, char **argv)
         {device_reset, "a device reset while counting"},
         {context_destroyed, "a context destroyed while counting"},
     };
-    static const struct named_case with_both_engines[] = {
+    static const struct named_case with_both_backups[] = {
         {a_set_for_each_thread, "eight threads with a set each"},
         {a_context_for_each_thread, "eight threads with a set and a context each"},
         {fork_during_a_replay, "a fork during another thread's replay"},
@@ -425,7 +425,7 @@ int main(int argc, char **argv)
     };
     cases_begin(argc, argv);
     run_each_way(everywhere, CH_COUNT_OF(everywhere));
-    run_each_attach(with_both_engines, CH_COUNT_OF(with_both_engines));
+    run_each_attach(with_both_backups, CH_COUNT_OF(with_both_backups));
     run_each_counting(each_counting, CH_COUNT_OF(each_counting));
     run_case(two_devices, false, "two devices, live");
     run_case(two_devices, true, "two devices, replayed");

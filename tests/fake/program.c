@@ -1,6 +1,7 @@
 #include "fake/program.h"
 
-#include "engine/engine.h"
+#include "front/control.h"
+#include "front/parts.h"
 
 #include <string.h>
 
@@ -138,7 +139,7 @@ CUcontext create_context(CUdevice device)
 CUcontext start_program(enum attach attach)
 {
     if (attach == EARLY)
-        ENGINE_OK(ch_engine_attach());
+        ENGINE_OK(ch_library_attach());
     OK(cuInit(0));
     CUcontext context = use_device(0);
     CUlibrary library = load_library(&common_image);

@@ -278,7 +278,7 @@ static void output_is_locked_across_a_replay(int attach)
 
 int main(int argc, char **argv)
 {
-    static const struct named_case with_both_engines[] = {
+    static const struct named_case with_both_backups[] = {
         {beside_mpi, "no checkpoint is made beside MPI"},
         {device_printf, "device printf appears once"},
         {assigned_output, "or it is not replayed"},
@@ -291,7 +291,7 @@ int main(int argc, char **argv)
     };
     cases_begin(argc, argv);
     run_case(no_other_thread_prints_a_replay, 0, "a thread that synchronises prints no replay");
-    run_each_attach(with_both_engines, CH_COUNT_OF(with_both_engines));
+    run_each_attach(with_both_backups, CH_COUNT_OF(with_both_backups));
     run_case(checkpoint_beside_shared_memory, false, "checkpoints refuse shared memory");
     run_case(checkpoint_beside_a_library, false, "and UCX");
     run_case(checkpoint_beside_a_library, true, "and NCCL");

@@ -158,14 +158,14 @@ static void handler_saves_and_exits(int attach)
 
 int main(int argc, char **argv)
 {
-    static const struct named_case with_both_engines[] = {
+    static const struct named_case with_both_backups[] = {
         {handler_sees_the_end_state, "a handler sees the program's own state"},
         {handler_for_one_turn, "one for a single turn gets that turn"},
         {handler_on_a_sleeping_thread, "one on another thread waits too"},
         {handler_saves_and_exits, "one that exits keeps its output, and saves the right state"},
     };
     cases_begin(argc, argv);
-    run_each_attach(with_both_engines, CH_COUNT_OF(with_both_engines));
+    run_each_attach(with_both_backups, CH_COUNT_OF(with_both_backups));
     run_case(handler_on_a_thread_at_the_gate, 0, "one on a thread that waits for the replay");
     return cases_end();
 }

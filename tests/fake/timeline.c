@@ -2,7 +2,7 @@
 #include "fake/traced.h"
 
 #include "base/thread.h"
-#include "launcher/injection.h"
+#include "front/run/injection.h"
 #include "store/rows.h"
 #include "store/writer.h"
 

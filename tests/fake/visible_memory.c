@@ -269,13 +269,13 @@ int main(int argc, char **argv)
                                          "waits for another"};
     static const char *const surprises[SURPRISES] = {"a kernel turns to pinned memory",
                                                      "a thread wakes", "a thread wakes and writes"};
-    static const struct named_case with_both_engines[] = {
+    static const struct named_case with_both_backups[] = {
         {hidden_mailbox, "a message through a hidden pointer is delivered once"},
         {hidden_pointer_when_alone, "alone, such a kernel is measured from its second launch"},
         {vouched, "a user can vouch for the other threads"},
     };
     cases_begin(argc, argv);
-    run_each_attach(with_both_engines, CH_COUNT_OF(with_both_engines));
+    run_each_attach(with_both_backups, CH_COUNT_OF(with_both_backups));
     for (int i = 0; i < USES * ATTACHES; i++)
         run_case(beside_a_loader, i, "a kernel beside a thread that writes %s, %s",
                  uses[i / ATTACHES], attach_names[i % ATTACHES]);

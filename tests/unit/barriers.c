@@ -1,6 +1,6 @@
 /* The barriers of kernels, read from a cubin that nvcc made. */
-#include "replay/barriers.h"
-#include "replay/cubins.h"
+#include "code/barriers.h"
+#include "code/cubins.h"
 #include "tap.h"
 
 static void load_cubin(void)

@@ -1,6 +1,6 @@
 /* What is read of the host's memory under /proc and /sys, from folders that stand for them. */
 #include "base/host_memory.h"
-#include "replay/pageable.h"
+#include "memory/pageable.h"
 #include "tap.h"
 
 #include <fcntl.h>

@@ -3,7 +3,7 @@
 #include "cudahook/annotate.h"
 #include "recorded.h"
 #include "tap.h"
-#include "trace/ranges.h"
+#include "record/ranges.h"
 
 #include <errno.h>
 #include <nvtx3/nvToolsExt.h>

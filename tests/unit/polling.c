@@ -1,6 +1,6 @@
 /* What the machine code of kernels shows of their habits, in cubins that nvcc made. */
 #include "base/hash.h"
-#include "replay/cubins.h"
+#include "code/cubins.h"
 #include "tap.h"
 
 static const char *const waiting[] = {"volatile_spin", "acquire_spin",  "relaxed_spin",

@@ -3,8 +3,8 @@
 #define SASS_CUBIN_H
 
 #include "base/settings.h"
-#include "sass/nvdisasm.h"
-#include "sass/rewrite.h"
+#include "services/sass/nvdisasm.h"
+#include "services/sass/rewrite.h"
 #include "tap.h"
 
 static const struct ch_probe_plan sample_plan = {.table = 0x7f1234560000,

@@ -1,7 +1,7 @@
 /* The passes, the writer and the reader, over a driver that does what arch.h asks of probes. */
 #include "read/sass_reader.h"
-#include "replay/watchdog.h"
-#include "sass/passes.h"
+#include "engine/watchdog.h"
+#include "services/sass/passes.h"
 #include "unit/sass_cubin.h"
 
 #define HOST(address) ((uint8_t *)(uintptr_t)(address))

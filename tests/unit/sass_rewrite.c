@@ -1,5 +1,5 @@
 /* Rewrites cubins, and has nvdisasm read the result. */
-#include "sass/origin.h"
+#include "services/sass/origin.h"
 #include "unit/sass_cubin.h"
 
 struct subject {

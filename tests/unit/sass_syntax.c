@@ -1,6 +1,6 @@
 /* What is read from an instruction's text. */
 #include "read/sass_operands.h"
-#include "sass/syntax.h"
+#include "services/sass/syntax.h"
 #include "tap.h"
 
 static void join(const struct ch_register_list *list, char out[128])

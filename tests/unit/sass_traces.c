@@ -1,6 +1,6 @@
 /* Exports and sums traces that it makes up, after the kernels of tests/gpu/sass_kernels.cu. */
 #include "analyse/instructions.h"
-#include "sass/writer.h"
+#include "services/sass/writer.h"
 #include "stderr_capture.h"
 #include "store/folder.h"
 #include "tap.h"

@@ -4,7 +4,7 @@
 
 #include "base/hash.h"
 #include "counters/totals.h"
-#include "launcher/terms.h"
+#include "front/run/terms.h"
 #include "read/recipe.h"
 #include "unit/event_sets.h"
 

@@ -5,7 +5,7 @@
 #include "commands/fit.h"
 #include "commands/options.h"
 #include "events/plan.h"
-#include "launcher/columns.h"
+#include "front/run/columns.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -7,7 +7,7 @@
 
 #include "format/instructions.h"
 #include "format/records.h"
-#include "sass/sass.h"
+#include "services/sass/sass.h"
 
 #include <dirent.h>
 #include <errno.h>

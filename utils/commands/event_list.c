@@ -2,9 +2,9 @@
 
 #include "base/log.h"
 #include "commands/text_file.h"
-#include "engine/engine.h"
 #include "events/groups.h"
 #include "events/name.h"
+#include "front/control.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -2,11 +2,11 @@
 
 #include "base/log.h"
 #include "commands/options.h"
-#include "engine/engine.h"
 #include "events/builtin.h"
 #include "events/listing.h"
 #include "events/metric.h"
 #include "events/name.h"
+#include "front/control.h"
 
 #include <fnmatch.h>
 #include <stdio.h>

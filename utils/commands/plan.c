@@ -3,9 +3,9 @@
 #include "commands/command.h"
 #include "commands/fit.h"
 #include "commands/options.h"
-#include "engine/engine.h"
 #include "events/formula.h"
 #include "events/metric.h"
+#include "front/control.h"
 
 #include <stdio.h>
 #include <string.h>

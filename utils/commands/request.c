@@ -1,7 +1,7 @@
 #include "commands/request.h"
 
 #include "commands/options.h"
-#include "sass/sass.h"
+#include "services/sass/sass.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -8,7 +8,7 @@
 #include "commands/options.h"
 #include "commands/request.h"
 #include "commands/summary.h"
-#include "launcher/columns.h"
+#include "front/run/columns.h"
 #include "record/writer.h"
 
 #include <string.h>

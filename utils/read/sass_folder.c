@@ -3,7 +3,7 @@
 
 #include "base/hash.h"
 #include "base/log.h"
-#include "sass/sass.h"
+#include "services/sass/sass.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "read/sass_operands.h"
 
-#include "sass/syntax.h"
+#include "services/sass/syntax.h"
 
 #include <ctype.h>
 #include <stdio.h>

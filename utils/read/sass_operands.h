@@ -2,7 +2,7 @@
 #ifndef CH_SASS_OPERANDS_H
 #define CH_SASS_OPERANDS_H
 
-#include "sass/listing.h"
+#include "services/sass/listing.h"
 
 enum { CH_MOST_OPERANDS = 12 };
 

@@ -11,7 +11,7 @@
 #include "read/sass_operands.h"
 #include "read/sass_reader.h"
 #include "read/uploads.h"
-#include "sass/syntax.h"
+#include "services/sass/syntax.h"
 #include "write/sass_line.h"
 #include "write/text.h"
 

@@ -10,7 +10,7 @@
 #define CH_BLOCK_SUM(x) (x)
 #define CH_ADD(p, n) __atomic_fetch_add(p, n, __ATOMIC_RELAXED)
 #define CH_SWAP(p, n) __atomic_exchange_n(p, n, __ATOMIC_RELAXED)
-#include "replay/sweep_body.h"
+#include "context/sweep_body.h"
 
 /* So much that it shows in any value that includes it. */
 enum { SWEEP_WORK = 10000019 };

@@ -1,4 +1,0 @@
-libengine_la_SOURCES += \
-	src/api/codes.c \
-	src/api/codes.h \
-	src/api/entry.c

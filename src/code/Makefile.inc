@@ -1,0 +1,13 @@
+libcore_la_SOURCES += \
+	src/code/barriers.c \
+	src/code/barriers.h \
+	src/code/cubins.c \
+	src/code/cubins.h \
+	src/code/elf.c \
+	src/code/elf.h \
+	src/code/kernel.c \
+	src/code/kernel.h \
+	src/code/named.c \
+	src/code/named.h \
+	src/code/polling.c \
+	src/code/polling.h

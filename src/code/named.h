@@ -1,0 +1,20 @@
+/*
+ * The kernels that the program has asked the driver for by name. One that ran before counting began
+ * may have left the address of a variable of its module in memory, and only a kernel's handle leads
+ * to its module.
+ */
+#ifndef CH_NAMED_H
+#define CH_NAMED_H
+
+#include "context/context.h"
+
+/* `source` is the module or library. A library's kernel belongs to no context. */
+void ch_named_add(CUfunction handle, const char *symbol, const void *source, CUcontext context);
+
+/* Registers the variables of every module that the context has loaded for one of them. */
+ch_status ch_named_register_variables(struct ch_context *context);
+
+/* Those of a module, library or context; with NULL, all. */
+void ch_named_forget(const void *gone);
+
+#endif

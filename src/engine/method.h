@@ -1,0 +1,56 @@
+/*
+ * A method is one way to count a launch. It works in batches, of which a site has at most one open.
+ * Its functions are called with the gate held.
+ */
+#ifndef CH_METHOD_H
+#define CH_METHOD_H
+
+#include "base/status.h"
+#include "hook/calls.h"
+
+#include <stddef.h>
+
+struct ch_request;
+struct ch_site;
+
+enum { CH_MAX_METHODS = 4 };
+
+/* Methods are tried from the best fit down. If the best fails, so would the others. */
+enum ch_fit { CH_UNFIT, CH_FITS_AS_LAST_RESORT, CH_FITS_POORLY, CH_FITS, CH_FITS_BEST };
+
+enum ch_batch_state {
+    CH_BATCH_IS_OPEN = 1,
+    CH_BATCH_NEEDS_BACKUP = 2, /* so the context's storage is in use */
+    CH_BATCH_HOLDS_MEMORY = 4, /* that release() would give back */
+};
+
+struct ch_method {
+    size_t state_size; /* for each site, zeroed; see ch_site_state() */
+    bool counts_live;  /* the program's own run of a kernel */
+
+    /* At a call's entry, for a request that has a claim. After a failure it is unmeasured, unless
+     * another method takes it; the error text is then that of the method before. */
+    enum ch_fit (*fit)(const struct ch_request *request);
+    ch_status (*admit)(const struct ch_request *request);
+    /* At the exit of a call that it has taken. */
+    void (*commit)(const struct ch_request *request, bool succeeded);
+
+    /* Before a call that is not known to be harmless, and when every claim must be settled. */
+    void (*interrupt)(struct ch_site *site, const char *why);
+    void (*flush)(struct ch_site *site, const char *why);
+    unsigned (*state)(const struct ch_site *site);
+    /* For a context that is gone. Makes no driver call. */
+    void (*forget)(struct ch_site *site);
+
+    /* The rest may be NULL. */
+    /* Takes any work, claimed or not, into the batch that is open, or else ends that. */
+    bool (*join)(const struct ch_request *request);
+    /* Before a kernel's attribute is set, and after a call has reported completion. */
+    void (*on_call)(struct ch_site *site, const struct ch_call *call);
+    /* Whether a thread of ours could flush the batch while the program's threads run. */
+    bool (*allows_background)(struct ch_site *site);
+    /* The context is current and idle. */
+    void (*release)(struct ch_site *site);
+};
+
+#endif

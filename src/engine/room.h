@@ -1,0 +1,16 @@
+/* When sites give back the memory that they hold. */
+#ifndef CH_ROOM_H
+#define CH_ROOM_H
+
+#include "memory/calls.h"
+
+/* Gives back everything, in each site where that cannot block or disturb a capture. */
+void ch_room_release_all(void);
+
+/* Gives back what the program would otherwise miss in the allocation that it is about to make. */
+void ch_room_make(struct ch_memory_need need);
+
+/* Before a time in which nothing can be given back: does it now if much is held. */
+void ch_room_free_large_backups(void);
+
+#endif

@@ -1,0 +1,39 @@
+#include "engine/state.h"
+
+struct ch_engine ch_engine;
+
+uint64_t ch_thread_id(void)
+{
+    static _Atomic uint64_t last_id;
+    static _Thread_local uint64_t id;
+    if (!id)
+        id = ++last_id;
+    return id;
+}
+
+unsigned ch_engine_attachment(void)
+{
+    return ch_engine.attachments;
+}
+
+bool ch_services_time_kernels(void)
+{
+    CH_FOR_EACH_SERVICE (service)
+        if (service->times_kernels && service->times_kernels())
+            return true;
+    return false;
+}
+
+void ch_services_note(const struct ch_own_work *work)
+{
+    CH_FOR_EACH_SERVICE (service)
+        if (service->own_work)
+            service->own_work(work);
+}
+
+void ch_engine_watch_exit(enum ch_exit_stage stage)
+{
+    static bool is_watching[CH_EXIT_STAGE_COUNT];
+    if (!is_watching[stage])
+        is_watching[stage] = atexit(ch_engine.before_exit) == 0;
+}

@@ -1,0 +1,31 @@
+/*
+ * The consumer that gives an observer values launch by launch, whatever event sets run beside it.
+ * There is at most one. Its functions are called with the engine's lock held, and must not call the
+ * engine.
+ */
+#ifndef CH_OBSERVER_H
+#define CH_OBSERVER_H
+
+#include "engine/consumer.h"
+
+struct ch_observer {
+    const struct ch_event *const *events; /* of CH_SOURCE_COUNTERS; there may be none */
+    size_t event_count;
+    /* Returns a ticket, or 0 to pass over the launch. May ask for `inspect` to be called. */
+    uint64_t (*select)(const struct ch_offer *offer, bool *inspect);
+    void (*inspect)(uint64_t ticket, const struct ch_launch *launch, const struct ch_rerun *rerun);
+    /* Each ticket ends in one of these three, not always in order. `values` has one unscaled value
+     * for each event: a NaN where the event names another device. `method` is "live" or "replay".
+     */
+    void (*measured)(uint64_t ticket, const double *values, const char *method);
+    void (*unmeasured)(uint64_t ticket, const char *cause);
+    void (*cancelled)(uint64_t ticket); /* the driver refused the launch */
+    /* Optional: called before each pass of a replay. */
+    void (*progress)(size_t launches, unsigned pass, unsigned passes);
+};
+
+/* Attaches, and starts offering launches. It starts the driver, so it cannot be called from within
+ * cuInit; it can be from a listener of CH_LISTENER_COMMAND. The observer must be static. */
+ch_status ch_observer_start(const struct ch_observer *wanted);
+
+#endif

@@ -1,0 +1,12 @@
+libcore_la_SOURCES += \
+	src/methods/replay/guard.c \
+	src/methods/replay/guard.h \
+	src/methods/replay/passes.c \
+	src/methods/replay/passes.h \
+	src/methods/replay/replay.c \
+	src/methods/replay/replay.h \
+	src/methods/replay/state.h \
+	src/methods/replay/watch.c \
+	src/methods/replay/watch.h \
+	src/methods/replay/window.c \
+	src/methods/replay/window.h

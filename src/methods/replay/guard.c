@@ -1,0 +1,308 @@
+#include "methods/replay/guard.h"
+
+#include "base/clock.h"
+#include "events/plans.h"
+#include "format/records.h"
+#include "memory/pageable.h"
+#include "memory/solitude.h"
+#include "methods/replay/watch.h"
+
+#include <string.h>
+
+/* Saving more pinned memory than this takes longer than a watch. */
+#define MOST_SAVED_UNASKED ((size_t)2 << 30)
+
+#define SINGLE_PASS "count it with a single-pass event set"
+#define OR_VOUCH                                                                                   \
+    SINGLE_PASS ", or vouch with PAPI_CUDAHOOK_ALONE=1 that nobody else touches that memory"
+
+/* What is known of a request's kernels. */
+struct verdict {
+    bool is_vetted;  /* each has been watched, and has left host memory alone */
+    bool is_suspect; /* one may well use it */
+    bool is_guilty;  /* one has been seen to, and is given a pointer to it again */
+};
+
+static struct verdict judge(struct ch_replay *self, const struct ch_request *request)
+{
+    bool has_pointer = self->window.reach.host;
+    struct verdict verdict = {.is_vetted = true};
+    for (size_t i = 0; i < request->ops.count; i++) {
+        if (request->ops.items[i].kind != CH_OP_KERNEL)
+            continue;
+        const struct ch_kernel *kernel = request->ops.items[i].launch.kernel;
+        enum ch_host_use use = kernel->host_use;
+        /* What a kernel prints goes straight to the host. */
+        bool prints = kernel->habits.may_print && kernel->module->is_known;
+        bool is_clear =
+            use == CH_HOST_USE_NONE_DESPITE_POINTER || (use == CH_HOST_USE_NONE && !has_pointer);
+        /* Rolled back, a flag that the host has set meanwhile would never be set again. */
+        verdict.is_vetted &= is_clear && !has_pointer && !kernel->habits.may_wait;
+        verdict.is_suspect |= !is_clear && (has_pointer || prints || use != CH_HOST_USE_UNWATCHED);
+        verdict.is_guilty |= use == CH_HOST_USE_SEEN && has_pointer;
+    }
+    return verdict;
+}
+
+static bool knows_all_memory(const struct ch_replay *self)
+{
+    return self->site->context.is_followed && !ch_registry_doubt_of(self->site->context.handle);
+}
+
+static bool has_host_memory(const struct ch_replay *self)
+{
+    return ch_registry.host_count || !knows_all_memory(self);
+}
+
+static const char *find_company(const struct ch_replay *self)
+{
+    return ch_solitude_company(knows_all_memory(self));
+}
+
+static ch_status check_checkpoint(const struct ch_replay *self, const char *doubt)
+{
+    const char *remedy = strcmp(doubt, CH_LATE_ATTACH) != 0
+                             ? ""
+                             : "add the first event before the first CUDA call, or ";
+    if (ch_registry.shared_count || ch_registry.shared_contexts.count ||
+        ch_registry.pools_are_shared)
+        return ch_fail(
+            CH_ENOSUPPORT,
+            "only a checkpoint can back it up, since %s, and that would roll back memory "
+            "that is shared with another process, GPU or network card: %s" SINGLE_PASS,
+            doubt, remedy);
+    const char *company = has_host_memory(self) ? find_company(self) : NULL;
+    if (company)
+        return ch_fail(CH_ENOSUPPORT,
+                       "only a checkpoint can back it up, since %s, and that would roll back any "
+                       "pinned or managed memory while %s: %s" OR_VOUCH,
+                       doubt, company, remedy);
+    return CH_OK;
+}
+
+static ch_status check_managed(const struct ch_replay *self)
+{
+    const char *company = ch_registry.managed_count ? find_company(self) : NULL;
+    if (company)
+        return ch_fail(
+            CH_ENOSUPPORT,
+            "the program has managed memory, whose use no counter shows, and that cannot "
+            "be rolled back while %s: " OR_VOUCH,
+            company);
+    return CH_OK;
+}
+
+static ch_status fail_host_use(const char *company)
+{
+    return ch_fail(CH_ENOSUPPORT,
+                   "it uses pinned host memory or prints, and that memory cannot be rolled back "
+                   "while %s: " OR_VOUCH,
+                   company);
+}
+
+static ch_status fail_pageable(const char *evidence)
+{
+    return ch_fail(CH_ENOSUPPORT,
+                   "kernels on this machine can use ordinary host memory, which cannot be backed "
+                   "up, and %s: " SINGLE_PASS ", or vouch with PAPI_CUDAHOOK_PAGEABLE=ignore that "
+                   "yours use only CUDA's allocations",
+                   evidence);
+}
+
+ch_status ch_guard_check(struct ch_replay *self, const struct ch_request *request)
+{
+    const char *doubt = ch_backup_doubt(&self->site->context, &self->window.reach);
+    bool is_guilty = judge(self, request).is_guilty;
+    if (is_guilty && ch_context_reaches_pageable(&self->site->context))
+        return fail_pageable("its window used host memory");
+    if (doubt)
+        return check_checkpoint(self, doubt);
+    CH_TRY(check_managed(self));
+    const char *company = is_guilty ? find_company(self) : NULL;
+    return company ? fail_host_use(company) : CH_OK;
+}
+
+/* A copy of managed memory moves it to the GPU, which spares the program's kernels their faults. */
+static ch_status save_visible(struct ch_replay *self)
+{
+    struct ch_backup *backup = &self->window.backup;
+    uint64_t now = ch_now_ns();
+    if (ch_registry.managed_count)
+        ch_services_note(&(struct ch_own_work){CH_MOVED_MANAGED, &self->site->context, now, now});
+    return backup->has_visible ? CH_OK : ch_tracked_add_visible(backup);
+}
+
+static bool can_save_visible(const struct ch_replay *self, struct verdict verdict, bool is_solo)
+{
+    bool is_worth_it =
+        verdict.is_vetted && !self->always_watches && ch_registry.host_bytes <= MOST_SAVED_UNASKED;
+    return has_host_memory(self) && (is_solo || is_worth_it) && !find_company(self);
+}
+
+ch_status ch_guard_begin(struct ch_replay *self, const struct ch_request *request)
+{
+    struct ch_window *window = &self->window;
+    struct ch_guard *guard = &window->guard;
+    struct verdict verdict = judge(self, request);
+    bool has_host = has_host_memory(self), is_needed = ch_registry.managed_count;
+    *guard = (struct ch_guard){
+        .is_solo = is_needed || (verdict.is_suspect &&
+                                 (has_host || ch_context_reaches_pageable(&self->site->context)))};
+    /* An inspected launch has a window to itself anyway, and may have no counters to watch with. */
+    guard->is_solo |= ch_claim_wants_inspection(request->claim);
+    if (is_needed || window->backup.has_visible)
+        CH_TRY(save_visible(self));
+    else if (can_save_visible(self, verdict, guard->is_solo))
+        (void)save_visible(self); /* with no room, a watch may still clear it */
+    guard->must_close = guard->is_solo && window->backup.has_visible && has_host;
+    bool is_covered = window->backup.has_visible && (guard->is_solo || verdict.is_vetted);
+    guard->is_watched = ch_registry.reaches_peers ||
+                        ch_context_reaches_pageable(&self->site->context) ||
+                        (has_host && !is_covered);
+    guard->had_pointer = window->reach.host;
+    guard->faults = ch_pageable_faults();
+    return guard->is_watched ? ch_watch_begin(self) : CH_OK;
+}
+
+bool ch_guard_lets_join(struct ch_replay *self, const struct ch_request *request)
+{
+    const struct ch_window *window = &self->window;
+    if (ch_registry.managed_count)
+        return false;
+    if (!has_host_memory(self) && !ch_context_reaches_pageable(&self->site->context))
+        return true;
+    struct verdict verdict = judge(self, request);
+    return window->guard.is_watched ? !verdict.is_suspect
+                                    : window->backup.has_visible && verdict.is_vetted;
+}
+
+static size_t count_kernels(const struct ch_window *window)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < window->entries.count; i++)
+        count += window->entries.items[i].op.kind == CH_OP_KERNEL;
+    return count;
+}
+
+static enum ch_host_use use_shown_by(const struct ch_window *window, bool had_traffic)
+{
+    if (had_traffic)
+        return count_kernels(window) == 1 ? CH_HOST_USE_SEEN : CH_HOST_USE_SUSPECTED;
+    return window->guard.is_solo && window->guard.had_pointer ? CH_HOST_USE_NONE_DESPITE_POINTER
+                                                              : CH_HOST_USE_NONE;
+}
+
+static void remember(const struct ch_window *window, bool had_traffic)
+{
+    enum ch_host_use shown = use_shown_by(window, had_traffic);
+    for (size_t i = 0; i < window->entries.count; i++) {
+        const struct ch_op *op = &window->entries.items[i].op;
+        enum ch_host_use *use = op->kind == CH_OP_KERNEL ? &op->launch.kernel->host_use : NULL;
+        bool is_news = use && *use != CH_HOST_USE_SEEN &&
+                       !(shown == CH_HOST_USE_NONE && *use == CH_HOST_USE_NONE_DESPITE_POINTER);
+        if (is_news)
+            *use = shown;
+    }
+}
+
+static ch_status check_pageable(const struct ch_replay *self, struct ch_traffic traffic)
+{
+    if (traffic.to_host)
+        return fail_pageable("its window used host memory");
+    if (ch_pageable_faults() != self->window.guard.faults ||
+        ch_pageable_has_left_host("/proc/self", "/sys/devices/system/node"))
+        return fail_pageable("some of that seems to have moved to a GPU");
+    return CH_OK;
+}
+
+static ch_status fail_hidden_use(void)
+{
+    return ch_fail(CH_ENOSUPPORT,
+                   "a kernel of its window used host memory with no visible pointer "
+                   "to it, or printed: launch it again, as each now gets a window of "
+                   "its own until it is cleared");
+}
+
+static ch_status check_watch(struct ch_replay *self)
+{
+    struct ch_window *window = &self->window;
+    struct ch_traffic traffic;
+    CH_TRY(ch_watch_end(self, &traffic));
+    remember(window, traffic.to_host);
+    if (traffic.to_peer)
+        return ch_fail(
+            CH_ENOSUPPORT,
+            "its window used another GPU's memory, which is never rolled back: " SINGLE_PASS);
+    if (ch_context_reaches_pageable(&self->site->context))
+        return check_pageable(self, traffic);
+    if (!traffic.to_host || window->guard.must_close || !has_host_memory(self))
+        return CH_OK;
+    const char *company = find_company(self);
+    if (company && count_kernels(window) == 1)
+        return fail_host_use(company);
+    if (window->guard.is_solo && !company)
+        return ch_fail(CH_ENOMEM, "it uses pinned host memory, and there is no room to back all of "
+                                  "that up: raise PAPI_CUDAHOOK_HOST_LIMIT_MB, or " SINGLE_PASS);
+    return fail_hidden_use();
+}
+
+/* For a window of kernels that have never been seen to use that memory. */
+static bool can_leave_visible(struct ch_window *window)
+{
+    bool has_changed = true;
+    return !window->guard.is_solo && !ch_backup_is_wholesale(&window->backup) &&
+           ch_tracked_compare_visible(&window->backup, &has_changed) == CH_OK && !has_changed;
+}
+
+ch_status ch_guard_end(struct ch_replay *self)
+{
+    struct ch_window *window = &self->window;
+    if (window->guard.is_watched)
+        CH_TRY(check_watch(self));
+    if (ch_backup_is_wholesale(&window->backup))
+        return check_checkpoint(self, window->backup.doubt);
+    if (!window->backup.has_visible)
+        return CH_OK;
+    const char *company = find_company(self);
+    bool is_unchecked = !window->guard.is_solo && !window->guard.is_watched;
+    if (is_unchecked && can_leave_visible(window)) {
+        window->backup.has_visible = !company;
+        return CH_OK;
+    }
+    self->always_watches |= is_unchecked || company;
+    window->guard.watches_replay = is_unchecked;
+    if (!company)
+        return CH_OK;
+    return ch_fail(CH_ENOSUPPORT,
+                   "its window was to be replayed with pinned or managed memory rolled back, but "
+                   "then %s: launch it again",
+                   company);
+}
+
+ch_status ch_guard_check_replay(struct ch_replay *self)
+{
+    struct ch_traffic traffic;
+    CH_TRY(ch_watch_end(self, &traffic));
+    remember(&self->window, traffic.to_host);
+    return traffic.to_host ? fail_hidden_use() : CH_OK;
+}
+
+bool ch_guard_allows_background(struct ch_replay *self)
+{
+    struct ch_window *window = &self->window;
+    if (!window->backup.has_visible || !has_host_memory(self))
+        return true;
+    if (ch_context_push(&self->site->context) != CH_OK)
+        return false;
+    /* The setting vouches for the other threads, not for the one that we usually hold up. */
+    bool is_allowed = !window->guard.is_watched && can_leave_visible(window);
+    ch_context_pop();
+    window->backup.has_visible = !is_allowed;
+    return is_allowed;
+}
+
+void ch_guard_forget(struct ch_replay *self)
+{
+    ch_plans_release(self->watch_plan);
+    self->watch_plan = NULL;
+}

@@ -1,0 +1,27 @@
+/*
+ * Keeps a replay from being seen in memory that the host, another process or a device can see.
+ * Either nobody else can look, and that memory is rolled back like any other; or it is never
+ * written, and a window is replayed only if its own run is shown not to have used it.
+ */
+#ifndef CH_GUARD_H
+#define CH_GUARD_H
+
+#include "methods/replay/state.h"
+
+/* These three follow a scan of the request. The first refuses what need not cost a backup. */
+ch_status ch_guard_check(struct ch_replay *self, const struct ch_request *request);
+ch_status ch_guard_begin(struct ch_replay *self, const struct ch_request *request);
+bool ch_guard_lets_join(struct ch_replay *self, const struct ch_request *request);
+
+/* After the program's run, with signals deferred: fails unless the window may be replayed. */
+ch_status ch_guard_end(struct ch_replay *self);
+
+/* Ends the watch of a replay, which the last function may have asked for. */
+ch_status ch_guard_check_replay(struct ch_replay *self);
+
+/* Whether a thread of ours could replay the window while the program's threads run. */
+bool ch_guard_allows_background(struct ch_replay *self);
+
+void ch_guard_forget(struct ch_replay *self);
+
+#endif

@@ -1,0 +1,292 @@
+#include "methods/replay/passes.h"
+
+#include "backup/hush.h"
+#include "base/settings.h"
+#include "engine/arbiter.h"
+#include "engine/watchdog.h"
+#include "methods/replay/guard.h"
+#include "methods/replay/watch.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* As much of the recording as one image of counter data can hold. */
+struct round {
+    struct ch_replay *self;
+    const struct ch_plan *plan;
+    size_t first, end; /* entries; those before `first` run with the counters off */
+    bool per_kernel;
+    struct ch_sweep_job eviction; /* run before each counted kernel, if it has pages */
+    ch_range_list ranges;
+    const char *suspects;
+};
+
+static struct ch_claim claim_at(const struct round *round, size_t index)
+{
+    return ch_claim_part(round->self->window.entries.items[index].claim, round->plan);
+}
+
+static bool is_claimed(const struct round *round, size_t index)
+{
+    return !ch_claim_is_empty(claim_at(round, index));
+}
+
+/* Where ranges are pushed, one lasts while consecutive kernels have the same claim. */
+static bool starts_range(const struct round *round, size_t index)
+{
+    return index == round->first ||
+           !ch_claims_are_alike(claim_at(round, index - 1), claim_at(round, index));
+}
+
+static ch_status finish_work(const struct ch_replay *self)
+{
+    return CH_DRIVER(cuStreamSynchronize, self->site->context.stream);
+}
+
+static ch_status run_uncounted(struct ch_replay *self, size_t first, size_t end)
+{
+    for (size_t i = first; i < end; i++)
+        CH_TRY(ch_op_run(&self->window.entries.items[i].op, self->site->context.stream));
+    return first < end ? finish_work(self) : CH_OK;
+}
+
+static ch_status rewind_to(struct ch_replay *self, size_t index)
+{
+    struct ch_window *window = &self->window;
+    window->is_rolled_back = true;
+    CH_TRY(window->backup.kind->rewind(&window->backup));
+    return run_uncounted(self, 0, index);
+}
+
+/* Has a range open exactly while claimed kernels run. */
+static ch_status move_range(const struct round *round, size_t index)
+{
+    struct ch_session *session = &round->self->site->session;
+    if (index < round->end && !starts_range(round, index))
+        return CH_OK;
+    CH_TRY(finish_work(round->self));
+    if (session->is_pushed)
+        CH_TRY(ch_session_pop(session));
+    return index < round->end && is_claimed(round, index) ? ch_session_push(session) : CH_OK;
+}
+
+static ch_status run_pass(const struct round *round)
+{
+    struct ch_replay *self = round->self;
+    CH_TRY(rewind_to(self, round->first));
+    CH_TRY(ch_arbiter_start_pass(self->site));
+    for (size_t i = round->first; i < round->end; i++) {
+        if (!round->per_kernel)
+            CH_TRY(move_range(round, i));
+        if (round->eviction.page_count && is_claimed(round, i))
+            CH_TRY(ch_context_sweep(&self->site->context, &round->eviction));
+        CH_TRY(ch_op_run(&self->window.entries.items[i].op, self->site->context.stream));
+    }
+    CH_TRY(move_range(round, round->end));
+    CH_TRY(ch_session_stop(&self->site->session));
+    /* A page that the rest of the recording puts back as it was is not among those rewound. */
+    bool needs_rest = !ch_backup_is_wholesale(&self->window.backup);
+    return needs_rest ? run_uncounted(self, round->end, self->window.entries.count) : CH_OK;
+}
+
+static ch_status run_passes(const struct round *round)
+{
+    struct ch_replay *self = round->self;
+    CH_TRY(
+        ch_arbiter_prepare_round(self->site, round->plan, round->per_kernel, round->ranges.count));
+    ch_status status = CH_OK;
+    for (unsigned pass = 0; status == CH_OK && pass < round->plan->passes; pass++) {
+        ch_claims_progress(self->window.launches, pass, round->plan->passes);
+        ch_watchdog_arm(round->suspects, self->window.own_ns);
+        status = run_pass(round);
+    }
+    if (status != CH_OK)
+        ch_session_abandon(&self->site->session);
+    ch_watchdog_disarm();
+    return status == CH_OK ? ch_session_collect(&self->site->session, round->ranges.count) : status;
+}
+
+static ch_status add_ranges(struct round *round, size_t index)
+{
+    const struct ch_op *op = &round->self->window.entries.items[index].op;
+    if (op->kind != CH_OP_KERNEL || !(round->per_kernel || is_claimed(round, index)))
+        return CH_OK;
+    if (round->eviction.page_count && is_claimed(round, index))
+        CH_TRY(ch_vector_push(&round->ranges, (struct ch_range){0}));
+    if (round->per_kernel || !round->ranges.count || starts_range(round, index))
+        CH_TRY(ch_vector_push(
+            &round->ranges, (struct ch_range){claim_at(round, index), 0, op->launch.kernel->name}));
+    round->ranges.items[round->ranges.count - 1].launches++;
+    return CH_OK;
+}
+
+/* Extends the round from its first entry to the last claimed one that fits. */
+static ch_status lay_out(struct round *round)
+{
+    size_t most = ch_session_most_ranges(round->plan), kept = 0;
+    round->ranges.count = 0;
+    for (size_t i = round->first; i < round->self->window.entries.count; i++) {
+        CH_TRY(add_ranges(round, i));
+        if (round->ranges.count > most)
+            break;
+        if (is_claimed(round, i)) {
+            round->end = i + 1;
+            kept = round->ranges.count;
+        }
+    }
+    round->ranges.count = kept;
+    return CH_OK;
+}
+
+static ch_status count_round(struct round *round)
+{
+    struct ch_replay *self = round->self;
+    struct ch_backup *backup = &self->window.backup;
+    CH_TRY(lay_out(round));
+    unsigned passes = 0;
+    for (bool strayed = true; strayed; passes += round->plan->passes) {
+        CH_TRY(run_passes(round));
+        CH_TRY(backup->kind->verify(backup, &strayed));
+    }
+    ch_claims_deliver(&(struct ch_delivery){&round->ranges, &self->site->session, round->plan,
+                                            self->site->context.device, "replay", passes});
+    for (size_t i = round->first; i < round->end; i++) {
+        struct ch_claim *claim = &self->window.entries.items[i].claim;
+        *claim = ch_claim_rest(*claim, round->plan);
+    }
+    return CH_OK;
+}
+
+/* Finds the first entry that has a claim, and one of the plans that serve it. */
+static bool find_round(struct round *round)
+{
+    const struct ch_window *window = &round->self->window;
+    while (round->first < window->entries.count &&
+           ch_claim_is_empty(window->entries.items[round->first].claim))
+        round->first++;
+    if (round->first == window->entries.count)
+        return false;
+    round->plan = ch_claim_plan(window->entries.items[round->first].claim);
+    round->per_kernel = round->eviction.page_count > 0;
+    for (size_t i = round->first; !round->per_kernel && i < window->entries.count; i++)
+        round->per_kernel =
+            is_claimed(round, i) && ch_claim_is_per_kernel(claim_at(round, i), round->plan);
+    return true;
+}
+
+static ch_status prepare_eviction(struct ch_context *context, struct ch_sweep_job *job)
+{
+    enum { CACHE_SIZES = 4 }; /* the cache does not evict in strict order of age */
+    if (!ch_setting_is(CH_SETTING_CACHE, "flush"))
+        return CH_OK;
+    size_t pages = CACHE_SIZES * context->cache_bytes / CH_SWEEP_PAGE + 1;
+    CUdeviceptr address = 0;
+    CH_TRY(ch_storage_take_table(&context->storage, pages * CH_SWEEP_PAGE, &address));
+    *job = (struct ch_sweep_job){.mode = CH_SWEEP_EVICT, .page_count = pages, .side = address};
+    return CH_OK;
+}
+
+static void list_kernels(const struct ch_window *window, char *text, size_t size)
+{
+    size_t length = (size_t)snprintf(text, size, "the replay of");
+    const struct ch_kernel *last = NULL;
+    for (size_t i = 0; i < window->entries.count && length < size; i++) {
+        const struct ch_op *op = &window->entries.items[i].op;
+        if (op->kind != CH_OP_KERNEL || op->launch.kernel == last)
+            continue;
+        char name[96];
+        snprintf(name, sizeof name, "%s", op->launch.kernel->name);
+        if (!last || !strstr(text, name))
+            length +=
+                (size_t)snprintf(text + length, size - length, "%s %s", last ? " or" : "", name);
+        last = op->launch.kernel;
+    }
+}
+
+static ch_status count_claims(struct ch_replay *self)
+{
+    char suspects[512];
+    list_kernels(&self->window, suspects, sizeof suspects);
+    struct round round = {.self = self, .suspects = suspects};
+    ch_status status = prepare_eviction(&self->site->context, &round.eviction);
+    while (status == CH_OK && find_round(&round))
+        status = count_round(&round);
+    ch_vector_free(&round.ranges);
+    return status;
+}
+
+/* An inspection's runs stop short of the recording's end, so they leave pages that are not rewound.
+ */
+static ch_status repair(struct ch_replay *self)
+{
+    bool strayed;
+    return self->window.backup.kind->verify(&self->window.backup, &strayed);
+}
+
+static ch_status rewind_for_inspection(const struct ch_rerun *rerun)
+{
+    CH_TRY(repair(rerun->method));
+    return rewind_to(rerun->method, rerun->index);
+}
+
+static void inspect_launches(struct ch_replay *self)
+{
+    for (size_t i = 0; i < self->window.entries.count; i++) {
+        struct ch_entry *entry = &self->window.entries.items[i];
+        struct ch_rerun rerun = {self->site->context.stream, rewind_for_inspection, self, i};
+        ch_claims_inspect(&entry->claim, &entry->op.launch, &rerun);
+    }
+}
+
+static ch_status watch_a_replay(struct ch_replay *self)
+{
+    CH_TRY(rewind_to(self, 0));
+    CH_TRY(ch_watch_begin(self));
+    ch_status status = run_uncounted(self, 0, self->window.entries.count);
+    if (status != CH_OK)
+        ch_session_abandon(&self->site->session);
+    return status == CH_OK ? ch_guard_check_replay(self) : status;
+}
+
+static ch_status run_all(struct ch_replay *self)
+{
+    if (self->window.may_print)
+        CH_TRY(ch_hush_begin());
+    if (self->window.guard.watches_replay)
+        CH_TRY(watch_a_replay(self));
+    inspect_launches(self);
+    CH_TRY(repair(self));
+    return count_claims(self);
+}
+
+/* Leaves the error text as it was. */
+static void put_end(struct ch_replay *self)
+{
+    struct ch_backup *backup = &self->window.backup;
+    char cause[768];
+    snprintf(cause, sizeof cause, "%s", ch_error_text());
+    /* A failed pass may have left kernels running, and a checkpoint does not wait for them. */
+    ch_status status = CH_EVENDOR;
+    for (int attempt = 0; status != CH_OK && attempt < 2; attempt++) {
+        status = finish_work(self);
+        if (status == CH_OK)
+            status = backup->kind->put_end(backup);
+    }
+    if (status != CH_OK)
+        ch_stop_process(ch_error_text());
+    ch_error_set("%s", cause);
+}
+
+ch_status ch_passes_run(struct ch_replay *self)
+{
+    struct ch_window *window = &self->window;
+    /* Synchronising is what prints the output of the program's own run. */
+    if (window->may_print)
+        CH_TRY(ch_driver_status(ch_driver.cuCtxSynchronize(), "cuCtxSynchronize"));
+    CH_TRY(ch_backup_keep_end(&window->backup));
+    ch_status status = run_all(self);
+    if (window->is_rolled_back)
+        put_end(self);
+    ch_hush_end();
+    return status;
+}

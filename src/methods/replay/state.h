@@ -1,0 +1,43 @@
+/* What the replay method keeps for a site. */
+#ifndef CH_REPLAY_STATE_H
+#define CH_REPLAY_STATE_H
+
+#include "backup/backup.h"
+#include "engine/request.h"
+
+struct ch_entry {
+    struct ch_op op;
+    struct ch_claim claim;
+};
+
+/* How a window keeps its replay from being seen in pinned, managed and other visible memory. */
+struct ch_guard {
+    bool is_watched;     /* counters on the program's own run must show no traffic to it */
+    bool is_solo;        /* the window has one call's work */
+    bool must_close;     /* before that call returns, since the host may then change the input */
+    bool watches_replay; /* host memory changed, and only that shows whether a kernel used it */
+    bool had_pointer;    /* that work points to host memory */
+    long faults;         /* of ch_pageable_faults(), at the start */
+};
+
+struct ch_window {
+    bool is_open;
+    struct ch_backup backup; /* may outlast the window, if the device is blocked */
+    struct ch_reach reach;
+    struct ch_guard guard;
+    CH_VECTOR(struct ch_entry) entries;
+    size_t committed; /* the entries after these belong to a call that has not returned */
+    size_t launches, ranges, argument_bytes, unclaimed_run;
+    const struct ch_plan *single_plan; /* of the launches that have ranges to themselves */
+    bool is_full, may_print, is_rolled_back;
+    uint64_t opened_at, own_ns;
+};
+
+struct ch_replay {
+    struct ch_site *site;
+    struct ch_window window;
+    const struct ch_plan *watch_plan;
+    bool always_watches; /* rolling visible memory back instead has failed once */
+};
+
+#endif

@@ -1,0 +1,15 @@
+/* Counts whether the program's own run of a window left the GPU's memory. The context must be
+ * current and drained. */
+#ifndef CH_WATCH_H
+#define CH_WATCH_H
+
+#include "methods/replay/state.h"
+
+struct ch_traffic {
+    bool to_host, to_peer;
+};
+
+ch_status ch_watch_begin(struct ch_replay *self);
+ch_status ch_watch_end(struct ch_replay *self, struct ch_traffic *traffic);
+
+#endif

@@ -1,0 +1,267 @@
+#include "methods/replay/window.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/settings.h"
+#include "base/signals.h"
+#include "code/named.h"
+#include "engine/arbiter.h"
+#include "hook/subscriber.h"
+#include "methods/replay/guard.h"
+#include "methods/replay/passes.h"
+#include "work/drain.h"
+
+#include <stdio.h>
+
+enum {
+    MOST_ARGUMENT_BYTES = 32 << 20,
+    MOST_ENTRIES = 1 << 17,
+    /* Unclaimed work runs again in every pass; this much of it costs less than a new window. */
+    MOST_UNCLAIMED_RUN = 64,
+};
+
+static void truncate_recording(struct ch_window *window, size_t count)
+{
+    while (window->entries.count > count)
+        ch_op_release(&window->entries.items[--window->entries.count].op);
+}
+
+static ch_status record(struct ch_window *window, const struct ch_request *request)
+{
+    CH_TRY(ch_vector_reserve(&window->entries, request->ops.count));
+    for (size_t i = 0; i < request->ops.count; i++) {
+        struct ch_entry *entry = &window->entries.items[window->entries.count];
+        entry->claim = request->claims.items[i];
+        if (ch_op_clone(&request->ops.items[i], &entry->op) != CH_OK) {
+            truncate_recording(window, window->committed);
+            return CH_ENOMEM;
+        }
+        window->entries.count++;
+    }
+    window->may_print |= window->reach.may_print;
+    return CH_OK;
+}
+
+static ch_status scan(struct ch_replay *self, const struct ch_request *request, uint64_t backup_id)
+{
+    return ch_reach_scan(&self->site->context, request->ops.items, request->ops.count, backup_id,
+                         &self->window.reach);
+}
+
+/* Why the work cannot join, or NULL. */
+static const char *try_to_join(struct ch_replay *self, const struct ch_request *request)
+{
+    struct ch_window *window = &self->window;
+    if (window->is_full)
+        return "its limit";
+    if (request->obstacle || scan(self, request, window->backup.id) != CH_OK)
+        return "work that cannot be replayed";
+    if (!ch_backup_covers(&window->backup, &window->reach))
+        return "work that needs another backup";
+    if (!ch_guard_lets_join(self, request))
+        return "work that may use host memory";
+    if (ch_drain_waiters(&self->site->context, request->stream) != CH_OK)
+        return "a kernel that may be waiting for it";
+    return record(window, request) == CH_OK ? NULL : "a lack of host memory";
+}
+
+bool ch_window_join(struct ch_replay *self, const struct ch_request *request)
+{
+    if (!self->window.is_open)
+        return false;
+    const char *obstacle = try_to_join(self, request);
+    if (obstacle)
+        ch_window_close(self, obstacle);
+    return !obstacle;
+}
+
+static ch_status back_up(struct ch_replay *self, const struct ch_request *request)
+{
+    struct ch_window *window = &self->window;
+    /* A session that was left running would count our own kernel. */
+    if (self->site->session.is_started)
+        ch_session_release(&self->site->session);
+    ch_backup_discard(&window->backup);
+    if (ch_backup_heap_is_used(&self->site->context))
+        CH_TRY(ch_guard_check(self, request));
+    CH_TRY(ch_backup_begin(&window->backup, &self->site->context, &window->reach));
+    ch_status status =
+        scan(self, request, window->backup.id); /* now with what the backup has found */
+    if (status == CH_OK)
+        status = record(window, request);
+    if (status == CH_OK)
+        status = ch_guard_begin(self, request);
+    if (status != CH_OK) {
+        truncate_recording(window, 0);
+        ch_backup_discard(&window->backup);
+    }
+    return status;
+}
+
+ch_status ch_window_open(struct ch_replay *self, const struct ch_request *request)
+{
+    struct ch_window *window = &self->window;
+    if (request->obstacle)
+        return ch_fail(CH_ENOSUPPORT,
+                       "the graph %s, so it cannot be replayed: count it with a single-pass event "
+                       "set that has no `sass` metric",
+                       request->obstacle);
+    CH_TRY(ch_arbiter_check(self->site));
+    CH_TRY(scan(self, request, 0)); /* work that will be refused should not cost a drain */
+    CH_TRY(ch_guard_check(self, request));
+    /* Every context's, since a copy queued in another may have its target in this one. */
+    CH_TRY(ch_sites_drain(NULL));
+    if (self->site->context.is_followed)
+        CH_TRY(ch_named_register_variables(&self->site->context));
+    CH_TRY(scan(self, request, 0)); /* other threads may have changed the registry meanwhile */
+    uint64_t start = ch_now_ns();
+    CH_TRY(ch_context_push(&self->site->context));
+    ch_signals_defer(CH_SIGNALS_OF_THIS_THREAD);
+    ch_status status = back_up(self, request);
+    ch_signals_resume();
+    ch_context_pop();
+    ch_site_charge(self->site, "backup", start, &request->claim);
+    window->is_open = status == CH_OK;
+    window->is_full = window->is_open && window->guard.is_solo;
+    window->opened_at = ch_now_ns();
+    return status;
+}
+
+/* Roughly what the passes will need; a window that needs more is counted in several rounds. */
+static void count_ranges(struct ch_replay *self, size_t index)
+{
+    struct ch_window *window = &self->window;
+    const struct ch_entry *entry = &window->entries.items[index];
+    const struct ch_plan *plan = ch_claim_plan(entry->claim);
+    if (!plan)
+        return;
+    if (ch_claim_is_per_kernel(entry->claim, plan))
+        window->ranges += 1 + window->unclaimed_run;
+    else
+        window->ranges += !index || !ch_claims_are_alike(entry[-1].claim, entry->claim);
+    if (ch_claim_has_single(entry->claim))
+        window->single_plan = plan;
+    window->is_full |= window->ranges >= ch_session_most_ranges(plan);
+}
+
+static void commit_entry(struct ch_replay *self, size_t index)
+{
+    struct ch_window *window = &self->window;
+    const struct ch_entry *entry = &window->entries.items[index];
+    if (entry->op.kind != CH_OP_KERNEL)
+        return;
+    window->launches++;
+    window->argument_bytes += entry->op.launch.kernel->argument_size;
+    window->is_full |= ch_claim_wants_inspection(entry->claim);
+    count_ranges(self, index);
+    window->unclaimed_run = ch_claim_is_empty(entry->claim) ? window->unclaimed_run + 1 : 0;
+    ch_claims_expect(entry->claim, self->site->context.device, 1);
+}
+
+void ch_window_commit(struct ch_replay *self, bool succeeded)
+{
+    struct ch_window *window = &self->window;
+    if (!succeeded)
+        truncate_recording(window, window->committed);
+    while (window->committed < window->entries.count)
+        commit_entry(self, window->committed++);
+    window->is_full |= !window->committed || window->committed >= MOST_ENTRIES ||
+                       window->launches >= (size_t)ch_setting_number(CH_SETTING_WINDOW) ||
+                       window->argument_bytes >= MOST_ARGUMENT_BYTES ||
+                       window->unclaimed_run >= MOST_UNCLAIMED_RUN;
+    /* A kernel may be waiting for what the caller does next, so that call closes it instead. */
+    if (window->is_full && (window->guard.must_close || !self->site->context.waiters.count))
+        ch_window_close(self, "its limit");
+}
+
+static ch_status replay(struct ch_replay *self)
+{
+    struct ch_window *window = &self->window;
+    CH_TRY(ch_hook_check()); /* or the recording may lack some of the work */
+    if (ch_drain_is_blocked(&self->site->context))
+        return ch_fail(CH_ETIMEOUT, CH_STALL_TEXT);
+    /* Another context's work may be writing to the pinned memory that is rolled back. */
+    CH_TRY(window->backup.has_visible ? ch_sites_drain(NULL) : ch_drain(&self->site->context));
+    uint64_t start = ch_now_ns();
+    window->own_ns = start - window->opened_at;
+    CH_TRY(ch_context_push(&self->site->context));
+    ch_signals_defer(window->backup.has_visible ? CH_SIGNALS_OF_ALL_THREADS
+                                                : CH_SIGNALS_OF_THIS_THREAD);
+    ch_status status = ch_guard_end(self);
+    if (status == CH_OK && window->entries.count)
+        status = ch_passes_run(self);
+    ch_backup_discard(&window->backup);
+    ch_signals_resume();
+    ch_context_pop();
+    ch_site_charge(self->site, "replay", start, NULL);
+    return status;
+}
+
+static void end_window(struct ch_replay *self, const char *cause)
+{
+    struct ch_window *window = &self->window;
+    for (size_t i = 0; i < window->committed; i++) {
+        const struct ch_entry *entry = &window->entries.items[i];
+        if (entry->op.kind == CH_OP_KERNEL)
+            ch_claims_refuse(&(struct ch_range){entry->claim, 1, entry->op.launch.kernel->name},
+                             self->site->context.device, cause);
+    }
+    truncate_recording(window, 0);
+    ch_claims_end_batch(self->site->context.device);
+    *window = (struct ch_window){
+        .backup = window->backup, .reach = window->reach, .entries = window->entries};
+}
+
+void ch_window_close(struct ch_replay *self, const char *why)
+{
+    struct ch_window *window = &self->window;
+    if (!window->is_open)
+        return;
+    ch_log_debug("window of %zu launches, %s backup%s%s, closed by %s", window->launches,
+                 window->backup.kind->name, window->backup.has_visible ? " with host memory" : "",
+                 window->guard.is_watched ? ", watched" : "", why);
+    char cause[1024] = "";
+    ch_status status = replay(self);
+    if (status != CH_OK)
+        snprintf(cause, sizeof cause, "%s", ch_error_text());
+    end_window(self, cause);
+}
+
+/* From the costs of a pass, a range and a session in docs/performance.md. */
+bool ch_window_is_slow_to_close(const struct ch_replay *self)
+{
+    enum { PASS_US = 14000, RANGE_US = 800, SESSION_US = 250000, SLOW_US = 350000 };
+    const struct ch_plan *plan = self->window.single_plan;
+    size_t ranges = self->window.ranges;
+    /* With fewer, closing early would cost far more than the ranges do. */
+    if (!plan || ranges * RANGE_US < PASS_US)
+        return false;
+    bool has_session =
+        self->site->session.plan_id == plan->id && ranges <= self->site->session.capacity;
+    return plan->passes * (PASS_US + ranges * RANGE_US) + (has_session ? 0 : SESSION_US) > SLOW_US;
+}
+
+bool ch_window_has_function(const struct ch_window *window, CUfunction function)
+{
+    for (size_t i = window->entries.count; i-- > 0;) {
+        const struct ch_op *op = &window->entries.items[i].op;
+        if (op->kind == CH_OP_KERNEL && op->launch.kernel->function == function)
+            return true;
+    }
+    return false;
+}
+
+void ch_window_forget(struct ch_replay *self)
+{
+    struct ch_window *window = &self->window;
+    end_window(self, "its context was destroyed");
+    /* A checkpoint goes with its context, and freeing it now would touch that. */
+    if (ch_backup_is_wholesale(&window->backup))
+        free(window->backup.state);
+    else
+        ch_backup_discard(&window->backup);
+    ch_guard_forget(self);
+    ch_reach_free(&window->reach);
+    ch_vector_free(&window->entries);
+    *window = (struct ch_window){0};
+}

@@ -1,0 +1,97 @@
+#include "record/collection.h"
+
+#include "base/clock.h"
+#include "base/settings.h"
+#include "record/scope.h"
+#include "record/writer.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { UNDECIDED, OFF, ON };
+
+static atomic_int collection;
+static atomic_uint period;
+static atomic_bool has_traced, is_forked;
+static _Thread_local uint32_t this_thread;
+
+/* NVTX can start before anything has loaded the settings, and must not load them under another
+ * thread's feet. */
+const char *ch_timeline_setting(enum ch_setting setting)
+{
+    const char *text = getenv(ch_setting_variable(setting));
+    return text ? text : "";
+}
+
+static void in_forked_child(void)
+{
+    this_thread = 0;
+    is_forked = atomic_load(&has_traced);
+}
+
+void ch_timeline_note_tracing(void)
+{
+    has_traced = true;
+}
+
+bool ch_timeline_is_forked(void)
+{
+    return is_forked;
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, in_forked_child);
+}
+
+bool ch_timeline_is_wanted(void)
+{
+    return *ch_timeline_setting(CH_SETTING_TRACE);
+}
+
+ch_status ch_timeline_open(void)
+{
+    return ch_store_open(ch_timeline_setting(CH_SETTING_TRACE));
+}
+
+bool ch_scope_is_collecting(void)
+{
+    int state = collection;
+    if (state == UNDECIDED)
+        atomic_compare_exchange_strong(
+            &collection, &state,
+            strcasecmp(ch_timeline_setting(CH_SETTING_PROFILE_FROM_START), "off") ? ON : OFF);
+    return collection == ON;
+}
+
+void ch_timeline_collect(bool on)
+{
+    period += on;
+    collection = on ? ON : OFF;
+    ch_timeline_mark(on ? CH_CONTROL_PROFILER_START : CH_CONTROL_PROFILER_STOP, 0);
+}
+
+unsigned ch_timeline_period(void)
+{
+    return period;
+}
+
+void ch_timeline_mark(enum ch_control_kind kind, uint32_t set)
+{
+    if (!ch_store_is_open())
+        return;
+    struct ch_record_control control = {
+        .time_ns = ch_now_ns(), .kind = kind, .thread = ch_timeline_thread(), .set = set};
+    ch_store_write(&control);
+}
+
+uint32_t ch_timeline_thread(void)
+{
+    if (!this_thread)
+        this_thread = (uint32_t)syscall(SYS_gettid);
+    return this_thread;
+}

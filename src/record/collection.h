@@ -1,0 +1,33 @@
+/* The process's timeline, as far as it needs no GPU. Safe from any thread. */
+#ifndef CH_TIMELINE_H
+#define CH_TIMELINE_H
+
+#include "base/settings.h"
+#include "format/records.h"
+
+#include <stdbool.h>
+
+/* As the environment has it. Never NULL. */
+const char *ch_timeline_setting(enum ch_setting setting);
+
+bool ch_timeline_is_wanted(void);
+
+/* A child that is forked after the first must not call CUPTI. */
+void ch_timeline_note_tracing(void);
+bool ch_timeline_is_forked(void);
+
+/* Opens the process's file unless it is open. */
+ch_status ch_timeline_open(void);
+
+/* Follows cudaProfilerStart and cudaProfilerStop. */
+void ch_timeline_collect(bool on);
+
+/* Changes whenever collection starts. */
+unsigned ch_timeline_period(void);
+
+void ch_timeline_mark(enum ch_control_kind kind, uint32_t set);
+
+/* Linux's id of the calling thread. */
+uint32_t ch_timeline_thread(void);
+
+#endif
