@@ -1,5 +1,6 @@
 #include "engine/launches.h"
 
+#include "base/settings.h"
 #include "engine/arbiter.h"
 #include "engine/captures.h"
 #include "engine/lifetime.h"
@@ -36,6 +37,11 @@ static bool route_to(const struct ch_method *method)
     return true;
 }
 
+static bool is_allowed(const struct ch_method *method)
+{
+    return ch_setting_is(CH_SETTING_METHOD, "auto") || ch_method_is_forced(method);
+}
+
 static bool join_open_batch(void)
 {
     CH_FOR_EACH_METHOD (method)
@@ -47,9 +53,28 @@ static bool join_open_batch(void)
 static bool fits_a_live_method(void)
 {
     CH_FOR_EACH_METHOD (method)
-        if (method->counts_live && method->fit(&request) > CH_FITS_AS_LAST_RESORT)
+        if (method->counts_live && is_allowed(method) &&
+            method->fit(&request) > CH_FITS_AS_LAST_RESORT)
             return true;
     return false;
+}
+
+static ch_status count_by_forced_method(void)
+{
+    const struct ch_method *forced = NULL;
+    CH_FOR_EACH_METHOD (method)
+        forced = ch_method_is_forced(method) ? method : forced;
+    if (!forced)
+        return ch_fail(CH_ENOSUPPORT, "this build has no method `%s`: leave out --method",
+                       ch_setting_text(CH_SETTING_METHOD));
+    if (forced->fit(&request) == CH_UNFIT)
+        return ch_fail(CH_ENOSUPPORT, "the method `%s` was asked for, and takes only %s",
+                       forced->name, forced->takes);
+    ch_arbiter_give(request.site, forced);
+    ch_error_set("the method `%s` was asked for", forced->name);
+    CH_TRY(forced->admit(&request));
+    route_to(forced);
+    return CH_OK;
 }
 
 static ch_status count_claimed(void)
@@ -59,6 +84,8 @@ static ch_status count_claimed(void)
     /* Joining costs less than ending the batch, only to open another for the next launch. */
     if (join_open_batch())
         return CH_OK;
+    if (!ch_setting_is(CH_SETTING_METHOD, "auto"))
+        return count_by_forced_method();
     CH_FOR_EACH_METHOD (method)
         fits[count++] = method->fit(&request);
     ch_status status = CH_ENOSUPPORT;

@@ -25,6 +25,8 @@ enum ch_batch_state {
 };
 
 struct ch_method {
+    const char *name;  /* as PAPI_CUDAHOOK_METHOD and a row's `method` have it */
+    const char *takes; /* completes "it takes only", for a request that is CH_UNFIT */
     size_t state_size; /* for each site, zeroed; see ch_site_state() */
     bool counts_live;  /* the program's own run of a kernel */
 

@@ -1,4 +1,5 @@
 #include "engine/state.h"
+#include "base/settings.h"
 
 struct ch_engine ch_engine;
 
@@ -14,6 +15,11 @@ uint64_t ch_thread_id(void)
 unsigned ch_engine_attachment(void)
 {
     return ch_engine.attachments;
+}
+
+bool ch_method_is_forced(const struct ch_method *method)
+{
+    return ch_setting_is(CH_SETTING_METHOD, method->name);
 }
 
 bool ch_services_time_kernels(void)

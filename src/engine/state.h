@@ -39,6 +39,9 @@ uint64_t ch_thread_id(void);
 /* Changes whenever the engine detaches. Needs no lock. */
 unsigned ch_engine_attachment(void);
 
+/* Whether PAPI_CUDAHOOK_METHOD names it, so that no other is tried. */
+bool ch_method_is_forced(const struct ch_method *method);
+
 /* Whether any service times the program's kernels. */
 bool ch_services_time_kernels(void);
 void ch_services_note(const struct ch_own_work *work);

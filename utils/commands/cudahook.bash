@@ -32,6 +32,7 @@ _cudahook() {
     --group) _cudahook_offer "$word" "$("$program" list --groups | cut -d' ' -f1)" ;;
     --chip) _cudahook_offer "$word" "GA100 GA102 AD102 GH100 GB100" ;;
     --profile-from-start) _cudahook_offer "$word" "on off" ;;
+    --method) _cudahook_offer "$word" "auto sample live replay rotate" ;;
     -f | --format) _cudahook_offer "$word" "csv chrome otf2 accelsim" ;;
     -t | --table)
         _cudahook_offer "$word" \

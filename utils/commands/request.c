@@ -16,6 +16,7 @@ const char ch_run_usage[] =
     "stopping\n" CH_EVENT_OPTIONS_HELP
     "      --keep-going        give an unknown event an empty column, instead of stopping\n"
     "      --chip CHIP         check the names for this chip, where the program runs elsewhere\n"
+    "      --method METHOD     count only by sample, live, replay or rotate; by default auto\n"
     "  -q, --quiet             print no summary\n"
     "\nWhich launches, in each process:\n"
     "      --kernel REGEX      only kernels whose name matches\n"
@@ -45,6 +46,7 @@ static const struct option options[] = {
     {"quiet", no_argument, NULL, 'q'},
     {"keep-going", no_argument, NULL, OPTION_KEEP_GOING},
     {"replace", no_argument, NULL, OPTION_REPLACE},
+    SETTING("method", required_argument, METHOD),
     SETTING("kernel", required_argument, KERNEL),
     SETTING("exclude", required_argument, EXCLUDE),
     SETTING("nvtx", required_argument, NVTX),

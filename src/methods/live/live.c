@@ -276,7 +276,10 @@ static unsigned state(const struct ch_site *site)
     return live_of(site)->plan ? CH_BATCH_IS_OPEN : 0;
 }
 
-const struct ch_method ch_live_method = {.state_size = sizeof(struct live),
+const struct ch_method ch_live_method = {.name = "live",
+                                         .takes = "events of one pass, with no --sass, no flushed "
+                                                  "cache, and no rows for the kernels of a graph",
+                                         .state_size = sizeof(struct live),
                                          .counts_live = true,
                                          .fit = fit,
                                          .admit = admit,

@@ -94,7 +94,8 @@ static void forget(struct ch_site *site)
     ch_window_forget(replay_of(site));
 }
 
-const struct ch_method ch_replay_method = {.state_size = sizeof(struct ch_replay),
+const struct ch_method ch_replay_method = {.name = "replay",
+                                           .state_size = sizeof(struct ch_replay),
                                            .fit = fit,
                                            .admit = admit,
                                            .commit = commit,
