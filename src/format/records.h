@@ -251,6 +251,24 @@ struct ch_record_memory {
     uint16_t kind, flags;
 };
 
+enum ch_paging_kind {
+    CH_PAGING_GPU_FAULTS,
+    CH_PAGING_CPU_FAULT,
+    CH_PAGING_TO_DEVICE,
+    CH_PAGING_TO_HOST,
+    CH_PAGING_TO_PEER,
+    CH_PAGING_KIND_COUNT
+};
+
+/* Faults on managed memory, or a migration of it. */
+struct ch_record_paging {
+    struct ch_record_header header;
+    uint64_t start_ns, end_ns, address;
+    uint64_t amount; /* the groups of faults, or the bytes that moved */
+    int32_t device;
+    uint32_t kind;
+};
+
 enum ch_payload_kind { CH_PAYLOAD_NONE, CH_PAYLOAD_UNSIGNED, CH_PAYLOAD_SIGNED, CH_PAYLOAD_REAL };
 enum ch_range_kind { CH_RANGE_PUSH_POP, CH_RANGE_START_END, CH_RANGE_MARK };
 enum { CH_RANGE_HAS_COLOR = 1, CH_RANGE_UNFINISHED = 2 /* still open when recording ended */ };
@@ -387,7 +405,8 @@ struct ch_record_dropped {
     X(19, ERROR, error)                                                                            \
     X(20, DROPPED, dropped)                                                                        \
     X(22, TERM, term)                                                                              \
-    X(23, RECIPE, recipe)
+    X(23, RECIPE, recipe)                                                                          \
+    X(24, PAGING, paging)
 
 enum ch_record_type {
 #define X(number, NAME, name) CH_RECORD_##NAME = (number),

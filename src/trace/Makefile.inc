@@ -27,6 +27,8 @@ libengine_la_SOURCES += \
 	src/trace/nvtx_payloads.h \
 	src/trace/origins.c \
 	src/trace/origins.h \
+	src/trace/paging.c \
+	src/trace/paging.h \
 	src/trace/parents.c \
 	src/trace/parents.h \
 	src/trace/ranges.c \

@@ -8,6 +8,7 @@
 #include "trace/cupti_clock.h"
 #include "trace/graph_transfers.h"
 #include "trace/origins.h"
+#include "trace/paging.h"
 #include "trace/parents.h"
 #include "trace/symbols.h"
 
@@ -266,4 +267,6 @@ void ch_decode_record(const CUpti_Activity *record)
         decode_peer_copy((const peer_activity *)record);
     else if (record->kind == CUPTI_ACTIVITY_KIND_MEMSET)
         decode_fill((const fill_activity *)record);
+    else if (record->kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER)
+        ch_paging_decode(record);
 }

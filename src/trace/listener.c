@@ -13,6 +13,7 @@
 #include "trace/graph_transfers.h"
 #include "trace/modes.h"
 #include "trace/origins.h"
+#include "trace/paging.h"
 #include "trace/parents.h"
 #include "trace/ranges.h"
 #include "trace/scope.h"
@@ -253,6 +254,7 @@ static void switch_collection(bool on)
         ch_timeline_collect(true);
     if (ch_modes_need(CH_USER_TIMELINE, on) != CH_OK)
         ch_log_once("collection", "cannot follow cudaProfilerStart or Stop: %s", ch_error_text());
+    ch_paging_collect(on);
     if (!on)
         ch_timeline_collect(false);
 }
@@ -287,6 +289,8 @@ static void on_call(const struct ch_call *call)
         follow_other(call);
         return;
     }
+    if (has_timeline && !call->is_exit && call->type->api == CH_API_cuMemAllocManaged)
+        ch_paging_expect();
     if (class->kind == CH_CALL_MEMORY && has_timeline)
         ch_allocations_follow(call);
     if (call->is_exit)

@@ -11,6 +11,7 @@
 #include "trace/modes.h"
 #include "trace/nvtx.h"
 #include "trace/origins.h"
+#include "trace/paging.h"
 #include "trace/scope.h"
 #include "trace/settle.h"
 #include "trace/symbols.h"
@@ -67,6 +68,7 @@ void ch_tracing_detach(void)
     ch_collector_stop();
     ch_collector_finish();
     (void)ch_modes_need(CH_USER_TIMELINE, false); /* what stays on only costs time */
+    ch_paging_collect(false);
     ch_hook_unlisten(CH_LISTENER_TRACE);
 }
 

@@ -140,6 +140,7 @@ static void note_times(struct ch_process *process, const struct ch_record *recor
     case CH_RECORD_COPY:
     case CH_RECORD_FILL:
     case CH_RECORD_RANGE:
+    case CH_RECORD_PAGING:
     case CH_RECORD_OVERHEAD: /* all begin with a start and an end */
         cover(process, record->call.start_ns, record->call.end_ns);
         break;
