@@ -16,6 +16,7 @@ CH_WARNINGS
 CH_CUDA
 CH_PAPI
 CH_OTF2
+CH_LIBDW
 AC_CHECK_DECL([ZSTD_compressStream2], [],
   [AC_MSG_ERROR([zstd.h 1.4 or later is needed: install libzstd-dev, or name its folder in CPPFLAGS])],
   [[#include <zstd.h>]])
@@ -34,5 +35,6 @@ AC_MSG_NOTICE([cudahook $PACKAGE_VERSION
   CUPTI               $CUPTI_LIBDIR
   PAPI                ${PAPI_ROOT:-none: the example and the PAPI and GPU tests are left out}
   OTF2 export         $have_otf2
+  call stacks         $have_libdw
   timelines           $enable_trace
   instruction traces  $enable_sass])

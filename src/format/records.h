@@ -163,6 +163,8 @@ struct ch_record_call {
     uint16_t kind;
     uint16_t result;      /* CUDA's error code */
     uint64_t destination; /* of a copy of one stretch of bytes that may go to the device */
+    ch_string_id stack;   /* a line for each return address, innermost first: "HEX PATH" */
+    uint32_t reserved;
 };
 
 /* The fields that kernels, copies and fills begin with. */

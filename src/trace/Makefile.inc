@@ -35,6 +35,8 @@ libengine_la_SOURCES += \
 	src/trace/ranges.h \
 	src/trace/settle.c \
 	src/trace/settle.h \
+	src/trace/stacks.c \
+	src/trace/stacks.h \
 	src/trace/symbols.c \
 	src/trace/symbols.h \
 	src/trace/timeline.c \

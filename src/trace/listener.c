@@ -18,6 +18,7 @@
 #include "trace/ranges.h"
 #include "trace/scope.h"
 #include "trace/settle.h"
+#include "trace/stacks.h"
 #include "trace/symbols.h"
 #include "trace/timeline.h"
 #include "vendor/activity.h"
@@ -229,6 +230,7 @@ static void on_entry(const struct ch_call *call, const struct call_class *class,
         open->record.scope = ch_ranges_scope();
         open->record.destination =
             class->kind == CH_CALL_COPY ? ch_allocations_destination(call) : 0;
+        open->record.stack = queues_work(class->kind) ? ch_stacks_capture() : 0;
         open->record.start_ns = ch_now_ns();
     }
 }

@@ -20,6 +20,13 @@ cudahook_SOURCES = \
 	utils/commands/summary.c utils/commands/summary.h \
 	utils/commands/text_file.c utils/commands/text_file.h \
 	utils/commands/trial.c utils/commands/trial.h
+cudahook_SOURCES += utils/commands/name_frames.h
+if WITH_LIBDW
+cudahook_SOURCES += utils/commands/name_frames.c
+cudahook_LDADD += $(LIBDW_LIBS)
+else
+cudahook_SOURCES += utils/commands/no_libdw.c
+endif
 AM_CPPFLAGS += -DCH_BINDIR='"$(bindir)"' -DCH_LIBDIR='"$(libdir)"'
 include tests/command/Makefile.inc
 

@@ -7,6 +7,7 @@
 
 #include "format/instructions.h"
 #include "format/records.h"
+#include "read/frames.h"
 #include "sass/sass.h"
 
 #include <dirent.h>
@@ -45,6 +46,7 @@ static ch_status remove_run(const struct ch_folder *folder)
     CH_TRY(remove_matching(folder, CH_SASS_SUBFOLDER, "*" CH_TRACE_SUFFIX));
     CH_TRY(remove_matching(folder, CH_SASS_SUBFOLDER, "*" CH_TRACE_SUFFIX ".part"));
     unlinkat(folder->descriptor, CH_SASS_SUBFOLDER, AT_REMOVEDIR); /* only if it is empty */
+    CH_TRY(remove_matching(folder, ".", "*" CH_STORE_SUFFIX CH_FRAMES_SUFFIX));
     return remove_matching(folder, ".", "*" CH_STORE_SUFFIX);
 }
 

@@ -1,5 +1,6 @@
 #include "commands/request.h"
 
+#include "commands/name_frames.h"
 #include "commands/options.h"
 #include "sass/sass.h"
 
@@ -16,6 +17,7 @@ const char ch_run_usage[] =
     "stopping\n" CH_EVENT_OPTIONS_HELP
     "      --keep-going        give an unknown event an empty column, instead of stopping\n"
     "      --chip CHIP         check the names for this chip, where the program runs elsewhere\n"
+    "      --call-stacks       record where each launch and copy comes from\n"
     "  -q, --quiet             print no summary\n"
     "\nWhich launches, in each process:\n"
     "      --kernel REGEX      only kernels whose name matches\n"
@@ -52,6 +54,7 @@ static const struct option options[] = {
     SETTING("skip", required_argument, SKIP),
     SETTING("per-class", required_argument, PER_CLASS),
     SETTING("count", required_argument, LAUNCHES),
+    SETTING("call-stacks", no_argument, CALL_STACKS),
     SETTING("sass", no_argument, SASS),
     SETTING("sass-range", required_argument, SASS_RANGE),
     SETTING("sass-limit", required_argument, SASS_LIMIT),
@@ -156,10 +159,13 @@ static ch_status check_settings(void)
 {
     CH_TRY(check_pattern("--kernel", CH_SETTING_KERNEL));
     CH_TRY(check_pattern("--exclude", CH_SETTING_EXCLUDE));
-    if (!CH_WITH_TRACE &&
-        (*ch_setting_text(CH_SETTING_NVTX) || ch_setting_is(CH_SETTING_PROFILE_FROM_START, "off")))
-        return ch_fail(CH_EINVAL, "--nvtx and --profile-from-start need a build that was "
-                                  "configured without --disable-trace");
+    bool wants_stacks = ch_setting_number(CH_SETTING_CALL_STACKS);
+    if (wants_stacks)
+        CH_TRY(ch_name_frames_check());
+    if (!CH_WITH_TRACE && (wants_stacks || *ch_setting_text(CH_SETTING_NVTX) ||
+                           ch_setting_is(CH_SETTING_PROFILE_FROM_START, "off")))
+        return ch_fail(CH_EINVAL, "--call-stacks, --nvtx and --profile-from-start need a build "
+                                  "that was configured without --disable-trace");
     return check_sass();
 }
 

@@ -5,6 +5,7 @@
 #include "commands/claim.h"
 #include "commands/command.h"
 #include "commands/library.h"
+#include "commands/name_frames.h"
 #include "commands/options.h"
 #include "commands/request.h"
 #include "commands/summary.h"
@@ -79,6 +80,9 @@ static int profile(const struct ch_run_request *request, const char *library)
     if (status != CH_OK)
         return ch_option_fail(status);
     struct ch_ending ending = ch_child_run(request->program);
+    if (ch_setting_number(CH_SETTING_CALL_STACKS) && ending.has_started &&
+        ch_name_frames(folder.path, folder.rank) != CH_OK)
+        ch_log("some call sites have no names: %s", ch_error_text());
     /* A failed rank must end at once, so that the job does. */
     ch_folder_close(&folder, ending.status == 0 && !request->is_quiet);
     if (!ending.has_started)

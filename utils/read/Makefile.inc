@@ -1,6 +1,7 @@
 noinst_LTLIBRARIES += libread.la
 libread_la_SOURCES = \
 	utils/read/cursor.c \
+	utils/read/frames.c utils/read/frames.h \
 	utils/read/occupancy.c utils/read/occupancy.h \
 	utils/read/pairing.c utils/read/pairing.h \
 	utils/read/process.c utils/read/process.h \

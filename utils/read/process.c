@@ -175,6 +175,7 @@ static const struct {
     size_t offset;
 } string_fields[] = {
     STRING_OF(CALL, call.name),
+    STRING_OF(CALL, call.stack),
     STRING_OF(DEVICE, device.name),
     STRING_OF(DROPPED, dropped.cause),
     STRING_OF(ERROR, error.kind),

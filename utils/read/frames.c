@@ -1,0 +1,56 @@
+#include "read/frames.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Passes over a line that was cut short. */
+static ch_status add_frame(struct ch_frames *frames, char *line)
+{
+    uint64_t id = strtoull(strsep(&line, "\t"), NULL, 10);
+    struct ch_frame frame = {0};
+    frame.object = strsep(&line, "\t");
+    frame.function = strsep(&line, "\t");
+    frame.file = strsep(&line, "\t");
+    if (!line)
+        return CH_OK;
+    frame.line = (unsigned)strtoul(line, NULL, 10);
+    ch_stack *stack = ch_map_get(&frames->stacks, id);
+    if (!stack &&
+        (!(stack = calloc(1, sizeof *stack)) || ch_map_put(&frames->stacks, id, stack) != CH_OK)) {
+        free(stack);
+        return ch_fail_memory();
+    }
+    return ch_vector_push(stack, frame);
+}
+
+ch_status ch_frames_read(const struct ch_process *process, struct ch_frames *frames)
+{
+    *frames = (struct ch_frames){0};
+    char path[PATH_MAX + sizeof CH_FRAMES_SUFFIX];
+    snprintf(path, sizeof path, "%s" CH_FRAMES_SUFFIX, process->path);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return errno == ENOENT
+                   ? CH_OK
+                   : ch_fail(CH_ESYSTEM, "cannot read %.300s: %s", path, strerror(errno));
+    size_t capacity = 0;
+    char *rest = getdelim(&frames->text, &capacity, '\0', file) > 0 ? frames->text : NULL;
+    fclose(file);
+    for (char *line = strsep(&rest, "\n"); rest; line = strsep(&rest, "\n"))
+        CH_TRY(add_frame(frames, line));
+    return CH_OK;
+}
+
+static void free_stack(void *stack)
+{
+    ch_vector_free((ch_stack *)stack);
+    free(stack);
+}
+
+void ch_frames_free(struct ch_frames *frames)
+{
+    ch_map_free(&frames->stacks, free_stack);
+    free(frames->text);
+}

@@ -1,0 +1,27 @@
+/* The named frames of a process's call stacks, from the file beside its own (docs/formats.md). */
+#ifndef CH_READ_FRAMES_H
+#define CH_READ_FRAMES_H
+
+#include "read/reader.h"
+
+#define CH_FRAMES_SUFFIX ".frames"
+
+/* What is not known is "" or 0. */
+struct ch_frame {
+    const char *object, *function, *file;
+    unsigned line;
+};
+
+/* The innermost frame comes first. */
+typedef CH_VECTOR(struct ch_frame) ch_stack;
+
+struct ch_frames {
+    char *text;
+    struct ch_map stacks; /* each a ch_stack, by the `stack` of a call */
+};
+
+/* With no such file, there are no stacks. It is to be freed after a failure too. */
+ch_status ch_frames_read(const struct ch_process *process, struct ch_frames *frames);
+void ch_frames_free(struct ch_frames *frames);
+
+#endif
