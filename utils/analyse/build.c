@@ -1,8 +1,12 @@
-#include "analyse/report.h"
+#include "analyse/build.h"
 
+#include "analyse/conclude.h"
+#include "analyse/names.h"
 #include "analyse/open_ranges.h"
 #include "analyse/own_time.h"
 #include "analyse/roofline_events.h"
+#include "analyse/selection.h"
+#include "analyse/sites.h"
 #include "read/words.h"
 
 #include <string.h>
@@ -15,6 +19,9 @@ struct builder {
     struct ch_open_ranges ranges;
     uint64_t graph_kernels; /* so far, of a whole graph, whose own row follows them */
     struct ch_own_time own_time;
+    struct ch_selection selection;
+    struct ch_site_finder sites;
+    struct ch_wall_sweep sweep;
 };
 
 static const char *shared(struct ch_report *report, const struct ch_process *process,
@@ -66,6 +73,8 @@ static ch_status add_launch_to_ranges(struct builder *builder, const struct ch_k
     struct ch_report *report = builder->report;
     const struct ch_open_range *open;
     CH_TRY(ch_open_ranges_find(&builder->ranges, report, row->process, row->scope, &open));
+    if (open)
+        open->range->innermost_ns += ch_elapsed(row->span.start_ns, row->span.end_ns);
     for (; open; open = open->outer)
         CH_TRY(ch_tally_add(&open->range->tally, row, report->run->events.count, graph_kernels));
     return CH_OK;
@@ -84,7 +93,7 @@ static ch_status add_copy_to_ranges(struct builder *builder, const struct ch_tra
 }
 
 static ch_status add_to_class(struct builder *builder, const struct ch_kernel_row *row,
-                              struct ch_roofline_key owner)
+                              struct ch_roofline_key owner, const struct ch_roofline_sum *rates)
 {
     struct ch_class_key key = {
         .kernel = owner.kernel,
@@ -100,8 +109,9 @@ static ch_status add_to_class(struct builder *builder, const struct ch_kernel_ro
         CH_KEYED_FIND(&builder->report->classes, key, struct ch_report_class);
     if (!class)
         return ch_fail_memory();
-    class->launches++;
-    class->total_ns += ch_elapsed(row->span.start_ns, row->span.end_ns);
+    CH_TRY(ch_tally_add(&class->tally, row, builder->report->run->events.count, 0));
+    ch_roofline_add(&class->rates, rates);
+    class->was_selected |= row->launch != NULL;
     class->occupancy = *row->occupancy;
     class->too_small += row->grid_verdict == CH_GRID_TOO_SMALL;
     class->large_enough += row->grid_verdict == CH_GRID_LARGE_ENOUGH;
@@ -110,20 +120,19 @@ static ch_status add_to_class(struct builder *builder, const struct ch_kernel_ro
     return ch_stat_add(&class->achieved, row, builder->occupancy_event, 0);
 }
 
-static ch_status add_to_roofline(struct builder *builder, const struct ch_kernel_row *row,
+static ch_status add_to_roofline(struct builder *builder, const struct ch_roofline_sum *launch,
                                  struct ch_roofline_key key)
 {
-    struct ch_roofline_sum launch = ch_roofline_of_row(&builder->events, row);
-    if (!launch.launches)
+    if (!launch->launches)
         return CH_OK;
     struct ch_report_roofline *roofline =
         CH_KEYED_FIND(&builder->report->rooflines, key, struct ch_report_roofline);
     if (!roofline)
         return ch_fail_memory();
-    ch_roofline_add(&roofline->sum, &launch);
-    if (launch.l2_peak_bytes > 0) {
-        key.device->l2_peak_bytes += launch.l2_peak_bytes;
-        key.device->l2_peak_ns += launch.ns;
+    ch_roofline_add(&roofline->sum, launch);
+    if (launch->l2_peak_bytes > 0) {
+        key.device->l2_peak_bytes += launch->l2_peak_bytes;
+        key.device->l2_peak_ns += launch->ns;
     }
     return CH_OK;
 }
@@ -134,7 +143,7 @@ static ch_status add_measurement(struct builder *builder, const struct ch_kernel
     struct ch_report *report = builder->report;
     if (row->values) {
         report->in_whole_graphs += graph_kernels;
-        return add_to_roofline(builder, row, key);
+        return CH_OK;
     }
     if (!row->launch && row->process->filter) {
         report->unselected++;
@@ -158,13 +167,40 @@ static uint64_t take_graph_kernels(struct builder *builder, const struct ch_kern
     return count;
 }
 
+/* Returns NULL if out of memory. */
+static struct ch_report_kernel *find_kernel(struct ch_report *report, const char *text)
+{
+    const char *name = ch_texts_share(&report->texts, text);
+    struct ch_report_kernel *kernel =
+        name ? CH_KEYED_FIND(&report->kernels, name, struct ch_report_kernel) : NULL;
+    if (!kernel || kernel->function)
+        return kernel;
+    const char *function = ch_texts_adopt(&report->texts, ch_name_function(name));
+    if (function && (kernel->short_name = ch_name_short(name)))
+        kernel->function = CH_KEYED_FIND(&report->functions, function, struct ch_report_group);
+    return kernel->function ? kernel : NULL;
+}
+
+static ch_status add_to_groups(struct builder *builder, const struct ch_kernel_row *row,
+                               const struct ch_report_kernel *kernel, uint64_t graph_kernels)
+{
+    size_t event_count = builder->report->run->events.count;
+    CH_TRY(ch_tally_add(&kernel->function->tally, row, event_count, 0));
+    struct ch_report_site *site;
+    CH_TRY(ch_sites_find(&builder->sites, builder->report, row->call, kernel, &site));
+    if (!site)
+        return CH_OK;
+    if (row->kernel)
+        ch_durations_add(&site->time, ch_elapsed(row->span.start_ns, row->span.end_ns));
+    site->key.line->blame[CH_BLAME_LAUNCHES] += !row->span.graph;
+    return ch_tally_add(&site->key.line->tally, row, event_count, graph_kernels);
+}
+
 static ch_status add_to_kernel(struct builder *builder, const struct ch_kernel_row *row,
                                uint64_t graph_kernels)
 {
     struct ch_report *report = builder->report;
-    const char *name = ch_texts_share(&report->texts, row->name);
-    struct ch_report_kernel *kernel =
-        name ? CH_KEYED_FIND(&report->kernels, name, struct ch_report_kernel) : NULL;
+    struct ch_report_kernel *kernel = find_kernel(report, row->name);
     struct ch_roofline_key key = {kernel, find_device(report, row->process, row->span.device)};
     if (!kernel || !key.device)
         return ch_fail_memory();
@@ -173,8 +209,16 @@ static ch_status add_to_kernel(struct builder *builder, const struct ch_kernel_r
     report->parents += row->kernel && row->kernel->flags & CH_KERNEL_IS_PARENT;
     kernel->is_whole_graph |= graph_kernels > 0;
     CH_TRY(ch_tally_add(&kernel->tally, row, event_count, 0));
+    CH_TRY(add_to_groups(builder, row, kernel, graph_kernels));
+    kernel->has_several_devices |= kernel->device && kernel->device != key.device;
+    kernel->device = key.device;
+    struct ch_roofline_sum rates = {0};
+    if (row->values)
+        rates = ch_roofline_of_row(&builder->events, row);
+    ch_roofline_add(&kernel->rates, &rates);
+    CH_TRY(add_to_roofline(builder, &rates, key));
     if (row->occupancy)
-        CH_TRY(add_to_class(builder, row, key));
+        CH_TRY(add_to_class(builder, row, key, &rates));
     /* Whether a whole graph's kernels were measured is for the graph's row to say. */
     if (event_count && !row->is_in_whole_graph)
         CH_TRY(add_measurement(builder, row, key, graph_kernels));
@@ -189,6 +233,12 @@ static ch_status visit_kernel(void *context, const struct ch_kernel_row *row)
     /* With no values to hold, a graph's row has nothing to add to those of its kernels. */
     if (graph_kernels && !event_count)
         return CH_OK;
+    CH_TRY(ch_wall_add_kernel(&builder->sweep, row));
+    builder->report->all_kernels_ns += ch_elapsed(row->span.start_ns, row->span.end_ns);
+    if (!ch_selection_has_kernel(&builder->selection, row)) {
+        builder->report->filtered_out += !graph_kernels;
+        return CH_OK;
+    }
     CH_TRY(ch_tally_add(&builder->report->total, row, event_count, graph_kernels));
     CH_TRY(add_to_kernel(builder, row, graph_kernels));
     return add_launch_to_ranges(builder, row, graph_kernels);
@@ -213,9 +263,28 @@ static void add_volume(struct ch_volume *volume, const struct ch_transfer_row *r
     volume->ns += ch_elapsed(row->span.start_ns, row->span.end_ns);
 }
 
+static ch_status add_transfer_to_site(struct builder *builder, const struct ch_transfer_row *row)
+{
+    struct ch_report_site *site;
+    CH_TRY(ch_sites_find(&builder->sites, builder->report, row->call, NULL, &site));
+    if (site) {
+        ch_durations_add(&site->time, ch_elapsed(row->span.start_ns, row->span.end_ns));
+        add_volume(&site->key.line->copies, row);
+        enum ch_use use = ch_use_of_transfer(row);
+        site->key.line->blame[CH_BLAME_SMALL_COPIES] += use == CH_USE_SMALL_COPY;
+        site->key.line->blame[CH_BLAME_PAGEABLE_BYTES] +=
+            use == CH_USE_PAGEABLE_COPY ? row->bytes : 0;
+    }
+    return CH_OK;
+}
+
 static ch_status visit_transfer(void *context, const struct ch_transfer_row *row)
 {
     struct builder *builder = context;
+    CH_TRY(ch_wall_add_transfer(&builder->sweep, &builder->report->wall, row));
+    if (!ch_selection_has_call(&builder->selection, row->process, row->call))
+        return CH_OK;
+    CH_TRY(add_transfer_to_site(builder, row));
     struct ch_transfer_key key = ch_transfer_key_of(row->copy);
     struct ch_report_transfer *transfer =
         CH_KEYED_FIND(&builder->report->transfers, key, struct ch_report_transfer);
@@ -230,7 +299,10 @@ static ch_status visit_call(void *context, const struct ch_process *process,
                             const struct ch_record_call *call, bool has_gpu_work)
 {
     (void)has_gpu_work;
-    struct ch_report *report = ((struct builder *)context)->report;
+    struct builder *builder = context;
+    struct ch_report *report = builder->report;
+    if (!ch_selection_has_call(&builder->selection, process, call))
+        return CH_OK;
     return add_activity(&report->calls, shared(report, process, call->name),
                         ch_elapsed(call->start_ns, call->end_ns));
 }
@@ -240,8 +312,11 @@ static ch_status add_range(struct builder *builder, const struct ch_process *pro
 {
     if (record->kind == CH_RANGE_MARK || builder->report->run->omits_ranges)
         return CH_OK;
-    struct ch_report_range *range =
-        ch_report_find_range(builder->report, process, record->domain, record->name);
+    struct ch_report *report = builder->report;
+    struct ch_range_key key = ch_range_key_of(report, process, record->domain, record->name);
+    if (ch_report_is_filtered(report) && !ch_keyed_get(&report->ranges, &key, sizeof key))
+        return CH_OK; /* it holds none of the chosen work */
+    struct ch_report_range *range = ch_report_find_range(report, key);
     if (!range)
         return ch_fail_memory();
     uint64_t ns = ch_elapsed(record->start_ns, record->end_ns);
@@ -254,12 +329,27 @@ static ch_status add_range(struct builder *builder, const struct ch_process *pro
     return CH_OK;
 }
 
+static void add_paging(struct ch_report *report, const struct ch_record_paging *record)
+{
+    if (record->kind >= CH_PAGING_KIND_COUNT)
+        return;
+    bool is_fault = record->kind < CH_PAGING_TO_DEVICE;
+    struct ch_volume *volume = &report->paging[record->kind];
+    volume->count += is_fault ? record->amount : 1;
+    volume->bytes += is_fault ? 0 : record->amount;
+    volume->ns += ch_elapsed(record->start_ns, record->end_ns);
+}
+
 static ch_status visit_record(void *context, const struct ch_process *process,
                               const struct ch_record *record)
 {
     struct builder *builder = context;
     struct ch_report *report = builder->report;
+    CH_TRY(ch_wall_add_record(&builder->sweep, &report->wall, record));
     switch (record->header.type) {
+    case CH_RECORD_PAGING:
+        add_paging(report, &record->paging);
+        return CH_OK;
     case CH_RECORD_RANGE:
         return add_range(builder, process, &record->range);
     case CH_RECORD_OVERHEAD:
@@ -282,88 +372,48 @@ static ch_status visit_record(void *context, const struct ch_process *process,
     }
 }
 
-static int larger_first(uint64_t a, uint64_t b)
-{
-    return (a < b) - (a > b);
-}
-
-static ch_status add_process(struct builder *builder, const struct ch_process *process)
+static ch_status add_records(struct builder *builder, const struct ch_process *process)
 {
     static const struct ch_row_visitor visitor = {visit_kernel, visit_transfer, visit_call};
     builder->events = ch_roofline_find_events(builder->report->run, process);
     for (int i = CH_TENSOR_FP64; i < CH_PRECISION_COUNT; i++)
         builder->report->has_tensor_flops |= builder->events.quantities[i].count > 0;
-    ch_status status = ch_process_rows(builder->report->run, process, &visitor, builder);
-    ch_open_ranges_free(&builder->ranges);
-    CH_TRY(status);
-    status = ch_own_time_read(process, &builder->own_time);
-    if (status == CH_OK) {
-        builder->report->overhead_ns += ch_own_time_between(&builder->own_time, 0, UINT64_MAX);
-        status = ch_process_each(process, 0, visit_record, builder);
-    }
-    ch_own_time_free(&builder->own_time);
+    CH_TRY(ch_frames_read(process, &builder->sites.frames));
+    CH_TRY(ch_process_rows(builder->report->run, process, &visitor, builder));
+    CH_TRY(ch_own_time_read(process, &builder->own_time));
+    builder->report->overhead_ns += ch_own_time_between(&builder->own_time, 0, UINT64_MAX);
+    CH_TRY(ch_process_each(process, 0, visit_record, builder));
+    return ch_wall_finish(&builder->sweep, &builder->report->wall);
+}
+
+static ch_status add_process(struct ch_report *report, const struct ch_process *process)
+{
+    struct builder builder = {.report = report,
+                              .occupancy_event = ch_run_occupancy_event(report->run),
+                              .selection.options = &report->options};
+    ch_status status = add_records(&builder, process);
+    ch_open_ranges_free(&builder.ranges);
+    ch_own_time_free(&builder.own_time);
+    ch_selection_free(&builder.selection);
+    ch_site_finder_free(&builder.sites);
+    ch_sorter_free(&builder.sweep.starts);
     return status;
 }
 
-static int compare_tallies(const struct ch_tally *a, const struct ch_tally *b)
+ch_status ch_report_build(const char *folder, struct ch_report_options options,
+                          struct ch_report *report)
 {
-    int order = larger_first(a->time.total_ns, b->time.total_ns);
-    return order ? order : larger_first(a->launches, b->launches);
-}
-
-/* Defines a comparison of `a` and `b`, two items of a type. */
-#define ORDER(name, type, expression)                                                              \
-    static int name(const void *left, const void *right)                                           \
-    {                                                                                              \
-        const struct type *a = left, *b = right;                                                   \
-        return expression;                                                                         \
-    }
-
-ORDER(kernel_order, ch_report_kernel, compare_tallies(&a->tally, &b->tally))
-ORDER(class_order, ch_report_class, larger_first(a->total_ns, b->total_ns))
-ORDER(roofline_order, ch_report_roofline,
-      larger_first(b->key.kernel->number, a->key.kernel->number))
-ORDER(range_order, ch_report_range,
-      a->tally.time.total_ns == b->tally.time.total_ns
-          ? larger_first(a->net_host.total_ns, b->net_host.total_ns)
-          : compare_tallies(&a->tally, &b->tally))
-ORDER(transfer_order, ch_report_transfer, larger_first(a->total.ns, b->total.ns))
-ORDER(activity_order, ch_report_activity, larger_first(a->time.total_ns, b->time.total_ns))
-ORDER(problem_order, ch_report_problem, larger_first(a->count, b->count))
-
-static void sort(struct ch_report *report)
-{
-    ch_keyed_sort(&report->kernels, kernel_order);
-    for (size_t i = 0; i < report->kernels.list.count; i++)
-        ((struct ch_report_kernel *)report->kernels.list.items[i])->number = i + 1;
-    ch_keyed_sort(&report->classes, class_order);
-    ch_keyed_sort(&report->rooflines, roofline_order);
-    ch_keyed_sort(&report->ranges, range_order);
-    ch_keyed_sort(&report->transfers, transfer_order);
-    ch_keyed_sort(&report->calls, activity_order);
-    ch_keyed_sort(&report->overheads, activity_order);
-    ch_keyed_sort(&report->causes, problem_order);
-    ch_keyed_sort(&report->drops, problem_order);
-    ch_keyed_sort(&report->errors, problem_order);
-}
-
-ch_status ch_report_build(const char *folder, bool omits_ranges, struct ch_report *report)
-{
-    *report = (struct ch_report){0};
-    CH_TRY((omits_ranges ? ch_run_open_without_ranges : ch_run_open)(folder, &report->run));
-    struct builder builder = {.report = report,
-                              .occupancy_event = ch_run_occupancy_event(report->run)};
+    *report = (struct ch_report){.options = options};
+    CH_TRY((options.omits_ranges ? ch_run_open_without_ranges : ch_run_open)(folder, &report->run));
     ch_status status = CH_OK;
     for (size_t i = 0; status == CH_OK && i < report->run->processes.count; i++)
-        status = add_process(&builder, &report->run->processes.items[i]);
+        status = add_process(report, &report->run->processes.items[i]);
     for (size_t i = 0; status == CH_OK && i < report->run->gaps.count; i++) {
         const struct ch_run_gap *gap = &report->run->gaps.items[i];
         status = add_problem(report, &report->errors,
                              (struct ch_problem_key){"missing", gap->subject, gap->message}, 0);
     }
-    if (status == CH_OK)
-        sort(report);
-    return status;
+    return status == CH_OK ? ch_report_conclude(report) : status;
 }
 
 static ch_status add_unreadable(struct ch_report *report, const char *why, uint64_t launches)
@@ -390,13 +440,19 @@ ch_status ch_report_add_instructions(struct ch_report *report, const char *folde
         return give_up_instructions(report);
     for (size_t i = 0; i < gaps->unreadable.count; i++)
         CH_TRY(add_unreadable(report, gaps->unreadable.items[i], 1));
-    ch_keyed_sort(&report->errors, problem_order);
+    ch_report_sort_problems(&report->errors);
     return CH_OK;
 }
 
 static void release_kernel(void *kernel)
 {
     ch_tally_free(&((struct ch_report_kernel *)kernel)->tally);
+    free(((struct ch_report_kernel *)kernel)->short_name);
+}
+
+static void release_group(void *group)
+{
+    ch_tally_free(&((struct ch_report_group *)group)->tally);
 }
 
 static void release_range(void *range)
@@ -407,18 +463,24 @@ static void release_range(void *range)
 static void release_class(void *class)
 {
     ch_stat_free(&((struct ch_report_class *)class)->achieved);
+    ch_tally_free(&((struct ch_report_class *)class)->tally);
 }
 
 void ch_report_free(struct ch_report *report)
 {
     struct ch_keyed *plain[] = {&report->rooflines, &report->transfers, &report->calls,
                                 &report->overheads, &report->devices,   &report->causes,
-                                &report->drops,     &report->errors};
+                                &report->drops,     &report->errors,    &report->sites,
+                                &report->findings};
     for (size_t i = 0; i < CH_COUNT_OF(plain); i++)
         ch_keyed_free(plain[i], NULL);
     ch_keyed_free(&report->kernels, release_kernel);
     ch_keyed_free(&report->classes, release_class);
     ch_keyed_free(&report->ranges, release_range);
+    ch_keyed_free(&report->functions, release_group);
+    ch_keyed_free(&report->lines, release_group);
+    ch_vector_free(&report->next_steps);
+    ch_vector_free(&report->signal_events);
     ch_texts_free(&report->texts);
     ch_tally_free(&report->total);
     free(report->instructions_error);

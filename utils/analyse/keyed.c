@@ -26,12 +26,26 @@ static struct prefix *prefix_of(void *item)
     return (struct prefix *)item - 1;
 }
 
+/* If there is no such item, it leaves the hash at a free place. */
+static void *probe(const struct ch_keyed *table, const void *key, size_t key_size, uint64_t *hash)
+{
+    void *item;
+    while ((item = ch_map_get(&table->by_hash, *hash)) && memcmp(item, key, key_size) != 0)
+        ++*hash;
+    return item;
+}
+
+void *ch_keyed_get(const struct ch_keyed *table, const void *key, size_t key_size)
+{
+    return probe(table, key, key_size, &(uint64_t){hash_bytes(key, key_size)});
+}
+
 void *ch_keyed_find(struct ch_keyed *table, const void *key, size_t key_size, size_t item_size)
 {
     uint64_t hash = hash_bytes(key, key_size);
-    for (void *item; (item = ch_map_get(&table->by_hash, hash)); hash++)
-        if (!memcmp(item, key, key_size))
-            return item;
+    void *item = probe(table, key, key_size, &hash);
+    if (item)
+        return item;
 
     struct prefix *prefix = calloc(1, sizeof *prefix + item_size);
     if (!prefix || ch_vector_reserve(&table->list, 1) != CH_OK ||
@@ -89,8 +103,22 @@ const char *ch_texts_share(struct ch_texts *texts, const char *text)
     return shared;
 }
 
+const char *ch_texts_adopt(struct ch_texts *texts, char *text)
+{
+    bool has_room = text && ch_vector_reserve(&texts->adopted, 1) == CH_OK;
+    const char *shared = has_room ? share_by_content(texts, text) : NULL;
+    if (shared && shared == text)
+        texts->adopted.items[texts->adopted.count++] = text;
+    else
+        free(text);
+    return shared;
+}
+
 void ch_texts_free(struct ch_texts *texts)
 {
+    for (size_t i = 0; i < texts->adopted.count; i++)
+        free(texts->adopted.items[i]);
+    ch_vector_free(&texts->adopted);
     ch_map_free(&texts->by_address, NULL);
     ch_map_free(&texts->by_hash, NULL);
 }

@@ -15,6 +15,9 @@ struct ch_keyed {
  * NULL if out of memory. */
 void *ch_keyed_find(struct ch_keyed *table, const void *key, size_t key_size, size_t item_size);
 
+/* The same, but NULL if there is none yet. */
+void *ch_keyed_get(const struct ch_keyed *table, const void *key, size_t key_size);
+
 #define CH_KEYED_FIND(table, key, type)                                                            \
     ((type *)ch_keyed_find(table, &(key), sizeof(key), sizeof(type)))
 
@@ -27,10 +30,13 @@ void ch_keyed_free(struct ch_keyed *table, void (*release)(void *item));
 /* Gives equal texts one address, so that those of different processes can be parts of keys. */
 struct ch_texts {
     struct ch_map by_address, by_hash;
+    CH_VECTOR(char *) adopted;
 };
 
 /* The text must outlast the pool. Returns NULL if out of memory. */
 const char *ch_texts_share(struct ch_texts *texts, const char *text);
+/* The same for a text from malloc(), or NULL, which the pool frees. */
+const char *ch_texts_adopt(struct ch_texts *texts, char *text);
 void ch_texts_free(struct ch_texts *texts);
 
 #endif

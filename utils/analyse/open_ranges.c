@@ -1,14 +1,21 @@
 #include "analyse/open_ranges.h"
 
-struct ch_report_range *ch_report_find_range(struct ch_report *report,
-                                             const struct ch_process *process, ch_string_id domain,
-                                             ch_string_id name)
+#include "analyse/names.h"
+
+struct ch_range_key ch_range_key_of(struct ch_report *report, const struct ch_process *process,
+                                    ch_string_id domain, ch_string_id name)
 {
-    struct ch_range_key key = {ch_texts_share(&report->texts, ch_process_string(process, domain)),
-                               ch_texts_share(&report->texts, ch_process_string(process, name))};
-    if (!key.domain || !key.name)
-        return NULL;
-    return CH_KEYED_FIND(&report->ranges, key, struct ch_report_range);
+    const char *text = ch_process_string(process, name);
+    return (struct ch_range_key){ch_texts_share(&report->texts, ch_process_string(process, domain)),
+                                 report->options.joins_ranges
+                                     ? ch_texts_adopt(&report->texts, ch_name_without_numbers(text))
+                                     : ch_texts_share(&report->texts, text)};
+}
+
+struct ch_report_range *ch_report_find_range(struct ch_report *report, struct ch_range_key key)
+{
+    return key.domain && key.name ? CH_KEYED_FIND(&report->ranges, key, struct ch_report_range)
+                                  : NULL;
 }
 
 /* Leaves the list as it is if the range is open already. */
@@ -38,8 +45,8 @@ ch_status ch_open_ranges_find(struct ch_open_ranges *known, struct ch_report *re
         CH_TRY(ch_vector_push(&known->unknown, scope));
     while (known->unknown.count) {
         scope = known->unknown.items[--known->unknown.count];
-        struct ch_report_range *range =
-            ch_report_find_range(report, process, scope->domain, scope->name);
+        struct ch_report_range *range = ch_report_find_range(
+            report, ch_range_key_of(report, process, scope->domain, scope->name));
         if (!range)
             return ch_fail_memory();
         CH_TRY(open_range(known, range, innermost));

@@ -23,9 +23,9 @@ ch_status ch_open_ranges_find(struct ch_open_ranges *known, struct ch_report *re
                               const struct ch_open_range **innermost);
 void ch_open_ranges_free(struct ch_open_ranges *known);
 
-/* Returns NULL if out of memory. */
-struct ch_report_range *ch_report_find_range(struct ch_report *report,
-                                             const struct ch_process *process, ch_string_id domain,
-                                             ch_string_id name);
+/* A part of the key, or the range, is NULL if memory ran out. */
+struct ch_range_key ch_range_key_of(struct ch_report *report, const struct ch_process *process,
+                                    ch_string_id domain, ch_string_id name);
+struct ch_report_range *ch_report_find_range(struct ch_report *report, struct ch_range_key key);
 
 #endif

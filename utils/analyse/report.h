@@ -6,8 +6,34 @@
 #include "analyse/keyed.h"
 #include "analyse/roofline.h"
 #include "analyse/tally.h"
+#include "analyse/wall.h"
 
 #include <math.h>
+#include <regex.h>
+
+/* From this percentage of its peak on, a unit holds a kernel back. */
+enum { CH_NEAR_ROOF = 70 };
+
+struct ch_report_options {
+    bool omits_ranges;
+    bool joins_ranges; /* those whose names differ only in running numbers */
+    /* Each may be NULL, and must outlast the report. */
+    const char *kernel, *range;
+    const regex_t *kernel_regex;
+};
+
+struct ch_volume {
+    uint64_t count, bytes, ns;
+};
+
+/* What a rule about the run counts to find the line that is most to blame. */
+enum ch_blame {
+    CH_BLAME_NOTHING,
+    CH_BLAME_LAUNCHES,
+    CH_BLAME_SMALL_COPIES,
+    CH_BLAME_PAGEABLE_BYTES,
+    CH_BLAME_COUNT
+};
 
 /* Each struct begins with its key. */
 
@@ -18,11 +44,39 @@ struct ch_report_device {
     double l2_peak_bytes, l2_peak_ns;      /* over the launches for which the peak was measured */
 };
 
+/* The launches of a function's kernels; or the launches and copies of a line of the program. */
+struct ch_report_group {
+    const char *name;
+    struct ch_tally tally;
+    uint64_t kernels;
+    const struct ch_report_kernel *longest_kernel; /* or NULL */
+    struct ch_volume copies;
+    uint64_t blame[CH_BLAME_COUNT];
+};
+
 struct ch_report_kernel {
     const char *name;
+    char *short_name; /* no other kernel's */
+    struct ch_report_group *function;
     size_t number;       /* from 1, by time */
     bool is_whole_graph; /* no kernel: it holds the values of graphs whose kernels are listed too */
     struct ch_tally tally;
+    struct ch_roofline_sum rates; /* of all its measured launches, with whatever they have */
+    const struct ch_report_device *device;
+    bool has_several_devices;
+    /* These may be NULL. */
+    const struct ch_report_class *longest_class;
+    const struct ch_report_site *longest_site;
+    double scatter; /* as ch_durations_scatter(), but from the mean of each launch's own class */
+};
+
+/* The launches of one kernel from one line, or with no kernel, that line's copies and fills. */
+struct ch_report_site {
+    struct ch_site_key {
+        struct ch_report_group *line;
+        const struct ch_report_kernel *kernel;
+    } key;
+    struct ch_durations time;
 };
 
 /* The launches of a kernel with one geometry and one set of resources, on one kind of device. */
@@ -35,7 +89,9 @@ struct ch_report_class {
         /* A change of the cache's configuration can change it from launch to launch. */
         uint32_t blocks_per_sm;
     } key;
-    uint64_t launches, total_ns;
+    struct ch_tally tally;
+    struct ch_roofline_sum rates;
+    bool was_selected, is_at_a_roof;
     struct ch_stored_occupancy occupancy;
     struct ch_stat achieved;
     uint64_t too_small, large_enough; /* launches with each verdict on their grid */
@@ -58,6 +114,7 @@ struct ch_report_range {
     struct ch_durations net_host; /* without our own work */
     uint64_t unfinished;
     struct ch_tally tally;
+    uint64_t innermost_ns; /* of the kernels that are in no range inside it */
     uint64_t copies, copied_bytes;
 };
 
@@ -68,9 +125,7 @@ struct ch_report_transfer {
         const char *direction; /* or "fill" */
         const char *memory;    /* of the host's side, or "" */
     } key;
-    struct ch_volume {
-        uint64_t count, bytes, ns;
-    } total, by_size[CH_SIZE_BUCKETS]; /* by the highest bit of the size */
+    struct ch_volume total, by_size[CH_SIZE_BUCKETS]; /* by the highest bit of the size */
 };
 
 /* A CUDA call, or a kind of work of our own. */
@@ -86,7 +141,31 @@ struct ch_report_problem {
     uint64_t count;
 };
 
+/* What a rule of rules.def says about a kernel, or with none, about the run. */
+struct ch_finding {
+    struct ch_finding_key {
+        const char *rule;
+        const struct ch_report_kernel *kernel;
+    } key;
+    const char *title, *evidence, *advice;
+    const struct ch_report_group *line; /* the call site with most of that work, or NULL */
+    double stake_ns;                    /* the most that a fix can save */
+};
+
+/* A command that measures what this run cannot tell. */
+struct ch_next_step {
+    const char *why, *command;
+};
+
 struct ch_report {
+    struct ch_report_options options;
+    uint64_t filtered_out;                         /* launches */
+    uint64_t all_kernels_ns;                       /* with those */
+    struct ch_wall wall;                           /* of the whole run, whatever the filters */
+    struct ch_volume paging[CH_PAGING_KIND_COUNT]; /* a fault has no bytes */
+    struct ch_keyed findings;                      /* the greatest stake first */
+    CH_VECTOR(struct ch_next_step) next_steps;
+    CH_VECTOR(size_t) signal_events; /* for each line of signals.def; SIZE_MAX if there is none */
     struct ch_run *run;
     struct ch_tally total;
     uint64_t unmeasured;      /* selected, and with no values */
@@ -97,6 +176,7 @@ struct ch_report {
     uint64_t overhead_ns;     /* summed over processes; work that overlaps in one counts once */
     /* The longest first. */
     struct ch_keyed kernels, classes, rooflines, ranges, transfers, calls, overheads;
+    struct ch_keyed functions, lines, sites;
     struct ch_keyed devices;
     struct ch_keyed causes, drops, errors; /* of struct ch_report_problem, the commonest first */
     struct ch_sass_analysis instructions;
@@ -105,20 +185,35 @@ struct ch_report {
     struct ch_texts texts;
 };
 
-/* The report is to be freed after a failure too. It has no instructions until they are added. */
-ch_status ch_report_build(const char *folder, bool omits_ranges, struct ch_report *report);
-void ch_report_free(struct ch_report *report);
-
-/* Reads the instruction traces. Each that cannot be read becomes one of the errors. */
-ch_status ch_report_add_instructions(struct ch_report *report, const char *folder);
-
-/* NULL stands for a fill. */
-struct ch_transfer_key ch_transfer_key_of(const struct ch_record_copy *copy);
-
 /* Bytes a second while copying, or NaN. */
 static inline double ch_volume_bandwidth(const struct ch_volume *volume)
 {
     return volume->ns ? 1e9 * (double)volume->bytes / (double)volume->ns : NAN;
+}
+
+static inline bool ch_report_is_complete(const struct ch_report *report)
+{
+    const struct ch_run *run = report->run;
+    for (size_t i = 0; i < run->processes.count; i++)
+        if (!run->processes.items[i].complete || run->processes.items[i].dropped)
+            return false;
+    return !run->gaps.count && !report->instructions_error &&
+           !report->instruction_gaps.unreadable.count;
+}
+
+static inline bool ch_report_is_filtered(const struct ch_report *report)
+{
+    return report->options.kernel || report->options.range;
+}
+
+/* Of the program's own wall time, from 0 to 1. Kernels that overlap share the time that they took.
+ */
+static inline double ch_finding_share(const struct ch_report *report,
+                                      const struct ch_finding *finding)
+{
+    double overlap = (double)report->all_kernels_ns / (double)report->wall.ns[CH_USE_KERNEL];
+    return finding->stake_ns / (finding->key.kernel ? overlap : 1) /
+           (double)ch_wall_ns_from(&report->wall, CH_WALL_KERNELS);
 }
 
 static inline bool ch_report_is_ratio(const struct ch_report *report, size_t event)

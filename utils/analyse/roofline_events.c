@@ -62,8 +62,7 @@ static const char *after(const char *text, const char *start)
     return text && !strncasecmp(text, start, strlen(start)) ? text + strlen(start) : NULL;
 }
 
-/* Any other qualifier, such as :scale, makes it a different quantity. */
-static bool is_total_of(const char *name, const char *wanted)
+bool ch_event_is(const char *name, const char *wanted)
 {
     static const char *const prefixes[] = {"cudahook:::", "metric:", "event:"};
     for (size_t i = 0; i < CH_COUNT_OF(prefixes); i++)
@@ -77,12 +76,21 @@ static bool is_total_of(const char *name, const char *wanted)
     return false;
 }
 
+bool ch_roofline_reads_event(const char *name)
+{
+    for (size_t i = 0; i < CH_COUNT_OF(sources); i++)
+        for (size_t j = 0; j < CH_MOST_ADDENDS && sources[i].addends[j].name; j++)
+            if (ch_event_is(name, sources[i].addends[j].name))
+                return true;
+    return false;
+}
+
 static bool find(const struct ch_run *run, const struct ch_process *process, const char *name,
                  size_t *event)
 {
     for (size_t i = 0; i < process->event_columns.count; i++) {
         *event = process->event_columns.items[i];
-        if (*event != SIZE_MAX && is_total_of(run->events.items[*event].name, name))
+        if (*event != SIZE_MAX && ch_event_is(run->events.items[*event].name, name))
             return true;
     }
     return false;

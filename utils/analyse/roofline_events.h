@@ -28,6 +28,11 @@ struct ch_roofline_events {
     const struct ch_record_term *l2_peak;
 };
 
+/* Whether an event, as the user named it, is the wanted one or its sum. Any other qualifier, such
+ * as :scale, makes it a different quantity. */
+bool ch_event_is(const char *name, const char *wanted);
+bool ch_roofline_reads_event(const char *name);
+
 struct ch_roofline_events ch_roofline_find_events(const struct ch_run *run,
                                                   const struct ch_process *process);
 

@@ -15,7 +15,14 @@ void ch_durations_add(struct ch_durations *durations, uint64_t ns)
     durations->min_ns = durations->count ? CH_MIN(durations->min_ns, ns) : ns;
     durations->max_ns = CH_MAX(durations->max_ns, ns);
     durations->total_ns += ns;
+    durations->squares += (double)ns * (double)ns;
     durations->count++;
+}
+
+double ch_durations_scatter(const struct ch_durations *durations)
+{
+    double total = (double)durations->total_ns;
+    return fmax(0, durations->squares - total * total / (double)durations->count);
 }
 
 static bool is_same_recipe(const struct ch_recipe *a, const struct ch_recipe *b)

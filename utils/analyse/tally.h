@@ -6,11 +6,15 @@
 
 struct ch_durations {
     uint64_t count, total_ns, min_ns, max_ns;
+    double squares; /* the sum of those of the durations */
 };
 
 /* 0 if it ends before it starts. */
 uint64_t ch_elapsed(uint64_t start_ns, uint64_t end_ns);
 void ch_durations_add(struct ch_durations *durations, uint64_t ns);
+
+/* The sum of the squared distances from the mean. */
+double ch_durations_scatter(const struct ch_durations *durations);
 
 /* A graph that was counted as a whole has a row with the values of `graph_kernels` kernels, which
  * rows of their own add as launches. For any other row that is 0. */

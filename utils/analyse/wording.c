@@ -113,6 +113,8 @@ struct ch_words ch_say_verdict(const struct ch_report_class *class)
     if (short_launches < class->achieved.count)
         share = ch_say(" (in %" PRIu64 " of %" PRIu64 " measured launches)", short_launches,
                        class->achieved.count);
+    if (class->is_at_a_roof)
+        return ch_say("no matter: the kernel is near a peak all the same");
     if (!class->too_small)
         return ch_say("the grid is large enough: look for uneven or very short work%s", share.text);
 
@@ -199,6 +201,17 @@ static void warn_filters(const struct ch_run *run, struct listener listener)
     }
 }
 
+static void warn_of_report_filters(const struct ch_report *report, struct listener listener)
+{
+    const char *kernel = report->options.kernel, *range = report->options.range;
+    tell(listener,
+         "%s%.300s%s%s%.300s: the tables have %s of %s. The wall time and the timeline are the "
+         "whole run's.",
+         kernel ? "--kernel " : "", kernel ? kernel : "", kernel && range ? " " : "",
+         range ? "--nvtx " : "", range ? range : "", ch_say_count(report->total.launches).text,
+         ch_say_launches(report->total.launches + report->filtered_out).text);
+}
+
 /* Those for which not even a refusal could be written have only an error. */
 static uint64_t count_unwritten_traces(const struct ch_report *report)
 {
@@ -247,6 +260,8 @@ void ch_report_each_warning(const struct ch_report *report,
              ch_say_count(drop->count).text, drop->key.message);
     }
     warn_filters(report->run, listener);
+    if (ch_report_is_filtered(report))
+        warn_of_report_filters(report, listener);
     if (report->run->events.count && total->measured < total->launches)
         tell(listener, "The counters cover %s of %s: %s not selected, %s unmeasured.",
              ch_say_count(total->measured).text, ch_say_launches(total->launches).text,

@@ -3,6 +3,7 @@ cudahook_SOURCES = \
 	utils/commands/child.c utils/commands/child.h \
 	utils/commands/claim.c utils/commands/claim.h \
 	utils/commands/command.h \
+	utils/commands/diff.c \
 	utils/commands/doctor.c \
 	utils/commands/event_list.c utils/commands/event_list.h \
 	utils/commands/export.c \
@@ -19,7 +20,8 @@ cudahook_SOURCES = \
 	utils/commands/run.c \
 	utils/commands/summary.c utils/commands/summary.h \
 	utils/commands/text_file.c utils/commands/text_file.h \
-	utils/commands/trial.c utils/commands/trial.h
+	utils/commands/trial.c utils/commands/trial.h \
+	utils/commands/view.c utils/commands/view.h
 cudahook_SOURCES += utils/commands/name_frames.h
 if WITH_LIBDW
 cudahook_SOURCES += utils/commands/name_frames.c

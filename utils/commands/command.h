@@ -5,6 +5,7 @@
 
 enum { CH_EXIT_USAGE = 2 };
 
+int ch_command_diff(int argc, char **argv);
 int ch_command_doctor(int argc, char **argv);
 int ch_command_export(int argc, char **argv);
 int ch_command_list(int argc, char **argv);

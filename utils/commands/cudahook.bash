@@ -19,7 +19,7 @@ _cudahook() {
     local program=$1 word=$2 previous=$3 command=${COMP_WORDS[1]} i
     COMPREPLY=()
     if ((COMP_CWORD == 1)); then
-        _cudahook_offer "$word" "run report export list plan doctor --help --settings --version"
+        _cudahook_offer "$word" "run report diff export list plan doctor --help --settings --version"
         return
     fi
     for ((i = 2; i < COMP_CWORD; i++)); do
@@ -30,12 +30,13 @@ _cudahook() {
     case $previous in
     -e | --events) _cudahook_offer "$word" "$(_cudahook_events "$program")" ;;
     --group) _cudahook_offer "$word" "$("$program" list --groups | cut -d' ' -f1)" ;;
+    --by) _cudahook_offer "$word" "kernel function range line" ;;
     --chip) _cudahook_offer "$word" "GA100 GA102 AD102 GH100 GB100" ;;
     --profile-from-start) _cudahook_offer "$word" "on off" ;;
     -f | --format) _cudahook_offer "$word" "csv chrome otf2 accelsim" ;;
     -t | --table)
         _cudahook_offer "$word" \
-            "kernels copies ranges overhead errors calls memory processes instructions"
+            "kernels copies ranges overhead errors calls memory paging processes instructions"
         ;;
     *)
         [[ $word == -* ]] || return 0

@@ -14,6 +14,7 @@ static const struct {
 } commands[] = {
     {"run", ch_command_run, "profile a program, with no recompiling"},
     {"report", ch_command_report, "explain a run, in the terminal, as JSON or as a page"},
+    {"diff", ch_command_diff, "compare two runs: times, counters and findings"},
     {"export", ch_command_export, "write a run as CSV, or for a trace viewer or a simulator"},
     {"list", ch_command_list, "search the events"},
     {"plan", ch_command_plan, "show how many passes a list of events takes"},

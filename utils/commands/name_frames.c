@@ -72,18 +72,16 @@ static Dwarf_Word number_of(Dwarf_Die *die, unsigned name)
 }
 
 /* Prints a frame for each function that was inlined there, and leaves `frame` at their caller. */
-static void print_inlined(FILE *out, Dwfl_Module *module, Dwarf_Addr address,
-                          struct ch_frame *frame)
+static void print_inlined(FILE *out, Dwarf_Die *unit, Dwarf_Addr address, struct ch_frame *frame)
 {
-    Dwarf_Addr bias;
     Dwarf_Files *files;
-    Dwarf_Die *unit = dwfl_module_addrdie(module, address, &bias), *inner = NULL, *scopes = NULL;
-    if (!unit || dwarf_getsrcfiles(unit, &files, NULL) != 0)
+    Dwarf_Die *inner = NULL, *scopes = NULL;
+    if (dwarf_getsrcfiles(unit, &files, NULL) != 0)
         return;
     /* The first list goes on to where an inlined function was defined, the second to its callers.
      */
     int count =
-        dwarf_getscopes(unit, address - bias, &inner) > 0 ? dwarf_getscopes_die(inner, &scopes) : 0;
+        dwarf_getscopes(unit, address, &inner) > 0 ? dwarf_getscopes_die(inner, &scopes) : 0;
     for (int i = 0; i < count && dwarf_tag(&scopes[i]) != DW_TAG_subprogram; i++) {
         if (dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine)
             continue;
@@ -110,12 +108,17 @@ static void print_address(struct namer *namer, const char *recorded, FILE *out)
     /* In a stripped file, the nearest symbol may be that of another function. */
     char *function = name && offset < symbol.st_size ? ch_demangle(name) : NULL;
     struct ch_frame frame = {.object = path, .function = function};
-    Dwfl_Line *source = module ? dwfl_module_getsrc(module, address) : NULL;
+    /* So may the nearest unit, where only some were compiled with -g. */
+    Dwarf_Addr bias;
+    Dwarf_Die *unit = module ? dwfl_module_addrdie(module, address, &bias) : NULL;
+    bool has_lines = unit && dwarf_haspc(unit, address - bias) > 0;
+    Dwarf_Line *source = has_lines ? dwarf_getsrc_die(unit, address - bias) : NULL;
     if (source) {
         int line = 0;
-        frame.file = dwfl_lineinfo(source, NULL, &line, NULL, NULL, NULL);
+        dwarf_lineno(source, &line);
+        frame.file = dwarf_linesrc(source, NULL, NULL);
         frame.line = (unsigned)line;
-        print_inlined(out, module, address, &frame);
+        print_inlined(out, unit, address - bias, &frame);
     }
     print_frame(out, &frame);
     free(function);

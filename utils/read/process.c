@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "read/recipe.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -54,6 +55,34 @@ static ch_status read_header(struct ch_process *process)
     return CH_OK;
 }
 
+static void print_quoted(FILE *out, const char *argument)
+{
+    bool is_plain = *argument;
+    for (const char *at = argument; *at; at++)
+        is_plain &= isalnum((unsigned char)*at) || strchr("%+,-./:=@_", *at);
+    fputs(is_plain ? "" : "'", out);
+    for (; *argument; argument++)
+        if (*argument == '\'')
+            fputs("'\\''", out);
+        else
+            fputc(*argument, out);
+    fputs(is_plain ? "" : "'", out);
+}
+
+/* Takes arguments that each end in a NUL. */
+static ch_status quote_command(struct ch_process *process, size_t length)
+{
+    size_t size;
+    FILE *out = open_memstream(&process->quoted_command, &size);
+    if (!out)
+        return ch_fail_memory();
+    for (size_t at = 0; at < length; at += strlen(process->command + at) + 1) {
+        fputs(at ? " " : "", out);
+        print_quoted(out, process->command + at);
+    }
+    return fclose(out) == 0 ? CH_OK : ch_fail_memory();
+}
+
 static ch_status keep_identity(struct ch_process *process, const struct ch_record *record)
 {
     struct ch_record_process *info = &process->info;
@@ -66,6 +95,7 @@ static ch_status keep_identity(struct ch_process *process, const struct ch_recor
     if (!process->command)
         return ch_fail_memory();
     memcpy(process->command, record->tail, record->tail_size);
+    CH_TRY(quote_command(process, record->tail_size));
     for (size_t i = 0; i + 1 < record->tail_size; i++)
         if (!process->command[i])
             process->command[i] = ' ';
@@ -312,6 +342,7 @@ void ch_process_free(struct ch_process *process)
 {
     free(process->path);
     free(process->command);
+    free(process->quoted_command);
     ch_vector_free(&process->devices);
     ch_vector_free(&process->events);
     ch_vector_free(&process->event_columns);

@@ -44,6 +44,7 @@ struct ch_process {
     char *path;
     struct ch_record_process info; /* its texts end in a NUL */
     char *command;                 /* the arguments, with spaces between */
+    char *quoted_command;          /* the same, as a shell needs them */
     bool complete;
     const char *filter; /* NULL unless only some launches were asked for */
     uint64_t dropped;

@@ -52,3 +52,10 @@ const char *ch_control_word(unsigned kind)
         "PAPI_reset", "cudaProfilerStart", "cudaProfilerStop"};
     return pick(words, CH_COUNT_OF(words), kind);
 }
+
+const char *ch_paging_word(unsigned kind)
+{
+    static const char *const words[] = {"gpu_faults", "cpu_fault", "migration_htod",
+                                        "migration_dtoh", "migration_peer"};
+    return pick(words, CH_COUNT_OF(words), kind);
+}

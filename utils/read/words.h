@@ -10,5 +10,6 @@ const char *ch_limiter_word(unsigned limiter);     /* "shared_memory" */
 const char *ch_range_kind_word(unsigned kind);     /* "push_pop" */
 const char *ch_call_kind_word(unsigned kind);      /* "sync" */
 const char *ch_control_word(unsigned kind);        /* "PAPI_start" */
+const char *ch_paging_word(unsigned kind);         /* "gpu_faults" */
 
 #endif

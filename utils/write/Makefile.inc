@@ -8,6 +8,9 @@ libwrite_la_SOURCES = \
 	utils/write/csv.c \
 	utils/write/csv_kernels.c \
 	utils/write/details.c utils/write/details.h \
+	utils/write/diff.h \
+	utils/write/diff_json.c \
+	utils/write/diff_text.c \
 	utils/write/export.h \
 	utils/write/json_writer.c utils/write/json_writer.h \
 	utils/write/lanes.c utils/write/lanes.h \
@@ -15,6 +18,8 @@ libwrite_la_SOURCES = \
 	utils/write/page.c \
 	utils/write/page_timeline.c utils/write/page_timeline.h \
 	utils/write/report.h \
+	utils/write/report_answers.c utils/write/report_answers.h \
+	utils/write/report_counters.c utils/write/report_counters.h \
 	utils/write/report_instructions.c \
 	utils/write/report_json.c \
 	utils/write/report_text.c \

@@ -136,6 +136,24 @@ static ch_status put_overhead(void *csv, const struct ch_process *process,
     return ch_row_end(csv);
 }
 
+static ch_status put_paging(void *csv, const struct ch_process *process,
+                            const struct ch_record *record)
+{
+    const struct ch_record_paging *paging = &record->paging;
+    ch_row_begin(csv, process);
+    ch_cell_text(csv, ch_paging_word(paging->kind));
+    ch_cell_ordinal(csv, paging->device);
+    ch_cells_interval(csv, process, paging->start_ns, paging->end_ns);
+    put_hex_cell(csv, "0x", paging->address, 1);
+    ch_cell_number(csv, paging->amount);
+    return ch_row_end(csv);
+}
+
+static ch_status write_paging(struct ch_csv *csv)
+{
+    return ch_run_each(csv->run, CH_RECORD_PAGING, put_paging, csv);
+}
+
 static ch_status write_overhead(struct ch_csv *csv)
 {
     return ch_run_each(csv->run, CH_RECORD_OVERHEAD, put_overhead, csv);
@@ -261,6 +279,7 @@ static const struct ch_csv_table tables[] = {
     {"calls", "call,kind,correlation,thread,ranges," CH_INTERVAL_COLUMNS ",result", false,
      write_calls},
     {"memory", "time_ns,action,memory,device,address,bytes,correlation", false, write_memory},
+    {"paging", "kind,device," CH_INTERVAL_COLUMNS ",address,amount", false, write_paging},
     {"processes", "command," CH_INTERVAL_COLUMNS ",start_unix_ns,complete,dropped,filter", false,
      write_processes},
 };

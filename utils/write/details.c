@@ -125,6 +125,9 @@ static void describe_record(const struct ch_detail_sink *sink, const struct ch_p
         text_if_any(sink, "subject", ch_process_string(process, record->error.subject));
         text_if_any(sink, "message", ch_process_string(process, record->error.message));
         number_if_any(sink, "count", record->error.count);
+    } else if (record->header.type == CH_RECORD_PAGING) {
+        number(sink, record->paging.kind < CH_PAGING_TO_DEVICE ? "count" : "bytes",
+               record->paging.amount);
     } else if (record->overhead.device >= 0) {
         sink->integer(sink->context, "device", record->overhead.device);
     }

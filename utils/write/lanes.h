@@ -20,6 +20,7 @@ enum ch_track_kind {
     CH_TRACK_CONTROL,
     CH_TRACK_OVERHEAD,
     CH_TRACK_MEMORY,
+    CH_TRACK_PAGING,
 };
 
 struct ch_track_key {

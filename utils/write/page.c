@@ -3,6 +3,7 @@
  * scripts in page/ show it only as text, so no name can become markup.
  */
 #include "base/log.h"
+#include "write/diff.h"
 #include "write/page_timeline.h"
 #include "write/report.h"
 
@@ -80,42 +81,72 @@ ch_status ch_page_read_chart_js(const char *path, char **text)
     return CH_OK;
 }
 
-static ch_status write_data(const struct ch_report *report, const struct ch_timeline *timeline,
-                            const struct ch_page_options *options, FILE *out)
+/* The page's data is made in memory, since it must be escaped for HTML. */
+struct data {
+    struct ch_json json;
+    char *text;
+    size_t size;
+};
+
+static ch_status open_data(struct data *data, const char *title)
 {
-    char *text = NULL;
-    size_t size = 0;
-    struct ch_json json = {.out.file = open_memstream(&text, &size)};
-    if (!json.out.file)
+    *data = (struct data){0};
+    if (!(data->json.out.file = open_memstream(&data->text, &data->size)))
         return ch_fail_memory();
-    ch_json_open(&json, NULL, '{');
-    ch_json_put_text(&json, "title", options->title);
-    ch_report_put_json(report, options->top, &json);
-    ch_json_open(&json, "timeline", '{');
-    ch_timeline_put_json(timeline, &json);
-    ch_json_close(&json, '}');
-    ch_json_close(&json, '}');
-    bool has_failed = fclose(json.out.file) != 0 || json.out.error;
+    ch_json_open(&data->json, NULL, '{');
+    ch_json_put_text(&data->json, "title", title);
+    return CH_OK;
+}
+
+static void begin_page(FILE *out)
+{
+    fprintf(out, "%s<style>\n%s</style>\n%s", head, (const char *)ch_page_style, body);
+}
+
+static ch_status end_page(struct data *data, const char *chart_js, FILE *out)
+{
+    ch_json_close(&data->json, '}');
+    bool has_failed = fclose(data->json.out.file) != 0 || data->json.out.error;
     if (!has_failed)
-        write_script(" type=\"application/json\" id=\"report\"", text, out);
-    free(text);
-    return has_failed ? ch_fail_memory() : CH_OK;
+        write_script(" type=\"application/json\" id=\"report\"", data->text, out);
+    free(data->text);
+    if (has_failed)
+        return ch_fail_memory();
+    if (chart_js)
+        write_script(" id=\"chart-js\"", chart_js, out);
+    write_script("", (const char *)ch_page_script, out);
+    fputs("</body>\n</html>\n", out);
+    return CH_OK;
+}
+
+static ch_status write_report(struct ch_report *report, struct ch_timeline *timeline,
+                              const struct ch_page_options *options, FILE *out)
+{
+    struct data data;
+    begin_page(out);
+    CH_TRY(ch_timeline_write_spans(timeline, report, options->timeline_limit, out));
+    CH_TRY(open_data(&data, options->title));
+    ch_report_put_json(report, options->top, &data.json);
+    ch_json_open(&data.json, "timeline", '{');
+    ch_timeline_put_json(timeline, &data.json);
+    ch_json_close(&data.json, '}');
+    return end_page(&data, options->chart_js, out);
 }
 
 ch_status ch_report_write_page(struct ch_report *report, const struct ch_page_options *options,
                                FILE *out)
 {
-    fprintf(out, "%s<style>\n%s</style>\n%s", head, (const char *)ch_page_style, body);
     struct ch_timeline timeline = {0};
-    ch_status status = ch_timeline_write_spans(&timeline, report, options->timeline_limit, out);
-    if (status == CH_OK)
-        status = write_data(report, &timeline, options, out);
+    ch_status status = write_report(report, &timeline, options, out);
     ch_timeline_free(&timeline);
-    if (status != CH_OK)
-        return status;
-    if (options->chart_js)
-        write_script(" id=\"chart-js\"", options->chart_js, out);
-    write_script("", (const char *)ch_page_script, out);
-    fputs("</body>\n</html>\n", out);
-    return CH_OK;
+    return status;
+}
+
+ch_status ch_diff_write_page(const struct ch_diff *diff, const char *title, size_t top, FILE *out)
+{
+    struct data data;
+    begin_page(out);
+    CH_TRY(open_data(&data, title));
+    ch_diff_put_json(diff, top, &data.json);
+    return end_page(&data, NULL, out);
 }

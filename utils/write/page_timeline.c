@@ -1,5 +1,6 @@
 #include "write/page_timeline.h"
 
+#include "analyse/build.h"
 #include "analyse/wording.h"
 #include "read/words.h"
 
@@ -11,6 +12,7 @@
     X(CALLS, "calls")                                                                              \
     X(CONTROL, "control")                                                                          \
     X(STREAM, "stream")                                                                            \
+    X(PAGING, "paging")                                                                            \
     X(MEMORY, "memory")                                                                            \
     X(OVERHEAD, "overhead")
 
@@ -138,6 +140,18 @@ static struct span memory_span(const struct ch_record_memory *memory)
     };
 }
 
+static struct span paging_span(const struct ch_record_paging *paging)
+{
+    bool is_fault = paging->kind < CH_PAGING_TO_DEVICE;
+    return (struct span){
+        .track = {.kind = TRACK_PAGING, .id = !is_fault, .device = paging->device},
+        .label = {.kind = is_fault ? "fault" : "copy", .name = ch_paging_word(paging->kind)},
+        .start_ns = paging->start_ns,
+        .end_ns = paging->end_ns,
+        .bytes = is_fault ? 0 : paging->amount,
+    };
+}
+
 static struct span plain_span(enum track_kind track, const char *kind, const char *name,
                               uint64_t start_ns, uint64_t end_ns)
 {
@@ -161,6 +175,8 @@ static struct span span_of(const struct ch_process *process, const struct ch_rec
         return range_span(process, &record->range);
     case CH_RECORD_MEMORY:
         return memory_span(&record->memory);
+    case CH_RECORD_PAGING:
+        return paging_span(&record->paging);
     case CH_RECORD_CONTROL:
         return plain_span(TRACK_CONTROL, "mark", ch_control_word(record->control.kind),
                           record->control.time_ns, record->control.time_ns);

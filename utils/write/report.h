@@ -6,13 +6,21 @@
 #include "write/json_writer.h"
 #include "write/terminal.h"
 
-void ch_report_print(const struct ch_report *report, const struct ch_terminal *terminal);
+struct ch_text_options {
+    enum ch_grouping { CH_BY_ALL, CH_BY_KERNEL, CH_BY_FUNCTION, CH_BY_RANGE, CH_BY_LINE } by;
+    bool shows_all_counters;
+};
+
+void ch_report_print(const struct ch_report *report, struct ch_text_options options,
+                     const struct ch_terminal *terminal);
 void ch_report_print_brief(const struct ch_report *report, const struct ch_terminal *terminal);
 void ch_report_print_instructions(const struct ch_sass_analysis *analysis,
                                   const struct ch_terminal *terminal);
 
 /* Fills an open object. Lists have at most `top` rows, and "row_counts" has their full lengths. */
 void ch_report_put_json(const struct ch_report *report, size_t top, struct ch_json *json);
+
+void ch_report_put_wall(const struct ch_report *report, struct ch_json *json);
 
 struct ch_page_options {
     const char *title;    /* or NULL */

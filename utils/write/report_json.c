@@ -1,5 +1,5 @@
 /* The report as JSON. Its keys are released (docs/report.md): add to them, and change none. */
-#include "analyse/wording.h"
+#include "analyse/signals.h"
 #include "read/words.h"
 #include "write/report.h"
 
@@ -63,13 +63,56 @@ static void put_tally(struct writer writer, const struct ch_tally *tally)
     ch_json_close(writer.json, '}');
 }
 
+static void put_rates(struct ch_json *json, const struct ch_signals *signals)
+{
+    ch_json_open(json, "rates", '{');
+    ch_json_put_real(json, "dram_bytes_per_second", signals->dram_rate);
+    ch_json_put_real(json, "flops_per_second", signals->flop_rate);
+    ch_json_put_real(json, "dram_percent", signals->dram);
+    ch_json_put_real(json, "l2_percent", signals->l2);
+    ch_json_put_real(json, "compute_percent", signals->compute);
+    ch_json_put_real(json, "achieved_occupancy", signals->achieved_occupancy);
+    ch_json_put_real(json, "theoretical_occupancy", signals->occupancy);
+    ch_json_close(json, '}');
+}
+
 static void put_kernel(struct writer writer, const void *item)
 {
     const struct ch_report_kernel *kernel = item;
     ch_json_put_count(writer.json, "id", kernel->number);
     ch_json_put_text(writer.json, "name", kernel->name);
     ch_json_put_flag(writer.json, "whole_graph", kernel->is_whole_graph);
+    ch_json_put_text(writer.json, "short_name", kernel->short_name);
+    ch_json_put_text(writer.json, "function", kernel->function->name);
+    struct ch_signals signals = ch_signals_of_kernel(writer.report, kernel);
+    put_rates(writer.json, &signals);
     put_tally(writer, &kernel->tally);
+}
+
+static void put_kernel_id(struct ch_json *json, const struct ch_report_kernel *kernel)
+{
+    ch_json_put_real(json, "kernel", kernel ? (double)kernel->number : NAN);
+}
+
+static void put_finding(struct writer writer, const void *item)
+{
+    const struct ch_finding *finding = item;
+    ch_json_put_text(writer.json, "rule", finding->key.rule);
+    put_kernel_id(writer.json, finding->key.kernel);
+    ch_json_put_text(writer.json, "line", finding->line ? finding->line->name : NULL);
+    ch_json_put_text(writer.json, "title", finding->title);
+    ch_json_put_text(writer.json, "evidence", finding->evidence);
+    ch_json_put_text(writer.json, "advice", finding->advice);
+    ch_json_put_real(writer.json, "stake_ns", round(finding->stake_ns));
+    ch_json_put_real(writer.json, "stake_share", ch_finding_share(writer.report, finding));
+}
+
+static void put_site(struct writer writer, const void *item)
+{
+    const struct ch_report_site *site = item;
+    ch_json_put_text(writer.json, "line", site->key.line->name);
+    put_kernel_id(writer.json, site->key.kernel);
+    put_durations(writer.json, "gpu_time", &site->time);
 }
 
 static void put_range(struct writer writer, const void *item)
@@ -82,6 +125,7 @@ static void put_range(struct writer writer, const void *item)
     ch_json_put_count(writer.json, "unfinished", range->unfinished);
     ch_json_put_count(writer.json, "copies", range->copies);
     ch_json_put_count(writer.json, "copied_bytes", range->copied_bytes);
+    ch_json_put_count(writer.json, "direct_gpu_ns", range->innermost_ns);
     put_tally(writer, &range->tally);
 }
 
@@ -119,10 +163,10 @@ static void put_class(struct writer writer, const void *item)
     put_extent(json, "cluster", class->key.cluster);
     ch_json_put_count(json, "registers", class->key.registers);
     ch_json_put_count(json, "shared_bytes", class->key.shared_bytes);
-    ch_json_put_count(json, "launches", class->launches);
-    ch_json_put_count(json, "gpu_ns", class->total_ns);
+    ch_json_put_count(json, "launches", class->tally.launches);
+    ch_json_put_count(json, "gpu_ns", class->tally.time.total_ns);
     ch_json_put_real(json, "theoretical", class->occupancy.percent);
-    put_stat(json, "achieved", &class->achieved, true, class->launches);
+    put_stat(json, "achieved", &class->achieved, true, class->tally.launches);
     put_limits(json, &class->occupancy);
     ch_json_put_flag(json, "grid_too_small", class->too_small);
     ch_json_put_text(json, "verdict", ch_say_verdict(class).text);
@@ -173,6 +217,59 @@ static void put_volume(struct ch_json *json, const struct ch_volume *volume)
     ch_json_put_count(json, "bytes", volume->bytes);
     ch_json_put_count(json, "ns", volume->ns);
     ch_json_put_real(json, "bytes_per_second", ch_volume_bandwidth(volume));
+}
+
+static void put_group(struct writer writer, const void *item)
+{
+    const struct ch_report_group *group = item;
+    ch_json_put_text(writer.json, "name", group->name);
+    ch_json_put_count(writer.json, "kernels", group->kernels);
+    put_kernel_id(writer.json, group->longest_kernel);
+    ch_json_open(writer.json, "copies", '{');
+    put_volume(writer.json, &group->copies);
+    ch_json_close(writer.json, '}');
+    put_tally(writer, &group->tally);
+}
+
+static void put_paging(const struct ch_report *report, struct ch_json *json)
+{
+    ch_json_open(json, "managed_memory", '[');
+    for (unsigned kind = 0; kind < CH_PAGING_KIND_COUNT; kind++) {
+        if (!report->paging[kind].count)
+            continue;
+        ch_json_open(json, NULL, '{');
+        ch_json_put_text(json, "kind", ch_paging_word(kind));
+        put_volume(json, &report->paging[kind]);
+        ch_json_close(json, '}');
+    }
+    ch_json_close(json, ']');
+}
+
+void ch_report_put_wall(const struct ch_report *report, struct ch_json *json)
+{
+    const struct ch_wall *wall = &report->wall;
+    ch_json_open(json, "wall", '{');
+    ch_json_put_count(json, "total_ns", ch_wall_ns_from(wall, CH_WALL_KERNELS));
+    ch_json_put_count(json, "idle_ns", ch_wall_ns_from(wall, CH_WALL_LAUNCHING));
+    ch_json_put_count(json, "cudahook_ns", wall->ns[CH_USE_OWN_WORK]);
+    ch_json_put_flag(json, "disturbed", ch_wall_is_disturbed(wall));
+    ch_json_open(json, "parts", '{');
+    for (int part = 0; part < CH_WALL_PART_COUNT; part++)
+        ch_json_put_count(json, ch_wall_part_key(part), ch_wall_part_ns(wall, part));
+    ch_json_close(json, '}');
+    ch_json_close(json, '}');
+}
+
+static void put_next_steps(const struct ch_report *report, struct ch_json *json)
+{
+    ch_json_open(json, "next_steps", '[');
+    for (size_t i = 0; i < report->next_steps.count; i++) {
+        ch_json_open(json, NULL, '{');
+        ch_json_put_text(json, "why", report->next_steps.items[i].why);
+        ch_json_put_text(json, "command", report->next_steps.items[i].command);
+        ch_json_close(json, '}');
+    }
+    ch_json_close(json, ']');
 }
 
 static void put_transfer(struct writer writer, const void *item)
@@ -233,7 +330,11 @@ static void put_lists(struct writer writer, size_t top)
         void (*put)(struct writer writer, const void *item);
     } lists[] = {
         {"devices", &report->devices, put_device},
+        {"findings", &report->findings, put_finding},
         {"kernels", &report->kernels, put_kernel},
+        {"functions", &report->functions, put_group},
+        {"lines", &report->lines, put_group},
+        {"call_sites", &report->sites, put_site},
         {"ranges", &report->ranges, put_range},
         {"occupancy", &report->classes, put_class},
         {"roofline", &report->rooflines, put_roofline},
@@ -343,21 +444,11 @@ static void put_warning(void *json, const char *sentence)
     ch_json_put_text(json, NULL, sentence);
 }
 
-static bool is_complete(const struct ch_report *report)
-{
-    const struct ch_run *run = report->run;
-    for (size_t i = 0; i < run->processes.count; i++)
-        if (!run->processes.items[i].complete || run->processes.items[i].dropped)
-            return false;
-    return !run->gaps.count && !report->instructions_error &&
-           !report->instruction_gaps.unreadable.count;
-}
-
 void ch_report_put_json(const struct ch_report *report, size_t top, struct ch_json *json)
 {
     struct writer writer = {json, report};
     ch_json_put_count(json, "version", VERSION);
-    ch_json_put_flag(json, "complete", is_complete(report));
+    ch_json_put_flag(json, "complete", ch_report_is_complete(report));
     ch_json_open(json, "warnings", '[');
     ch_report_each_warning(report, put_warning, json);
     ch_json_close(json, ']');
@@ -373,6 +464,9 @@ void ch_report_put_json(const struct ch_report *report, size_t top, struct ch_js
     ch_json_put_count(json, "in_whole_graphs", report->in_whole_graphs);
     ch_json_close(json, '}');
     ch_json_put_flag(json, "has_tensor_flops", report->has_tensor_flops);
+    ch_report_put_wall(report, json);
+    put_next_steps(report, json);
+    put_paging(report, json);
     put_lists(writer, top);
     ch_json_open(json, "instruction_traces", '[');
     for (size_t i = 0; i < report->instructions.kernels.count; i++)

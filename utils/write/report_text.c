@@ -1,6 +1,10 @@
 /* The report in a terminal. Names come last in each row, since they can be of any length. */
+#include "analyse/signals.h"
 #include "analyse/wording.h"
+#include "read/words.h"
 #include "write/report.h"
+#include "write/report_answers.h"
+#include "write/report_counters.h"
 
 #include <math.h>
 #include <string.h>
@@ -60,26 +64,6 @@ static void print_origin(const struct ch_report *report, const struct ch_termina
     fputc('\n', terminal->out);
 }
 
-static void end_with_kernel(const struct ch_terminal *terminal, int used,
-                            const struct ch_report_kernel *kernel)
-{
-    used += fprintf(terminal->out, "  #%zu ", kernel->number);
-    ch_terminal_name(terminal, used, kernel->name);
-    fputc('\n', terminal->out);
-}
-
-static void end_with_range(const struct ch_terminal *terminal, int used,
-                           const struct ch_report_range *range)
-{
-    used += fprintf(terminal->out, "  ");
-    if (*range->key.domain) {
-        ch_terminal_name(terminal, used, range->key.domain);
-        used += (int)strlen(range->key.domain) + fprintf(terminal->out, "@");
-    }
-    ch_terminal_name(terminal, used, range->key.name);
-    fputs(range->unfinished ? " (left open)\n" : "\n", terminal->out);
-}
-
 static struct ch_words say_known_time(const struct ch_durations *time, double ns)
 {
     return ch_say_time(time->count ? ns : NAN);
@@ -105,22 +89,101 @@ static struct ch_words say_share(const struct ch_report *report, const struct ch
     return ch_say("%.1f%%", 100.0 * (double)tally->time.total_ns / (double)whole);
 }
 
+static int print_times(const struct ch_report *report, const struct ch_terminal *terminal,
+                       const struct ch_tally *tally)
+{
+    return fprintf(terminal->out, "%10s %6s %9s %8s", say_gpu_time(tally).text,
+                   say_share(report, tally).text, ch_say_count(tally->launches).text,
+                   say_mean(&tally->time).text);
+}
+
+static size_t print_heading(const struct ch_terminal *terminal, const char *title,
+                            const struct ch_keyed *table)
+{
+    size_t rows = ch_terminal_table(terminal, title, table->list.count);
+    fprintf(terminal->out, "%10s %6s %9s %8s", "GPU time", "share", "launches", "mean");
+    return rows;
+}
+
+static struct ch_words say_percent(double percent)
+{
+    return isfinite(percent) ? ch_say("%.0f%%", percent) : ch_say("-");
+}
+
+static bool has_rates(const struct ch_report *report)
+{
+    for (size_t i = 0; i < report->kernels.list.count; i++) {
+        struct ch_signals signals = ch_signals_of_kernel(report, report->kernels.list.items[i]);
+        if (!isnan(fmax(fmax(signals.dram_rate, signals.flop_rate), signals.achieved_occupancy)))
+            return true;
+    }
+    return false;
+}
+
+static int print_rates(const struct ch_terminal *terminal, const struct ch_signals *signals)
+{
+    return fprintf(terminal->out, " %10s %4s %4s %12s %4s %9s",
+                   ch_say_scaled(signals->dram_rate, "B/s").text, say_percent(signals->dram).text,
+                   say_percent(signals->l2).text, ch_say_scaled(signals->flop_rate, "flop/s").text,
+                   say_percent(signals->compute).text,
+                   ch_say("%s/%s", say_percent(signals->achieved_occupancy).text,
+                          say_percent(signals->occupancy).text)
+                       .text);
+}
+
 static void print_kernels(const struct ch_report *report, const struct ch_terminal *terminal)
 {
     if (!report->kernels.list.count)
         return;
-    size_t rows = ch_terminal_table(terminal, "Kernels", report->kernels.list.count);
-    fprintf(terminal->out, "%10s %6s %9s %8s %8s %8s\n", "GPU time", "share", "launches", "mean",
-            "least", "most");
+    bool shows_rates = has_rates(report);
+    size_t rows = print_heading(terminal, "Kernels", &report->kernels);
+    if (shows_rates)
+        fprintf(terminal->out, " %10s %4s %4s %12s %4s %9s\n", "DRAM", "peak", "L2", "compute",
+                "peak", "occupancy");
+    else
+        fprintf(terminal->out, " %8s %8s\n", "least", "most");
     for (size_t i = 0; i < rows; i++) {
         const struct ch_report_kernel *kernel = report->kernels.list.items[i];
-        const struct ch_tally *tally = &kernel->tally;
-        int used = fprintf(terminal->out, "%10s %6s %9s %8s %8s %8s", say_gpu_time(tally).text,
-                           say_share(report, tally).text, ch_say_count(tally->launches).text,
-                           say_mean(&tally->time).text,
-                           say_known_time(&tally->time, tally->time.min_ns).text,
-                           say_known_time(&tally->time, tally->time.max_ns).text);
-        end_with_kernel(terminal, used, kernel);
+        const struct ch_durations *time = &kernel->tally.time;
+        struct ch_signals signals = ch_signals_of_kernel(report, kernel);
+        int used = print_times(report, terminal, &kernel->tally);
+        used += shows_rates
+                    ? print_rates(terminal, &signals)
+                    : fprintf(terminal->out, " %8s %8s", say_known_time(time, time->min_ns).text,
+                              say_known_time(time, time->max_ns).text);
+        ch_terminal_end_with_kernel(terminal, used, kernel);
+    }
+}
+
+static void print_functions(const struct ch_report *report, const struct ch_terminal *terminal)
+{
+    size_t rows = print_heading(terminal, "Functions", &report->functions);
+    fprintf(terminal->out, " %8s\n", "kernels");
+    for (size_t i = 0; i < rows; i++) {
+        const struct ch_report_group *function = report->functions.list.items[i];
+        int used = print_times(report, terminal, &function->tally);
+        used += fprintf(terminal->out, " %8s  ", ch_say_count(function->kernels).text);
+        ch_terminal_name(terminal, used, function->name);
+        fputc('\n', terminal->out);
+    }
+}
+
+static void print_lines(const struct ch_report *report, const struct ch_terminal *terminal)
+{
+    if (!report->lines.list.count)
+        return;
+    size_t rows =
+        print_heading(terminal, "Lines of the host's code that launch or copy", &report->lines);
+    fprintf(terminal->out, " %9s %9s\n", "copies", "copy time");
+    for (size_t i = 0; i < rows; i++) {
+        const struct ch_report_group *line = report->lines.list.items[i];
+        int used = print_times(report, terminal, &line->tally);
+        used += fprintf(terminal->out, " %9s %9s  ", ch_say_count(line->copies.count).text,
+                        ch_say_time(line->copies.count ? (double)line->copies.ns : NAN).text);
+        ch_terminal_name(terminal, used, line->name);
+        if (line->kernels == 1)
+            fprintf(terminal->out, "  #%zu", line->longest_kernel->number);
+        fputc('\n', terminal->out);
     }
 }
 
@@ -135,135 +198,29 @@ static void print_ranges(const struct ch_report *report, const struct ch_termina
         return;
     size_t rows = ch_terminal_table(terminal, "NVTX ranges, with all that was launched inside them",
                                     report->ranges.list.count);
-    fprintf(terminal->out, "%10s %6s %9s %8s %8s %9s%s\n", "GPU time", "share", "launches",
-            "copied", "opened", "host time", report->overhead_ns ? " + cudahook" : "");
+    fprintf(terminal->out, "%10s %6s %9s %9s %8s %8s %9s%s\n", "GPU time", "share", "directly",
+            "launches", "copied", "opened", "host time", report->overhead_ns ? " + cudahook" : "");
     for (size_t i = 0; i < rows; i++) {
         const struct ch_report_range *range = report->ranges.list.items[i];
         int used =
-            fprintf(terminal->out, "%10s %6s %9s %8s %8s %9s", say_gpu_time(&range->tally).text,
-                    say_share(report, &range->tally).text, ch_say_count(range->tally.launches).text,
+            fprintf(terminal->out, "%10s %6s %9s %9s %8s %8s %9s", say_gpu_time(&range->tally).text,
+                    say_share(report, &range->tally).text,
+                    say_known_time(&range->tally.time, range->innermost_ns).text,
+                    ch_say_count(range->tally.launches).text,
                     ch_say_scaled(range->copies ? (double)range->copied_bytes : NAN, "B").text,
                     ch_say_count(range->host.count).text,
                     say_known_time(&range->host, range->net_host.total_ns).text);
         if (report->overhead_ns)
             used += fprintf(terminal->out, " %10s", say_own_time(range).text);
-        end_with_range(terminal, used, range);
+        ch_terminal_end_with_range(terminal, used, range);
     }
-}
-
-static struct ch_words say_value(const struct ch_stat *stat, bool is_ratio)
-{
-    if (ch_stat_kind(stat, is_ratio) == CH_STAT_RANGE)
-        return ch_say("%s to %s", ch_say_number(stat->min).text, ch_say_number(stat->max).text);
-    return ch_say_number(ch_stat_value(stat, is_ratio));
-}
-
-static struct ch_words say_spread(const struct ch_stat *stat, bool is_ratio)
-{
-    if (ch_stat_kind(stat, is_ratio) == CH_STAT_RANGE)
-        return ch_say(" (the least and the greatest launch)");
-    if (stat->min != stat->max)
-        return ch_say(" (%s to %s a launch%s)", ch_say_number(stat->min).text,
-                      ch_say_number(stat->max).text, stat->whole_graphs ? " or whole graph" : "");
-    if (stat->count > 1 && !stat->whole_graphs)
-        return ch_say(" (%s in each launch)", ch_say_number(stat->min).text);
-    return ch_say("%s", "");
-}
-
-static void print_counter(const struct ch_report *report, const struct ch_terminal *terminal,
-                          const struct ch_tally *tally, size_t index)
-{
-    const struct ch_run_event *event = &report->run->events.items[index];
-    const struct ch_stat *stat = ch_tally_stat(tally, index);
-    bool is_partial = stat->count && stat->count < tally->launches;
-    fprintf(terminal->out, "%22s%c ", say_value(stat, ch_report_is_ratio(report, index)).text,
-            is_partial ? '*' : ' ');
-    ch_terminal_text(terminal, event->name);
-    if (*event->unit) {
-        fputs(", ", terminal->out);
-        ch_terminal_text(terminal, event->unit);
-    }
-    fputs(say_spread(stat, ch_report_is_ratio(report, index)).text, terminal->out);
-    if (is_partial && stat->count != tally->measured)
-        fprintf(terminal->out, " over %s", ch_say_launches(stat->count).text);
-    fputc('\n', terminal->out);
-}
-
-static int print_coverage(const struct ch_terminal *terminal, const struct ch_tally *tally)
-{
-    if (tally->measured == tally->launches)
-        return fprintf(terminal->out, "  %s of", ch_say_launches(tally->launches).text);
-    return fprintf(terminal->out, "  %s of %s of", ch_say_count(tally->measured).text,
-                   ch_say_launches(tally->launches).text);
-}
-
-static void print_counters(const struct ch_report *report, const struct ch_terminal *terminal,
-                           const struct ch_tally *tally)
-{
-    for (size_t i = 0; i < report->run->events.count; i++)
-        print_counter(report, terminal, tally, i);
-}
-
-static void print_kernel_counters(const struct ch_report *report,
-                                  const struct ch_terminal *terminal)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < report->kernels.list.count; i++)
-        count += ((struct ch_report_kernel *)report->kernels.list.items[i])->tally.measured > 0;
-    size_t rows = count ? ch_terminal_table(terminal, "Counters by kernel", count) : 0;
-    for (size_t i = 0; rows; i++) {
-        const struct ch_report_kernel *kernel = report->kernels.list.items[i];
-        if (!kernel->tally.measured)
-            continue;
-        end_with_kernel(terminal, print_coverage(terminal, &kernel->tally), kernel);
-        print_counters(report, terminal, &kernel->tally);
-        rows--;
-    }
-}
-
-static void print_range_counters(const struct ch_report *report, const struct ch_terminal *terminal)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < report->ranges.list.count; i++)
-        count += ((struct ch_report_range *)report->ranges.list.items[i])->tally.measured > 0;
-    size_t rows = count ? ch_terminal_table(terminal, "Counters by NVTX range", count) : 0;
-    for (size_t i = 0; rows; i++) {
-        const struct ch_report_range *range = report->ranges.list.items[i];
-        if (!range->tally.measured)
-            continue;
-        end_with_range(terminal, print_coverage(terminal, &range->tally), range);
-        print_counters(report, terminal, &range->tally);
-        rows--;
-    }
-}
-
-/* The total can be whole even so, if the other launches were in whole graphs. */
-static bool has_partly_measured_kernel(const struct ch_report *report)
-{
-    for (size_t i = 0; i < report->kernels.list.count; i++) {
-        const struct ch_report_kernel *kernel = report->kernels.list.items[i];
-        if (kernel->tally.measured && kernel->tally.measured < kernel->tally.launches)
-            return true;
-    }
-    return false;
-}
-
-static void print_legend(const struct ch_report *report, const struct ch_terminal *terminal)
-{
-    bool has_gap = report->total.time.count && report->total.time.count < report->total.launches;
-    for (size_t i = 0; i < report->run->events.count; i++) {
-        const struct ch_stat *stat = ch_tally_stat(&report->total, i);
-        has_gap |= stat->count && stat->count < report->total.launches;
-    }
-    if (has_gap || has_partly_measured_kernel(report))
-        fputs("  * covers only some of the launches\n", terminal->out);
 }
 
 static struct ch_words say_achieved(const struct ch_report_class *class)
 {
     const struct ch_stat *stat = &class->achieved;
     enum ch_stat_kind kind = ch_stat_kind(stat, true);
-    const char *mark = stat->count < class->launches ? "*" : "";
+    const char *mark = stat->count < class->tally.launches ? "*" : "";
     if (kind == CH_STAT_NONE)
         return ch_say("-");
     if (kind == CH_STAT_RANGE)
@@ -286,7 +243,7 @@ static void print_occupancy(const struct ch_report *report, const struct ch_term
                     ch_say_extent(class->key.block).text, class->key.registers,
                     ch_say_scaled(class->key.shared_bytes, "B").text,
                     ch_say_limiters(&class->occupancy).text);
-        end_with_kernel(terminal, used, class->key.kernel);
+        ch_terminal_end_with_kernel(terminal, used, class->key.kernel);
         struct ch_words verdict = ch_say_verdict(class);
         if (*verdict.text)
             fprintf(terminal->out, "%17s^ %s\n", "", verdict.text);
@@ -322,7 +279,7 @@ static void print_roofline(const struct ch_report *report, const struct ch_termi
                         ch_say_scaled(place.l2_bytes_per_second, "B/s").text,
                         isnan(place.share) ? "-" : ch_say("%.1f%%", 100 * place.share).text,
                         place.bound ? place.bound : "-");
-        end_with_kernel(terminal, used, item->key.kernel);
+        ch_terminal_end_with_kernel(terminal, used, item->key.kernel);
     }
 }
 
@@ -339,6 +296,24 @@ static void print_transfers(const struct ch_report *report, const struct ch_term
                 ch_say_count(total->count).text, ch_say_scaled(total->bytes, "B").text,
                 ch_say_scaled(ch_volume_bandwidth(total), "B/s").text, transfer->key.direction,
                 *transfer->key.memory ? ", " : "", transfer->key.memory);
+    }
+}
+
+static void print_paging(const struct ch_report *report, const struct ch_terminal *terminal)
+{
+    bool has_heading = false;
+    for (unsigned kind = 0; kind < CH_PAGING_KIND_COUNT; kind++) {
+        const struct ch_volume *volume = &report->paging[kind];
+        if (!volume->count)
+            continue;
+        if (!has_heading)
+            fprintf(terminal->out, "\nManaged memory\n%10s %9s %9s\n", "time", "count", "bytes");
+        has_heading = true;
+        fprintf(terminal->out, "%10s %9s %9s  %s\n",
+                ch_say_time(volume->ns ? (double)volume->ns : NAN).text,
+                ch_say_count(volume->count).text,
+                ch_say_scaled(volume->bytes ? (double)volume->bytes : NAN, "B").text,
+                ch_paging_word(kind));
     }
 }
 
@@ -388,18 +363,58 @@ static void print_problems(const struct ch_keyed *problems, const char *title,
     }
 }
 
-void ch_report_print(const struct ch_report *report, const struct ch_terminal *terminal)
+/* Findings are several lines each, and must leave the kernels on the first screen. */
+static void print_answers(const struct ch_report *report, const struct ch_terminal *terminal)
+{
+    struct ch_terminal shorter = *terminal;
+    shorter.top = terminal->top == SIZE_MAX ? SIZE_MAX : (terminal->top + 1) / 2;
+    ch_report_print_wall(report, terminal);
+    ch_report_print_findings(report, &shorter);
+}
+
+static void print_one_table(const struct ch_report *report, struct ch_text_options options,
+                            const struct ch_terminal *terminal)
+{
+    if (options.by == CH_BY_FUNCTION) {
+        print_functions(report, terminal);
+    } else if (options.by == CH_BY_LINE) {
+        print_lines(report, terminal);
+        if (!report->lines.list.count)
+            fputs("\nThe run has no call sites: record it with `cudahook run --call-stacks`.\n",
+                  terminal->out);
+    } else if (options.by == CH_BY_RANGE) {
+        print_ranges(report, terminal);
+        if (!report->ranges.list.count)
+            fputs("\nThe run has no NVTX ranges.\n", terminal->out);
+        ch_report_print_range_counters(report, options.shows_all_counters, terminal);
+        ch_report_print_legend(report, options.shows_all_counters, terminal);
+    } else {
+        print_kernels(report, terminal);
+        ch_report_print_kernel_counters(report, options.shows_all_counters, terminal);
+        ch_report_print_legend(report, options.shows_all_counters, terminal);
+    }
+}
+
+void ch_report_print(const struct ch_report *report, struct ch_text_options options,
+                     const struct ch_terminal *terminal)
 {
     print_origin(report, terminal);
     print_totals(report, terminal);
+    if (options.by != CH_BY_ALL) {
+        print_one_table(report, options, terminal);
+        return;
+    }
+    print_answers(report, terminal);
     print_kernels(report, terminal);
+    print_lines(report, terminal);
     print_ranges(report, terminal);
-    print_kernel_counters(report, terminal);
-    print_range_counters(report, terminal);
-    print_legend(report, terminal);
+    ch_report_print_kernel_counters(report, options.shows_all_counters, terminal);
+    ch_report_print_range_counters(report, options.shows_all_counters, terminal);
+    ch_report_print_legend(report, options.shows_all_counters, terminal);
     print_occupancy(report, terminal);
     print_roofline(report, terminal);
     print_transfers(report, terminal);
+    print_paging(report, terminal);
     print_activities(&report->calls, "CUDA calls", terminal);
     print_activities(&report->overheads, say_overhead(report).text, terminal);
     ch_report_print_instructions(&report->instructions, terminal);
@@ -412,13 +427,14 @@ void ch_report_print_brief(const struct ch_report *report, const struct ch_termi
     enum { MOST_COUNTER_LINES = 40 };
     fputs("cudahook: ", terminal->out);
     print_totals(report, terminal);
+    print_answers(report, terminal);
     print_kernels(report, terminal);
     struct ch_terminal shorter = *terminal;
-    size_t fitting = MOST_COUNTER_LINES / (report->run->events.count + 1);
+    size_t fitting = MOST_COUNTER_LINES / (ch_report_count_shown_events(report, false) + 1);
     shorter.top = CH_MIN(terminal->top, fitting);
     if (shorter.top) {
-        print_kernel_counters(report, &shorter);
-        print_legend(report, terminal);
+        ch_report_print_kernel_counters(report, false, &shorter);
+        ch_report_print_legend(report, false, terminal);
     }
     print_transfers(report, terminal);
     print_problems(&report->causes, "Unmeasured launches", terminal);

@@ -60,6 +60,9 @@ static void name_track(const struct ch_process *process, const struct ch_track_k
     case CH_TRACK_OVERHEAD:
         extend(name, "cudahook overhead");
         break;
+    case CH_TRACK_PAGING:
+        extend(name, "managed memory");
+        break;
     case CH_TRACK_MEMORY:
         if (key->device >= 0)
             extend(name, "GPU %d ", key->device);
@@ -181,6 +184,17 @@ static ch_status emit_overhead(struct walk *walk, const struct ch_record *record
     return emit(walk, &(struct ch_track_key){.kind = CH_TRACK_OVERHEAD}, &slice);
 }
 
+static ch_status emit_paging(struct walk *walk, const struct ch_record *record)
+{
+    struct ch_slice slice = {.name = ch_paging_word(record->paging.kind),
+                             .category = "paging",
+                             .start_ns = record->paging.start_ns,
+                             .end_ns = record->paging.end_ns,
+                             .is_instant = record->paging.kind == CH_PAGING_CPU_FAULT,
+                             .record = record};
+    return emit(walk, &(struct ch_track_key){.kind = CH_TRACK_PAGING}, &slice);
+}
+
 static ch_status emit_mark(struct walk *walk, const struct ch_record *record, const char *name,
                            const char *category, uint64_t ns)
 {
@@ -213,6 +227,8 @@ static ch_status emit_record(struct walk *walk, const struct ch_record *record)
         return emit_range(walk, record);
     case CH_RECORD_OVERHEAD:
         return emit_overhead(walk, record);
+    case CH_RECORD_PAGING:
+        return emit_paging(walk, record);
     case CH_RECORD_CONTROL:
         return emit_mark(walk, record, ch_control_word(record->control.kind), "control",
                          record->control.time_ns);
@@ -243,6 +259,8 @@ static ch_status note_record(void *walk, const struct ch_process *process,
         return note_start(walk, record->offset, record->range.start_ns, record->range.end_ns);
     case CH_RECORD_OVERHEAD:
         return note_start(walk, record->offset, record->overhead.start_ns, record->overhead.end_ns);
+    case CH_RECORD_PAGING:
+        return note_start(walk, record->offset, record->paging.start_ns, record->paging.end_ns);
     case CH_RECORD_CONTROL:
         return note_start(walk, record->offset, record->control.time_ns, 0);
     case CH_RECORD_ERROR:

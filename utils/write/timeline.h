@@ -22,7 +22,7 @@ struct ch_slice {
     const struct ch_kernel_row *kernel;
     const struct ch_transfer_row *transfer;
     const struct ch_record_call *call;
-    const struct ch_record *record; /* a range, control, overhead or error */
+    const struct ch_record *record; /* a range, control, overhead, paging or error */
 };
 
 struct ch_timeline_sink {

@@ -1,0 +1,98 @@
+#include "analyse/sites.h"
+
+#include "analyse/names.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+#include <string.h>
+
+/* What lies between the program's line and the driver. */
+static const char their_objects[] =
+    "*/lib@(cudart|cublas|cudnn|cufft|curand|cusolver|cusparse|nccl)*";
+static const char their_functions[] =
+    "@(cuda[A-Z]*|__cuda*|libcudart_static*|*__device_stub_*|?(void )@(thrust|cub|Kokkos|RAJA)::*)";
+static const char their_files[] =
+    "@(/usr/@(include|lib|local/cuda)*|*/include/@(crt|cuda|cccl|thrust|"
+    "cub|RAJA)[/_]*|*/Kokkos_*|*.stub.c)";
+
+struct known_site {
+    struct known_key {
+        const ch_stack *stack;
+        const struct ch_report_kernel *kernel;
+    } key;
+    bool is_found;
+    struct ch_report_site *site;
+};
+
+static bool is_theirs(const struct ch_frame *frame)
+{
+    return (!*frame->function && !*frame->file) ||
+           !fnmatch(their_objects, frame->object, FNM_EXTMATCH) ||
+           !fnmatch(their_functions, frame->function, FNM_EXTMATCH) ||
+           !fnmatch(their_files, frame->file, FNM_EXTMATCH);
+}
+
+/* nvcc makes a host function with the kernel's name. Inlined, it has only the last word of that. */
+static bool is_launcher_of(const struct ch_frame *frame, const struct ch_report_kernel *kernel)
+{
+    size_t length = strcspn(kernel->short_name, "<");
+    return !strcmp(frame->function, kernel->name) ||
+           (!strncmp(frame->function, kernel->short_name, length) &&
+            (!frame->function[length] || frame->function[length] == '<'));
+}
+
+static const struct ch_frame *choose(const ch_stack *stack, const struct ch_report_kernel *kernel)
+{
+    for (size_t i = 0; i < stack->count; i++) {
+        const struct ch_frame *frame = &stack->items[i];
+        if (!is_theirs(frame) && !(kernel && is_launcher_of(frame, kernel)))
+            return frame;
+    }
+    return NULL;
+}
+
+static char *describe(const struct ch_frame *frame)
+{
+    char *function = ch_name_short(frame->function), *text = NULL;
+    if (!function)
+        return NULL;
+    int length = *frame->file ? asprintf(&text, "%s:%u%s%s", frame->file, frame->line,
+                                         *function ? " in " : "", function)
+                              : asprintf(&text, "%s in %s", function, basename(frame->object));
+    free(function);
+    return length < 0 ? NULL : text;
+}
+
+static struct ch_report_site *add_site(struct ch_report *report, const struct ch_frame *frame,
+                                       const struct ch_report_kernel *kernel)
+{
+    const char *name = ch_texts_adopt(&report->texts, describe(frame));
+    struct ch_site_key key = {
+        name ? CH_KEYED_FIND(&report->lines, name, struct ch_report_group) : NULL, kernel};
+    return key.line ? CH_KEYED_FIND(&report->sites, key, struct ch_report_site) : NULL;
+}
+
+ch_status ch_sites_find(struct ch_site_finder *finder, struct ch_report *report,
+                        const struct ch_record_call *call, const struct ch_report_kernel *kernel,
+                        struct ch_report_site **site)
+{
+    *site = NULL;
+    struct known_key key = {call ? ch_map_get(&finder->frames.stacks, call->stack) : NULL, kernel};
+    if (!key.stack)
+        return CH_OK;
+    struct known_site *known = CH_KEYED_FIND(&finder->known, key, struct known_site);
+    if (!known)
+        return ch_fail_memory();
+    const struct ch_frame *frame = known->is_found ? NULL : choose(key.stack, kernel);
+    if (frame && !(known->site = add_site(report, frame, kernel)))
+        return ch_fail_memory();
+    known->is_found = true;
+    *site = known->site;
+    return CH_OK;
+}
+
+void ch_site_finder_free(struct ch_site_finder *finder)
+{
+    ch_frames_free(&finder->frames);
+    ch_keyed_free(&finder->known, NULL);
+}

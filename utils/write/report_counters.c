@@ -1,0 +1,140 @@
+#include "write/report_counters.h"
+
+#include "analyse/signals.h"
+#include "write/report_answers.h"
+
+enum { SHORT_LIST = 8 };
+
+static bool is_shown(const struct ch_report *report, bool all, size_t event)
+{
+    return all || report->run->events.count <= SHORT_LIST || !ch_signals_include(report, event);
+}
+
+size_t ch_report_count_shown_events(const struct ch_report *report, bool all)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < report->run->events.count; i++)
+        count += is_shown(report, all, i);
+    return count;
+}
+
+static struct ch_words say_value(const struct ch_stat *stat, bool is_ratio)
+{
+    if (ch_stat_kind(stat, is_ratio) == CH_STAT_RANGE)
+        return ch_say("%s to %s", ch_say_number(stat->min).text, ch_say_number(stat->max).text);
+    return ch_say_number(ch_stat_value(stat, is_ratio));
+}
+
+static struct ch_words say_spread(const struct ch_stat *stat, bool is_ratio)
+{
+    if (ch_stat_kind(stat, is_ratio) == CH_STAT_RANGE)
+        return ch_say(" (the least and the greatest launch)");
+    if (stat->min != stat->max)
+        return ch_say(" (%s to %s a launch%s)", ch_say_number(stat->min).text,
+                      ch_say_number(stat->max).text, stat->whole_graphs ? " or whole graph" : "");
+    if (stat->count > 1 && !stat->whole_graphs)
+        return ch_say(" (%s in each launch)", ch_say_number(stat->min).text);
+    return ch_say("%s", "");
+}
+
+static void print_counter(const struct ch_report *report, const struct ch_terminal *terminal,
+                          const struct ch_tally *tally, size_t index)
+{
+    const struct ch_run_event *event = &report->run->events.items[index];
+    const struct ch_stat *stat = ch_tally_stat(tally, index);
+    bool is_partial = stat->count && stat->count < tally->launches;
+    fprintf(terminal->out, "%22s%c ", say_value(stat, ch_report_is_ratio(report, index)).text,
+            is_partial ? '*' : ' ');
+    ch_terminal_text(terminal, event->name);
+    if (*event->unit) {
+        fputs(", ", terminal->out);
+        ch_terminal_text(terminal, event->unit);
+    }
+    fputs(say_spread(stat, ch_report_is_ratio(report, index)).text, terminal->out);
+    if (is_partial && stat->count != tally->measured)
+        fprintf(terminal->out, " over %s", ch_say_launches(stat->count).text);
+    fputc('\n', terminal->out);
+}
+
+static int print_coverage(const struct ch_terminal *terminal, const struct ch_tally *tally)
+{
+    if (tally->measured == tally->launches)
+        return fprintf(terminal->out, "  %s of", ch_say_launches(tally->launches).text);
+    return fprintf(terminal->out, "  %s of %s of", ch_say_count(tally->measured).text,
+                   ch_say_launches(tally->launches).text);
+}
+
+static void print_counters(const struct ch_report *report, bool all,
+                           const struct ch_terminal *terminal, const struct ch_tally *tally)
+{
+    for (size_t i = 0; i < report->run->events.count; i++)
+        if (is_shown(report, all, i))
+            print_counter(report, terminal, tally, i);
+}
+
+void ch_report_print_kernel_counters(const struct ch_report *report, bool all,
+                                     const struct ch_terminal *terminal)
+{
+    if (!ch_report_count_shown_events(report, all))
+        return;
+    size_t count = 0;
+    for (size_t i = 0; i < report->kernels.list.count; i++)
+        count += ((struct ch_report_kernel *)report->kernels.list.items[i])->tally.measured > 0;
+    size_t rows = count ? ch_terminal_table(terminal, "Counters by kernel", count) : 0;
+    for (size_t i = 0; rows; i++) {
+        const struct ch_report_kernel *kernel = report->kernels.list.items[i];
+        if (!kernel->tally.measured)
+            continue;
+        ch_terminal_end_with_kernel(terminal, print_coverage(terminal, &kernel->tally), kernel);
+        print_counters(report, all, terminal, &kernel->tally);
+        rows--;
+    }
+}
+
+void ch_report_print_range_counters(const struct ch_report *report, bool all,
+                                    const struct ch_terminal *terminal)
+{
+    if (!ch_report_count_shown_events(report, all))
+        return;
+    size_t count = 0;
+    for (size_t i = 0; i < report->ranges.list.count; i++)
+        count += ((struct ch_report_range *)report->ranges.list.items[i])->tally.measured > 0;
+    size_t rows = count ? ch_terminal_table(terminal, "Counters by NVTX range", count) : 0;
+    for (size_t i = 0; rows; i++) {
+        const struct ch_report_range *range = report->ranges.list.items[i];
+        if (!range->tally.measured)
+            continue;
+        ch_terminal_end_with_range(terminal, print_coverage(terminal, &range->tally), range);
+        print_counters(report, all, terminal, &range->tally);
+        rows--;
+    }
+}
+
+/* The total can be whole even so, if the other launches were in whole graphs. */
+static bool has_partly_measured_kernel(const struct ch_report *report)
+{
+    for (size_t i = 0; i < report->kernels.list.count; i++) {
+        const struct ch_report_kernel *kernel = report->kernels.list.items[i];
+        if (kernel->tally.measured && kernel->tally.measured < kernel->tally.launches)
+            return true;
+    }
+    return false;
+}
+
+void ch_report_print_legend(const struct ch_report *report, bool all,
+                            const struct ch_terminal *terminal)
+{
+    bool has_gap = report->total.time.count && report->total.time.count < report->total.launches;
+    for (size_t i = 0; i < report->run->events.count; i++) {
+        const struct ch_stat *stat = ch_tally_stat(&report->total, i);
+        has_gap |= is_shown(report, all, i) && stat->count && stat->count < report->total.launches;
+    }
+    size_t shown = ch_report_count_shown_events(report, all),
+           hidden = report->run->events.count - shown;
+    if (has_gap || (shown && has_partly_measured_kernel(report)))
+        fputs("  * covers only some of the launches\n", terminal->out);
+    if (hidden && report->total.measured)
+        fprintf(terminal->out,
+                "  `cudahook report --counters` has the raw values of %zu%s events.\n", hidden,
+                shown ? " more" : "");
+}
