@@ -67,12 +67,14 @@ static bool is_fault(int number)
            number == SIGTRAP || number == SIGSYS || number == SIGABRT;
 }
 
+static void die_later(int number);
+
 static void swap_in(int number)
 {
     struct sigaction action;
     if (is_fault(number) || sigismember(&left_alone, number) == 1 ||
         sigaction(number, NULL, &action) || action.sa_handler == SIG_DFL ||
-        action.sa_handler == SIG_IGN)
+        action.sa_handler == SIG_IGN || action.sa_handler == die_later)
         return;
     if (action.sa_sigaction != stand_in)
         originals[number] = action;
@@ -147,6 +149,20 @@ void ch_signals_resume(void)
     }
     noted_count = 0;
     sigemptyset(&swapped);
+}
+
+void ch_signals_hold(void)
+{
+    sigset_t wanted, blocked;
+    sigfillset(&wanted);
+    for (int number = 1; number < NSIG; number++)
+        if (is_fault(number))
+            sigdelset(&wanted, number);
+    pthread_sigmask(SIG_BLOCK, &wanted, &blocked);
+    for (int number = 1; number < NSIG; number++)
+        if (sigismember(&blocked, number) == 0)
+            sigaddset(&held, number);
+    holds_any = true;
 }
 
 void ch_signals_deliver(void)

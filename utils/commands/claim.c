@@ -7,8 +7,8 @@
 
 #include "format/instructions.h"
 #include "format/records.h"
+#include "services/sass/sass.h"
 #include "read/frames.h"
-#include "sass/sass.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -2,7 +2,7 @@
 
 #include "commands/name_frames.h"
 #include "commands/options.h"
-#include "sass/sass.h"
+#include "services/sass/sass.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,0 +1,24 @@
+/* What else in the process may write to CUDA's memory, for when the registry cannot tell. */
+#ifndef CH_NEIGHBOURS_H
+#define CH_NEIGHBOURS_H
+
+#include <stdbool.h>
+
+/* Looks up the symbols that the next function needs. Takes no lock of ours. */
+void ch_neighbours_prepare(void);
+
+/* "MPI", "UCX" or "NCCL" if one is in use, else NULL. */
+const char *ch_neighbours_communication_library(void);
+
+/* Whether another process can map memory that is pinned or registered here. Unless the registry
+ * `knows_all`, any shared mapping may have been registered. */
+bool ch_neighbours_share_host_memory(bool knows_all);
+
+/* Among those that this user may look into, in the folder that stands for /proc. */
+bool ch_neighbours_have_other_cuda_process(const char *proc);
+
+/* Searches the address space. It can miss registered memory, and a small allocation whose older
+ * neighbours have been freed. */
+bool ch_neighbours_have_allocations(void);
+
+#endif
