@@ -361,18 +361,28 @@ static CUptiResult get_stream_id(CUcontext context, CUstream stream, uint8_t is_
     return CUPTI_SUCCESS;
 }
 
+/* Managed memory never faults here. */
+static CUptiResult configure_paging(CUpti_ActivityUnifiedMemoryCounterConfig *configs,
+                                    uint32_t count)
+{
+    (void)configs, (void)count;
+    return CUPTI_SUCCESS;
+}
+
 void fake_install_activity(void)
 {
-    ch_activity = (struct ch_activity){.cuptiActivityRegisterCallbacks = register_callbacks,
-                                       .cuptiActivityRegisterTimestampCallback = register_clock,
-                                       .cuptiActivityEnable = enable,
-                                       .cuptiActivityDisable = disable,
-                                       .cuptiActivityFlushAll = flush_all,
-                                       .cuptiActivityGetNextRecord = next_record,
-                                       .cuptiActivityGetNumDroppedRecords = count_dropped,
-                                       .cuptiGetTimestamp = get_timestamp,
-                                       .cuptiGetContextId = get_context_id,
-                                       .cuptiGetStreamIdEx = get_stream_id,
-                                       .cuptiGetGraphNodeId = fake_graph_node_id,
-                                       .cuptiGetGraphExecId = fake_graph_exec_id};
+    ch_activity =
+        (struct ch_activity){.cuptiActivityRegisterCallbacks = register_callbacks,
+                             .cuptiActivityRegisterTimestampCallback = register_clock,
+                             .cuptiActivityConfigureUnifiedMemoryCounter = configure_paging,
+                             .cuptiActivityEnable = enable,
+                             .cuptiActivityDisable = disable,
+                             .cuptiActivityFlushAll = flush_all,
+                             .cuptiActivityGetNextRecord = next_record,
+                             .cuptiActivityGetNumDroppedRecords = count_dropped,
+                             .cuptiGetTimestamp = get_timestamp,
+                             .cuptiGetContextId = get_context_id,
+                             .cuptiGetStreamIdEx = get_stream_id,
+                             .cuptiGetGraphNodeId = fake_graph_node_id,
+                             .cuptiGetGraphExecId = fake_graph_exec_id};
 }
