@@ -23,10 +23,14 @@ libcore_la_SOURCES += \
 	src/services/timeline/modes.h \
 	src/services/timeline/origins.c \
 	src/services/timeline/origins.h \
+	src/services/timeline/paging.c \
+	src/services/timeline/paging.h \
 	src/services/timeline/parents.c \
 	src/services/timeline/parents.h \
 	src/services/timeline/settle.c \
 	src/services/timeline/settle.h \
+	src/services/timeline/stacks.c \
+	src/services/timeline/stacks.h \
 	src/services/timeline/symbols.c \
 	src/services/timeline/symbols.h \
 	src/services/timeline/service.c

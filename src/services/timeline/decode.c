@@ -10,6 +10,7 @@
 #include "services/timeline/origins.h"
 #include "services/timeline/parents.h"
 #include "services/timeline/symbols.h"
+#include "services/timeline/paging.h"
 
 #include <math.h>
 #include <stdatomic.h>
@@ -266,4 +267,6 @@ void ch_decode_record(const CUpti_Activity *record)
         decode_peer_copy((const peer_activity *)record);
     else if (record->kind == CUPTI_ACTIVITY_KIND_MEMSET)
         decode_fill((const fill_activity *)record);
+    else if (record->kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER)
+        ch_paging_decode(record);
 }

@@ -12,6 +12,7 @@
 #include "services/timeline/origins.h"
 #include "services/timeline/settle.h"
 #include "services/timeline/symbols.h"
+#include "services/timeline/paging.h"
 #include "vendor/activity.h"
 #include "vendor/queries.h"
 
@@ -64,6 +65,7 @@ static void detach(void)
     ch_collector_stop();
     ch_collector_finish();
     (void)ch_modes_need(CH_USER_TIMELINE, false); /* what stays on only costs time */
+    ch_paging_collect(false);
     ch_hook_unlisten(CH_LISTENER_TRACE);
 }
 
