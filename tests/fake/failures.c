@@ -5,6 +5,7 @@
  */
 #include "fake/counting.h"
 #include "fake/program.h"
+#include "front/parts.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -1,5 +1,6 @@
 /* Memory that is never rolled back: what others share, and the host's ordinary memory. */
 #include "fake/rules.h"
+#include "front/parts.h"
 
 #include <stdlib.h>
 

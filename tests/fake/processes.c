@@ -4,6 +4,8 @@
 
 #include "base/clock.h"
 #include "engine/state.h"
+#include "front/parts.h"
+#include "front/set.h"
 
 #include <pthread.h>
 #include <signal.h>

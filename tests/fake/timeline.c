@@ -3,11 +3,12 @@
 
 #include "base/thread.h"
 #include "front/run/injection.h"
-#include "store/rows.h"
-#include "store/writer.h"
+#include "read/rows.h"
+#include "record/writer.h"
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #define WORK "smsp__inst_executed.sum"
