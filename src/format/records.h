@@ -163,6 +163,8 @@ struct ch_record_call {
     uint16_t kind;
     uint16_t result;      /* CUDA's error code */
     uint64_t destination; /* of a copy of one stretch of bytes that may go to the device */
+    ch_string_id stack;   /* a line for each return address, innermost first: "HEX PATH" */
+    uint32_t reserved;
 };
 
 /* The fields that kernels, copies and fills begin with. */
@@ -249,6 +251,24 @@ struct ch_record_memory {
     uint64_t time_ns, correlation, address, bytes;
     int32_t device;
     uint16_t kind, flags;
+};
+
+enum ch_paging_kind {
+    CH_PAGING_GPU_FAULTS,
+    CH_PAGING_CPU_FAULT,
+    CH_PAGING_TO_DEVICE,
+    CH_PAGING_TO_HOST,
+    CH_PAGING_TO_PEER,
+    CH_PAGING_KIND_COUNT
+};
+
+/* Faults on managed memory, or a migration of it. */
+struct ch_record_paging {
+    struct ch_record_header header;
+    uint64_t start_ns, end_ns, address;
+    uint64_t amount; /* the groups of faults, or the bytes that moved */
+    int32_t device;
+    uint32_t kind;
 };
 
 enum ch_payload_kind { CH_PAYLOAD_NONE, CH_PAYLOAD_UNSIGNED, CH_PAYLOAD_SIGNED, CH_PAYLOAD_REAL };
@@ -387,7 +407,8 @@ struct ch_record_dropped {
     X(19, ERROR, error)                                                                            \
     X(20, DROPPED, dropped)                                                                        \
     X(22, TERM, term)                                                                              \
-    X(23, RECIPE, recipe)
+    X(23, RECIPE, recipe)                                                                          \
+    X(24, PAGING, paging)
 
 enum ch_record_type {
 #define X(number, NAME, name) CH_RECORD_##NAME = (number),

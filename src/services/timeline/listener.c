@@ -18,6 +18,8 @@
 #include "services/timeline/parents.h"
 #include "services/timeline/settle.h"
 #include "services/timeline/symbols.h"
+#include "services/timeline/paging.h"
+#include "services/timeline/stacks.h"
 #include "vendor/activity.h"
 #include "work/decode.h"
 
@@ -208,6 +210,7 @@ static void on_entry(const struct ch_call *call, const struct call_class *class,
         open->record.scope = ch_ranges_scope();
         open->record.destination =
             class->kind == CH_CALL_COPY ? ch_allocations_destination(call) : 0;
+        open->record.stack = queues_work(class->kind) ? ch_stacks_capture() : 0;
         open->record.start_ns = ch_now_ns();
     }
 }
@@ -233,6 +236,7 @@ static void switch_collection(bool on)
         ch_timeline_collect(true);
     if (ch_modes_need(CH_USER_TIMELINE, on) != CH_OK)
         ch_log_once("collection", "cannot follow cudaProfilerStart or Stop: %s", ch_error_text());
+    ch_paging_collect(on);
     if (!on)
         ch_timeline_collect(false);
 }
@@ -267,6 +271,8 @@ static void on_call(const struct ch_call *call)
         follow_other(call);
         return;
     }
+    if (has_timeline && !call->is_exit && call->type->api == CH_API_cuMemAllocManaged)
+        ch_paging_expect();
     if (class->kind == CH_CALL_MEMORY && has_timeline)
         ch_allocations_follow(call);
     if (call->is_exit)
