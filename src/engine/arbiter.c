@@ -14,21 +14,80 @@ void ch_arbiter_give(struct ch_site *site, const struct ch_method *user)
             if (ch_sites.items[i]->context.device == site->context.device &&
                 (ch_sites.items[i] != site || method != user))
                 method->flush(ch_sites.items[i], "another use of the counters");
+    /* After a failure, the method cannot wait for the device either, and says so. */
+    if (user->counts_live)
+        (void)ch_arbiter_reclaim(site, CH_YIELD_TO_COUNTERS);
+}
+
+static bool share_device(const struct ch_site *a, const struct ch_site *b)
+{
+    return a->context.device == b->context.device;
+}
+
+static ch_status ask_to_yield(struct ch_site *site, enum ch_yield why)
+{
+    CH_FOR_EACH_SERVICE (service)
+        CH_TRY(service->yield ? service->yield(site, why) : CH_OK);
+    return CH_OK;
+}
+
+ch_status ch_arbiter_reclaim(const struct ch_site *site, enum ch_yield why)
+{
+    ch_status status = CH_OK;
+    for (size_t i = 0; i < ch_sites.count; i++) {
+        if (site && !share_device(site, ch_sites.items[i]))
+            continue;
+        ch_status yielded = ask_to_yield(ch_sites.items[i], why);
+        status = yielded == CH_OK ? status : yielded;
+    }
+    return status;
+}
+
+static bool is_counting_live(const struct ch_site *site)
+{
+    CH_FOR_EACH_METHOD (method)
+        if (method->counts_live && method->state(site) & CH_BATCH_IS_OPEN)
+            return true;
+    return site->session.is_started;
+}
+
+ch_status ch_arbiter_check_free(const struct ch_site *site)
+{
+    for (size_t i = 0; i < ch_sites.count; i++)
+        if (share_device(site, ch_sites.items[i]) && is_counting_live(ch_sites.items[i]))
+            return ch_fail(CH_EBUSY, "counters were using the hardware");
+    return CH_OK;
+}
+
+static void release_session(struct ch_site *site)
+{
+    if (site->session.object && !ch_drain_is_blocked(&site->context) &&
+        ch_context_push(&site->context) == CH_OK) {
+        ch_session_release(&site->session);
+        ch_context_pop();
+    }
+}
+
+ch_status ch_arbiter_lend(struct ch_site *site)
+{
+    for (size_t i = 0; i < ch_sites.count; i++) {
+        struct ch_site *other = ch_sites.items[i];
+        if (!share_device(site, other))
+            continue;
+        if (other != site)
+            CH_TRY(ask_to_yield(other, CH_YIELD_TO_COUNTERS));
+        release_session(other);
+    }
+    return CH_OK;
 }
 
 ch_status ch_arbiter_prepare_round(struct ch_site *site, const struct ch_plan *plan,
                                    bool per_kernel, size_t ranges)
 {
-    for (size_t i = 0; i < ch_sites.count; i++) {
-        struct ch_site *other = ch_sites.items[i];
-        if (other == site || other->context.device != site->context.device ||
-            !other->session.object)
-            continue;
-        if (!ch_drain_is_blocked(&other->context) && ch_context_push(&other->context) == CH_OK) {
-            ch_session_release(&other->session);
-            ch_context_pop();
-        }
-    }
+    CH_TRY(ch_arbiter_reclaim(site, CH_YIELD_TO_COUNTERS));
+    for (size_t i = 0; i < ch_sites.count; i++)
+        if (ch_sites.items[i] != site && share_device(site, ch_sites.items[i]))
+            release_session(ch_sites.items[i]);
     return ch_session_prepare(&site->session, site->context.handle, plan, per_kernel, ranges);
 }
 

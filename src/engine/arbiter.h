@@ -1,11 +1,24 @@
-/* A device's counting hardware serves one context and one method at a time. This hands it out. */
+/* A device's counting hardware serves one context, and one method or service, at a time. This hands
+ * it out. Methods come first: a service has it in between. */
 #ifndef CH_ARBITER_H
 #define CH_ARBITER_H
 
 #include "engine/site.h"
 
-/* Ends every other batch on the site's device. */
+/* Ends every other batch on the site's device. For a method that counts live, services yield too.
+ */
 void ch_arbiter_give(struct ch_site *site, const struct ch_method *user);
+
+/* Has the services stop using the hardware: in every context of the site's device, or with NULL of
+ * every device. They take it back at a later launch. */
+ch_status ch_arbiter_reclaim(const struct ch_site *site, enum ch_yield why);
+
+/* For a service. Fails while a method uses the device's hardware. */
+ch_status ch_arbiter_check_free(const struct ch_site *site);
+
+/* For a service that has found it free: has methods and other contexts give up what they hold of
+ * it. The device must be drained. */
+ch_status ch_arbiter_lend(struct ch_site *site);
 
 /* Prepares the site's session for a round, and releases that of any other context of the device. */
 ch_status ch_arbiter_prepare_round(struct ch_site *site, const struct ch_plan *plan,

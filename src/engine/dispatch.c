@@ -3,6 +3,7 @@
 #include "backup/hush.h"
 #include "code/kernel.h"
 #include "code/named.h"
+#include "engine/arbiter.h"
 #include "engine/captures.h"
 #include "engine/event_times.h"
 #include "engine/gate.h"
@@ -124,6 +125,10 @@ static void clear_the_way(const struct ch_call *call)
         ch_sites_flush(call->type->name);
     else if (role != CH_ROLE_DESTROY_STREAM && role != CH_ROLE_WAIT_EVENT)
         ch_sites_interrupt(call->type->name);
+    /* A service that cannot yield reports what it loses. */
+    if (role == CH_ROLE_UNLOAD || role == CH_ROLE_END_CONTEXT)
+        (void)ch_arbiter_reclaim(NULL,
+                                 role == CH_ROLE_UNLOAD ? CH_YIELD_TO_SETTLE : CH_YIELD_FOR_GOOD);
     if (starts_a_wait)
         ch_room_free_large_backups();
     /* When the last set stopped, the device may have been too busy for this. */

@@ -3,6 +3,7 @@
 
 #include "base/demangle.h"
 #include "base/signals.h"
+#include "engine/arbiter.h"
 #include "engine/captures.h"
 #include "engine/dispatch.h"
 #include "engine/event_times.h"
@@ -54,6 +55,7 @@ static void before_exit(void)
     if (ch_engine_enter() != CH_OK)
         return;
     ch_sites_flush("the process's exit");
+    (void)ch_arbiter_reclaim(NULL, CH_YIELD_FOR_GOOD);
     ch_room_release_all();
     ch_engine.is_exiting = true;
     ch_engine_leave();
@@ -147,18 +149,22 @@ void ch_engine_flush(void)
     if (ch_engine_enter() != CH_OK)
         return;
     ch_sites_flush("a flush");
+    (void)ch_arbiter_reclaim(NULL, CH_YIELD_TO_SETTLE);
     ch_engine_leave();
 }
 
 static bool flush_if_idle(struct ch_site *site)
 {
-    if (!(ch_site_batches(site) & CH_BATCH_IS_OPEN))
+    if (!(ch_site_batches(site) & CH_BATCH_IS_OPEN) && !ch_services_want_hardware())
         return true;
     if (!ch_drain_is_idle(&site->context))
         return false;
     CH_FOR_EACH_METHOD (method)
         if (!method->allows_background || method->allows_background(site))
             method->flush(site, "an idle program");
+    CH_FOR_EACH_SERVICE (service)
+        if (service->yield)
+            (void)service->yield(site, CH_YIELD_TO_SETTLE);
     return true;
 }
 

@@ -77,6 +77,13 @@ static ch_status count_by_forced_method(void)
     return CH_OK;
 }
 
+/* A service needs the program's own run, which only a method that does not count live leaves it. */
+static enum ch_fit fit_of(const struct ch_method *method)
+{
+    enum ch_fit fit = method->fit(&request);
+    return method->counts_live && ch_services_want_hardware() ? CH_MIN(fit, CH_FITS_POORLY) : fit;
+}
+
 static ch_status count_claimed(void)
 {
     enum ch_fit fits[CH_MAX_METHODS];
@@ -87,7 +94,7 @@ static ch_status count_claimed(void)
     if (!ch_setting_is(CH_SETTING_METHOD, "auto"))
         return count_by_forced_method();
     CH_FOR_EACH_METHOD (method)
-        fits[count++] = method->fit(&request);
+        fits[count++] = fit_of(method);
     ch_status status = CH_ENOSUPPORT;
     for (enum ch_fit fit = CH_FITS_BEST; fit > CH_UNFIT; fit--) {
         for (size_t i = 0; i < count; i++) {
@@ -222,6 +229,13 @@ static uint64_t note_queued(void)
     return ch_waiters_begin(context, request.stream, request.may_block ? NULL : request.waiter);
 }
 
+static void show_to_services(void)
+{
+    CH_FOR_EACH_SERVICE (service)
+        if (service->watch)
+            service->watch(&request);
+}
+
 struct ch_launch_now ch_launch_now(void)
 {
     bool is_live = this_call.route == ROUTE_METHOD && this_call.method->counts_live;
@@ -249,6 +263,8 @@ bool ch_launch_enter(const struct ch_call *call)
     this_call.spans_contexts = request.spans_contexts;
     this_call.is_blocker = request.is_excluded || request.has_stalled ||
                            (request.may_block && !ch_launch_now().is_counted_live);
+    if (request.site)
+        show_to_services();
     this_call.waiter = request.site ? note_queued() : 0;
     return this_call.route == ROUTE_METHOD;
 }

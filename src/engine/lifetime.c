@@ -154,6 +154,9 @@ static void forget_site(size_t index)
         method->forget(site);
         memset(ch_site_state(site, method), 0, method->state_size);
     }
+    CH_FOR_EACH_SERVICE (service)
+        if (service->forget)
+            service->forget(site);
     ch_kernel_forget_all(&site->context);
     ch_session_forget(&site->session);
     ch_context_forget(&site->context);

@@ -14,6 +14,16 @@ struct ch_own_work {
     uint64_t start_ns, end_ns; /* the start is the later if it held nobody up */
 };
 
+struct ch_request;
+struct ch_site;
+
+/* Why a service must stop using a context's counting hardware. Each includes those before it. */
+enum ch_yield {
+    CH_YIELD_TO_SETTLE,   /* its records are due, or what runs next is not the program's own work */
+    CH_YIELD_TO_COUNTERS, /* a method needs the hardware */
+    CH_YIELD_FOR_GOOD,    /* the context or the process may be about to end */
+};
+
 struct ch_service {
     ch_status (*attach)(void);
     void (*detach)(void);
@@ -23,6 +33,16 @@ struct ch_service {
      */
     bool (*times_kernels)(void);
     void (*own_work)(const struct ch_own_work *work);
+
+    /* A service that watches the program's own runs with the counting hardware has all of these. */
+    bool (*wants_hardware)(void);
+    /* Before every launch in a known context, once the methods have been served. To watch it, the
+     * service gets the hardware from the arbiter. */
+    void (*watch)(const struct ch_request *request);
+    /* Fails, and keeps the hardware, if the context's work cannot be waited for. */
+    ch_status (*yield)(struct ch_site *site, enum ch_yield why);
+    /* For a context that is gone. Makes no driver call. */
+    void (*forget)(struct ch_site *site);
 };
 
 #endif

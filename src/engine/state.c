@@ -22,6 +22,14 @@ bool ch_method_is_forced(const struct ch_method *method)
     return ch_setting_is(CH_SETTING_METHOD, method->name);
 }
 
+bool ch_services_want_hardware(void)
+{
+    CH_FOR_EACH_SERVICE (service)
+        if (service->wants_hardware && service->wants_hardware())
+            return true;
+    return false;
+}
+
 bool ch_services_time_kernels(void)
 {
     CH_FOR_EACH_SERVICE (service)

@@ -44,6 +44,7 @@ bool ch_method_is_forced(const struct ch_method *method);
 
 /* Whether any service times the program's kernels. */
 bool ch_services_time_kernels(void);
+bool ch_services_want_hardware(void);
 void ch_services_note(const struct ch_own_work *work);
 
 /* Makes sure that we hear of the process's exit before CUDA and CUPTI shut down. Handlers run in

@@ -182,6 +182,7 @@ static ch_status replay(struct ch_replay *self)
         return ch_fail(CH_ETIMEOUT, CH_STALL_TEXT);
     /* Another context's work may be writing to the pinned memory that is rolled back. */
     CH_TRY(window->backup.has_visible ? ch_sites_drain(NULL) : ch_drain(&self->site->context));
+    CH_TRY(ch_arbiter_reclaim(self->site, CH_YIELD_TO_SETTLE));
     uint64_t start = ch_now_ns();
     window->own_ns = start - window->opened_at;
     CH_TRY(ch_context_push(&self->site->context));

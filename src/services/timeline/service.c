@@ -10,9 +10,9 @@
 #include "services/timeline/listener.h"
 #include "services/timeline/modes.h"
 #include "services/timeline/origins.h"
+#include "services/timeline/paging.h"
 #include "services/timeline/settle.h"
 #include "services/timeline/symbols.h"
-#include "services/timeline/paging.h"
 #include "vendor/activity.h"
 #include "vendor/queries.h"
 
@@ -163,5 +163,8 @@ static void own_work(const struct ch_own_work *work)
     ch_store_write(&overhead);
 }
 
-const struct ch_service ch_timeline_service = {attach, detach, counters_in_use, ch_modes_are_on,
-                                               own_work};
+const struct ch_service ch_timeline_service = {.attach = attach,
+                                               .detach = detach,
+                                               .counters_in_use = counters_in_use,
+                                               .times_kernels = ch_modes_are_on,
+                                               .own_work = own_work};
