@@ -9,8 +9,12 @@ libcore_la_SOURCES += \
 	src/base/log.h \
 	src/base/map.c \
 	src/base/map.h \
+	src/base/pattern.c \
+	src/base/pattern.h \
 	src/base/proc.c \
 	src/base/proc.h \
+	src/base/process.c \
+	src/base/process.h \
 	src/base/settings.c \
 	src/base/settings.def \
 	src/base/settings.h \

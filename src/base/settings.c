@@ -110,7 +110,18 @@ const char *ch_setting_variable(enum ch_setting setting)
     return definitions[setting].variable;
 }
 
-const char *ch_setting_help(enum ch_setting setting)
+void ch_setting_print(enum ch_setting setting, FILE *out)
 {
-    return definitions[setting].help;
+    enum { PRACTICALLY_UNLIMITED = 1 << 30 };
+    const struct definition *it = &definitions[setting];
+    fprintf(out, "%s\n    %s\n    ", it->variable, it->help);
+    if (it->kind == KIND_TEXT)
+        fprintf(out, "Takes text. Default: %s.\n", *it->text ? it->text : "none");
+    else if (it->kind == KIND_CHOICE)
+        fprintf(out, "Takes %s. Default: %.*s.\n", it->text, (int)strcspn(it->text, "|"), it->text);
+    else if (it->most >= PRACTICALLY_UNLIMITED)
+        fprintf(out, "Takes %" PRId64 " or more. Default: %" PRId64 ".\n", it->least, it->number);
+    else
+        fprintf(out, "Takes %" PRId64 " to %" PRId64 ". Default: %" PRId64 ".\n", it->least,
+                it->most, it->number);
 }

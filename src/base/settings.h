@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 
 enum ch_setting {
 #define TEXT(name, ...) CH_SETTING_##name,
@@ -28,6 +29,8 @@ int64_t ch_setting_number(enum ch_setting setting);
 bool ch_setting_is(enum ch_setting setting, const char *choice);
 
 const char *ch_setting_variable(enum ch_setting setting);
-const char *ch_setting_help(enum ch_setting setting);
+
+/* Three lines: the variable, its help, and its values. build-aux/settings-table reads them. */
+void ch_setting_print(enum ch_setting setting, FILE *out);
 
 #endif

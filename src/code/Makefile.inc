@@ -1,6 +1,6 @@
 libcore_la_SOURCES += \
-	src/code/barriers.c \
-	src/code/barriers.h \
+	src/code/cubin.c \
+	src/code/cubin.h \
 	src/code/cubins.c \
 	src/code/cubins.h \
 	src/code/elf.c \
@@ -10,4 +10,6 @@ libcore_la_SOURCES += \
 	src/code/named.c \
 	src/code/named.h \
 	src/code/polling.c \
-	src/code/polling.h
+	src/code/polling.h \
+	src/code/traits.c \
+	src/code/traits.h

@@ -1,39 +1,19 @@
 /*
- * The symbols of each cubin that the driver has loaded since we attached. The driver cannot list a
- * module's variables, so this is how a backup learns of them. Has its own leaf lock.
+ * The registry of loaded code: each cubin that the driver has loaded since we attached. The driver
+ * cannot list a module's variables or give back its code, so this is how a backup or a service
+ * learns of them. Has its own leaf lock.
  */
 #ifndef CH_CUBINS_H
 #define CH_CUBINS_H
 
-#include "base/vector.h"
-#include "code/polling.h"
+#include "code/cubin.h"
 
-#include <cuda.h>
-#include <stdbool.h>
-#include <stdint.h>
+/* Sees each readable cubin on the thread that loads it, before any other thread can. The driver may
+ * hold its own locks. `elf` is good only during the call: ch_cubin_keep_bytes() keeps it. */
+typedef void (*ch_cubin_watcher)(struct ch_cubin *cubin, const struct ch_elf *elf);
 
-/* What a kernel's machine code may do. */
-struct ch_habits {
-    bool may_wait; /* for the host or another kernel */
-    bool may_print, uses_heap;
-};
-
-struct ch_cubin_kernel {
-    uint64_t symbol_hash;
-    struct ch_polling code;
-    bool uses_heap;
-};
-
-struct ch_cubin {
-    CUcontext context;
-    uint32_t id;
-    unsigned references;
-    CH_VECTOR(struct ch_cubin_kernel) kernels;
-    CH_VECTOR(char *) variables;
-    bool imports_printf, imports_heap;
-    bool has_polling_function; /* that its kernels may call */
-    bool any_may_wait, is_unreadable;
-};
+/* For the life of the process. Adding a watcher again does nothing. */
+ch_status ch_cubins_watch(ch_cubin_watcher watcher);
 
 struct ch_cubin_list {
     CH_VECTOR(struct ch_cubin *) cubins;
@@ -49,8 +29,18 @@ void ch_cubins_forget(CUcontext context);
 ch_status ch_cubins_find(CUcontext context, uint64_t symbol_hash, struct ch_cubin_list *list);
 void ch_cubins_release(struct ch_cubin_list *list);
 
-/* The kernel must be the cubin's. */
-struct ch_habits ch_cubin_habits(const struct ch_cubin *cubin, uint64_t symbol_hash);
+/* A cubin that is held outlasts its unloading. Dropping NULL does nothing. */
+void ch_cubins_hold(struct ch_cubin *cubin);
+void ch_cubins_drop(struct ch_cubin *cubin);
+
+/*
+ * CUPTI does not say which handle a cubin becomes, and names are not unique: Triton gives one to
+ * all the variants of a kernel. So a cubin is bound to a handle when cuModuleLoad returns it, or
+ * when it is the only unbound one that defines a kernel of that module. The second gives it held.
+ */
+void ch_cubins_bind_id(CUcontext context, uint32_t id, CUmodule handle);
+ch_status ch_cubins_bind(CUcontext context, CUmodule handle, uint64_t symbol_hash,
+                         struct ch_cubin **cubin);
 
 /* Of all the cubins that a context has. */
 struct ch_cubin_survey {

@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-enum { FORMAT_SIZED = 4, ATTRIBUTE_REGISTER_COUNT = 0x2f, FIRST_NEW_ABI = 8 };
+enum { FORMAT_SIZED = 4, FIRST_NEW_ABI = 8 };
+enum { ATTRIBUTE_REGISTER_COUNT = 0x2f, ATTRIBUTE_BARRIERS = 0x4c };
 
 static bool holds(const struct ch_elf *elf, uint64_t offset, uint64_t size)
 {
@@ -149,4 +150,29 @@ ch_status ch_elf_find_register_count(const struct ch_elf *elf, const struct ch_e
         }
     }
     return damaged("register count");
+}
+
+bool ch_elf_imports(const struct ch_elf *elf, const Elf64_Shdr *info, bool (*matches)(const char *))
+{
+    struct ch_elf_attribute attribute;
+    for (size_t position = 0; position < info->sh_size &&
+           ch_elf_next_attribute(elf, info, &position, &attribute) == CH_OK;)
+        for (size_t at = 0; attribute.id == CH_ELF_EXTERNS && at < attribute.size; at += 4) {
+            uint32_t symbol = ch_elf_word(elf, attribute.offset + at);
+            if (matches(ch_elf_symbol_name(elf, symbol)))
+                return true;
+        }
+    return false;
+}
+
+/* Newer cubins have an attribute. Older ones keep the number in the flags of the code. */
+unsigned ch_elf_barriers(const struct ch_elf *elf, const Elf64_Shdr *info)
+{
+    enum { FLAGS_SHIFT = 20, FLAGS_MASK = 0x1f };
+    struct ch_elf_attribute attribute;
+    for (size_t position = 0; position < info->sh_size &&
+           ch_elf_next_attribute(elf, info, &position, &attribute) == CH_OK;)
+        if (attribute.id == ATTRIBUTE_BARRIERS && attribute.size)
+            return elf->bytes[attribute.offset];
+    return ch_elf_section(elf, info->sh_info).sh_flags >> FLAGS_SHIFT & FLAGS_MASK;
 }

@@ -1,6 +1,6 @@
 /* Reads a cubin. Once it is open, every section's bytes are known to lie within it. */
-#ifndef CH_SASS_ELF_H
-#define CH_SASS_ELF_H
+#ifndef CH_ELF_H
+#define CH_ELF_H
 
 #include "base/status.h"
 
@@ -54,6 +54,10 @@ ch_status ch_elf_find_kernel(const struct ch_elf *elf, const char *name,
 /* Reads the attribute at `*position` of the section, and moves past it. */
 ch_status ch_elf_next_attribute(const struct ch_elf *elf, const Elf64_Shdr *section,
                                 size_t *position, struct ch_elf_attribute *attribute);
+
+/* These take a kernel's .nv.info section. The first tells whether it needs a matching symbol. */
+bool ch_elf_imports(const struct ch_elf *elf, const Elf64_Shdr *info, bool (*matches)(const char *));
+unsigned ch_elf_barriers(const struct ch_elf *elf, const Elf64_Shdr *info);
 
 /* Where in the cubin a kernel's register count is kept, as 32 bits. */
 ch_status ch_elf_find_register_count(const struct ch_elf *elf, const struct ch_elf_kernel *kernel,

@@ -4,6 +4,7 @@
 #include "engine/captures.h"
 #include "engine/lifetime.h"
 #include "work/drain.h"
+#include "base/process.h"
 
 #include <stdio.h>
 
@@ -35,7 +36,7 @@ ch_status ch_arbiter_prepare_round(struct ch_site *site, const struct ch_plan *p
 ch_status ch_arbiter_start_pass(struct ch_site *site)
 {
     ch_status status = ch_session_start(&site->session);
-    ch_engine_watch_exit(CH_EXIT_AFTER_COUNTERS);
+    ch_process_watch_exit(CH_WATCH_AFTER_COUNTERS);
     site->has_had_counters |= status == CH_OK;
     site->retry_at = 0;
     if (status == CH_EBUSY || status == CH_EPERM) {

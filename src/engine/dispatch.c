@@ -13,6 +13,7 @@
 #include "memory/sharing.h"
 #include "work/drain.h"
 #include "work/graph_calls.h"
+#include "base/process.h"
 
 #include <cupti.h>
 
@@ -315,7 +316,7 @@ static void on_sync_or_event(const struct ch_call *call)
 static void on_call(const struct ch_call *call)
 {
     enum ch_role role = call->type->role;
-    if (role == CH_ROLE_HARMLESS || ch_engine.is_forked)
+    if (role == CH_ROLE_HARMLESS || ch_process_forked_after(CH_FACILITY_DRIVER))
         return;
     if (role == CH_ROLE_SYNC || role == CH_ROLE_RECORD_EVENT)
         on_sync_or_event(call);

@@ -13,12 +13,11 @@
 #include "engine/watchdog.h"
 #include "memory/neighbours.h"
 #include "work/drain.h"
-
-#include <pthread.h>
+#include "base/process.h"
 
 ch_status ch_engine_enter(void)
 {
-    if (ch_engine.is_forked)
+    if (ch_process_forked_after(CH_FACILITY_DRIVER))
         return ch_fail(CH_ESTATE, "a forked child cannot use its parent's GPU counters: count in "
                                   "the parent, or exec first");
     CH_TRY(ch_hook_check());
@@ -41,7 +40,7 @@ void ch_engine_leave(void)
 void ch_engine_preload(void)
 {
     static atomic_bool is_done;
-    if (ch_engine.is_forked || atomic_exchange(&is_done, true))
+    if (ch_process_forked_after(CH_FACILITY_DRIVER) || atomic_exchange(&is_done, true))
         return;
     free(ch_demangle("_Z1fv"));
     ch_neighbours_prepare();
@@ -57,17 +56,6 @@ static void before_exit(void)
     ch_room_release_all();
     ch_engine.is_exiting = true;
     ch_engine_leave();
-}
-
-/* A child that is forked before the driver has started can go on to use it. */
-static void in_forked_child(void)
-{
-    ch_engine.is_forked = atomic_load(&ch_engine.uses_driver);
-}
-
-static void watch_forks(void)
-{
-    pthread_atfork(NULL, NULL, in_forked_child);
 }
 
 static void detach_services(void)
@@ -86,12 +74,10 @@ static ch_status attach_services(void)
 
 ch_status ch_engine_attach(const struct ch_parts *parts)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (ch_engine.is_attached)
         return CH_OK;
-    pthread_once(&once, watch_forks);
     ch_engine.parts = parts;
-    ch_engine.before_exit = before_exit;
+    ch_process_on(CH_AT_EXIT_SETTLE_LAUNCHES, before_exit);
     CH_TRY(ch_kernel_load_exclusions());
     CH_TRY(ch_driver_load());
     CH_TRY(ch_hook_listen(CH_LISTENER_ENGINE, &ch_engine_listener));
@@ -131,10 +117,6 @@ void ch_engine_detach(void)
     ch_lifetime_detach();
 }
 
-void ch_engine_note_driver_use(void)
-{
-    ch_engine.uses_driver = true;
-}
 
 void ch_engine_release_if_unused(void)
 {

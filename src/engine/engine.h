@@ -15,7 +15,7 @@ void ch_engine_leave(void);
  * may be waiting at the gate, in a library's constructor. */
 void ch_engine_preload(void);
 
-/* These five come between entering and leaving. */
+/* These four come between entering and leaving. */
 
 /* Repeatable. A pinned engine stays for the life of the process. */
 ch_status ch_engine_attach(const struct ch_parts *parts);
@@ -23,9 +23,6 @@ ch_status ch_engine_pin(const struct ch_parts *parts);
 
 /* Gives up CUPTI's subscriber slot, unless it is pinned or a consumer wants launches. */
 void ch_engine_detach(void);
-
-/* From now on a forked child cannot count. */
-void ch_engine_note_driver_use(void);
 
 /* Gives back what it holds on the devices, unless someone is counting. */
 void ch_engine_release_if_unused(void);

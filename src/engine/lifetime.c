@@ -9,6 +9,7 @@
 #include "memory/registry.h"
 #include "vendor/device.h"
 #include "work/graph.h"
+#include "base/process.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -27,7 +28,7 @@ static uint64_t find_active_devices(void)
     CUresult result = CH_DRIVER_RAW(cuDeviceGetCount, &count);
     if (result == CUDA_ERROR_NOT_INITIALIZED)
         return 0;
-    ch_engine.uses_driver = true;
+    ch_process_note_start(CH_FACILITY_DRIVER);
     uint64_t active = result == CUDA_SUCCESS ? 0 : UINT64_MAX;
     for (int device = 0; device < CH_MIN(count, CH_MAX_DEVICES); device++) {
         unsigned flags = 0;
@@ -69,10 +70,10 @@ static bool saw_birth(CUcontext context)
 void ch_lifetime_on_resource(CUpti_CallbackIdResource id, const CUpti_ResourceData *data)
 {
     const CUpti_ModuleResourceData *module = data->resourceDescriptor;
-    if (ch_engine.is_forked)
+    if (ch_process_forked_after(CH_FACILITY_DRIVER))
         return;
     if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
-        ch_engine.uses_driver = true;
+        ch_process_note_start(CH_FACILITY_DRIVER);
         note_birth(data->context, true);
     } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
         destroyed_by_this_call = data->context;
@@ -132,7 +133,7 @@ static ch_status add_site(CUcontext handle, struct ch_site **site)
     (*site)->has_had_counters = false;
     (*site)->retry_at = 0;
     ch_sites.items[ch_sites.count++] = *site;
-    ch_engine_watch_exit(CH_EXIT_AFTER_CONTEXT);
+    ch_process_watch_exit(CH_WATCH_AFTER_CONTEXT);
     return CH_OK;
 }
 

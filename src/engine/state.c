@@ -31,9 +31,3 @@ void ch_services_note(const struct ch_own_work *work)
             service->own_work(work);
 }
 
-void ch_engine_watch_exit(enum ch_exit_stage stage)
-{
-    static bool is_watching[CH_EXIT_STAGE_COUNT];
-    if (!is_watching[stage])
-        is_watching[stage] = atexit(ch_engine.before_exit) == 0;
-}

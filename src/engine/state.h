@@ -17,11 +17,9 @@ struct ch_parts {
 /* For the files of engine/ alone. */
 extern struct ch_engine {
     const struct ch_parts *parts;
-    void (*before_exit)(void);
     bool is_attached, is_pinned, is_exiting;
     atomic_bool is_counting;      /* someone wants to hear of launches */
     atomic_bool follows_launches; /* lags behind that while calls are in flight */
-    atomic_bool uses_driver, is_forked;
     atomic_uint attachments;
     _Atomic uint64_t calls; /* of the program, that we have acted on */
 } ch_engine;
@@ -42,10 +40,5 @@ unsigned ch_engine_attachment(void);
 /* Whether any service times the program's kernels. */
 bool ch_services_time_kernels(void);
 void ch_services_note(const struct ch_own_work *work);
-
-/* Makes sure that we hear of the process's exit before CUDA and CUPTI shut down. Handlers run in
- * reverse, so it is called again after each of their stages of start-up. */
-enum ch_exit_stage { CH_EXIT_AFTER_CONTEXT, CH_EXIT_AFTER_COUNTERS, CH_EXIT_STAGE_COUNT };
-void ch_engine_watch_exit(enum ch_exit_stage stage);
 
 #endif

@@ -189,6 +189,7 @@ ch_status ch_event_check_machine(const struct ch_event *event)
     CH_TRY(ch_device_check_ordinal(is_anywhere ? 0 : event->device));
     if (event->source != CH_SOURCE_COUNTERS)
         return CH_OK;
+    CH_TRY(ch_device_check_driver());
     CH_TRY(check_patching(event));
     if (!is_anywhere)
         return ch_device_check_counters(event->device);

@@ -10,6 +10,7 @@
 #include "front/books.h"
 #include "front/parts.h"
 #include "services/timeline/service.h"
+#include "base/process.h"
 
 #include <string.h>
 
@@ -82,7 +83,7 @@ static ch_status assign(struct ch_set *set, const struct ch_event *const *events
     if (count > CH_MAX_SET_EVENTS)
         return ch_fail(CH_EINVAL, "a set holds at most %d events", CH_MAX_SET_EVENTS);
     if (count) {
-        ch_engine_note_driver_use();
+        ch_process_note_start(CH_FACILITY_DRIVER);
         CH_TRY(ch_engine_attach(&ch_parts));
     }
     return ch_set_replace_events(set, events, count);

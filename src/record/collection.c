@@ -4,8 +4,8 @@
 #include "base/settings.h"
 #include "record/scope.h"
 #include "record/writer.h"
+#include "base/process.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -16,7 +16,6 @@ enum { UNDECIDED, OFF, ON };
 
 static atomic_int collection;
 static atomic_uint period;
-static atomic_bool has_traced, is_forked;
 static _Thread_local uint32_t this_thread;
 
 /* NVTX can start before anything has loaded the settings, and must not load them under another
@@ -30,22 +29,11 @@ const char *ch_timeline_setting(enum ch_setting setting)
 static void in_forked_child(void)
 {
     this_thread = 0;
-    is_forked = atomic_load(&has_traced);
-}
-
-void ch_timeline_note_tracing(void)
-{
-    has_traced = true;
-}
-
-bool ch_timeline_is_forked(void)
-{
-    return is_forked;
 }
 
 __attribute__((constructor)) static void watch_forks(void)
 {
-    pthread_atfork(NULL, NULL, in_forked_child);
+    ch_process_on(CH_IN_FORKED_CHILD, in_forked_child);
 }
 
 bool ch_timeline_is_wanted(void)

@@ -12,10 +12,6 @@ const char *ch_timeline_setting(enum ch_setting setting);
 
 bool ch_timeline_is_wanted(void);
 
-/* A child that is forked after the first must not call CUPTI. */
-void ch_timeline_note_tracing(void);
-bool ch_timeline_is_forked(void);
-
 /* Opens the process's file unless it is open. */
 ch_status ch_timeline_open(void);
 

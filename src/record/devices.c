@@ -3,7 +3,6 @@
 #include "record/writer.h"
 #include "vendor/device.h"
 #include "vendor/driver.h"
-#include "vendor/queries.h"
 
 #include <math.h>
 #include <stdatomic.h>
@@ -43,9 +42,9 @@ static void add_identity(CUdevice device, struct ch_record_device *record)
     size_t bytes;
     (void)CH_DRIVER_RAW(cuDeviceGetName, name, sizeof name - 1, device);
     record->name = ch_store_string(name);
-    if (CH_QUERY(cuDeviceGetUuid, &uuid, device))
+    if (CH_DRIVER_RAW(cuDeviceGetUuid, &uuid, device) == CUDA_SUCCESS)
         memcpy(record->uuid, uuid.bytes, sizeof record->uuid);
-    if (CH_QUERY(cuDeviceTotalMem, &bytes, device))
+    if (CH_DRIVER_RAW(cuDeviceTotalMem, &bytes, device) == CUDA_SUCCESS)
         record->memory_bytes = bytes;
 }
 
@@ -77,7 +76,6 @@ void ch_devices_record(void)
 {
     int count = 0;
     CUdevice device;
-    ch_queries_load();
     (void)ch_device_count(&count);
     while (device_count < count &&
            CH_DRIVER_RAW(cuDeviceGet, &device, device_count) == CUDA_SUCCESS) {

@@ -4,7 +4,7 @@
 
 #include "format/records.h"
 
-/* Asks the driver, which must have started, and writes each to the store. Also fills ch_queries. */
+/* Asks the driver, which must have started, and writes each to the store. */
 void ch_devices_record(void);
 
 /* NULL for one that was not recorded. */

@@ -6,6 +6,7 @@
 #include "record/writer.h"
 #include "record/scope.h"
 #include "record/collection.h"
+#include "base/process.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -122,20 +123,21 @@ static void in_forked_child(void)
         this_thread->pushed.items[i].is_accounted_for = true;
 }
 
-__attribute__((constructor)) static void watch_threads_and_forks(void)
-{
-    pthread_key_create(&thread_key, end_thread);
-    pthread_atfork(NULL, NULL, in_forked_child);
-}
-
-/* Just before the store closes. A signal handler may have called exit() with the lock held. */
-__attribute__((destructor)) static void end_process(void)
+/* A signal handler may have called exit() with the lock held. */
+static void end_process(void)
 {
     struct timespec deadline = ch_deadline_in(CLOCK_REALTIME, CH_NS_PER_SECOND);
     if (!ch_store_is_open() || pthread_mutex_timedlock(&lock, &deadline))
         return;
     for_each_open(leave_unfinished);
     pthread_mutex_unlock(&lock);
+}
+
+__attribute__((constructor)) static void watch_threads_and_process(void)
+{
+    pthread_key_create(&thread_key, end_thread);
+    ch_process_on(CH_IN_FORKED_CHILD, in_forked_child);
+    ch_process_on(CH_AT_END_WRITE_RECORDS, end_process);
 }
 
 /* With the lock held. NULL if out of memory. */

@@ -4,6 +4,7 @@
 #include "record/identity.h"
 #include "record/intern.h"
 #include "record/spool.h"
+#include "base/process.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -15,25 +16,17 @@ enum { MAX_COMMAND_LINE = 8192 };
 static pthread_mutex_t open_lock = PTHREAD_MUTEX_INITIALIZER; /* before the store's other locks */
 static _Atomic pid_t owner;
 
-/* No lock is taken before a fork, where it could deadlock with the program's own handlers. */
-static void after_fork_in_child(void)
+static void in_forked_child(void)
 {
-    int saved_errno = errno;
     open_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     ch_intern_after_fork();
     ch_spool_forget();
-    errno = saved_errno;
 }
 
-__attribute__((constructor)) static void watch_forks(void)
+__attribute__((constructor)) static void watch_process(void)
 {
-    pthread_atfork(NULL, NULL, after_fork_in_child);
-}
-
-/* The lowest priority runs last, after whatever else of ours writes at exit. */
-__attribute__((destructor(101))) static void close_at_exit(void)
-{
-    ch_store_close();
+    ch_process_on(CH_IN_FORKED_CHILD, in_forked_child);
+    ch_process_on(CH_AT_END_CLOSE_FILE, ch_store_close);
 }
 
 static ch_status open_file(const char *folder)

@@ -11,7 +11,7 @@ tests_fake_launcher_LDADD = $(FAKE_PROGRAM)
 tests_fake_launcher_LDFLAGS = $(FAKE_WRAPS) -Wl,--wrap=ch_tracing_attach,--wrap=ch_buffers_collect
 
 install_scripts += tests/command/completion.sh tests/command/lists.sh \
-	tests/command/old_driver.sh tests/command/passing_through.sh
+	tests/command/old_driver.sh tests/command/passing_through.sh tests/command/settings.sh
 check_LTLIBRARIES += tests/command/libold_driver.la
 tests_command_libold_driver_la_SOURCES = tests/command/old_driver.c
 tests_command_libold_driver_la_LDFLAGS = -module -avoid-version -rpath /nowhere

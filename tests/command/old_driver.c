@@ -1,4 +1,4 @@
-/* As much of a driver as `cudahook doctor` needs to learn its version, which is that of R550. */
+/* As much of a driver as cudahook needs to learn its version, which is that of R550. */
 #pragma GCC visibility push(default)
 #include <cuda.h>
 #pragma GCC visibility pop

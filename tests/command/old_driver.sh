@@ -1,5 +1,5 @@
 #!/bin/sh
-# What doctor and quickstart say of a driver that is too old to count.
+# What doctor, run and quickstart say of a driver that is too old to count.
 # shellcheck source=tests/command/common.sh
 . "$TOP_SRCDIR/tests/command/common.sh"
 
@@ -7,8 +7,16 @@ ln -s "$TOP_BUILDDIR/tests/command/.libs/libold_driver.so" libcuda.so.1
 output=$(LD_LIBRARY_PATH=$PWD:$LD_LIBRARY_PATH cudahook doctor)
 tap_equal "doctor fails" $? 1
 tap_contains "and gives both versions" "$output" \
-    "PROBLEM  driver      it is for CUDA 12.4, and counting needs 12.5"
+    "PROBLEM  driver      the driver is for CUDA 12.4, and counting needs 12.5"
 tap_contains "and the remedy" "$output" "fix: update it to R555"
+
+(
+    export LD_LIBRARY_PATH="$PWD:$LD_LIBRARY_PATH"
+    cudahook run -o counted -e sm__cycles_elapsed.sum -- touch started 2>refusal
+    cudahook run -o traced -- touch traced_started 2>/dev/null
+)
+tap_contains "run refuses events" "$(cat refusal)" "the driver is for CUDA 12.4, and counting needs"
+tap_equal "before the program starts, and still traces" "$(echo *started)" traced_started
 
 # quickstart_says VERSION: its warning under a driver for that version of CUDA.
 quickstart_says() {

@@ -11,6 +11,7 @@ static char folder[] = "/tmp/cudahook-test-XXXXXX";
 
 /* What the stand-ins below answer. */
 static CUresult init_result;
+static int driver_version = 12040;
 static CUptiResult profiler_result;
 static CUpti_Profiler_Support_Level virtual_gpu;
 
@@ -18,6 +19,12 @@ static CUresult init(unsigned flags)
 {
     (void)flags;
     return init_result;
+}
+
+static CUresult get_version(int *version)
+{
+    *version = driver_version;
+    return CUDA_SUCCESS;
 }
 
 static CUresult count_devices(int *count)
@@ -85,6 +92,7 @@ static void obstacles_are_named(void)
     ch_driver.cuInit = init;
     ch_driver.cuDeviceGetCount = count_devices;
     ch_driver.cuDeviceGet = get_device;
+    ch_driver.cuDriverGetVersion = get_version;
     ch_cupti.cuptiProfilerInitialize = start_profiler;
     ch_cupti.cuptiProfilerDeviceSupported = judge_device;
     int count;
@@ -99,6 +107,11 @@ static void obstacles_are_named(void)
     check(ch_device_count(&count), CH_ENOSUPPORT, "nvidia-smi");
     init_result = CUDA_SUCCESS;
     check(ch_event_check_machine(event_of("overhead_ns:device=2")), CH_EINVAL, "from 0 to 1");
+    check(ch_event_check_machine(event_of("ipc")), CH_ENOSUPPORT, "the driver is for CUDA 12.4");
+#if CH_WITH_TRACE
+    tap_equal(ch_event_check_machine(event_of("kernel_time_ns")), CH_OK, "which can still trace");
+#endif
+    driver_version = 12050;
     profiler_result = CUPTI_ERROR_INSUFFICIENT_PRIVILEGES;
     check(ch_event_check_machine(event_of("ipc")), CH_EPERM, "RestrictProfilingToAdminUsers=0");
     tap_equal(ch_event_check_machine(event_of("overhead_ns")), CH_OK, "bookkeeping needs none");

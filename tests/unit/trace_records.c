@@ -9,12 +9,13 @@
 #include "services/timeline/buffers.h"
 #include "services/timeline/modes.h"
 #include "services/timeline/origins.h"
-#include "services/timeline/parents.h"
 #include "record/ranges.h"
 #include "record/scope.h"
 #include "services/timeline/symbols.h"
 #include "record/collection.h"
 #include "vendor/activity.h"
+#include "code/cubins.h"
+#include "code/traits.h"
 
 #include <math.h>
 #include <pthread.h>
@@ -414,13 +415,13 @@ static void test_parents(void)
     snprintf(path, sizeof path, "%s/tests/gpu/children.cubin", top ? top : ".");
     FILE *file = fopen(path, "rb");
     tap_require(file);
-    ch_parents_add_cubin(cubin, fread(cubin, 1, sizeof cubin, file));
+    ch_cubins_add(NULL, 1, cubin, fread(cubin, 1, sizeof cubin, file));
     fclose(file);
     launch("parent", 1);
     tap_ok(last_kernel().flags & CH_KERNEL_IS_PARENT,
            "a kernel that launches from a function is marked");
-    tap_ok(ch_parents_include("graph_parent"), "so is one that launches a graph");
-    tap_ok(!ch_parents_include("child"), "but not another of their module");
+    tap_ok(ch_traits_of("graph_parent").is_parent, "so is one that launches a graph");
+    tap_ok(!ch_traits_of("child").is_parent, "but not another of their module");
 }
 
 static uint64_t count_cycles(void)

@@ -56,18 +56,11 @@ static void check_library(void)
              CH_WITH_TRACE ? "on" : "off", CH_WITH_SASS ? "on" : "off");
 }
 
-/* Every counted launch is waited for with cuCtxRecordEvent, which came with CUDA 12.5. */
 static ch_status try_driver(int *count, int *version)
 {
-    enum { CUDA_12_5 = 12050 };
     CH_TRY(ch_device_count(count));
-    CH_TRY(CH_DRIVER(cuDriverGetVersion, version));
-    if (*version < CUDA_12_5)
-        return ch_fail(CH_ENOSUPPORT,
-                       "it is for CUDA %d.%d, and counting needs 12.5 or later: update it to R555 "
-                       "or later, or load NVIDIA's cuda-compat libraries",
-                       *version / 1000, *version % 1000 / 10);
-    return CH_OK;
+    CH_TRY(ch_device_check_driver());
+    return CH_DRIVER(cuDriverGetVersion, version);
 }
 
 static int check_driver(void)

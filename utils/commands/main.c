@@ -32,7 +32,7 @@ static void print_usage(FILE *out)
 static void print_settings(void)
 {
     for (int i = 0; i < CH_SETTING_COUNT; i++)
-        printf("%s\n    %s\n", ch_setting_variable(i), ch_setting_help(i));
+        ch_setting_print(i, stdout);
 }
 
 static int run_command(int argc, char **argv)

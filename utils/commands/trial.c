@@ -2,7 +2,6 @@
 
 #include "counters/session.h"
 #include "vendor/driver.h"
-#include "vendor/queries.h"
 
 static ch_status run_pass(CUcontext context, const struct ch_plan *plan)
 {
@@ -20,12 +19,11 @@ ch_status ch_trial_run(int ordinal, const struct ch_plan *plan)
 {
     CUdevice device = 0;
     CUcontext context = NULL;
-    ch_queries_load();
     CH_TRY(CH_DRIVER(cuDeviceGet, &device, ordinal));
-    if (!CH_QUERY(cuDevicePrimaryCtxRetain, &context, device))
+    if (CH_DRIVER_RAW(cuDevicePrimaryCtxRetain, &context, device) != CUDA_SUCCESS)
         return ch_fail(CH_EVENDOR, "no context can be made: check with nvidia-smi that it has free "
                                    "memory, and that no process has it to itself");
     ch_status status = run_pass(context, plan);
-    (void)CH_QUERY(cuDevicePrimaryCtxRelease, device);
+    (void)CH_DRIVER_RAW(cuDevicePrimaryCtxRelease, device);
     return status;
 }

@@ -1,7 +1,4 @@
-noinst_HEADERS += src/front/run/settings.def
-
 libcore_la_SOURCES += \
-	src/base/pattern.c src/base/pattern.h \
 	src/front/run/columns.c src/front/run/columns.h \
 	src/front/run/describe.c src/front/run/describe.h \
 	src/front/run/facts.c src/front/run/facts.h \
@@ -11,5 +8,4 @@ libcore_la_SOURCES += \
 	src/front/run/progress.c src/front/run/progress.h \
 	src/front/run/recorder.c src/front/run/recorder.h \
 	src/front/run/terms.c src/front/run/terms.h \
-	src/front/run/workers.c src/front/run/workers.h \
-	src/vendor/queries.c src/vendor/queries.h
+	src/front/run/workers.c src/front/run/workers.h

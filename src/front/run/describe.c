@@ -3,10 +3,9 @@
 #include "base/clock.h"
 #include "record/devices.h"
 #include "record/writer.h"
-#include "code/barriers.h"
+#include "code/traits.h"
 #include "vendor/activity.h"
 #include "vendor/occupancy.h"
-#include "vendor/queries.h"
 
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -57,7 +56,7 @@ struct ch_kernel_shape ch_describe_shape(const struct ch_offer *offer)
         .static_shared_bytes = (uint32_t)attribute(launch, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 0),
         .dynamic_shared_bytes = config->sharedMemBytes,
         .local_bytes = (uint32_t)launch->kernel->local_bytes,
-        .barriers_plus_one = ch_barriers_plus_one(launch->kernel->symbol)};
+        .barriers_plus_one = ch_traits_of(launch->kernel->symbol).barriers_plus_one};
     find_cluster(launch, shape.cluster);
     return shape;
 }
@@ -70,8 +69,8 @@ static struct ch_stored_occupancy heed_cache_config(const struct ch_offer *offer
 {
     static const int carveouts[] = {50, 0};
     int blocks = 0, threads = (int)(shape->block[0] * shape->block[1] * shape->block[2]);
-    if (!CH_QUERY(cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks,
-                  offer->op->launch.kernel->function, threads, shape->dynamic_shared_bytes) ||
+    if (CH_DRIVER_RAW(cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks,
+                  offer->op->launch.kernel->function, threads, shape->dynamic_shared_bytes) != CUDA_SUCCESS ||
         blocks <= 0 || (uint32_t)blocks >= occupancy.blocks_per_sm)
         return occupancy;
     for (size_t i = 0; i < CH_COUNT_OF(carveouts); i++) {
@@ -112,7 +111,7 @@ struct ch_record_launch ch_describe_launch(const struct ch_offer *offer,
                                       .thread = (uint32_t)syscall(SYS_gettid),
                                       .shape = *shape};
     unsigned long long id;
-    if (CH_QUERY(cuCtxGetId, offer->context, &id))
+    if (CH_QUERY(cuCtxGetId, offer->context, &id) != CUDA_SUCCESS)
         record.context = (uint32_t)id;
     if (ch_activity.cuptiGetStreamIdEx) /* the driver's own ids differ from those of the timeline */
         (void)ch_activity.cuptiGetStreamIdEx(offer->context, offer->stream,

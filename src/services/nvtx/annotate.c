@@ -3,9 +3,8 @@
 #pragma GCC visibility pop
 
 #include "base/log.h"
-#include "vendor/symbol.h"
+#include "vendor/driver.h"
 
-#include <cuda.h>
 #include <errno.h>
 #include <nvtx3/nvToolsExt.h>
 #include <stdatomic.h>
@@ -173,52 +172,27 @@ struct cudahook_range cudahook_phase_begin(struct cudahook_annotator *annotator,
                                    KIND_PHASE};
 }
 
-struct profiler_calls {
-    __typeof__(cuInit) *cuInit;
-    __typeof__(cuCtxGetCurrent) *cuCtxGetCurrent;
-    __typeof__(cuCtxSetCurrent) *cuCtxSetCurrent;
-    __typeof__(cuDevicePrimaryCtxGetState) *cuDevicePrimaryCtxGetState;
-    __typeof__(cuDevicePrimaryCtxRetain) *cuDevicePrimaryCtxRetain;
-    __typeof__(cuDevicePrimaryCtxRelease) *cuDevicePrimaryCtxRelease;
-    CUresult (*cuProfilerStart)(void);
-};
-
 /* The driver wants a context, and this thread may have none. One that exists is borrowed. */
-static void start_in_any_context(const struct profiler_calls *driver)
+static void start_profiler(void)
 {
     CUcontext own = NULL, borrowed = NULL;
     CUdevice device = 0;
     unsigned flags = 0;
     int is_active = 0;
-    (void)driver->cuCtxGetCurrent(&own);
-    while (!own && driver->cuDevicePrimaryCtxGetState(device, &flags, &is_active) == CUDA_SUCCESS &&
+    if (ch_driver_load() != CH_OK || CH_DRIVER_RAW(cuInit, 0) != CUDA_SUCCESS ||
+        !ch_driver.cuProfilerStart)
+        return;
+    (void)CH_DRIVER_RAW(cuCtxGetCurrent, &own);
+    while (!own && CH_DRIVER_RAW(cuDevicePrimaryCtxGetState, device, &flags, &is_active) == CUDA_SUCCESS &&
            !is_active)
         device++;
-    if (is_active && driver->cuDevicePrimaryCtxRetain(&borrowed, device) == CUDA_SUCCESS)
-        (void)driver->cuCtxSetCurrent(borrowed);
-    (void)driver->cuProfilerStart();
+    if (is_active && CH_DRIVER_RAW(cuDevicePrimaryCtxRetain, &borrowed, device) == CUDA_SUCCESS)
+        (void)CH_DRIVER_RAW(cuCtxSetCurrent, borrowed);
+    (void)ch_driver.cuProfilerStart();
     if (borrowed) {
-        (void)driver->cuCtxSetCurrent(NULL);
-        (void)driver->cuDevicePrimaryCtxRelease(device);
+        (void)CH_DRIVER_RAW(cuCtxSetCurrent, NULL);
+        (void)CH_DRIVER_RAW(cuDevicePrimaryCtxRelease, device);
     }
-}
-
-static void start_profiler(void)
-{
-    struct profiler_calls driver;
-    void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-    if (!library)
-        return;
-    CH_LOAD_SYMBOL(driver, library, cuInit);
-    CH_LOAD_SYMBOL(driver, library, cuCtxGetCurrent);
-    CH_LOAD_SYMBOL(driver, library, cuCtxSetCurrent);
-    CH_LOAD_SYMBOL(driver, library, cuDevicePrimaryCtxGetState);
-    CH_LOAD_SYMBOL(driver, library, cuDevicePrimaryCtxRetain);
-    CH_LOAD_SYMBOL(driver, library, cuDevicePrimaryCtxRelease);
-    CH_LOAD_SYMBOL(driver, library, cuProfilerStart);
-    if (driver.cuProfilerStart && driver.cuDevicePrimaryCtxRelease &&
-        driver.cuInit(0) == CUDA_SUCCESS)
-        start_in_any_context(&driver);
 }
 
 bool cudahook_range_end(struct cudahook_annotator *annotator, struct cudahook_range range)

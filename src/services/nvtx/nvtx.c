@@ -8,6 +8,7 @@
 #include "record/writer.h"
 #include "services/nvtx/payloads.h"
 #include "vendor/activity.h"
+#include "base/process.h"
 
 #include <nvtx3/nvToolsExtCuda.h>
 
@@ -170,7 +171,7 @@ static nvtxDomainHandle_t create_domain(ch_string_id name)
 
 static bool can_ask_cupti(void)
 {
-    return ch_activity.cuptiGetStreamIdEx && !ch_timeline_is_forked();
+    return ch_activity.cuptiGetStreamIdEx && !ch_process_forked_after(CH_FACILITY_TRACING);
 }
 
 static void name_stream(CUstream stream, ch_string_id name)
@@ -313,7 +314,7 @@ static void install(const NvtxExportTableCallbacks *callbacks, const struct entr
 
 static bool open_timeline(void)
 {
-    if (!ch_timeline_is_wanted() || ch_timeline_is_forked())
+    if (!ch_timeline_is_wanted() || ch_process_forked_after(CH_FACILITY_TRACING))
         return false;
     if (ch_timeline_open() == CH_OK)
         return true;

@@ -1,4 +1,4 @@
-noinst_HEADERS += src/services/sass/sass.h src/services/sass/settings.def
+noinst_HEADERS += src/services/sass/sass.h
 
 # Every build can read and export instruction traces, and read cubins.
 libcore_la_SOURCES += \
@@ -7,9 +7,7 @@ libcore_la_SOURCES += \
 	src/services/sass/listing.c \
 	src/services/sass/listing.h \
 	src/services/sass/syntax.c \
-	src/services/sass/syntax.h \
-	src/vendor/zstd.c \
-	src/vendor/zstd.h
+	src/services/sass/syntax.h
 
 dist_doc_DATA += docs/instruction-traces.md
 
@@ -22,8 +20,6 @@ libcore_la_SOURCES += \
 	src/services/sass/arch.h \
 	src/services/sass/copy.c \
 	src/services/sass/copy.h \
-	src/services/sass/driver.c \
-	src/services/sass/driver.h \
 	src/services/sass/modules.c \
 	src/services/sass/modules.h \
 	src/services/sass/nvdisasm.c \

@@ -1,6 +1,6 @@
 #include "services/sass/copy.h"
 
-#include "services/sass/driver.h"
+#include "vendor/driver.h"
 
 static ch_status find_variable(CUmodule module, const char *name, CUdeviceptr *address,
                                size_t *size)
@@ -36,7 +36,7 @@ static ch_status take_attributes(CUfunction copy, CUfunction original)
         CH_TRY(CH_DRIVER(cuFuncGetAttribute, &wanted, attributes[i], original));
         CH_TRY(CH_DRIVER(cuFuncGetAttribute, &present, attributes[i], copy));
         if (wanted != present)
-            CH_TRY(CH_SASS_DRIVER(cuFuncSetAttribute, copy, attributes[i], wanted));
+            CH_TRY(CH_DRIVER(cuFuncSetAttribute, copy, attributes[i], wanted));
     }
     return CH_OK;
 }
@@ -71,7 +71,7 @@ static ch_status fits_at_once(CUfunction function, const CUlaunchConfig *config,
     int sms = 0, blocks = 0;
     CH_TRY(CH_DRIVER(cuCtxGetDevice, &device));
     CH_TRY(CH_DRIVER(cuDeviceGetAttribute, &sms, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device));
-    CH_TRY(CH_SASS_DRIVER(cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks, function,
+    CH_TRY(CH_DRIVER(cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks, function,
                           threads_of(config), config->sharedMemBytes));
     *fits = (uint64_t)config->gridDimX * config->gridDimY * config->gridDimZ <=
             (uint64_t)sms * (uint64_t)blocks;
@@ -103,7 +103,6 @@ ch_status ch_kernel_copy_load(struct ch_kernel_copy *copy, const struct ch_kerne
                               const struct ch_launch *launch, const struct ch_probe_plan *plan)
 {
     *copy = (struct ch_kernel_copy){.code = code};
-    ch_sass_driver_load();
     CH_TRY(ch_rewrite(code->elf, &code->kernel, code->listing, plan, &copy->image));
     CH_TRY(
         ch_rewrite_share_variables(code->elf, code->listing, &copy->image, locate, code->handle));

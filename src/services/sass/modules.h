@@ -1,22 +1,13 @@
-/*
- * Keeps the cubins that the program loads, and works out which one a kernel came from.
- *
- * CUPTI does not say which handle a cubin becomes, and names are not unique: Triton gives one to
- * all the variants of a kernel. So a cubin is bound to a handle when cuModuleLoad returns it, or
- * when a kernel is launched that no other unbound cubin defines.
- */
+/* Has the registry keep the program's cubins, and works out which one a kernel came from. */
 #ifndef CH_SASS_MODULES_H
 #define CH_SASS_MODULES_H
 
 #include "code/kernel.h"
-#include "code/elf.h"
 #include "services/sass/listing.h"
-
-struct ch_sass_module;
 
 /* A kernel's code, good until it is released. */
 struct ch_kernel_code {
-    struct ch_sass_module *module;
+    struct ch_cubin *cubin;
     CUmodule handle;
     const struct ch_elf *elf;
     struct ch_elf_kernel kernel;

@@ -1,4 +1,4 @@
-noinst_HEADERS += src/services/timeline/service.h src/services/timeline/settings.def
+noinst_HEADERS += src/services/timeline/service.h
 dist_doc_DATA += docs/tracing.md
 
 if WITH_TRACE
@@ -23,8 +23,6 @@ libcore_la_SOURCES += \
 	src/services/timeline/modes.h \
 	src/services/timeline/origins.c \
 	src/services/timeline/origins.h \
-	src/services/timeline/parents.c \
-	src/services/timeline/parents.h \
 	src/services/timeline/settle.c \
 	src/services/timeline/settle.h \
 	src/services/timeline/symbols.c \

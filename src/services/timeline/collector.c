@@ -9,6 +9,7 @@
 #include "services/timeline/decode.h"
 #include "services/timeline/modes.h"
 #include "services/timeline/settle.h"
+#include "base/process.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -78,10 +79,10 @@ static void before_exit(void)
 {
     if (owner != getpid())
         return;
-    is_exiting = true;
+    bool is_first = !atomic_exchange(&is_exiting, true);
     /* A signal handler has called exit() on a thread that may hold any of the locks. */
     if (ch_hook_is_muted()) {
-        ch_store_dropped("a signal ended the process before its last records came in", 1);
+        ch_store_dropped("a signal ended the process before its last records came in", is_first);
         return;
     }
     ch_hook_mute();
@@ -95,10 +96,6 @@ static void before_exit(void)
     ch_hook_unmute();
 }
 
-void ch_collector_watch_exit(void)
-{
-    (void)atexit(before_exit);
-}
 
 bool ch_collector_is_exiting(void)
 {
@@ -128,8 +125,9 @@ ch_status ch_collector_start(void)
     if (!owner) {
         CH_TRY(start_thread());
         owner = getpid();
-        ch_timeline_note_tracing();
-        ch_collector_watch_exit();
+        ch_process_note_start(CH_FACILITY_TRACING);
+        ch_process_on(CH_AT_EXIT_COLLECT_RECORDS, before_exit);
+        ch_process_watch_exit(CH_WATCH_AFTER_TRACING);
     }
     set_wanted(true);
     return CH_OK;

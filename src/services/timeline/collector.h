@@ -10,8 +10,6 @@
 ch_status ch_collector_start(void);
 void ch_collector_stop(void);
 
-/* Exit handlers run in reverse, so ours is registered again once CUDA has registered its own. */
-void ch_collector_watch_exit(void);
 bool ch_collector_is_exiting(void);
 
 /* Takes back every buffer, and counts the launches that never got a record. */

@@ -3,12 +3,11 @@
 #include "base/log.h"
 #include "base/vector.h"
 #include "record/writer.h"
-#include "code/barriers.h"
+#include "code/traits.h"
 #include "services/timeline/accounts.h"
 #include "services/timeline/cupti_clock.h"
 #include "services/timeline/graph_transfers.h"
 #include "services/timeline/origins.h"
-#include "services/timeline/parents.h"
 #include "services/timeline/symbols.h"
 
 #include <math.h>
@@ -174,7 +173,6 @@ static struct ch_kernel_shape shape_of(const kernel_activity *activity, const ch
         .static_shared_bytes = activity->staticSharedMemory,
         .dynamic_shared_bytes = activity->dynamicSharedMemory,
         .local_bytes = CH_MAX(activity->localMemoryPerThread, asked),
-        .barriers_plus_one = ch_barriers_plus_one(text),
     };
 }
 
@@ -191,9 +189,11 @@ static void decode_kernel(const kernel_activity *activity)
     if (!deliver(&kernel.span, &origin, (struct ch_arrival){.work = CH_WORK_KERNEL, .count = 1}))
         return;
     kernel.shape = shape_of(activity, symbol, &origin);
+    struct ch_traits traits = ch_traits_of(symbol);
+    kernel.shape.barriers_plus_one = traits.barriers_plus_one;
     kernel.shared_config_bytes = activity->sharedMemoryExecuted;
     kernel.cache_config = activity->cacheConfig.config.executed;
-    kernel.flags = CH_KERNEL_HAS_DETAILS | (ch_parents_include(symbol) ? CH_KERNEL_IS_PARENT : 0);
+    kernel.flags = CH_KERNEL_HAS_DETAILS | (traits.is_parent ? CH_KERNEL_IS_PARENT : 0);
     kernel.requested_cache_config = activity->cacheConfig.config.requested;
     kernel.grid_id = (uint64_t)activity->gridId;
     kernel.total_local_bytes = activity->localMemoryTotal_v2;

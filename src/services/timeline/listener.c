@@ -15,11 +15,11 @@
 #include "services/timeline/graph_transfers.h"
 #include "services/timeline/modes.h"
 #include "services/timeline/origins.h"
-#include "services/timeline/parents.h"
 #include "services/timeline/settle.h"
 #include "services/timeline/symbols.h"
 #include "vendor/activity.h"
 #include "work/decode.h"
+#include "base/process.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -250,9 +250,8 @@ static void follow_other(const struct ch_call *call)
 /* The driver cannot be asked while it starts, which is when the command attaches. */
 static void after_first_context(void)
 {
-    static atomic_bool has_devices, watches_exit;
-    if (!watches_exit && !atomic_exchange(&watches_exit, true))
-        ch_collector_watch_exit();
+    static atomic_bool has_devices;
+    ch_process_watch_exit(CH_WATCH_AFTER_FIRST_CALL);
     if (has_timeline && !has_devices && !atomic_exchange(&has_devices, true))
         ch_devices_record();
 }
@@ -260,7 +259,7 @@ static void after_first_context(void)
 static void on_call(const struct ch_call *call)
 {
     static _Thread_local struct open_call open;
-    if (ch_timeline_is_forked())
+    if (ch_process_forked_after(CH_FACILITY_TRACING))
         return;
     const struct call_class *class = classify(call->type);
     if (class->kind == CH_CALL_OTHER) {
@@ -279,12 +278,8 @@ static void on_call(const struct ch_call *call)
 
 static void on_resource(CUpti_CallbackIdResource id, const CUpti_ResourceData *data)
 {
-    if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING && !ch_timeline_is_forked())
+    if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING && !ch_process_forked_after(CH_FACILITY_TRACING))
         ch_allocations_end_context(data->context);
-    if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED && has_timeline && !ch_timeline_is_forked()) {
-        const CUpti_ModuleResourceData *module = data->resourceDescriptor;
-        ch_parents_add_cubin(module->pCubin, module->cubinSize);
-    }
 }
 
 const struct ch_listener ch_trace_listener = {wants, on_call, on_resource, NULL};

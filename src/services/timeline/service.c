@@ -13,13 +13,13 @@
 #include "services/timeline/settle.h"
 #include "services/timeline/symbols.h"
 #include "vendor/activity.h"
-#include "vendor/queries.h"
+#include "base/process.h"
 
 static bool is_listening, has_timeline;
 
 static ch_status prepare(void)
 {
-    if (ch_timeline_is_forked())
+    if (ch_process_forked_after(CH_FACILITY_TRACING))
         return ch_fail(CH_ESTATE, "a forked child of a process that traces cannot trace: fork "
                                   "before adding events, or exec first");
     if (!is_listening) {
@@ -27,7 +27,6 @@ static ch_status prepare(void)
         CH_TRY(ch_origins_prepare());
         CH_TRY(ch_buffers_register());
         free(ch_demangle("_Z1fv")); /* so that CUPTI's thread never needs the loader's lock */
-        ch_queries_load();
         ch_symbols_forget();
     }
     CH_TRY(ch_hook_listen(CH_LISTENER_TRACE, &ch_trace_listener));
@@ -58,7 +57,7 @@ static void detach(void)
 {
     has_timeline = false;
     ch_listener_use_timeline(false);
-    if (!is_listening || ch_timeline_is_forked())
+    if (!is_listening || ch_process_forked_after(CH_FACILITY_TRACING))
         return;
     is_listening = false;
     ch_collector_stop();
@@ -69,7 +68,7 @@ static void detach(void)
 
 static void release_if_unused(void)
 {
-    if (ch_accounts_need_tracing() || !is_listening || ch_timeline_is_forked())
+    if (ch_accounts_need_tracing() || !is_listening || ch_process_forked_after(CH_FACILITY_TRACING))
         return;
     (void)ch_modes_need(CH_USER_SETS, false);
     if (!has_timeline)
@@ -140,7 +139,7 @@ ch_status ch_tracing_read(const struct ch_set *set, double *values)
 
 static void counters_in_use(bool in_use)
 {
-    if (!ch_timeline_is_forked())
+    if (!ch_process_forked_after(CH_FACILITY_TRACING))
         ch_modes_counters_in_use(in_use);
 }
 

@@ -2,6 +2,15 @@
 
 #include "vendor/driver.h"
 
+/* The fake need not have these, since cudahook does without each. */
+#pragma weak cuCtxGetId
+#pragma weak cuDeviceGetUuid
+#pragma weak cuDeviceGetUuid_v2
+#pragma weak cuDevicePrimaryCtxRelease_v2
+#pragma weak cuDeviceTotalMem_v2
+#pragma weak cuOccupancyMaxActiveBlocksPerMultiprocessor
+#pragma weak cuProfilerStart
+
 struct fake_machine fake_machine = {.devices = 1, .device_bytes = (size_t)2000 << 20};
 
 void fake_install(void)
