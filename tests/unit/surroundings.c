@@ -109,7 +109,7 @@ static void obstacles_are_named(void)
     check(ch_event_check_machine(event_of("overhead_ns:device=2")), CH_EINVAL, "from 0 to 1");
     check(ch_event_check_machine(event_of("ipc")), CH_ENOSUPPORT, "the driver is for CUDA 12.4");
 #if CH_WITH_TRACE
-    tap_equal(ch_event_check_machine(event_of("kernel_time_ns")), CH_OK, "which can still trace");
+    tap_equal(ch_event_check_machine(event_of("trace.kernel_ns")), CH_OK, "which can still trace");
 #endif
     driver_version = 12050;
     profiler_result = CUPTI_ERROR_INSUFFICIENT_PRIVILEGES;

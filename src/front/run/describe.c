@@ -111,7 +111,7 @@ struct ch_record_launch ch_describe_launch(const struct ch_offer *offer,
                                       .thread = (uint32_t)syscall(SYS_gettid),
                                       .shape = *shape};
     unsigned long long id;
-    if (CH_QUERY(cuCtxGetId, offer->context, &id) != CUDA_SUCCESS)
+    if (CH_DRIVER_RAW(cuCtxGetId, offer->context, &id) == CUDA_SUCCESS)
         record.context = (uint32_t)id;
     if (ch_activity.cuptiGetStreamIdEx) /* the driver's own ids differ from those of the timeline */
         (void)ch_activity.cuptiGetStreamIdEx(offer->context, offer->stream,

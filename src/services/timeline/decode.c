@@ -2,12 +2,13 @@
 
 #include "base/log.h"
 #include "base/vector.h"
-#include "record/writer.h"
 #include "code/traits.h"
+#include "record/writer.h"
 #include "services/timeline/accounts.h"
 #include "services/timeline/cupti_clock.h"
 #include "services/timeline/graph_transfers.h"
 #include "services/timeline/origins.h"
+#include "services/timeline/paging.h"
 #include "services/timeline/symbols.h"
 
 #include <math.h>
@@ -266,4 +267,6 @@ void ch_decode_record(const CUpti_Activity *record)
         decode_peer_copy((const peer_activity *)record);
     else if (record->kind == CUPTI_ACTIVITY_KIND_MEMSET)
         decode_fill((const fill_activity *)record);
+    else if (record->kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER)
+        ch_paging_decode(record);
 }

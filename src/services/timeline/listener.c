@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "engine/launches.h"
 #include "engine/state.h"
 #include "record/collection.h"
@@ -15,11 +16,12 @@
 #include "services/timeline/graph_transfers.h"
 #include "services/timeline/modes.h"
 #include "services/timeline/origins.h"
+#include "services/timeline/paging.h"
 #include "services/timeline/settle.h"
+#include "services/timeline/stacks.h"
 #include "services/timeline/symbols.h"
 #include "vendor/activity.h"
 #include "work/decode.h"
-#include "base/process.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -208,6 +210,7 @@ static void on_entry(const struct ch_call *call, const struct call_class *class,
         open->record.scope = ch_ranges_scope();
         open->record.destination =
             class->kind == CH_CALL_COPY ? ch_allocations_destination(call) : 0;
+        open->record.stack = queues_work(class->kind) ? ch_stacks_capture() : 0;
         open->record.start_ns = ch_now_ns();
     }
 }
@@ -233,6 +236,7 @@ static void switch_collection(bool on)
         ch_timeline_collect(true);
     if (ch_modes_need(CH_USER_TIMELINE, on) != CH_OK)
         ch_log_once("collection", "cannot follow cudaProfilerStart or Stop: %s", ch_error_text());
+    ch_paging_collect(on);
     if (!on)
         ch_timeline_collect(false);
 }
@@ -266,6 +270,8 @@ static void on_call(const struct ch_call *call)
         follow_other(call);
         return;
     }
+    if (has_timeline && !call->is_exit && call->type->api == CH_API_cuMemAllocManaged)
+        ch_paging_expect();
     if (class->kind == CH_CALL_MEMORY && has_timeline)
         ch_allocations_follow(call);
     if (call->is_exit)
@@ -278,7 +284,8 @@ static void on_call(const struct ch_call *call)
 
 static void on_resource(CUpti_CallbackIdResource id, const CUpti_ResourceData *data)
 {
-    if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING && !ch_process_forked_after(CH_FACILITY_TRACING))
+    if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING &&
+        !ch_process_forked_after(CH_FACILITY_TRACING))
         ch_allocations_end_context(data->context);
 }
 

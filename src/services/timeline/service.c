@@ -1,6 +1,7 @@
 #include "services/timeline/service.h"
 
 #include "base/demangle.h"
+#include "base/process.h"
 #include "record/collection.h"
 #include "record/scope.h"
 #include "record/writer.h"
@@ -10,10 +11,10 @@
 #include "services/timeline/listener.h"
 #include "services/timeline/modes.h"
 #include "services/timeline/origins.h"
+#include "services/timeline/paging.h"
 #include "services/timeline/settle.h"
 #include "services/timeline/symbols.h"
 #include "vendor/activity.h"
-#include "base/process.h"
 
 static bool is_listening, has_timeline;
 
@@ -63,6 +64,7 @@ static void detach(void)
     ch_collector_stop();
     ch_collector_finish();
     (void)ch_modes_need(CH_USER_TIMELINE, false); /* what stays on only costs time */
+    ch_paging_collect(false);
     ch_hook_unlisten(CH_LISTENER_TRACE);
 }
 
