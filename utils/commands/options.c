@@ -58,7 +58,7 @@ ch_status ch_option_compile(const char *flag, const char *pattern, int flags, re
 ch_status ch_option_catalogue(const struct ch_catalogue **catalogue)
 {
     ch_status status = ch_catalogue_of_device(0, catalogue);
-    if (status == CH_OK || *ch_setting_text(CH_SETTING_CHIP))
+    if (status == CH_OK || !strstr(ch_error_text(), "PAPI_CUDAHOOK_CHIP=GH100"))
         return status;
     return ch_fail(status, "%s (the same as --chip GH100)", ch_error_text());
 }
