@@ -33,6 +33,7 @@ _cudahook() {
     --by) _cudahook_offer "$word" "kernel function range line" ;;
     --chip) _cudahook_offer "$word" "GA100 GA102 AD102 GH100 GB100" ;;
     --profile-from-start) _cudahook_offer "$word" "on off" ;;
+    --method) _cudahook_offer "$word" "auto sample live replay rotate" ;;
     -f | --format) _cudahook_offer "$word" "csv chrome otf2 accelsim" ;;
     -t | --table)
         _cudahook_offer "$word" \
