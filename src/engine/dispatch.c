@@ -1,6 +1,7 @@
 #include "engine/dispatch.h"
 
 #include "backup/hush.h"
+#include "base/process.h"
 #include "code/kernel.h"
 #include "code/named.h"
 #include "engine/arbiter.h"
@@ -14,7 +15,6 @@
 #include "memory/sharing.h"
 #include "work/drain.h"
 #include "work/graph_calls.h"
-#include "base/process.h"
 
 #include <cupti.h>
 
@@ -114,7 +114,7 @@ static void follow_graph(const struct ch_call *call)
 {
     struct ch_site *site = NULL;
     bool has_site = call->succeeded && ch_site_find(call->context, &site) == CH_OK;
-    ch_graphs_follow(call, has_site ? &site->context : NULL);
+    ch_graphs_follow(call, has_site ? &site->context : NULL, ch_services_note_graph);
 }
 
 /* Ends what is being counted, as far as the call needs it. */
@@ -143,7 +143,7 @@ static void before_other(const struct ch_call *call)
     switch (call->type->role) {
     case CH_ROLE_MEMORY:
         ch_room_make(ch_memory_need_of(call));
-        ch_memory_follow(call);
+        ch_memory_follow(call, ch_services_note_memory);
         break;
     case CH_ROLE_GRAPH:
         follow_graph(call);
@@ -170,7 +170,7 @@ static void after(const struct ch_call *call)
         ch_launch_exit(call);
         break;
     case CH_ROLE_MEMORY:
-        ch_memory_follow(call);
+        ch_memory_follow(call, ch_services_note_memory);
         break;
     case CH_ROLE_GRAPH:
         follow_graph(call);

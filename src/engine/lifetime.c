@@ -1,5 +1,6 @@
 #include "engine/lifetime.h"
 
+#include "base/process.h"
 #include "base/settings.h"
 #include "code/cubins.h"
 #include "code/named.h"
@@ -9,7 +10,6 @@
 #include "memory/registry.h"
 #include "vendor/device.h"
 #include "work/graph.h"
-#include "base/process.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -175,7 +175,7 @@ void ch_lifetime_drop_destroyed(void)
     for (size_t i = ch_sites.count; i-- > 0;)
         if (ch_sites.items[i]->context.handle == context)
             forget_site(i);
-    ch_registry_forget(context);
+    ch_memory_end_context(context, ch_services_note_memory);
     ch_graph_forget(context);
     ch_named_forget(context);
     ch_cubins_forget(context);

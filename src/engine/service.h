@@ -6,6 +6,8 @@
 #define CH_SERVICE_H
 
 #include "context/context.h"
+#include "memory/calls.h"
+#include "work/graph_calls.h"
 
 /* Something that we did on a device, in the time of ch_now_ns(). */
 struct ch_own_work {
@@ -33,6 +35,9 @@ struct ch_service {
      */
     bool (*times_kernels)(void);
     void (*own_work)(const struct ch_own_work *work);
+    /* What the engine's followers have seen. */
+    ch_memory_observer memory_changed;
+    ch_graph_observer graph_changed;
 
     /* A service that watches the program's own runs with the counting hardware has all of these. */
     bool (*wants_hardware)(void);

@@ -45,3 +45,18 @@ void ch_services_note(const struct ch_own_work *work)
             service->own_work(work);
 }
 
+void ch_services_note_memory(const struct ch_allocation *allocation, bool is_freed,
+                             uint32_t correlation)
+{
+    CH_FOR_EACH_SERVICE (service)
+        if (service->memory_changed)
+            service->memory_changed(allocation, is_freed, correlation);
+}
+
+void ch_services_note_graph(enum ch_graph_change change, CUgraphExec handle,
+                            const struct ch_graph *graph)
+{
+    CH_FOR_EACH_SERVICE (service)
+        if (service->graph_changed)
+            service->graph_changed(change, handle, graph);
+}

@@ -44,5 +44,9 @@ bool ch_method_is_forced(const struct ch_method *method);
 bool ch_services_time_kernels(void);
 bool ch_services_want_hardware(void);
 void ch_services_note(const struct ch_own_work *work);
+void ch_services_note_memory(const struct ch_allocation *allocation, bool is_freed,
+                             uint32_t correlation);
+void ch_services_note_graph(enum ch_graph_change change, CUgraphExec handle,
+                            const struct ch_graph *graph);
 
 #endif

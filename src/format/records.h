@@ -243,7 +243,7 @@ struct ch_record_fill {
     uint16_t kind, flags;
 };
 
-enum { CH_ALLOCATION_FREED = 1 };
+enum { CH_ALLOCATION_FREED = 1, CH_ALLOCATION_POOLED = 2, CH_ALLOCATION_MAPPED = 4 };
 
 /* An allocation or a free. A free gives the bytes and the kind too. */
 struct ch_record_memory {

@@ -1,10 +1,13 @@
 #include "memory/calls.h"
 
+#include "base/map.h"
 #include "memory/array_format.h"
 #include "memory/mappings.h"
 #include "memory/sharing.h"
 
 #include <cupti.h>
+
+static struct ch_map arrays; /* of struct ch_allocation, by handle */
 
 struct ch_memory_need ch_memory_need_of(const struct ch_call *call)
 {
@@ -37,6 +40,49 @@ struct ch_memory_need ch_memory_need_of(const struct ch_call *call)
     }
 }
 
+static bool is_free(enum ch_api api)
+{
+    return api == CH_API_cuMemFree_v2 || api == CH_API_cuMemFreeAsync ||
+           api == CH_API_cuMemFreeHost || api == CH_API_cuMemHostUnregister ||
+           api == CH_API_cuMemUnmap || api == CH_API_cuArrayDestroy;
+}
+
+/* Each of these has the address, or a place for it, as its first parameter. */
+static enum { NO_ALLOCATION, RETURNS_ADDRESS, TAKES_ADDRESS } form_of(enum ch_api api)
+{
+    switch (api) {
+    case CH_API_cuMemAlloc_v2:
+    case CH_API_cuMemAllocPitch_v2:
+    case CH_API_cuMemAllocManaged:
+    case CH_API_cuMemAllocAsync:
+    case CH_API_cuMemAllocFromPoolAsync:
+    case CH_API_cuMemAllocHost_v2:
+    case CH_API_cuMemHostAlloc:
+    case CH_API_cuMemHostAlloc_v2:
+    case CH_API_cuArrayCreate_v2:
+    case CH_API_cuArray3DCreate_v2:
+        return RETURNS_ADDRESS;
+    case CH_API_cuMemHostRegister:
+    case CH_API_cuMemHostRegister_v2:
+    case CH_API_cuMemMap:
+        return TAKES_ADDRESS;
+    default:
+        return NO_ALLOCATION;
+    }
+}
+
+bool ch_memory_allocates_or_frees(enum ch_api api)
+{
+    return is_free(api) || form_of(api) != NO_ALLOCATION;
+}
+
+static CUdevice current_device(void)
+{
+    CUdevice device = -1;
+    (void)CH_DRIVER_RAW(cuCtxGetDevice, &device);
+    return device;
+}
+
 /* The driver knows the kind and the device, also for a pool that is not the current device's. */
 static void add(CUdeviceptr base, size_t size, CUcontext context)
 {
@@ -50,6 +96,7 @@ static void add(CUdeviceptr base, size_t size, CUcontext context)
     allocation.base = base;
     allocation.size = size;
     allocation.context = context;
+    allocation.allocator = context ? CH_ALLOCATOR_PLAIN : CH_ALLOCATOR_POOL;
     (void)ch_registry_add(&allocation);
 }
 
@@ -60,6 +107,8 @@ static void add_host(const void *base, size_t size, CUcontext context, const uns
         &(struct ch_allocation){.base = (uintptr_t)base,
                                 .size = size,
                                 .kind = CH_MEMORY_HOST,
+                                .allocator = CH_ALLOCATOR_PLAIN,
+                                .device = current_device(),
                                 .context = context,
                                 .is_registered = registration,
                                 .is_read_only = flags & CU_MEMHOSTREGISTER_READ_ONLY,
@@ -97,17 +146,40 @@ static void add_variable(const CUdeviceptr *address, CUcontext context, const si
         (void)ch_registry_add_variable(*address, known.base + known.size - *address, context);
 }
 
-static bool has_plain_format(CUarray array)
+/* 0 for the compressed and planar formats. */
+static size_t array_bytes(CUarray array)
 {
     CUDA_ARRAY3D_DESCRIPTOR shape = {0};
-    return CH_DRIVER_RAW(cuArray3DGetDescriptor, &shape, array) == CUDA_SUCCESS &&
+    if (CH_DRIVER_RAW(cuArray3DGetDescriptor, &shape, array) != CUDA_SUCCESS)
+        return 0;
+    return shape.Width * CH_MAX(shape.Height, 1) * CH_MAX(shape.Depth, 1) * shape.NumChannels *
            ch_channel_bytes(shape.Format);
+}
+
+/* A backup reaches an array through its surfaces, so one that cannot be kept here does no harm. */
+static void keep_array(const struct ch_allocation *array)
+{
+    struct ch_allocation *kept = malloc(sizeof *kept);
+    free(ch_map_take(&arrays, array->base));
+    if (kept && array->size && ch_map_put(&arrays, array->base, kept) == CH_OK)
+        *kept = *array;
+    else
+        free(kept);
+}
+
+static void add_array(CUarray array, CUcontext context)
+{
+    keep_array(&(struct ch_allocation){.base = (uintptr_t)array,
+                                       .size = array_bytes(array),
+                                       .allocator = CH_ALLOCATOR_ARRAY,
+                                       .context = context,
+                                       .device = current_device()});
 }
 
 static void add_surface(const cuSurfObjectCreate_params *p, CUcontext context)
 {
     struct ch_surface surface = {context, *p->pSurfObject, p->pResDesc->res.array.hArray};
-    if (!has_plain_format(surface.array))
+    if (!array_bytes(surface.array))
         ch_registry_doubt(context, "a surface has a packed or compressed format");
     else if (ch_vector_push(&ch_registry.surfaces, surface) != CH_OK)
         ch_registry_doubt(context, CH_LOST_TRACK);
@@ -169,6 +241,10 @@ static void follow_variable_or_surface(const struct ch_call *call)
     case CH_API_cuLibraryGetManaged:
         add_variable(variable->dptr, call->context, variable->bytes);
         break;
+    case CH_API_cuArrayCreate_v2:
+    case CH_API_cuArray3DCreate_v2:
+        add_array(*CH_PARAMS(call, cuArrayCreate_v2)->pHandle, call->context);
+        break;
     case CH_API_cuSurfObjectCreate:
         add_surface(call->params, call->context);
         break;
@@ -215,6 +291,14 @@ static void remove_at(CUdeviceptr base)
         take_out(allocation);
 }
 
+static void remove_array(CUarray handle)
+{
+    struct ch_allocation *array = ch_map_take(&arrays, (uintptr_t)handle);
+    if (array)
+        (void)ch_vector_push(&freed, *array);
+    free(array);
+}
+
 static void remove_range(CUdeviceptr base, size_t size)
 {
     for (struct ch_allocation *allocation; size && (allocation = ch_registry_find(base, size));)
@@ -237,6 +321,9 @@ static void follow_free(const struct ch_call *call)
     case CH_API_cuMemUnmap:
         remove_range(CH_PARAMS(call, cuMemUnmap)->ptr, CH_PARAMS(call, cuMemUnmap)->size);
         break;
+    case CH_API_cuArrayDestroy:
+        remove_array(CH_PARAMS(call, cuArrayDestroy)->hArray);
+        break;
     case CH_API_cuMemRelease:
         ch_mappings_release(CH_PARAMS(call, cuMemRelease)->handle);
         break;
@@ -245,7 +332,32 @@ static void follow_free(const struct ch_call *call)
     }
 }
 
-void ch_memory_follow(const struct ch_call *call)
+static void report_allocation(const struct ch_call *call, ch_memory_observer observer)
+{
+    enum ch_api api = call->type->api;
+    if (form_of(api) == NO_ALLOCATION)
+        return;
+    CUdeviceptr base = form_of(api) == TAKES_ADDRESS ? CH_PARAMS(call, cuMemMap)->ptr
+                                                     : *CH_PARAMS(call, cuMemAlloc_v2)->dptr;
+    bool is_array = api == CH_API_cuArrayCreate_v2 || api == CH_API_cuArray3DCreate_v2;
+    const struct ch_allocation *made =
+        is_array ? ch_map_get(&arrays, base) : ch_registry_find(base, 1);
+    if (made && made->base == base && made->allocator != CH_ALLOCATOR_NONE)
+        observer(made, false, call->correlation);
+}
+
+static void settle_free(const struct ch_allocation *gone, const struct ch_call *call,
+                        ch_memory_observer observer)
+{
+    if (!call->succeeded && gone->allocator == CH_ALLOCATOR_ARRAY)
+        keep_array(gone);
+    else if (!call->succeeded)
+        (void)ch_registry_add(gone);
+    else if (gone->allocator != CH_ALLOCATOR_NONE)
+        observer(gone, true, call->correlation);
+}
+
+void ch_memory_follow(const struct ch_call *call, ch_memory_observer observer)
 {
     if (!call->is_exit) {
         follow_free(call);
@@ -256,14 +368,36 @@ void ch_memory_follow(const struct ch_call *call)
         follow_variable_or_surface(call);
         follow_mapping(call);
         ch_sharing_follow(call);
+        report_allocation(call, observer);
     }
-    for (size_t i = 0; !call->succeeded && i < freed.count; i++)
-        (void)ch_registry_add(&freed.items[i]);
+    for (size_t i = 0; i < freed.count; i++)
+        settle_free(&freed.items[i], call, observer);
     ch_vector_free(&freed);
+}
+
+static bool is_in_context(const void *allocation, const void *context)
+{
+    return ((const struct ch_allocation *)allocation)->context == context;
+}
+
+void ch_memory_end_context(CUcontext context, ch_memory_observer observer)
+{
+    struct ch_allocation *const *all = NULL;
+    size_t count = 0;
+    (void)ch_registry_list(&all, &count); /* forgetting notes a failure */
+    for (size_t i = 0; i < count; i++)
+        if (all[i]->context == context && all[i]->allocator != CH_ALLOCATOR_NONE)
+            observer(all[i], true, 0);
+    for (size_t i = 0; i < arrays.capacity; i++)
+        if (arrays.slots[i].value && is_in_context(arrays.slots[i].value, context))
+            observer(arrays.slots[i].value, true, 0);
+    ch_map_remove_where(&arrays, is_in_context, context, free);
+    ch_registry_forget(context);
 }
 
 void ch_memory_forget(void)
 {
+    ch_map_free(&arrays, free);
     ch_sharing_forget();
     ch_mappings_forget();
     ch_registry_forget(NULL);

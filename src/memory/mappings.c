@@ -61,6 +61,7 @@ void ch_mappings_map(CUdeviceptr base, size_t size, CUmemGenericAllocationHandle
     (void)ch_registry_add(&(struct ch_allocation){.base = base,
                                                   .size = size,
                                                   .kind = physical.kind,
+                                                  .allocator = CH_ALLOCATOR_MAPPING,
                                                   .device = physical.device,
                                                   .is_shared = physical.is_shared,
                                                   .mapped_handle = handle});

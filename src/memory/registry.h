@@ -14,10 +14,20 @@ enum ch_memory_kind {
     CH_MEMORY_GRAPH, /* a graph's allocation node: mapped only some of the time */
 };
 
+/* How the program got it. */
+enum ch_allocator {
+    CH_ALLOCATOR_NONE, /* a variable, an import, or a graph's node */
+    CH_ALLOCATOR_PLAIN,
+    CH_ALLOCATOR_POOL,
+    CH_ALLOCATOR_MAPPING,
+    CH_ALLOCATOR_ARRAY, /* whose base is its handle, so it is kept apart from the rest */
+};
+
 struct ch_allocation {
     CUdeviceptr base;
     size_t size;
     enum ch_memory_kind kind;
+    enum ch_allocator allocator;
     CUcontext context; /* that it ends with; NULL for pools and virtual memory mappings */
     CUdevice device;
     bool is_shared; /* with another process, GPU or network card */

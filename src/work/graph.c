@@ -12,6 +12,7 @@ static void free_steps(struct ch_graph *graph)
     for (size_t i = 0; i < graph->steps.count; i++)
         ch_op_release(&graph->steps.items[i].op);
     ch_vector_free(&graph->steps);
+    ch_vector_free(&graph->new_transfers);
 }
 
 static void free_graph(void *graph)
@@ -88,6 +89,9 @@ static void replace_steps(struct ch_context *context, struct ch_graph *graph, si
         graph->steps.items[first + i] = new.steps.items[i];
         new.steps.items[i] = old;
     }
+    for (size_t i = 0; i < new.new_transfers.count; i++)
+        if (ch_vector_push(&graph->new_transfers, new.new_transfers.items[i]) != CH_OK)
+            graph->new_transfers.count = new.new_transfers.count = 0;
     free_steps(&new);
 }
 
@@ -112,6 +116,13 @@ void ch_graph_set_child(struct ch_context *context, CUgraphExec handle, CUgraphN
         }
     }
     replace_steps(context, graph, first, count, source);
+}
+
+void ch_graph_clear_new_transfers(CUgraphExec handle)
+{
+    struct ch_graph *graph = find(handle);
+    if (graph)
+        graph->new_transfers.count = 0;
 }
 
 void ch_graph_obstruct(CUgraphExec handle)
@@ -157,12 +168,16 @@ void ch_graph_set_kernel(struct ch_context *context, CUgraphExec handle, CUgraph
 
 void ch_graph_set_copy(CUgraphExec handle, CUgraphNode node, const CUDA_MEMCPY3D *params)
 {
+    if (find(handle))
+        (void)ch_graph_note_copy(find(handle), node, params);
     struct ch_op op;
     set_step(handle, find_step(handle, node), ch_op_from_copy_3d(params, &op) ? &op : NULL);
 }
 
 void ch_graph_set_fill(CUgraphExec handle, CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS *params)
 {
+    if (find(handle))
+        (void)ch_graph_note_fill(find(handle), node, params);
     struct ch_op op = ch_graph_read_fill(params);
     set_step(handle, find_step(handle, node), &op);
 }

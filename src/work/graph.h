@@ -16,9 +16,21 @@ struct ch_graph_step {
     struct ch_op op; /* a clone, whose kernel pointer may be stale */
 };
 
+/* A copy or fill as the program has described it, whether or not it can be replayed. */
+struct ch_graph_transfer {
+    CUgraphNode node;
+    size_t bytes;
+    bool is_copy;
+    CUmemorytype from_type, to_type;
+    CUdeviceptr from, to;
+};
+
 struct ch_graph {
     CUcontext context;
     CH_VECTOR(struct ch_graph_step) steps;
+    /* Those that the latest call has made or changed, or none if they are not all known. */
+    CH_VECTOR(struct ch_graph_transfer) new_transfers;
+    bool has_child;
     const char *obstacle;      /* why it cannot be replayed, or NULL */
     bool may_block;            /* has a node that may wait for the outside world */
     CUcontext kernels_context; /* where its kernels run, if the driver says */
@@ -37,6 +49,7 @@ void ch_graph_set_fill(CUgraphExec handle, CUgraphNode node, const CUDA_MEMSET_N
 void ch_graph_set_child(struct ch_context *context, CUgraphExec handle, CUgraphNode node,
                         CUgraph source);
 void ch_graph_set_enabled(CUgraphExec handle, CUgraphNode node, bool is_enabled);
+void ch_graph_clear_new_transfers(CUgraphExec handle);
 void ch_graph_obstruct(CUgraphExec handle);
 void ch_graph_destroy(CUgraphExec handle);
 

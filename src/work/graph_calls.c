@@ -1,7 +1,5 @@
 #include "work/graph_calls.h"
 
-#include "work/graph.h"
-
 #include <cupti.h>
 #include <string.h>
 
@@ -12,7 +10,8 @@ static bool is_instantiation(enum ch_api api)
 }
 
 /* All forms start with the same two parameters. */
-static void follow_instantiation(const struct ch_call *call, struct ch_context *context)
+static void follow_instantiation(const struct ch_call *call, struct ch_context *context,
+                                 ch_graph_observer observer)
 {
     const cuGraphInstantiateWithFlags_params *p = call->params;
     unsigned long long flags = 0;
@@ -23,6 +22,7 @@ static void follow_instantiation(const struct ch_call *call, struct ch_context *
     if (context)
         ch_graph_instantiate(context, *p->phGraphExec, p->hGraph,
                              flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH);
+    observer(CH_GRAPH_MADE, *p->phGraphExec, context ? ch_graph_find(*p->phGraphExec) : NULL);
 }
 
 /* Each version of the struct starts with the one before. */
@@ -87,22 +87,40 @@ static void follow_change(const struct ch_call *call, struct ch_context *context
     }
 }
 
-void ch_graphs_follow(const struct ch_call *call, struct ch_context *context)
+static bool may_change_transfers(const struct ch_call *call)
+{
+    enum ch_api api = call->type->api;
+    if (api != CH_API_cuGraphExecNodeSetParams)
+        return api != CH_API_cuGraphExecKernelNodeSetParams &&
+               api != CH_API_cuGraphExecKernelNodeSetParams_v2 &&
+               api != CH_API_cuGraphNodeSetEnabled;
+    CUgraphNodeType type = CH_PARAMS(call, cuGraphExecNodeSetParams)->nodeParams->type;
+    return type == CU_GRAPH_NODE_TYPE_MEMCPY || type == CU_GRAPH_NODE_TYPE_MEMSET ||
+           type == CU_GRAPH_NODE_TYPE_GRAPH;
+}
+
+void ch_graphs_follow(const struct ch_call *call, struct ch_context *context,
+                      ch_graph_observer observer)
 {
     if (is_instantiation(call->type->api)) {
         if (call->succeeded)
-            follow_instantiation(call, context);
+            follow_instantiation(call, context, observer);
         return;
     }
     CUgraphExec graph = *(const CUgraphExec *)call->params;
     const struct ch_graph *known = ch_graph_find(graph);
     /* At entry, because by the exit another thread may have been given the same handle. */
-    if (call->type->api == CH_API_cuGraphExecDestroy && !call->is_exit)
+    if (call->type->api == CH_API_cuGraphExecDestroy && !call->is_exit) {
         ch_graph_destroy(graph);
-    if (call->type->api == CH_API_cuGraphExecDestroy || !call->succeeded || !known)
+        observer(CH_GRAPH_DESTROYED, graph, NULL);
+    }
+    if (call->type->api == CH_API_cuGraphExecDestroy || !call->succeeded)
         return;
-    if (context && context->handle == known->context)
+    ch_graph_clear_new_transfers(graph);
+    if (known && context && context->handle == known->context)
         follow_change(call, context, graph);
     else
         ch_graph_obstruct(graph);
+    if (may_change_transfers(call))
+        observer(CH_GRAPH_TRANSFERS_CHANGED, graph, known);
 }

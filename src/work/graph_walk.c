@@ -39,6 +39,29 @@ struct ch_op ch_graph_read_fill(const CUDA_MEMSET_NODE_PARAMS *params)
                                    params->width, params->height}};
 }
 
+ch_status ch_graph_note_copy(struct ch_graph *graph, CUgraphNode node, const CUDA_MEMCPY3D *copy)
+{
+    struct ch_graph_transfer transfer = {
+        .node = node,
+        .bytes = copy->WidthInBytes * CH_MAX(copy->Height, 1) * CH_MAX(copy->Depth, 1),
+        .is_copy = true,
+        .from_type = copy->srcMemoryType,
+        .to_type = copy->dstMemoryType,
+        .from =
+            copy->srcMemoryType == CU_MEMORYTYPE_HOST ? (uintptr_t)copy->srcHost : copy->srcDevice,
+        .to =
+            copy->dstMemoryType == CU_MEMORYTYPE_HOST ? (uintptr_t)copy->dstHost : copy->dstDevice};
+    return ch_vector_push(&graph->new_transfers, transfer);
+}
+
+ch_status ch_graph_note_fill(struct ch_graph *graph, CUgraphNode node,
+                             const CUDA_MEMSET_NODE_PARAMS *fill)
+{
+    struct ch_graph_transfer transfer = {
+        .node = node, .bytes = fill->width * CH_MAX(fill->height, 1) * fill->elementSize};
+    return ch_vector_push(&graph->new_transfers, transfer);
+}
+
 /* One that is not set reads as zeros, and one that this driver does not know is refused. */
 static bool read_attribute(CUgraphNode node, unsigned id, CUlaunchAttribute *attribute)
 {
@@ -111,13 +134,14 @@ static ch_status read_node(struct ch_context *context, CUgraphNode node, CUgraph
     if (type == CU_GRAPH_NODE_TYPE_MEMCPY) {
         CUDA_MEMCPY3D params = {0};
         CH_TRY(CH_DRIVER(cuGraphMemcpyNodeGetParams, node, &params));
+        CH_TRY(ch_graph_note_copy(graph, node, &params));
         return ch_op_from_copy_3d(&params, op) ? CH_OK : note_odd_node(node, type, graph);
     }
     if (type == CU_GRAPH_NODE_TYPE_MEMSET) {
         CUDA_MEMSET_NODE_PARAMS params = {0};
         CH_TRY(CH_DRIVER(cuGraphMemsetNodeGetParams, node, &params));
         *op = ch_graph_read_fill(&params);
-        return CH_OK;
+        return ch_graph_note_fill(graph, node, &params);
     }
     return type == CU_GRAPH_NODE_TYPE_EMPTY ? CH_OK : note_odd_node(node, type, graph);
 }
@@ -130,6 +154,7 @@ static ch_status add_node(struct ch_context *context, CUgraphNode node, CUgraphN
     CH_TRY(CH_DRIVER(cuGraphNodeGetType, node, &type));
     if (type == CU_GRAPH_NODE_TYPE_GRAPH) {
         CUgraph child = NULL;
+        graph->has_child = true;
         CH_TRY(CH_DRIVER(cuGraphChildGraphNodeGetGraph, node, &child));
         return ch_graph_walk(context, child, parent ? parent : node, graph);
     }

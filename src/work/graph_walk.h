@@ -15,4 +15,9 @@ ch_status ch_graph_read_kernel(struct ch_context *context, const CUDA_KERNEL_NOD
 
 struct ch_op ch_graph_read_fill(const CUDA_MEMSET_NODE_PARAMS *params);
 
+/* These add to the graph's new transfers. */
+ch_status ch_graph_note_copy(struct ch_graph *graph, CUgraphNode node, const CUDA_MEMCPY3D *copy);
+ch_status ch_graph_note_fill(struct ch_graph *graph, CUgraphNode node,
+                             const CUDA_MEMSET_NODE_PARAMS *fill);
+
 #endif

@@ -4,6 +4,7 @@
 #include "base/thread.h"
 #include "front/run/injection.h"
 #include "read/rows.h"
+#include "read/words.h"
 #include "record/writer.h"
 
 #include <stdio.h>
@@ -330,6 +331,60 @@ static void killed_while_saving(int variant)
     expect_equal(timeline.measured, 1);
 }
 
+static void play_each_allocator(int unused)
+{
+    enum { MAPPED_BYTES = 2 << 20 };
+    CUdeviceptr pooled, managed, mapped;
+    CUmemGenericAllocationHandle handle;
+    CUarray array;
+    void *pinned;
+    (void)unused;
+    start_injected(0);
+    OK(cuMemAllocAsync(&pooled, 100, NULL));
+    OK(cuMemAllocManaged(&managed, 200, CU_MEM_ATTACH_GLOBAL));
+    OK(cuMemHostAlloc(&pinned, 300, 0));
+    OK(cuArray3DCreate(&array,
+                       &(CUDA_ARRAY3D_DESCRIPTOR){10, 10, 1, CU_AD_FORMAT_UNSIGNED_INT32, 1, 0}));
+    OK(cuMemAddressReserve(&mapped, MAPPED_BYTES, 0, 0, 0));
+    OK(cuMemCreate(&handle, MAPPED_BYTES,
+                   &(CUmemAllocationProp){.location.type = CU_MEM_LOCATION_TYPE_DEVICE}, 0));
+    OK(cuMemMap(mapped, MAPPED_BYTES, 0, handle, 0));
+    OK(cuMemUnmap(mapped, MAPPED_BYTES));
+    OK(cuMemFreeAsync(pooled, NULL));
+    OK(cuMemFreeHost(pinned));
+    OK(cuMemFree(x));
+    OK(cuDevicePrimaryCtxReset(0));
+    end_case_attached();
+}
+
+static ch_status add_memory(void *timeline, const struct ch_process *process,
+                            const struct ch_record *record)
+{
+    const struct ch_record_memory *memory = &record->memory;
+    char rest[64];
+    (void)process;
+    snprintf(rest, sizeof rest, "%c%llu%s%s", memory->flags & CH_ALLOCATION_FREED ? '-' : '+',
+             (unsigned long long)memory->bytes, memory->flags & CH_ALLOCATION_POOLED ? "p" : "",
+             memory->flags & CH_ALLOCATION_MAPPED ? "m" : "");
+    if (memory->bytes != BYTES)
+        add_row(timeline, ch_storage_word(memory->kind), rest);
+    return CH_OK;
+}
+
+static void each_allocator(int variant)
+{
+    struct timeline timeline = {0};
+    struct ch_run *run;
+    expect(mkdtemp(folder));
+    expect_equal(run_apart(play_each_allocator, variant).status, 0);
+    ENGINE_OK(ch_run_open(folder, &run));
+    ENGINE_OK(ch_run_each(run, CH_RECORD_MEMORY, add_memory, &timeline));
+    ch_run_close(run);
+    read_timeline(true);
+    expect_rows(&timeline, "device:+100p managed:+200 pinned:+300 array:+400 device:+2097152m "
+                           "device:-2097152m device:-100p pinned:-300 managed:-200 array:-400");
+}
+
 int main(int argc, char **argv)
 {
     static const struct named_case each_passes[] = {
@@ -356,6 +411,8 @@ int main(int argc, char **argv)
     }
     run_case(kernel_that_may_wait, false, "a kernel that could wait is measured in one pass");
     run_case(kernel_that_may_wait, true, "one that waits for another does not hang");
+    run_case(each_allocator, 0,
+             "each kind of allocation is booked, until its free or its context's end");
     run_case(lost_record, true, "a dropped record is counted");
     run_case(lost_record, false, "so is one that never comes");
     run_case(live_overhead, false, "our time in counting live is overhead");

@@ -240,6 +240,8 @@ static ch_status put_memory(void *csv, const struct ch_process *process,
     put_hex_cell(csv, "0x", memory->address, 1);
     ch_cell_number(csv, memory->bytes);
     ch_cell_id(csv, memory->correlation);
+    const char *mapped = memory->flags & CH_ALLOCATION_MAPPED ? "mapped" : "";
+    ch_cell_text(csv, memory->flags & CH_ALLOCATION_POOLED ? "pool" : mapped);
     return ch_row_end(csv);
 }
 
@@ -278,7 +280,8 @@ static const struct ch_csv_table tables[] = {
     {"errors", "time_ns,kind,subject,count,message", false, write_errors},
     {"calls", "call,kind,correlation,thread,ranges," CH_INTERVAL_COLUMNS ",result", false,
      write_calls},
-    {"memory", "time_ns,action,memory,device,address,bytes,correlation", false, write_memory},
+    {"memory", "time_ns,action,memory,device,address,bytes,correlation,allocator", false,
+     write_memory},
     {"paging", "kind,device," CH_INTERVAL_COLUMNS ",address,amount", false, write_paging},
     {"processes", "command," CH_INTERVAL_COLUMNS ",start_unix_ns,complete,dropped,filter", false,
      write_processes},

@@ -5,8 +5,6 @@ if WITH_TRACE
 libcore_la_SOURCES += \
 	src/services/timeline/accounts.c \
 	src/services/timeline/accounts.h \
-	src/services/timeline/allocations.c \
-	src/services/timeline/allocations.h \
 	src/services/timeline/buffers.c \
 	src/services/timeline/buffers.h \
 	src/services/timeline/collector.c \

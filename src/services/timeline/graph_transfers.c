@@ -7,7 +7,6 @@
 #include "services/timeline/symbols.h"
 #include "vendor/activity.h"
 
-#include <cupti.h>
 #include <pthread.h>
 
 struct node {
@@ -47,65 +46,23 @@ static uint16_t kind_of(CUmemorytype type, CUdeviceptr address)
     return CH_STORAGE_DEVICE;
 }
 
-static struct node describe_copy(const CUDA_MEMCPY3D *copy)
-{
-    bool from_host = copy->srcMemoryType == CU_MEMORYTYPE_HOST;
-    bool to_host = copy->dstMemoryType == CU_MEMORYTYPE_HOST;
-    return (struct node){
-        0, kind_of(copy->srcMemoryType, from_host ? (uintptr_t)copy->srcHost : copy->srcDevice),
-        kind_of(copy->dstMemoryType, to_host ? (uintptr_t)copy->dstHost : copy->dstDevice),
-        copy->WidthInBytes * CH_MAX(copy->Height, 1) * CH_MAX(copy->Depth, 1)};
-}
-
-static struct node describe_fill(size_t width, size_t height, unsigned element_size)
-{
-    return (struct node){.bytes = width * CH_MAX(height, 1) * element_size};
-}
-
-static void note_kernel(CUgraphNode node)
-{
-    CUDA_KERNEL_NODE_PARAMS params = {0};
-    if (CH_DRIVER_RAW(cuGraphKernelNodeGetParams, node, &params) == CUDA_SUCCESS)
-        ch_symbols_note_graph_kernel(params.func ? params.func : (CUfunction)params.kern);
-}
-
 /* A child graph's nodes are numbered anew, so with one of those nothing is known. */
-static bool add_node(struct graph *graph, CUgraphNode node)
+static void read_nodes(const struct ch_graph *source, struct graph *graph)
 {
-    CUgraphNodeType type;
-    CUDA_MEMCPY3D copy;
-    CUDA_MEMSET_NODE_PARAMS fill;
-    uint64_t id = 0;
-    if (CH_DRIVER_RAW(cuGraphNodeGetType, node, &type) != CUDA_SUCCESS ||
-        type == CU_GRAPH_NODE_TYPE_GRAPH)
-        return false;
-    if (type == CU_GRAPH_NODE_TYPE_KERNEL && ch_store_is_open())
-        note_kernel(node);
-    if (type != CU_GRAPH_NODE_TYPE_MEMCPY && type != CU_GRAPH_NODE_TYPE_MEMSET)
-        return true;
-    bool is_copy = type == CU_GRAPH_NODE_TYPE_MEMCPY;
-    if (ch_activity.cuptiGetGraphNodeId(node, &id) != CUPTI_SUCCESS ||
-        (is_copy ? CH_DRIVER_RAW(cuGraphMemcpyNodeGetParams, node, &copy)
-                 : CH_DRIVER_RAW(cuGraphMemsetNodeGetParams, node, &fill)) != CUDA_SUCCESS)
-        return false;
-    struct node found =
-        is_copy ? describe_copy(&copy) : describe_fill(fill.width, fill.height, fill.elementSize);
-    found.index = (uint32_t)id;
-    return ch_vector_push(&graph->nodes, found) == CH_OK;
-}
-
-static void read_nodes(CUgraph source, struct graph *graph)
-{
-    size_t count = 0;
-    if (CH_DRIVER_RAW(cuGraphGetNodes, source, NULL, &count) != CUDA_SUCCESS || !count)
-        return;
-    CUgraphNode *nodes = calloc(count, sizeof *nodes);
-    bool is_known = nodes && CH_DRIVER_RAW(cuGraphGetNodes, source, nodes, &count) == CUDA_SUCCESS;
-    for (size_t i = 0; is_known && i < count; i++)
-        is_known = add_node(graph, nodes[i]);
-    if (!is_known)
-        graph->nodes.count = 0;
-    free(nodes);
+    for (size_t i = 0; source && !source->has_child && i < source->new_transfers.count; i++) {
+        const struct ch_graph_transfer *transfer = &source->new_transfers.items[i];
+        uint64_t id = 0;
+        bool has_id = ch_activity.cuptiGetGraphNodeId(transfer->node, &id) == CUPTI_SUCCESS;
+        struct node node = {.index = (uint32_t)id, .bytes = transfer->bytes};
+        if (transfer->is_copy) {
+            node.from_kind = kind_of(transfer->from_type, transfer->from);
+            node.to_kind = kind_of(transfer->to_type, transfer->to);
+        }
+        if (!has_id || ch_vector_push(&graph->nodes, node) != CH_OK) {
+            graph->nodes.count = 0;
+            return;
+        }
+    }
 }
 
 static void lose_track(struct graph *graph)
@@ -140,8 +97,11 @@ static struct graph *new_graph(CUgraphExec handle)
     return graph;
 }
 
-static void add_graph(CUgraphExec handle, CUgraph source)
+static void add_graph(CUgraphExec handle, const struct ch_graph *source)
 {
+    for (size_t i = 0; source && ch_store_is_open() && i < source->steps.count; i++)
+        if (source->steps.items[i].op.kind == CH_OP_KERNEL)
+            ch_symbols_note_graph_kernel(source->steps.items[i].op.launch.kernel);
     struct graph *graph = new_graph(handle);
     if (graph)
         read_nodes(source, graph);
@@ -205,7 +165,7 @@ static bool expect_change(CUgraphExec handle)
     return false;
 }
 
-static void update(CUgraphExec handle, CUgraph source)
+static void update(CUgraphExec handle, const struct ch_graph *source)
 {
     if (!expect_change(handle))
         return;
@@ -213,27 +173,6 @@ static void update(CUgraphExec handle, CUgraph source)
     read_nodes(source, &next);
     change(handle, next.nodes.items, next.nodes.count);
     ch_vector_free(&next.nodes);
-}
-
-static void set_node(CUgraphExec handle, CUgraphNode changed, struct node node)
-{
-    uint64_t id = 0;
-    bool is_known = ch_activity.cuptiGetGraphNodeId(changed, &id) == CUPTI_SUCCESS;
-    node.index = (uint32_t)id;
-    if (expect_change(handle))
-        change(handle, &node, is_known);
-}
-
-static void set_any_node(const cuGraphExecNodeSetParams_params *p)
-{
-    const CUDA_MEMSET_NODE_PARAMS_v2 *fill = &p->nodeParams->memset;
-    if (p->nodeParams->type == CU_GRAPH_NODE_TYPE_MEMCPY)
-        set_node(p->hGraphExec, p->hNode, describe_copy(&p->nodeParams->memcpy.copyParams));
-    else if (p->nodeParams->type == CU_GRAPH_NODE_TYPE_MEMSET)
-        set_node(p->hGraphExec, p->hNode,
-                 describe_fill(fill->width, fill->height, fill->elementSize));
-    else if (p->nodeParams->type == CU_GRAPH_NODE_TYPE_GRAPH)
-        expect_change(p->hGraphExec);
 }
 
 static void destroy(CUgraphExec handle)
@@ -251,47 +190,15 @@ static void destroy(CUgraphExec handle)
     pthread_mutex_unlock(&lock);
 }
 
-void ch_graph_transfers_follow(const struct ch_call *call)
+void ch_graph_transfers_note(enum ch_graph_change what, CUgraphExec handle,
+                             const struct ch_graph *graph)
 {
-    const cuGraphInstantiateWithFlags_params *made =
-        call->params; /* each way to instantiate starts so */
-    const cuGraphExecMemcpyNodeSetParams_params *copy = call->params;
-    const cuGraphExecMemsetNodeSetParams_params *fill = call->params;
-    const cuGraphExecNodeSetParams_params *any = call->params;
-    CUgraphExec handle = any->hGraphExec; /* and the other calls, so */
-    if (call->type->api == CH_API_cuGraphExecDestroy ? call->is_exit : !call->succeeded)
-        return;
-    switch (call->type->api) {
-    case CH_API_cuGraphInstantiate:
-    case CH_API_cuGraphInstantiate_v2:
-    case CH_API_cuGraphInstantiateWithFlags:
-    case CH_API_cuGraphInstantiateWithParams:
-        add_graph(*made->phGraphExec, made->hGraph);
-        break;
-    case CH_API_cuGraphExecUpdate:
-    case CH_API_cuGraphExecUpdate_v2:
-        update(handle, CH_PARAMS(call, cuGraphExecUpdate_v2)->hGraph);
-        break;
-    case CH_API_cuGraphExecMemcpyNodeSetParams:
-        set_node(handle, copy->hNode, describe_copy(copy->copyParams));
-        break;
-    case CH_API_cuGraphExecMemsetNodeSetParams:
-        set_node(handle, fill->hNode,
-                 describe_fill(fill->memsetParams->width, fill->memsetParams->height,
-                               fill->memsetParams->elementSize));
-        break;
-    case CH_API_cuGraphExecChildGraphNodeSetParams:
-        expect_change(handle);
-        break;
-    case CH_API_cuGraphExecNodeSetParams:
-        set_any_node(any);
-        break;
-    case CH_API_cuGraphExecDestroy:
+    if (what == CH_GRAPH_MADE)
+        add_graph(handle, graph);
+    else if (what == CH_GRAPH_TRANSFERS_CHANGED)
+        update(handle, graph);
+    else
         destroy(handle);
-        break;
-    default:
-        break;
-    }
 }
 
 static bool is_on_host(uint16_t kind)

@@ -7,10 +7,11 @@
 #define CH_GRAPH_TRANSFERS_H
 
 #include "format/records.h"
-#include "hook/calls.h"
+#include "work/graph_calls.h"
 
-/* For every call of CH_ROLE_GRAPH. */
-void ch_graph_transfers_follow(const struct ch_call *call);
+/* A ch_graph_observer. */
+void ch_graph_transfers_note(enum ch_graph_change what, CUgraphExec handle,
+                             const struct ch_graph *graph);
 
 /* Fills in the bytes, direction and kinds of the copy whose span is given, if it is known. */
 bool ch_graph_transfers_describe(struct ch_record_copy *copy);

@@ -11,9 +11,7 @@
 #include "record/scope.h"
 #include "record/writer.h"
 #include "services/timeline/accounts.h"
-#include "services/timeline/allocations.h"
 #include "services/timeline/collector.h"
-#include "services/timeline/graph_transfers.h"
 #include "services/timeline/modes.h"
 #include "services/timeline/origins.h"
 #include "services/timeline/paging.h"
@@ -58,7 +56,7 @@ static enum ch_call_kind kind_of(const struct ch_call_type *type)
         return CH_CALL_FILL;
     if (type->role == CH_ROLE_SYNC && strstr(type->name, "Synchronize"))
         return CH_CALL_SYNC;
-    return ch_allocations_concern(type->api) ? CH_CALL_MEMORY : CH_CALL_OTHER;
+    return ch_memory_allocates_or_frees(type->api) ? CH_CALL_MEMORY : CH_CALL_OTHER;
 }
 
 static const struct call_class *classify(const struct ch_call_type *type)
@@ -190,6 +188,18 @@ static void leave(struct open_call *open, bool succeeded)
         ch_collector_expect_kernel();
 }
 
+/* Where a copy of one stretch of bytes goes, if that may be the device; or 0. */
+static uint64_t destination_of(const struct ch_call *call)
+{
+    static const char *const names[] = {"cuMemcpy", "cuMemcpyAsync", "cuMemcpyHtoD",
+                                        "cuMemcpyHtoDAsync"};
+    size_t length = strcspn(call->type->name, "_"); /* without _v2 or _ptsz */
+    for (size_t i = 0; i < CH_COUNT_OF(names); i++)
+        if (strlen(names[i]) == length && !strncmp(call->type->name, names[i], length))
+            return *(const CUdeviceptr *)call->params;
+    return 0;
+}
+
 static void on_entry(const struct ch_call *call, const struct call_class *class,
                      struct open_call *open)
 {
@@ -208,8 +218,7 @@ static void on_entry(const struct ch_call *call, const struct call_class *class,
     if (open->origin.is_on_timeline) {
         open->record.thread = ch_timeline_thread();
         open->record.scope = ch_ranges_scope();
-        open->record.destination =
-            class->kind == CH_CALL_COPY ? ch_allocations_destination(call) : 0;
+        open->record.destination = class->kind == CH_CALL_COPY ? destination_of(call) : 0;
         open->record.stack = queues_work(class->kind) ? ch_stacks_capture() : 0;
         open->record.start_ns = ch_now_ns();
     }
@@ -243,9 +252,7 @@ static void switch_collection(bool on)
 
 static void follow_other(const struct ch_call *call)
 {
-    if (call->type->role == CH_ROLE_GRAPH)
-        ch_graph_transfers_follow(call);
-    else if (call->type->role == CH_ROLE_BLOCKER)
+    if (call->type->role == CH_ROLE_BLOCKER)
         ch_settle_note_blocker();
     else if (has_timeline && !call->is_exit && is_profiler_switch(call->type))
         switch_collection(starts_with(call->type->name, "cuProfilerStart"));
@@ -272,8 +279,6 @@ static void on_call(const struct ch_call *call)
     }
     if (has_timeline && !call->is_exit && call->type->api == CH_API_cuMemAllocManaged)
         ch_paging_expect();
-    if (class->kind == CH_CALL_MEMORY && has_timeline)
-        ch_allocations_follow(call);
     if (call->is_exit)
         on_exit_of(call, &open);
     else if (has_timeline || ch_accounts_need_tracing())
@@ -282,11 +287,4 @@ static void on_call(const struct ch_call *call)
         after_first_context();
 }
 
-static void on_resource(CUpti_CallbackIdResource id, const CUpti_ResourceData *data)
-{
-    if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING &&
-        !ch_process_forked_after(CH_FACILITY_TRACING))
-        ch_allocations_end_context(data->context);
-}
-
-const struct ch_listener ch_trace_listener = {wants, on_call, on_resource, NULL};
+const struct ch_listener ch_trace_listener = {.wants = wants, .on_call = on_call};

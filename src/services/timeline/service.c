@@ -1,5 +1,6 @@
 #include "services/timeline/service.h"
 
+#include "base/clock.h"
 #include "base/demangle.h"
 #include "base/process.h"
 #include "record/collection.h"
@@ -8,6 +9,7 @@
 #include "services/timeline/accounts.h"
 #include "services/timeline/buffers.h"
 #include "services/timeline/collector.h"
+#include "services/timeline/graph_transfers.h"
 #include "services/timeline/listener.h"
 #include "services/timeline/modes.h"
 #include "services/timeline/origins.h"
@@ -162,8 +164,45 @@ static void own_work(const struct ch_own_work *work)
     ch_store_write(&overhead);
 }
 
-const struct ch_service ch_timeline_service = {.attach = attach,
-                                               .detach = detach,
-                                               .counters_in_use = counters_in_use,
-                                               .times_kernels = ch_modes_are_on,
-                                               .own_work = own_work};
+static enum ch_stored_memory stored_kind(const struct ch_allocation *allocation)
+{
+    if (allocation->allocator == CH_ALLOCATOR_ARRAY)
+        return CH_STORAGE_ARRAY;
+    if (allocation->is_managed)
+        return CH_STORAGE_MANAGED;
+    return allocation->kind == CH_MEMORY_HOST ? CH_STORAGE_PINNED : CH_STORAGE_DEVICE;
+}
+
+static void memory_changed(const struct ch_allocation *allocation, bool is_freed,
+                           uint32_t correlation)
+{
+    struct ch_record_memory record = {
+        .time_ns = ch_now_ns(),
+        .correlation = correlation,
+        .address = allocation->base,
+        .bytes = allocation->size,
+        .device = allocation->device >= 0 ? allocation->device : CH_NO_DEVICE,
+        .kind = stored_kind(allocation),
+        .flags = (is_freed ? CH_ALLOCATION_FREED : 0) |
+                 (allocation->allocator == CH_ALLOCATOR_POOL ? CH_ALLOCATION_POOLED : 0) |
+                 (allocation->allocator == CH_ALLOCATOR_MAPPING ? CH_ALLOCATION_MAPPED : 0)};
+    if (has_timeline && !ch_process_forked_after(CH_FACILITY_TRACING))
+        ch_store_write(&record);
+}
+
+static void graph_changed(enum ch_graph_change change, CUgraphExec handle,
+                          const struct ch_graph *graph)
+{
+    if (is_listening && !ch_process_forked_after(CH_FACILITY_TRACING))
+        ch_graph_transfers_note(change, handle, graph);
+}
+
+const struct ch_service ch_timeline_service = {
+    .attach = attach,
+    .detach = detach,
+    .counters_in_use = counters_in_use,
+    .times_kernels = ch_modes_are_on,
+    .own_work = own_work,
+    .memory_changed = memory_changed,
+    .graph_changed = graph_changed,
+};

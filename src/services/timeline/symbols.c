@@ -2,8 +2,8 @@
 
 #include "base/demangle.h"
 #include "base/hash.h"
-#include "record/writer.h"
 #include "code/kernel.h"
+#include "record/writer.h"
 
 #include <pthread.h>
 
@@ -56,12 +56,10 @@ uint32_t ch_symbols_local_bytes(CUfunction kernel)
     return (uint32_t)bytes;
 }
 
-void ch_symbols_note_graph_kernel(CUfunction kernel)
+void ch_symbols_note_graph_kernel(const struct ch_kernel *kernel)
 {
-    uint32_t bytes = ch_symbols_local_bytes(kernel);
-    const char *symbol = NULL;
-    if (CH_DRIVER_RAW(cuFuncGetName, &symbol, ch_kernel_function(kernel)) != CUDA_SUCCESS)
-        return;
+    uint32_t bytes = (uint32_t)kernel->local_bytes;
+    const char *symbol = kernel->symbol;
     ch_symbols_find(symbol);
     pthread_mutex_lock(&lock);
     struct ch_symbol *known = ch_map_get(&symbols, ch_hash_text(symbol));

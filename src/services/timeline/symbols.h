@@ -2,6 +2,7 @@
 #ifndef CH_SYMBOLS_H
 #define CH_SYMBOLS_H
 
+#include "code/kernel.h"
 #include "format/records.h"
 
 #include <cuda.h>
@@ -16,9 +17,10 @@ struct ch_symbol {
 
 struct ch_symbol ch_symbols_find(const char *symbol);
 
-/* These ask the driver. The first gives 0 if it cannot say. */
+/* Asks the driver, and gives 0 if it cannot say. */
 uint32_t ch_symbols_local_bytes(CUfunction kernel);
-void ch_symbols_note_graph_kernel(CUfunction kernel);
+
+void ch_symbols_note_graph_kernel(const struct ch_kernel *kernel);
 
 /* Never 0. */
 uint32_t ch_symbols_hash(const char *symbol);
