@@ -18,6 +18,8 @@ libcore_la_SOURCES += \
 	src/events/groups.h \
 	src/events/hints.c \
 	src/events/hints.h \
+	src/events/host.c \
+	src/events/host.h \
 	src/events/listing.c \
 	src/events/listing.h \
 	src/events/metric.c \

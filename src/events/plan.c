@@ -2,8 +2,8 @@
 
 #include "base/map.h"
 #include "events/formula.h"
+#include "events/host.h"
 #include "events/metric.h"
-#include "vendor/cupti.h"
 
 #include <math.h>
 #include <pthread.h>
@@ -33,6 +33,7 @@ static ch_status add_metrics(struct ch_plan *plan, const struct ch_catalogue *ca
         plan->metrics[plan->metric_count] = step->metric;
         CH_TRY(ch_map_put(&plan->state->places, step->key, &plan->metrics[plan->metric_count++]));
         plan->needs_kernel_ranges |= ch_metric_counts_gaps(step->metric);
+        plan->is_for_sampler |= ch_metric_is_for_sampling(step->metric);
         plan->patches_kernels |= ch_metric_patches_kernels(step->metric);
     }
     return CH_OK;
@@ -58,65 +59,21 @@ static ch_status collect_metrics(struct ch_plan *plan, const struct ch_catalogue
     return CH_OK;
 }
 
-static void close_host(CUpti_Profiler_Host_Object *object)
-{
-    CH_CUPTI_PARAMS(CUpti_Profiler_Host_Deinitialize_Params, host, .pHostObject = object);
-    if (object)
-        (void)CH_CUPTI_RAW(cuptiProfilerHostDeinitialize, &host);
-}
-
-/* A host object that has refused a metric refuses all others too, so each try has its own. */
-static ch_status open_host(const char *chip, const char **metrics, size_t count,
-                           CUpti_Profiler_Host_Object **object)
-{
-    CH_CUPTI_PARAMS(CUpti_Profiler_Host_Initialize_Params, host, .pChipName = chip,
-                    .profilerType = CUPTI_PROFILER_TYPE_RANGE_PROFILER);
-    CH_TRY(CH_CUPTI(cuptiProfilerHostInitialize, &host));
-    CH_CUPTI_PARAMS(CUpti_Profiler_Host_ConfigAddMetrics_Params, list,
-                    .pHostObject = host.pHostObject, .ppMetricNames = metrics, .numMetrics = count);
-    ch_status status = CH_CUPTI(cuptiProfilerHostConfigAddMetrics, &list);
-    if (status == CH_OK)
-        *object = host.pHostObject;
-    else
-        close_host(host.pHostObject);
-    return status;
-}
-
 ch_status ch_plan_check_metric(const char *chip, const char *metric)
 {
     CUpti_Profiler_Host_Object *host = NULL;
-    if (open_host(chip, &metric, 1, &host) != CH_OK)
+    if (ch_host_open(chip, CUPTI_PROFILER_TYPE_RANGE_PROFILER, &metric, 1, &host) != CH_OK)
         return ch_fail(CH_ENOSUPPORT, "%s cannot collect %s (%s): leave it out", chip, metric,
                        ch_error_text());
-    close_host(host);
-    return CH_OK;
-}
-
-static ch_status fetch_config(CUpti_Profiler_Host_Object *host, struct ch_plan_part *part)
-{
-    CH_CUPTI_PARAMS(CUpti_Profiler_Host_GetConfigImageSize_Params, size, .pHostObject = host);
-    CH_TRY(CH_CUPTI(cuptiProfilerHostGetConfigImageSize, &size));
-    if (!size.configImageSize)
-        return ch_fail(CH_EVENDOR, "CUPTI made an empty configuration for these events");
-    part->config_size = size.configImageSize;
-    part->config = calloc(1, part->config_size);
-    if (!part->config)
-        return ch_fail_memory();
-    CH_CUPTI_PARAMS(CUpti_Profiler_Host_GetConfigImage_Params, image, .pHostObject = host,
-                    .configImageSize = part->config_size, .pConfigImage = part->config);
-    CH_TRY(CH_CUPTI(cuptiProfilerHostGetConfigImage, &image));
-    CH_CUPTI_PARAMS(CUpti_Profiler_Host_GetNumOfPasses_Params, passes,
-                    .configImageSize = part->config_size, .pConfigImage = part->config);
-    CH_TRY(CH_CUPTI(cuptiProfilerHostGetNumOfPasses, &passes));
-    part->passes = (unsigned)passes.numOfPasses;
+    ch_host_close(host);
     return CH_OK;
 }
 
 /* Adds nothing if CUPTI refuses the metrics. */
 static ch_status add_part(struct ch_plan *plan, size_t first, size_t end)
 {
-    CH_TRY(open_host(plan->chip, plan->metrics + first, end - first,
-                     &plan->state->hosts[plan->part_count]));
+    CH_TRY(ch_host_open(plan->chip, CUPTI_PROFILER_TYPE_RANGE_PROFILER, plan->metrics + first,
+                        end - first, &plan->state->hosts[plan->part_count]));
     plan->parts[plan->part_count++] =
         (struct ch_plan_part){.metrics = plan->metrics + first, .metric_count = end - first};
     return CH_OK;
@@ -147,7 +104,7 @@ static ch_status schedule(struct ch_plan *plan)
                        "over two runs",
                        plan->chip, ch_error_text());
     for (size_t i = 0; i < plan->part_count; i++) {
-        CH_TRY(fetch_config(plan->state->hosts[i], &plan->parts[i]));
+        CH_TRY(ch_host_schedule(plan->state->hosts[i], &plan->parts[i]));
         plan->passes += plan->parts[i].passes;
     }
     return CH_OK;
@@ -180,7 +137,7 @@ void ch_plan_destroy(struct ch_plan *plan)
         return;
     struct ch_plan_state *state = plan->state;
     for (size_t i = 0; i < plan->part_count; i++) {
-        close_host(state->hosts[i]);
+        ch_host_close(state->hosts[i]);
         free(plan->parts[i].config);
     }
     pthread_mutex_destroy(&state->lock);
@@ -203,13 +160,9 @@ ch_status ch_plan_evaluate_part(const struct ch_plan *plan, size_t part, struct 
                                 size_t range, double *metric_values)
 {
     const struct ch_plan_part *own = &plan->parts[part];
-    CH_CUPTI_PARAMS(CUpti_Profiler_Host_EvaluateToGpuValues_Params, request,
-                    .pHostObject = plan->state->hosts[part], .pCounterDataImage = image.bytes,
-                    .counterDataImageSize = image.size, .rangeIndex = range,
-                    .ppMetricNames = own->metrics, .numMetrics = own->metric_count);
-    request.pMetricValues = metric_values + (own->metrics - plan->metrics);
     pthread_mutex_lock(&plan->state->lock);
-    ch_status status = CH_CUPTI(cuptiProfilerHostEvaluateToGpuValues, &request);
+    ch_status status = ch_host_evaluate(plan->state->hosts[part], own, image, range,
+                                        metric_values + (own->metrics - plan->metrics));
     pthread_mutex_unlock(&plan->state->lock);
     return status;
 }

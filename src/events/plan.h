@@ -28,6 +28,7 @@ struct ch_plan {
     unsigned passes;          /* of all parts */
     bool needs_kernel_ranges; /* some metric would also count the gaps between kernels */
     bool patches_kernels;     /* some metric is counted by code that CUPTI adds to the kernel */
+    bool is_for_sampler;      /* some metric is one of the sampler's own */
     struct ch_plan_state *state;
 };
 

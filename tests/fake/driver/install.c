@@ -10,6 +10,7 @@
 #pragma weak cuDeviceTotalMem_v2
 #pragma weak cuOccupancyMaxActiveBlocksPerMultiprocessor
 #pragma weak cuProfilerStart
+#pragma weak cuStreamBatchMemOp_v2
 
 struct fake_machine fake_machine = {.devices = 1, .device_bytes = (size_t)2000 << 20};
 
