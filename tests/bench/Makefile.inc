@@ -1,11 +1,13 @@
 # `make bench` runs each of bench_scripts, which measures us and a peer side by side on one card.
-bench_programs += tests/bench/bare_cupti tests/bench/replay
+bench_programs += tests/bench/bare_cupti tests/bench/replay tests/bench/solver
 bench_scripts += tests/bench/replay.sh
 CLEANFILES += tests/bench/replay.figures
 noinst_HEADERS += tests/bench/bench.h
 
 tests_bench_replay_SOURCES = tests/bench/replay.cu
 tests_bench_replay_LDADD = $(CUDA_PROGRAM)
+tests_bench_solver_SOURCES = tests/bench/solver.cu
+tests_bench_solver_LDADD = $(CUDA_PROGRAM)
 tests_bench_bare_cupti_SOURCES = tests/bench/bare_cupti.cu
 tests_bench_bare_cupti_LDADD = $(CUDA_PROGRAM) -L$(CUPTI_LIBDIR) -lcupti
 tests_bench_bare_cupti_LDFLAGS = -Wl,-rpath,$(CUPTI_LIBDIR)
