@@ -1,5 +1,6 @@
 #include "engine/launches.h"
 
+#include "base/settings.h"
 #include "engine/arbiter.h"
 #include "engine/captures.h"
 #include "engine/lifetime.h"
@@ -36,6 +37,11 @@ static bool route_to(const struct ch_method *method)
     return true;
 }
 
+static bool is_allowed(const struct ch_method *method)
+{
+    return ch_setting_is(CH_SETTING_METHOD, "auto") || ch_method_is_forced(method);
+}
+
 static bool join_open_batch(void)
 {
     CH_FOR_EACH_METHOD (method)
@@ -47,9 +53,35 @@ static bool join_open_batch(void)
 static bool fits_a_live_method(void)
 {
     CH_FOR_EACH_METHOD (method)
-        if (method->counts_live && method->fit(&request) > CH_FITS_AS_LAST_RESORT)
+        if (method->counts_live && is_allowed(method) &&
+            method->fit(&request) > CH_FITS_AS_LAST_RESORT)
             return true;
     return false;
+}
+
+static ch_status count_by_forced_method(void)
+{
+    const struct ch_method *forced = NULL;
+    CH_FOR_EACH_METHOD (method)
+        forced = ch_method_is_forced(method) ? method : forced;
+    if (!forced)
+        return ch_fail(CH_ENOSUPPORT, "this build has no method `%s`: leave out --method",
+                       ch_setting_text(CH_SETTING_METHOD));
+    if (forced->fit(&request) == CH_UNFIT)
+        return ch_fail(CH_ENOSUPPORT, "the method `%s` was asked for, and takes only %s",
+                       forced->name, forced->takes);
+    ch_arbiter_give(request.site, forced);
+    ch_error_set("the method `%s` was asked for", forced->name);
+    CH_TRY(forced->admit(&request));
+    route_to(forced);
+    return CH_OK;
+}
+
+/* A service needs the program's own run, which only a method that does not count live leaves it. */
+static enum ch_fit fit_of(const struct ch_method *method)
+{
+    enum ch_fit fit = method->fit(&request);
+    return method->counts_live && ch_services_want_hardware() ? CH_MIN(fit, CH_FITS_POORLY) : fit;
 }
 
 static ch_status count_claimed(void)
@@ -59,8 +91,10 @@ static ch_status count_claimed(void)
     /* Joining costs less than ending the batch, only to open another for the next launch. */
     if (join_open_batch())
         return CH_OK;
+    if (!ch_setting_is(CH_SETTING_METHOD, "auto"))
+        return count_by_forced_method();
     CH_FOR_EACH_METHOD (method)
-        fits[count++] = method->fit(&request);
+        fits[count++] = fit_of(method);
     ch_status status = CH_ENOSUPPORT;
     for (enum ch_fit fit = CH_FITS_BEST; fit > CH_UNFIT; fit--) {
         for (size_t i = 0; i < count; i++) {
@@ -195,6 +229,13 @@ static uint64_t note_queued(void)
     return ch_waiters_begin(context, request.stream, request.may_block ? NULL : request.waiter);
 }
 
+static void show_to_services(void)
+{
+    CH_FOR_EACH_SERVICE (service)
+        if (service->watch)
+            service->watch(&request);
+}
+
 struct ch_launch_now ch_launch_now(void)
 {
     bool is_live = this_call.route == ROUTE_METHOD && this_call.method->counts_live;
@@ -222,6 +263,8 @@ bool ch_launch_enter(const struct ch_call *call)
     this_call.spans_contexts = request.spans_contexts;
     this_call.is_blocker = request.is_excluded || request.has_stalled ||
                            (request.may_block && !ch_launch_now().is_counted_live);
+    if (request.site)
+        show_to_services();
     this_call.waiter = request.site ? note_queued() : 0;
     return this_call.route == ROUTE_METHOD;
 }

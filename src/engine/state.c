@@ -1,4 +1,5 @@
 #include "engine/state.h"
+#include "base/settings.h"
 
 struct ch_engine ch_engine;
 
@@ -16,6 +17,19 @@ unsigned ch_engine_attachment(void)
     return ch_engine.attachments;
 }
 
+bool ch_method_is_forced(const struct ch_method *method)
+{
+    return ch_setting_is(CH_SETTING_METHOD, method->name);
+}
+
+bool ch_services_want_hardware(void)
+{
+    CH_FOR_EACH_SERVICE (service)
+        if (service->wants_hardware && service->wants_hardware())
+            return true;
+    return false;
+}
+
 bool ch_services_time_kernels(void)
 {
     CH_FOR_EACH_SERVICE (service)
@@ -31,9 +45,3 @@ void ch_services_note(const struct ch_own_work *work)
             service->own_work(work);
 }
 
-void ch_engine_watch_exit(enum ch_exit_stage stage)
-{
-    static bool is_watching[CH_EXIT_STAGE_COUNT];
-    if (!is_watching[stage])
-        is_watching[stage] = atexit(ch_engine.before_exit) == 0;
-}

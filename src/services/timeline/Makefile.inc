@@ -1,4 +1,4 @@
-noinst_HEADERS += src/services/timeline/service.h src/services/timeline/settings.def
+noinst_HEADERS += src/services/timeline/service.h
 dist_doc_DATA += docs/tracing.md
 
 if WITH_TRACE
@@ -25,8 +25,6 @@ libcore_la_SOURCES += \
 	src/services/timeline/origins.h \
 	src/services/timeline/paging.c \
 	src/services/timeline/paging.h \
-	src/services/timeline/parents.c \
-	src/services/timeline/parents.h \
 	src/services/timeline/settle.c \
 	src/services/timeline/settle.h \
 	src/services/timeline/stacks.c \

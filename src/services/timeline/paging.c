@@ -1,9 +1,9 @@
 #include "services/timeline/paging.h"
 
 #include "base/vector.h"
+#include "record/scope.h"
 #include "record/writer.h"
 #include "services/timeline/cupti_clock.h"
-#include "record/scope.h"
 
 #include <pthread.h>
 

@@ -1,6 +1,7 @@
 #include "services/timeline/service.h"
 
 #include "base/demangle.h"
+#include "base/process.h"
 #include "record/collection.h"
 #include "record/scope.h"
 #include "record/writer.h"
@@ -10,17 +11,16 @@
 #include "services/timeline/listener.h"
 #include "services/timeline/modes.h"
 #include "services/timeline/origins.h"
+#include "services/timeline/paging.h"
 #include "services/timeline/settle.h"
 #include "services/timeline/symbols.h"
-#include "services/timeline/paging.h"
 #include "vendor/activity.h"
-#include "vendor/queries.h"
 
 static bool is_listening, has_timeline;
 
 static ch_status prepare(void)
 {
-    if (ch_timeline_is_forked())
+    if (ch_process_forked_after(CH_FACILITY_TRACING))
         return ch_fail(CH_ESTATE, "a forked child of a process that traces cannot trace: fork "
                                   "before adding events, or exec first");
     if (!is_listening) {
@@ -28,7 +28,6 @@ static ch_status prepare(void)
         CH_TRY(ch_origins_prepare());
         CH_TRY(ch_buffers_register());
         free(ch_demangle("_Z1fv")); /* so that CUPTI's thread never needs the loader's lock */
-        ch_queries_load();
         ch_symbols_forget();
     }
     CH_TRY(ch_hook_listen(CH_LISTENER_TRACE, &ch_trace_listener));
@@ -59,7 +58,7 @@ static void detach(void)
 {
     has_timeline = false;
     ch_listener_use_timeline(false);
-    if (!is_listening || ch_timeline_is_forked())
+    if (!is_listening || ch_process_forked_after(CH_FACILITY_TRACING))
         return;
     is_listening = false;
     ch_collector_stop();
@@ -71,7 +70,7 @@ static void detach(void)
 
 static void release_if_unused(void)
 {
-    if (ch_accounts_need_tracing() || !is_listening || ch_timeline_is_forked())
+    if (ch_accounts_need_tracing() || !is_listening || ch_process_forked_after(CH_FACILITY_TRACING))
         return;
     (void)ch_modes_need(CH_USER_SETS, false);
     if (!has_timeline)
@@ -142,7 +141,7 @@ ch_status ch_tracing_read(const struct ch_set *set, double *values)
 
 static void counters_in_use(bool in_use)
 {
-    if (!ch_timeline_is_forked())
+    if (!ch_process_forked_after(CH_FACILITY_TRACING))
         ch_modes_counters_in_use(in_use);
 }
 
@@ -163,5 +162,8 @@ static void own_work(const struct ch_own_work *work)
     ch_store_write(&overhead);
 }
 
-const struct ch_service ch_timeline_service = {attach, detach, counters_in_use, ch_modes_are_on,
-                                               own_work};
+const struct ch_service ch_timeline_service = {.attach = attach,
+                                               .detach = detach,
+                                               .counters_in_use = counters_in_use,
+                                               .times_kernels = ch_modes_are_on,
+                                               .own_work = own_work};
