@@ -69,8 +69,25 @@ static void release_session(struct ch_site *site)
     }
 }
 
+void ch_arbiter_release_methods(struct ch_site *site)
+{
+    CH_FOR_EACH_METHOD (method)
+        if (method->yield)
+            method->yield(site);
+}
+
+ch_status ch_arbiter_take(struct ch_site *site)
+{
+    CH_TRY(ch_arbiter_reclaim(site, CH_YIELD_TO_COUNTERS));
+    for (size_t i = 0; i < ch_sites.count; i++)
+        if (share_device(site, ch_sites.items[i]))
+            release_session(ch_sites.items[i]);
+    return CH_OK;
+}
+
 ch_status ch_arbiter_lend(struct ch_site *site)
 {
+    ch_arbiter_release_methods(site);
     for (size_t i = 0; i < ch_sites.count; i++) {
         struct ch_site *other = ch_sites.items[i];
         if (!share_device(site, other))
@@ -86,6 +103,7 @@ ch_status ch_arbiter_prepare_round(struct ch_site *site, const struct ch_plan *p
                                    bool per_kernel, size_t ranges)
 {
     CH_TRY(ch_arbiter_reclaim(site, CH_YIELD_TO_COUNTERS));
+    ch_arbiter_release_methods(site);
     for (size_t i = 0; i < ch_sites.count; i++)
         if (ch_sites.items[i] != site && share_device(site, ch_sites.items[i]))
             release_session(ch_sites.items[i]);

@@ -20,6 +20,13 @@ ch_status ch_arbiter_check_free(const struct ch_site *site);
  * it. The device must be drained. */
 ch_status ch_arbiter_lend(struct ch_site *site);
 
+/* For a method that uses the hardware by itself, and keeps it until it is asked to yield: frees it
+ * of services and of ranges. The device must be drained. */
+ch_status ch_arbiter_take(struct ch_site *site);
+
+/* Asks such methods to yield. */
+void ch_arbiter_release_methods(struct ch_site *site);
+
 /* Prepares the site's session for a round, and releases that of any other context of the device. */
 ch_status ch_arbiter_prepare_round(struct ch_site *site, const struct ch_plan *plan,
                                    bool per_kernel, size_t ranges);

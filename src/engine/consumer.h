@@ -57,6 +57,7 @@ struct ch_delivery {
     int device;
     const char *method;
     unsigned replay_passes;
+    const double *metrics; /* the plan's, in place of a session, for one range of single shares */
 };
 
 /* Lets a consumer run something in a launch's place, with the context current. */

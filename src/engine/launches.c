@@ -103,7 +103,8 @@ static ch_status count_claimed(void)
                 continue;
             ch_arbiter_give(request.site, method);
             status = method->admit(&request);
-            if ((status == CH_OK && route_to(method)) || fit == CH_FITS_BEST)
+            if ((status == CH_OK && route_to(method)) ||
+                (fit == CH_FITS_BEST && fit_of(method) == CH_FITS_BEST))
                 return status;
         }
     }

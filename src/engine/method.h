@@ -15,13 +15,20 @@ struct ch_site;
 
 enum { CH_MAX_METHODS = 4 };
 
-/* Methods are tried from the best fit down. If the best fails, so would the others. */
+/* Methods are tried from the best fit down. If the best fails and is still the best, so would the others. */
 enum ch_fit { CH_UNFIT, CH_FITS_AS_LAST_RESORT, CH_FITS_POORLY, CH_FITS, CH_FITS_BEST };
 
 enum ch_batch_state {
     CH_BATCH_IS_OPEN = 1,
     CH_BATCH_NEEDS_BACKUP = 2, /* so the context's storage is in use */
     CH_BATCH_HOLDS_MEMORY = 4, /* that release() would give back */
+};
+
+/* When a kernel that was counted live ran, in the time of ch_now_ns(). */
+struct ch_kernel_times {
+    int device;
+    uint32_t correlation;
+    uint64_t start_ns, end_ns;
 };
 
 struct ch_method {
@@ -51,6 +58,10 @@ struct ch_method {
     void (*on_call)(struct ch_site *site, const struct ch_call *call);
     /* Whether a thread of ours could flush the batch while the program's threads run. */
     bool (*allows_background)(struct ch_site *site);
+    /* Gives up counting hardware that it keeps between batches, as far as it can without waiting. */
+    void (*yield)(struct ch_site *site);
+    /* From any thread, and without the gate. */
+    void (*timed)(const struct ch_kernel_times *times);
     /* The context is current and idle. */
     void (*release)(struct ch_site *site);
 };

@@ -108,6 +108,7 @@ void ch_request_claim(struct ch_request *request, uint32_t correlation)
                              .stream = request->stream,
                              .correlation = correlation,
                              .is_in_graph = request->is_graph};
+    request->correlation = correlation;
     for (size_t i = 0; i < request->ops.count; i++) {
         enum ch_op_kind kind = request->ops.items[i].kind;
         if (kind == CH_OP_COPY || kind == CH_OP_FILL)

@@ -10,6 +10,7 @@ struct ch_request {
     CUstream stream;
     CH_VECTOR(struct ch_op) ops;       /* borrowed */
     CH_VECTOR(struct ch_claim) claims; /* one for each */
+    uint32_t correlation; /* CUPTI's id of the call */
     size_t launches;
     size_t local_bytes;    /* the most that a thread of any kernel needs */
     const char *name;      /* of the first kernel */

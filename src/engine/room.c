@@ -3,6 +3,7 @@
 #include "engine/captures.h"
 #include "engine/site.h"
 #include "work/drain.h"
+#include "engine/arbiter.h"
 
 static bool holds_memory(const struct ch_site *site)
 {
@@ -29,6 +30,7 @@ void ch_room_release_all(void)
 {
     for (size_t i = 0; i < ch_sites.count; i++) {
         struct ch_site *site = ch_sites.items[i];
+        ch_arbiter_release_methods(site);
         bool holds_events = site->context.drained || site->context.blockers.count ||
                             site->context.waiters.count || site->context.spare_events.count;
         if (!(holds_memory(site) || site->context.stream || holds_events) || !enter_if_idle(site))

@@ -34,6 +34,8 @@ struct ch_service {
     /* Whether it times the program's kernels. Beside live counters, that runs them one at a time.
      */
     bool (*times_kernels)(void);
+    /* Passes what times it has to ch_methods_note_times(), without waiting for any kernel. */
+    void (*collect)(void);
     void (*own_work)(const struct ch_own_work *work);
     /* What the engine's followers have seen. */
     ch_memory_observer memory_changed;

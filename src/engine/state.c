@@ -1,5 +1,6 @@
 #include "engine/state.h"
 #include "base/settings.h"
+#include "vendor/device.h"
 
 struct ch_engine ch_engine;
 
@@ -36,6 +37,20 @@ bool ch_services_time_kernels(void)
         if (service->times_kernels && service->times_kernels())
             return true;
     return false;
+}
+
+void ch_services_collect(void)
+{
+    CH_FOR_EACH_SERVICE (service)
+        if (service->collect)
+            service->collect();
+}
+
+void ch_methods_note_times(const struct ch_kernel_times *times)
+{
+    CH_FOR_EACH_METHOD (method)
+        if (method->timed && times->device >= 0 && times->device < CH_MAX_DEVICES)
+            method->timed(times);
 }
 
 void ch_services_note(const struct ch_own_work *work)

@@ -43,6 +43,8 @@ bool ch_method_is_forced(const struct ch_method *method);
 /* Whether any service times the program's kernels. */
 bool ch_services_time_kernels(void);
 bool ch_services_want_hardware(void);
+void ch_services_collect(void);
+void ch_methods_note_times(const struct ch_kernel_times *times);
 void ch_services_note(const struct ch_own_work *work);
 void ch_services_note_memory(const struct ch_allocation *allocation, bool is_freed,
                              uint32_t correlation);

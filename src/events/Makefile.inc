@@ -31,5 +31,7 @@ libcore_la_SOURCES += \
 	src/events/plans.c \
 	src/events/plans.h \
 	src/events/plan.h \
+	src/events/sampling.c \
+	src/events/sampling.h \
 	src/events/suggest.c \
 	src/events/suggest.h

@@ -18,6 +18,8 @@ static const struct rule of_ratios[] = {
     {"l1tex__t_sector*_hit_rate", "l1tex__t_sectors*"},
     {"lts__t_sector*_hit_rate", "lts__t_sectors*"},
     {"syslts__t_sector*_hit_rate", "syslts__t_sectors*"},
+    {"LTS.TriageCompute.lts__average_t_sector_hit_rate*_realtime", "lts__t_sectors*"},
+    {"LTS.TriageCompute.lts__average_t_sector_*", "lts__t_sectors"},
     {"*_request_hit_rate", "*_requests"},
     {"*__sass_average_branch_targets_threads_uniform", "*__sass_branch_targets"},
     {"sm__average_inst_latency*", "sm__inst_executed*"},
@@ -84,7 +86,8 @@ static bool find_for_ratio(const struct ch_catalogue *catalogue, const char *bas
 static bool find_for_rate(const struct ch_catalogue *catalogue, const char *base,
                           const char *suffix, char *name)
 {
-    struct part star, unit = {base, strcspn(base, "_")};
+    const char *plain = strrchr(base, '.') ? strrchr(base, '.') + 1 : base; /* without its group */
+    struct part star, unit = {plain, strcspn(plain, "_")};
     /* The busiest unit of one launch need not be that of the next. */
     if (strncmp(suffix, ".sum.", 5) != 0 && strncmp(suffix, ".avg.", 5) != 0)
         return false;
@@ -101,7 +104,7 @@ bool ch_metric_denominator(const struct ch_catalogue *catalogue, const char *met
                            char denominator[CH_MAX_METRIC_NAME])
 {
     const struct ch_metric *base = ch_catalogue_find(catalogue, metric);
-    if (!base || base->type == CH_METRIC_THROUGHPUT || strchr(base->name, '.'))
+    if (!base || base->type == CH_METRIC_THROUGHPUT)
         return false;
     const char *suffix = metric + strlen(base->name);
     if (base->type == CH_METRIC_COUNTER)

@@ -5,6 +5,8 @@ libcore_la_SOURCES += \
 	src/front/codes.h \
 	src/front/control.c \
 	src/front/control.h \
+	src/front/metering.c \
+	src/front/metering.h \
 	src/front/observer.c \
 	src/front/observer.h \
 	src/front/papi_entry.c \

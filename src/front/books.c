@@ -2,6 +2,7 @@
 
 #include "engine/state.h"
 #include "record/writer.h"
+#include "front/metering.h"
 
 ch_set_list ch_running_sets;
 _Thread_local uint64_t ch_thread_launches;
@@ -41,6 +42,8 @@ static struct ch_share claim(const struct ch_offer *offer)
 {
     const struct ch_set *owner = find_owner();
     const struct ch_plan *plan = ch_set_plan_for(owner, offer->device);
+    for (size_t i = 0; i < ch_running_sets.count; i++)
+        ch_metering_expect(ch_running_sets.items[i], offer->context, offer->device);
     return (struct ch_share){.ticket = plan ? owner->ticket : 0, .plan = plan};
 }
 

@@ -11,6 +11,7 @@
 #include "front/parts.h"
 #include "services/timeline/service.h"
 #include "base/process.h"
+#include "front/metering.h"
 
 #include <string.h>
 
@@ -44,6 +45,7 @@ static void stop(struct ch_set *set)
         return;
     /* Also with nothing pending: a live pass may be running with this set's plan. */
     ch_sites_flush("a stop");
+    ch_metering_stop(set);
     size_t kept = 0;
     for (size_t i = 0; i < ch_running_sets.count; i++)
         if (ch_running_sets.items[i] != set)
@@ -102,15 +104,25 @@ static const struct ch_plan *plan_for(const void *set, int device)
     return ch_set_plan_for(set, device);
 }
 
+static ch_status prepare_sources(struct ch_set *set)
+{
+    CH_TRY(ch_metering_start(set));
+    ch_status status = ch_arbiter_try(plan_for, set);
+    if (status == CH_OK)
+        status = ch_tracing_start(set, set->events, set->count);
+    if (status != CH_OK)
+        ch_metering_stop(set);
+    return status;
+}
+
 static ch_status start(struct ch_set *set)
 {
     if (set->is_running)
         return ch_fail(CH_ESTATE, "the set is running already");
     CH_TRY(ch_engine_attach(&ch_parts));
     CH_TRY(ch_set_plan(set));
-    CH_TRY(ch_arbiter_try(plan_for, set));
     CH_TRY(ch_vector_reserve(&ch_running_sets, 1));
-    CH_TRY(ch_tracing_start(set, set->events, set->count));
+    CH_TRY(prepare_sources(set));
     if (set->has_source[CH_SOURCE_COUNTERS])
         ch_watchdog_start();
     ch_set_clear(set);
@@ -145,6 +157,7 @@ ch_status ch_set_read(struct ch_set *set, int64_t *values)
 {
     CH_TRY(ch_engine_enter());
     settle(set, "a read");
+    ch_metering_read(set);
     ch_status status = ch_set_evaluate(set);
     if (status == CH_OK)
         memcpy(values, set->encoded, set->count * sizeof *values);
@@ -191,6 +204,7 @@ static void reset(struct ch_set *set, uint64_t called_at)
     set->last_read.thread = 0;
     if (!keeps_unread)
         settle(set, "a reset");
+    ch_metering_reset(set, keeps_unread);
     if (follows_read)
         clear_what_was_read(set);
     else

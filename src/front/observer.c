@@ -5,6 +5,7 @@
 #include "front/set.h"
 
 #include <math.h>
+#include <string.h>
 
 static const struct ch_observer *observer;
 static struct ch_set *observed; /* holds the plans; never running */
@@ -31,7 +32,9 @@ static void deliver_range(const struct ch_delivery *delivery, size_t index, uint
 {
     const struct ch_session *session = delivery->session;
     double *metrics = observed->devices[delivery->device].metrics;
-    if (ch_plan_evaluate(delivery->plan, session->image, session->image_size, index, metrics) !=
+    if (delivery->metrics) {
+        memcpy(metrics, delivery->metrics, delivery->plan->metric_count * sizeof *metrics);
+    } else if (ch_plan_evaluate(delivery->plan, session->image, session->image_size, index, metrics) !=
         CH_OK) {
         ch_claims_log_refusal(delivery->ranges->items[index].kernel, ch_error_text());
         observer->unmeasured(ticket, ch_error_text());

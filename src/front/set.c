@@ -120,7 +120,7 @@ void ch_set_clear(struct ch_set *set)
         struct ch_set_device *device = &set->devices[i];
         if (device->has_counts)
             ch_totals_clear(device->totals);
-        device->has_counts = false;
+        device->has_counts = device->is_metered = false;
         device->launches_read = 0;
         memset(device->books, 0, sizeof device->books);
     }
@@ -150,6 +150,8 @@ static ch_status merge_devices(const struct ch_set *set, const struct ch_plan *p
         if (set->devices[i].has_counts && set->devices[i].plan != plan)
             return ch_fail(CH_ENOSUPPORT,
                            "a ratio cannot cover GPUs of different kinds: give it a :device");
+        if (set->devices[i].is_metered)
+            return ch_fail(CH_ENOSUPPORT, "a sampled ratio covers one GPU: give it a :device");
         if (set->devices[i].has_counts)
             CH_TRY(ch_totals_merge(merged, set->devices[i].totals));
     }
@@ -179,7 +181,8 @@ static ch_status evaluate_counters(struct ch_set *set)
     for (int i = 0; i < set->device_count; i++) {
         if (!set->devices[i].has_counts)
             continue;
-        CH_TRY(ch_totals_evaluate(set->devices[i].totals, set->devices[i].metrics));
+        if (!set->devices[i].is_metered)
+            CH_TRY(ch_totals_evaluate(set->devices[i].totals, set->devices[i].metrics));
         plan = set->devices[i].plan;
         devices_used++;
     }

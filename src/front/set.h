@@ -10,6 +10,8 @@ struct ch_set_device {
     const struct ch_plan *plan; /* NULL if no counter event covers the device */
     struct ch_totals *totals;
     double *metrics;
+    struct ch_meter *meter; /* only while a set runs that counts the whole device */
+    bool is_metered; /* so the metrics are not those of the totals */
     bool has_counts;
     bool is_in_batch; /* has launches in the open window or live pass */
     uint64_t books[CH_BOOKKEEPING_COUNT];
@@ -42,10 +44,10 @@ void ch_set_free(struct ch_set *set);
 /* Brings `encoded` up to date. */
 ch_status ch_set_evaluate(struct ch_set *set);
 
-/* NULL for no set too. */
+/* What its launches are counted with. NULL for no set too. */
 static inline const struct ch_plan *ch_set_plan_for(const struct ch_set *set, int device)
 {
-    return set ? set->devices[device].plan : NULL;
+    return set && !set->devices[device].meter ? set->devices[device].plan : NULL;
 }
 
 static inline void ch_set_book(struct ch_set *set, int device, enum ch_bookkeeping what,

@@ -10,6 +10,7 @@
 #include "services/timeline/origins.h"
 #include "services/timeline/paging.h"
 #include "services/timeline/symbols.h"
+#include "engine/state.h"
 
 #include <math.h>
 #include <stdatomic.h>
@@ -186,6 +187,9 @@ static void decode_kernel(const kernel_activity *activity)
         (origin.symbol_hash && origin.symbol_hash != ch_symbols_hash(symbol)) ||
         decode_as_transfer(symbol, &kernel.span, &origin))
         return;
+    if (origin.is_serialised && !why_untimed(&kernel.span, &origin))
+        ch_methods_note_times(&(struct ch_kernel_times){kernel.span.device, activity->correlationId,
+                                                        kernel.span.start_ns, kernel.span.end_ns});
     kernels_seen += origin.is_on_timeline && !origin.is_graph;
     if (!deliver(&kernel.span, &origin, (struct ch_arrival){.work = CH_WORK_KERNEL, .count = 1}))
         return;

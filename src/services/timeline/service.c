@@ -202,6 +202,7 @@ const struct ch_service ch_timeline_service = {
     .detach = detach,
     .counters_in_use = counters_in_use,
     .times_kernels = ch_modes_are_on,
+    .collect = ch_buffers_collect,
     .own_work = own_work,
     .memory_changed = memory_changed,
     .graph_changed = graph_changed,

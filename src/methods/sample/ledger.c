@@ -1,0 +1,204 @@
+#include "methods/sample/ledger.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { MOST_PIECES = 1 << 16 };
+
+#define TRY_REPLAY ": count it with --method replay"
+
+static double *sums_of(const struct ch_ledger *self, size_t piece)
+{
+    return self->sums.items + piece * self->sampling->sum_count;
+}
+
+size_t ch_ledger_count(const struct ch_ledger *ledger)
+{
+    return ledger->awaited.count - ledger->first_awaited;
+}
+
+/* Each queue moves up only once half of it is spent, so that taking from it is cheap. */
+static void move_launches_up(struct ch_ledger *self)
+{
+    if (self->first_awaited < ch_ledger_count(self))
+        return;
+    self->awaited.count -= self->first_awaited;
+    memmove(self->awaited.items, self->awaited.items + self->first_awaited,
+            self->awaited.count * sizeof *self->awaited.items);
+    self->first_awaited = self->last_timed = 0;
+}
+
+static void move_pieces_up(struct ch_ledger *self)
+{
+    if (!self->first_piece || self->first_piece < self->pieces.count - self->first_piece)
+        return;
+    self->pieces.count -= self->first_piece;
+    self->sums.count = self->pieces.count * self->sampling->sum_count;
+    memmove(self->pieces.items, self->pieces.items + self->first_piece,
+            self->pieces.count * sizeof *self->pieces.items);
+    memmove(self->sums.items, sums_of(self, self->first_piece),
+            self->sums.count * sizeof *self->sums.items);
+    self->first_piece = 0;
+}
+
+/* No kernel runs before it is queued. */
+static void drop_spent_pieces(struct ch_ledger *self)
+{
+    uint64_t needed_ns =
+        ch_ledger_count(self) ? self->awaited.items[self->first_awaited].queued_ns : UINT64_MAX;
+    while (self->first_piece < self->pieces.count &&
+           (self->pieces.items[self->first_piece].end_ns + CH_CLOCK_SLACK_NS < needed_ns ||
+            self->pieces.count - self->first_piece >= MOST_PIECES))
+        self->first_piece++;
+    move_pieces_up(self);
+}
+
+ch_status ch_ledger_await(struct ch_ledger *ledger, const struct ch_awaited *launch)
+{
+    return ch_vector_push(&ledger->awaited, *launch);
+}
+
+void ch_ledger_cancel_last(struct ch_ledger *ledger)
+{
+    ledger->awaited.count--;
+}
+
+/* One that there is no memory for leaves a hole, which is noticed. */
+void ch_ledger_add_piece(struct ch_ledger *ledger, const struct ch_piece *piece)
+{
+    size_t width = ledger->sampling->sum_count;
+    drop_spent_pieces(ledger);
+    size_t count = ledger->pieces.count;
+    if (piece->continues && count > ledger->first_piece &&
+        ledger->pieces.items[count - 1].end_ns == piece->start_ns) {
+        ledger->pieces.items[count - 1].end_ns = piece->end_ns;
+        ch_sampling_add(ledger->sampling, sums_of(ledger, count - 1), piece->sums);
+    } else if (ch_ledger_count(ledger) && ch_vector_reserve(&ledger->sums, width) == CH_OK &&
+               ch_vector_push(&ledger->pieces,
+                              (struct ch_kept_piece){piece->start_ns, piece->end_ns,
+                                                     piece->is_idle}) == CH_OK) {
+        memcpy(sums_of(ledger, count), piece->sums, width * sizeof *piece->sums);
+        ledger->sums.count += width;
+    }
+}
+
+/* Times mostly come in order, so the search starts behind the last. */
+void ch_ledger_add_times(struct ch_ledger *ledger, uint32_t correlation, uint64_t start_ns,
+                         uint64_t end_ns)
+{
+    size_t count = ch_ledger_count(ledger);
+    size_t from = ledger->last_timed - CH_MIN(ledger->last_timed, ledger->first_awaited);
+    for (size_t i = 0; i < count; i++) {
+        size_t index = ledger->first_awaited + (from + i) % count;
+        struct ch_awaited *launch = &ledger->awaited.items[index];
+        if (launch->correlation == correlation) {
+            launch->start_ns = start_ns;
+            launch->end_ns = end_ns;
+            ledger->last_timed = index;
+            return;
+        }
+    }
+}
+
+bool ch_ledger_lacks_times(const struct ch_ledger *ledger)
+{
+    for (size_t i = ledger->first_awaited; i < ledger->awaited.count; i++)
+        if (!ledger->awaited.items[i].end_ns)
+            return true;
+    return false;
+}
+
+static size_t first_ending_after(const struct ch_ledger *self, uint64_t ns)
+{
+    size_t low = self->first_piece, high = self->pieces.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (self->pieces.items[middle].end_ns > ns)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+/* False if some of its time is in no piece. Idle pieces are not its own, and may hold a copy. */
+static bool gather(const struct ch_ledger *self, const struct ch_awaited *launch, double *sums)
+{
+    uint64_t reached_ns = launch->start_ns - CH_CLOCK_SLACK_NS;
+    memset(sums, 0, self->sampling->sum_count * sizeof *sums);
+    for (size_t i = first_ending_after(self, reached_ns);
+         reached_ns < launch->end_ns + CH_CLOCK_SLACK_NS; i++) {
+        if (i == self->pieces.count || self->pieces.items[i].start_ns > reached_ns)
+            return false;
+        if (!self->pieces.items[i].is_idle)
+            ch_sampling_add(self->sampling, sums, sums_of(self, i));
+        reached_ns = self->pieces.items[i].end_ns;
+    }
+    return true;
+}
+
+/* The sampler's own records and the commands of the stream also come from no SM. */
+static bool saw_copy(const struct ch_sampling *sampling, const double *sums)
+{
+    const double own_sectors_an_ns = 0.02, own_sectors = 2048, harmless_share = 0.01;
+    double sectors = ch_sampling_extra(sampling, sums, CH_EXTRA_L2_SECTORS);
+    double copied = sectors * ch_sampling_extra(sampling, sums, CH_EXTRA_COPIED) / 100;
+    return copied > own_sectors + own_sectors_an_ns * ch_sampling_ns(sampling, sums) +
+                        harmless_share * sectors;
+}
+
+static const char *find_intruder(const struct ch_sampling *sampling,
+                                 const struct ch_awaited *launch, const double *sums)
+{
+    double own_ns = (double)(launch->end_ns - launch->start_ns);
+    double busy_ns =
+        ch_sampling_extra(sampling, sums, CH_EXTRA_BUSY) / 100 * ch_sampling_ns(sampling, sums);
+    if (ch_sampling_extra(sampling, sums, CH_EXTRA_SWITCHING) > 0)
+        return "another process or context used the GPU beside it: give the program the GPU to "
+               "itself, or use --method replay";
+    if (ch_sampling_extra(sampling, sums, CH_EXTRA_BLOCKS) != (double)launch->blocks ||
+        ch_sampling_extra(sampling, sums, CH_EXTRA_LAUNCHES) != 1 ||
+        !(busy_ns <= own_ns * 1.01 + 2 * CH_CLOCK_SLACK_NS))
+        return "its samples hold more than this one kernel" TRY_REPLAY;
+    if (saw_copy(sampling, sums))
+        return "a copy or fill ran within its samples" TRY_REPLAY;
+    for (size_t i = 0; i < sampling->sum_count; i++)
+        if (!isfinite(sums[i]))
+            return "one of the sampler's counters overflowed or gave no value" TRY_REPLAY;
+    return NULL;
+}
+
+static const char *judge(const struct ch_ledger *self, const struct ch_awaited *launch,
+                         double *sums)
+{
+    if (!launch->end_ns)
+        return "its times were not known when its values were due: synchronise before then";
+    if (!gather(self, launch, sums))
+        return "the samples around it were lost" TRY_REPLAY;
+    return find_intruder(self->sampling, launch, sums);
+}
+
+bool ch_ledger_settle(struct ch_ledger *ledger, bool is_final, struct ch_outcome *outcome)
+{
+    if (!ch_ledger_count(ledger))
+        return false;
+    const struct ch_awaited *launch = &ledger->awaited.items[ledger->first_awaited];
+    bool is_known = launch->end_ns && ledger->pieces.count &&
+                    ledger->pieces.items[ledger->pieces.count - 1].end_ns >=
+                        launch->end_ns + CH_CLOCK_SLACK_NS;
+    if (!is_known && !is_final)
+        return false;
+    outcome->launch = *launch;
+    outcome->cause = judge(ledger, launch, outcome->sums);
+    ledger->first_awaited++;
+    move_launches_up(ledger);
+    return true;
+}
+
+void ch_ledger_free(struct ch_ledger *ledger)
+{
+    ch_vector_free(&ledger->awaited);
+    ch_vector_free(&ledger->pieces);
+    ch_vector_free(&ledger->sums);
+    *ledger = (struct ch_ledger){0};
+}

@@ -1,0 +1,82 @@
+#include "methods/sample/pieces.h"
+
+#include "counters/combiner.h"
+
+struct run {
+    struct ch_piece piece;
+    size_t first, count;
+};
+
+static ch_status sum_run(struct ch_cutter *cutter, struct ch_image image, const struct run *run)
+{
+    double ns = (double)(run->piece.end_ns - run->piece.start_ns);
+    if (run->count == 1)
+        return ch_sampling_sum(cutter->sampling, image, run->first, ns, cutter->sums);
+    struct ch_sum sum;
+    CH_TRY(ch_combiner.create(image.bytes, image.size, &sum));
+    ch_status status = CH_OK;
+    for (size_t i = 0; status == CH_OK && i < run->count; i++)
+        status = ch_combiner.add(&sum, image.bytes, image.size, run->first + i);
+    if (status == CH_OK)
+        status = ch_sampling_sum(cutter->sampling, (struct ch_image){sum.image, sum.size}, 0, ns,
+                                 cutter->sums);
+    ch_combiner.destroy(&sum);
+    return status;
+}
+
+static ch_status end_run(struct ch_cutter *cutter, struct ch_image image, struct run *run)
+{
+    if (!run->count)
+        return CH_OK;
+    CH_TRY(sum_run(cutter, image, run));
+    run->piece.sums = cutter->sums;
+    cutter->longest_ns = cutter->take(cutter->user, &run->piece);
+    run->count = 0;
+    return CH_OK;
+}
+
+/* A gap is longer than a sample, so the two samples that it is cut between are together idle for
+ * at least as long as one lasts. */
+static bool can_be_joined(double first_busy_percent, double second_busy_percent)
+{
+    const double sure_percent = 110;
+    double sum = first_busy_percent + second_busy_percent;
+    return sum == 0 || sum > sure_percent;
+}
+
+static ch_status add_sample(struct ch_cutter *cutter, struct ch_image image, struct run *run,
+                            struct run sample)
+{
+    double busy_percent = 0;
+    if (cutter->use == CH_SAMPLE_LAUNCHES)
+        CH_TRY(ch_sampling_busy(cutter->sampling, image, sample.first, &busy_percent));
+    sample.piece.is_idle = busy_percent == 0;
+    sample.piece.continues = sample.piece.start_ns == cutter->end_ns &&
+                             can_be_joined(cutter->busy_percent, busy_percent);
+    cutter->busy_percent = busy_percent;
+    if (!sample.piece.is_idle)
+        cutter->busy_until_ns = sample.piece.end_ns;
+    if (!sample.piece.continues || run->piece.end_ns - run->piece.start_ns >= cutter->longest_ns)
+        CH_TRY(end_run(cutter, image, run));
+    if (!run->count) {
+        *run = sample;
+        return CH_OK;
+    }
+    run->piece.end_ns = sample.piece.end_ns;
+    run->count++;
+    return CH_OK;
+}
+
+ch_status ch_pieces_cut(struct ch_cutter *cutter, const struct ch_sampler *sampler)
+{
+    struct ch_image image = {sampler->image, sampler->image_size};
+    struct run run = {0};
+    for (size_t i = 0; i < sampler->count; i++) {
+        struct run sample = {.first = i, .count = 1};
+        CH_TRY(ch_sampler_times(sampler, i, &sample.piece.start_ns, &sample.piece.end_ns));
+        if (cutter->end_ns)
+            CH_TRY(add_sample(cutter, image, &run, sample));
+        cutter->end_ns = sample.piece.end_ns;
+    }
+    return end_run(cutter, image, &run);
+}

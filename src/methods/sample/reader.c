@@ -1,0 +1,219 @@
+#include "methods/sample/reader.h"
+
+#include "base/clock.h"
+#include "base/thread.h"
+#include "base/vector.h"
+#include "hook/subscriber.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    IDLE_NS = 100 * 1000 * 1000,
+    MOST_BYTES_A_SAMPLE = 24 << 10, /* in the GPU's buffer */
+    PATIENCE_SECONDS = 10,
+};
+
+struct ch_reader {
+    pthread_t thread;
+    atomic_bool is_held;
+    /* The thread's own. */
+    struct ch_sampler *sampler;
+    struct ch_cutter cutter;
+
+    pthread_mutex_t lock; /* a leaf */
+    pthread_cond_t changed;
+    bool should_run, is_running, should_end;
+    uint64_t used_ns, wanted_ns, read_ns;
+    ch_status failure;
+    char failure_text[512];
+};
+
+static void wait_at_most(struct ch_reader *self, uint64_t ns)
+{
+    struct timespec deadline = ch_deadline_in(CLOCK_MONOTONIC, ns);
+    pthread_cond_timedwait(&self->changed, &self->lock, &deadline);
+}
+
+static ch_status read_image(struct ch_reader *self)
+{
+    CH_TRY(ch_sampler_decode(self->sampler));
+    return ch_pieces_cut(&self->cutter, self->sampler);
+}
+
+static ch_status start(struct ch_reader *self)
+{
+    self->cutter.end_ns = 0;
+    CH_TRY(ch_sampler_start(self->sampler));
+    uint64_t stale_ns = 2 * self->sampler->shape.interval_ns;
+    nanosleep(&(struct timespec){.tv_nsec = (long)stale_ns}, NULL);
+    return CH_OK;
+}
+
+/* What is left would come before the next start's samples. */
+static ch_status stop(struct ch_reader *self)
+{
+    CH_TRY(ch_sampler_stop(self->sampler));
+    do
+        CH_TRY(read_image(self));
+    while (self->sampler->has_more);
+    return CH_OK;
+}
+
+/* An overflow would lose the whole buffer, so the sampler is stopped ahead of one. */
+static ch_status read_on(struct ch_reader *self)
+{
+    struct ch_sampler_shape shape = self->sampler->shape;
+    CH_TRY(read_image(self));
+    uint64_t room_ns = shape.buffer_bytes / MOST_BYTES_A_SAMPLE * shape.interval_ns;
+    if (!self->sampler->has_more || ch_now_ns() < self->cutter.end_ns + room_ns)
+        return CH_OK;
+    CH_TRY(stop(self));
+    return ch_fail(CH_ETIMEOUT, "samples came faster than they could be decoded");
+}
+
+/* The lock is let go meanwhile. */
+static void take_step(struct ch_reader *self, ch_status (*step)(struct ch_reader *))
+{
+    pthread_mutex_unlock(&self->lock);
+    ch_status status = step(self);
+    pthread_mutex_lock(&self->lock);
+    self->read_ns = CH_MAX(self->read_ns, self->cutter.end_ns);
+    self->is_running = status == CH_OK && step != stop;
+    self->failure = status;
+    if (status != CH_OK)
+        snprintf(self->failure_text, sizeof self->failure_text, "%s", ch_error_text());
+    pthread_cond_broadcast(&self->changed);
+}
+
+static bool is_unused(const struct ch_reader *self)
+{
+    return !self->is_held && self->read_ns > CH_MAX(self->used_ns, self->cutter.busy_until_ns) + IDLE_NS;
+}
+
+/* Each decoding has a fixed cost, so it waits until the image will be nearly full. */
+static void nap(struct ch_reader *self)
+{
+    struct ch_sampler_shape shape = self->sampler->shape;
+    uint64_t due_ns = self->read_ns + shape.interval_ns * shape.capacity * 3 / 4;
+    uint64_t now = ch_now_ns();
+    if (!self->sampler->has_more && self->wanted_ns <= self->read_ns && now < due_ns)
+        wait_at_most(self, CH_MIN(due_ns - now, shape.interval_ns * shape.capacity));
+}
+
+static void *run_thread(void *argument)
+{
+    struct ch_reader *self = argument;
+    ch_hook_mute();
+    pthread_mutex_lock(&self->lock);
+    while (!self->should_end && self->failure == CH_OK) {
+        if (self->is_running && is_unused(self)) {
+            self->should_run = self->is_running = false;
+            take_step(self, stop);
+        } else if (self->is_running) {
+            nap(self);
+            take_step(self, read_on);
+        } else if (self->should_run) {
+            take_step(self, start);
+        } else {
+            pthread_cond_wait(&self->changed, &self->lock);
+        }
+    }
+    if (self->is_running)
+        take_step(self, stop);
+    pthread_mutex_unlock(&self->lock);
+    return NULL;
+}
+
+static void destroy(struct ch_reader *self)
+{
+    pthread_cond_destroy(&self->changed);
+    pthread_mutex_destroy(&self->lock);
+    free(self);
+}
+
+ch_status ch_reader_open(struct ch_sampler *sampler, const struct ch_cutter *cutter,
+                         struct ch_reader **reader)
+{
+    struct ch_reader *self = calloc(1, sizeof *self + cutter->sampling->sum_count * sizeof(double));
+    if (!self)
+        return ch_fail_memory();
+    self->sampler = sampler;
+    self->cutter = *cutter;
+    self->cutter.sums = (double *)(self + 1);
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&self->changed, &attributes);
+    pthread_condattr_destroy(&attributes);
+    pthread_mutex_init(&self->lock, NULL);
+    int error = ch_thread_start_with(&self->thread, run_thread, self);
+    if (error) {
+        destroy(self);
+        return ch_fail(CH_ESYSTEM, "cannot start a thread for sampling: %s", strerror(error));
+    }
+    *reader = self;
+    return CH_OK;
+}
+
+void ch_reader_close(struct ch_reader *reader)
+{
+    pthread_mutex_lock(&reader->lock);
+    reader->should_end = true;
+    pthread_cond_broadcast(&reader->changed);
+    pthread_mutex_unlock(&reader->lock);
+    pthread_join(reader->thread, NULL);
+    destroy(reader);
+}
+
+static ch_status await(struct ch_reader *self, bool (*is_done)(const struct ch_reader *))
+{
+    uint64_t deadline = 0;
+    while (self->failure == CH_OK && !is_done(self)) {
+        uint64_t now = ch_now_ns();
+        if (!deadline) {
+            deadline = now + PATIENCE_SECONDS * CH_NS_PER_SECOND;
+            pthread_cond_broadcast(&self->changed);
+        }
+        if (now >= deadline)
+            return ch_fail(CH_EVENDOR, "the sampler gave no samples for %d s", PATIENCE_SECONDS);
+        wait_at_most(self, deadline - now);
+    }
+    return self->failure == CH_OK ? CH_OK : ch_fail(self->failure, "%s", self->failure_text);
+}
+
+static bool is_running(const struct ch_reader *self)
+{
+    return self->is_running;
+}
+
+static bool has_caught_up(const struct ch_reader *self)
+{
+    return self->read_ns >= self->wanted_ns || !self->should_run;
+}
+
+ch_status ch_reader_run(struct ch_reader *reader)
+{
+    pthread_mutex_lock(&reader->lock);
+    reader->used_ns = ch_now_ns();
+    reader->should_run = true;
+    ch_status status = await(reader, is_running);
+    pthread_mutex_unlock(&reader->lock);
+    return status;
+}
+
+void ch_reader_hold(struct ch_reader *reader, bool is_held)
+{
+    reader->is_held = is_held;
+}
+
+ch_status ch_reader_catch_up(struct ch_reader *reader, uint64_t time_ns)
+{
+    pthread_mutex_lock(&reader->lock);
+    reader->wanted_ns = time_ns;
+    ch_status status = await(reader, has_caught_up);
+    reader->wanted_ns = 0;
+    pthread_mutex_unlock(&reader->lock);
+    return status;
+}

@@ -1,0 +1,324 @@
+#include "methods/sample/sample.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/settings.h"
+#include "engine/captures.h"
+#include "engine/event_times.h"
+#include "engine/gate.h"
+#include "methods/sample/bursts.h"
+#include "methods/sample/gaps.h"
+#include "methods/sample/station.h"
+#include "record/collection.h"
+#include "work/drain.h"
+
+enum {
+    GAP_MARGIN_NS = 3 * CH_CLOCK_SLACK_NS,
+    MOST_AWAITED = 1 << 14,
+    TURNS_FOR_OTHERS = 2, /* launches of a class that cannot be sampled */
+    TIMES_PATIENCE_NS = 200 * 1000 * 1000,
+};
+
+struct sample {
+    bool is_open;
+    unsigned period; /* of the timeline, which the bursts belong to */
+    struct ch_bursts bursts;
+    struct ch_gaps gaps;
+};
+
+static struct sample *sample_of(const struct ch_site *site)
+{
+    return ch_site_state(site, &ch_sample_method);
+}
+
+static struct ch_station *station_of(const struct ch_site *site)
+{
+    return ch_station_of(site->context.device);
+}
+
+static uint64_t gap_ns(const struct ch_site *site)
+{
+    return station_of(site)->sampler.shape.interval_ns + GAP_MARGIN_NS;
+}
+
+static void hand_over(const struct ch_site *site, const struct ch_outcome *outcome)
+{
+    const struct ch_station *station = station_of(site);
+    struct ch_awaited launch = outcome->launch;
+    if (launch.end_ns)
+        ch_services_note(&(struct ch_own_work){"gap", &site->context, launch.end_ns,
+                                               launch.end_ns + gap_ns(site)});
+    if (outcome->cause) {
+        ch_claims_refuse(&launch.range, site->context.device, outcome->cause);
+        return;
+    }
+    ch_sampling_values(station->sampling, outcome->sums, (double)(launch.end_ns - launch.start_ns),
+                       station->values);
+    ch_claims_deliver(&(struct ch_delivery){.ranges = &(ch_range_list){&launch.range, 1, 1},
+                                            .metrics = station->values,
+                                            .plan = ch_claim_plan(launch.range.claim),
+                                            .device = site->context.device,
+                                            .method = ch_sample_method.name});
+}
+
+static void settle(const struct ch_site *site, bool is_final)
+{
+    struct ch_station *station = station_of(site);
+    for (bool has_one = true; has_one && ch_ledger_count(&station->ledger);) {
+        struct ch_outcome outcome = {.sums = station->sums};
+        ch_station_lock();
+        has_one = ch_ledger_settle(&station->ledger, is_final, &outcome);
+        ch_station_unlock();
+        if (has_one)
+            hand_over(site, &outcome);
+    }
+}
+
+static bool lacks_times(const struct ch_station *station)
+{
+    ch_services_collect();
+    ch_station_lock();
+    bool lacks = ch_ledger_lacks_times(&station->ledger);
+    ch_station_unlock();
+    return lacks;
+}
+
+static void settle_all(struct ch_site *site)
+{
+    struct ch_station *station = station_of(site);
+    bool has_ended = ch_station_drain(site->context.device);
+    uint64_t start = ch_now_ns();
+    /* A thread of CUPTI's may be in the middle of handing over some times. */
+    while (lacks_times(station) && has_ended && ch_now_ns() - start < TIMES_PATIENCE_NS)
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    ch_station_catch_up(site->context.device, start);
+    settle(site, true);
+    if (station->reader)
+        ch_reader_hold(station->reader, false);
+    ch_site_charge(site, "collect", start, NULL);
+}
+
+static void interrupt(struct ch_site *site, const char *why)
+{
+    (void)why;
+    sample_of(site)->gaps.clear = NULL;
+}
+
+static void flush(struct ch_site *site, const char *why)
+{
+    if (!sample_of(site)->is_open)
+        return;
+    interrupt(site, why);
+    if (ch_ledger_count(&station_of(site)->ledger))
+        settle_all(site);
+    sample_of(site)->is_open = false;
+}
+
+/* The one plan that serves the whole request, or NULL. Totals of many launches are not the
+ * method's, but a meter's. */
+static const struct ch_plan *find_plan(const struct ch_request *request)
+{
+    struct ch_claim claim = request->claim;
+    const struct ch_plan *plan = ch_claim_plan(claim);
+    bool is_servable = plan && !ch_claim_wants_inspection(claim) &&
+                       ch_claim_is_empty(ch_claim_rest(claim, plan)) &&
+                       ch_claim_is_empty(ch_claim_singles(claim, false));
+    return is_servable && !ch_setting_is(CH_SETTING_CACHE, "flush") && ch_services_time_kernels()
+               ? plan
+               : NULL;
+}
+
+static ch_status take_up_plan(struct ch_site *site, const struct ch_plan *plan)
+{
+    for (size_t i = 0; station_of(site)->plan_id != plan->id && i < ch_sites.count; i++)
+        if (ch_sites.items[i]->context.device == site->context.device)
+            flush(ch_sites.items[i], "other events");
+    return ch_station_plan(site->context.device, plan, CH_SAMPLE_LAUNCHES);
+}
+
+static unsigned count_in_class(const struct ch_request *request)
+{
+    struct sample *self = sample_of(request->site);
+    unsigned period = CH_WITH_TRACE ? ch_timeline_period() : 0;
+    if (self->period != period)
+        ch_bursts_reset(&self->bursts);
+    self->period = period;
+    return ch_bursts_count(&self->bursts, ch_bursts_class(request), request->site->context.queued);
+}
+
+/* A kernel is timed by making it run alone. */
+static const char *find_obstacle(const struct ch_request *request)
+{
+    if (request->is_graph)
+        return "the kernels of a graph have no gaps between them, so samples cannot tell them "
+               "apart: count them with --method replay";
+    if (request->may_wait)
+        return "its code can wait for the host or another kernel, so it cannot be made to run "
+               "alone: count it with --method replay";
+    return NULL;
+}
+
+static enum ch_fit fit(const struct ch_request *request)
+{
+    const struct ch_plan *plan = find_plan(request);
+    if (!plan)
+        return CH_UNFIT;
+    if (ch_method_is_forced(&ch_sample_method))
+        return CH_FITS_BEST;
+    if (!plan->is_for_sampler)
+        return CH_UNFIT;
+    if (take_up_plan(request->site, plan) != CH_OK) {
+        ch_log_once("no sampling", "the events are not sampled, and a slower method is used: %s",
+                    ch_error_text());
+        return CH_UNFIT;
+    }
+    /* Handing the hardware back and forth is too slow to do for more than a few. */
+    return find_obstacle(request) && count_in_class(request) < TURNS_FOR_OTHERS ? CH_UNFIT
+                                                                                : CH_FITS_BEST;
+}
+
+/* A kernel that runs alone waits for all earlier work, and holds up all later kernels. That is safe
+ * only if no earlier work can be waiting for something that is still to be queued. */
+static ch_status clear_the_way(struct ch_site *site)
+{
+    struct ch_context *context = &site->context;
+    if (!ch_gate_is_quiet() || context->has_unseen_work || ch_drain_is_blocked(context) ||
+        !(sample_of(site)->gaps.step_ns > 0))
+        return ch_sites_drain(site);
+    return ch_drain_waiters(context, NULL);
+}
+
+static ch_status open_gap(const struct ch_request *request)
+{
+    struct ch_site *site = request->site;
+    struct ch_gaps *gaps = &sample_of(site)->gaps;
+    uint64_t added_ns = 0;
+    CH_TRY(ch_context_push(&site->context));
+    ch_status status = ch_gaps_prepare(gaps);
+    if (status == CH_OK)
+        status = ch_gaps_before(gaps, &site->context, request->stream, gap_ns(site), &added_ns);
+    ch_context_pop();
+    ch_event_times_charge(site->context.device, added_ns);
+    return status;
+}
+
+static ch_status await_launch(const struct ch_request *request)
+{
+    struct ch_station *station = station_of(request->site);
+    const CUlaunchConfig *config = &request->ops.items[0].launch.config;
+    struct ch_awaited launch = {
+        .range = {request->claim, 1, request->name},
+        .correlation = request->correlation,
+        .blocks = (uint64_t)config->gridDimX * config->gridDimY * config->gridDimZ,
+        .queued_ns = ch_now_ns()};
+    ch_reader_hold(station->reader, true);
+    ch_station_lock();
+    ch_status status = ch_ledger_await(&station->ledger, &launch);
+    ch_station_unlock();
+    return status;
+}
+
+static ch_status run_station(struct ch_site *site)
+{
+    struct ch_station *station = station_of(site);
+    unsigned losses = station->losses;
+    ch_status status = ch_station_run(site);
+    if (station->losses == losses)
+        return status;
+    flush(site, "lost samples");
+    ch_bursts_reset(&sample_of(site)->bursts); /* a class may have lost all its rows */
+    return status == CH_ETIMEOUT ? ch_station_run(site) : status;
+}
+
+static ch_status admit(const struct ch_request *request)
+{
+    struct ch_site *site = request->site;
+    struct sample *self = sample_of(site);
+    if (take_up_plan(site, find_plan(request)) != CH_OK)
+        return ch_fail(CH_ENOSUPPORT, "its events cannot be sampled: %s", ch_error_text());
+    settle(site, false);
+    if (ch_ledger_count(&station_of(site)->ledger) >= MOST_AWAITED)
+        flush(site, "too many launches");
+    CH_TRY(run_station(site));
+    self->is_open = true;
+    if (find_obstacle(request))
+        return ch_fail(CH_ENOSUPPORT, "%s", find_obstacle(request));
+    uint64_t cost_ns = gap_ns(site) * (self->gaps.clear == request->stream ? 1 : 2);
+    if (!ch_bursts_choose(&self->bursts, count_in_class(request), cost_ns, ch_now_ns()))
+        return ch_fail(CH_ESTATE, "it fell between two bursts of sampling: for a row of every "
+                                  "launch, set PAPI_CUDAHOOK_SAMPLE_PERCENT=100");
+    CH_TRY(clear_the_way(site));
+    CH_TRY(run_station(site)); /* the wait may have been long enough for it to stop */
+    self->is_open = true;
+    CH_TRY(open_gap(request));
+    return await_launch(request);
+}
+
+static void commit(const struct ch_request *request, bool succeeded)
+{
+    struct ch_site *site = request->site;
+    uint64_t added_ns = 0;
+    if (!succeeded) {
+        ch_station_lock();
+        ch_ledger_cancel_last(&station_of(site)->ledger);
+        ch_station_unlock();
+        return;
+    }
+    ch_claims_expect(request->claim, site->context.device, 1);
+    sample_of(site)->gaps.clear = NULL;
+    if (ch_context_push(&site->context) != CH_OK)
+        return;
+    /* Without the gap, the row is marked unless it turns out to have been alone. */
+    (void)ch_gaps_after(&sample_of(site)->gaps, request->stream, gap_ns(site), &added_ns);
+    ch_context_pop();
+    ch_event_times_charge(site->context.device, added_ns);
+}
+
+static void timed(const struct ch_kernel_times *times)
+{
+    ch_station_lock();
+    ch_ledger_add_times(&ch_station_of(times->device)->ledger, times->correlation, times->start_ns,
+                        times->end_ns);
+    ch_station_unlock();
+}
+
+static unsigned state(const struct ch_site *site)
+{
+    return sample_of(site)->is_open || station_of(site)->meters ? CH_BATCH_IS_OPEN : 0;
+}
+
+
+static void yield(struct ch_site *site)
+{
+    int device = site->context.device;
+    for (size_t i = 0; i < ch_sites.count; i++)
+        if (ch_sites.items[i]->context.device == device)
+            flush(ch_sites.items[i], "another use of the counters");
+    if (!ch_captures_active())
+        ch_gaps_release(&sample_of(site)->gaps);
+    if (station_of(site)->sampler.object)
+        ch_station_close(device);
+}
+
+static void forget(struct ch_site *site)
+{
+    if (sample_of(site)->is_open)
+        settle(site, true);
+    ch_station_tidy(site->context.device);
+    ch_bursts_reset(&sample_of(site)->bursts);
+}
+
+const struct ch_method ch_sample_method = {
+    .name = "sample",
+    .takes = "launches that get a row each, beside a timeline, with no --sass and no flushed cache",
+    .state_size = sizeof(struct sample),
+    .counts_live = true,
+    .fit = fit,
+    .admit = admit,
+    .commit = commit,
+    .interrupt = interrupt,
+    .flush = flush,
+    .state = state,
+    .forget = forget,
+    .timed = timed,
+    .yield = yield};

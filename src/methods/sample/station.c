@@ -1,0 +1,226 @@
+#include "methods/sample/station.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/process.h"
+#include "base/settings.h"
+#include "engine/arbiter.h"
+#include "engine/captures.h"
+#include "record/writer.h"
+#include "vendor/device.h"
+#include "work/drain.h"
+
+#include <stdio.h>
+
+enum { MOST_DOUBLINGS = 6 };
+
+static struct ch_station stations[CH_MAX_DEVICES];
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+struct ch_station *ch_station_of(int device)
+{
+    return &stations[device];
+}
+
+void ch_station_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+void ch_station_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+static void close_reader(struct ch_station *self)
+{
+    if (!self->reader)
+        return;
+    ch_reader_close(self->reader);
+    self->reader = NULL;
+    if (self->use == CH_SAMPLE_LAUNCHES)
+        ch_tracks_end_point(&self->tracks);
+}
+
+static void drop_plan(struct ch_station *self)
+{
+    ch_station_lock();
+    ch_ledger_free(&self->ledger);
+    ch_station_unlock();
+    ch_sampling_destroy(self->sampling);
+    free(self->sums);
+    self->sampling = NULL;
+    self->sums = self->values = self->totals = NULL;
+    self->plan_id = 0;
+}
+
+static ch_status make_plan(struct ch_station *self, int device, const struct ch_plan *plan)
+{
+    CH_TRY(ch_sampling_create(plan->chip, plan->metrics, plan->metric_count, self->use,
+                              &self->sampling));
+    size_t width = self->sampling->sum_count;
+    self->sums = calloc(2 * width + plan->metric_count, sizeof *self->sums);
+    if (!self->sums)
+        return ch_fail_memory();
+    self->totals = self->sums + width;
+    self->values = self->totals + width;
+    self->tracks = (struct ch_tracks){self->sampling, device, .sums = self->totals};
+    ch_station_lock();
+    self->ledger.sampling = self->sampling;
+    ch_station_unlock();
+    return CH_OK;
+}
+
+/* Only hardware that was busy is asked again. */
+static ch_status refuse(struct ch_station *self, ch_status status)
+{
+    self->refusal = status;
+    self->retry_at = status == CH_EBUSY ? ch_now_ns() + CH_NS_PER_SECOND : UINT64_MAX;
+    snprintf(self->refusal_text, sizeof self->refusal_text, "%s", ch_error_text());
+    return status;
+}
+
+ch_status ch_station_plan(int device, const struct ch_plan *plan, enum ch_sampling_use use)
+{
+    struct ch_station *self = &stations[device];
+    if (self->plan_id == plan->id && self->use == use)
+        return self->refusal && ch_now_ns() < self->retry_at
+                   ? ch_fail(self->refusal, "%s", self->refusal_text)
+                   : CH_OK;
+    if (self->meters)
+        return ch_fail(CH_EBUSY, "a GPU's sampler counts one list of events at a time, and a "
+                                 "running event set has another: give all sets the same events");
+    close_reader(self);
+    drop_plan(self);
+    self->plan_id = plan->id;
+    self->use = use;
+    self->refusal = CH_OK;
+    self->sampler.shape.interval_ns = 0; /* so that it is set up anew */
+    ch_status status = make_plan(self, device, plan);
+    return status == CH_OK ? CH_OK : refuse(self, status);
+}
+
+static uint64_t take_piece(void *user, const struct ch_piece *piece)
+{
+    struct ch_station *self = user;
+    ch_station_lock();
+    if (self->use == CH_SAMPLE_TOTALS)
+        ch_sampling_add(self->sampling, self->totals, piece->sums);
+    else
+        ch_ledger_add_piece(&self->ledger, piece);
+    ch_station_unlock();
+    return self->use == CH_SAMPLE_TOTALS ? UINT64_MAX : ch_tracks_add(&self->tracks, piece);
+}
+
+/* A read of totals waits for the next sample, and clears the whole image. */
+static struct ch_sampler_shape shape_for(const struct ch_station *self)
+{
+    enum { MB = 1 << 20, TOTALS_INTERVAL_NS = 250 * 1000 };
+    uint64_t interval_ns = (uint64_t)ch_setting_number(CH_SETTING_SAMPLE_US) * 1000;
+    if (self->use == CH_SAMPLE_TOTALS)
+        return (struct ch_sampler_shape){(uint64_t)TOTALS_INTERVAL_NS << self->doublings,
+                                         (size_t)64 * MB, 32};
+    return (struct ch_sampler_shape){interval_ns << self->doublings, (size_t)128 * MB, 128};
+}
+
+static ch_status set_up(struct ch_station *self, struct ch_site *site)
+{
+    int device = site->context.device;
+    ch_sampler_close(&self->sampler);
+    CH_TRY(ch_arbiter_take(site));
+    ch_status status =
+        ch_sampler_open(&self->sampler, device, &self->sampling->part, shape_for(self));
+    ch_process_watch_exit(CH_WATCH_AFTER_COUNTERS);
+    return status == CH_OK ? CH_OK : refuse(self, status);
+}
+
+static ch_status open_reader(struct ch_station *self, struct ch_site *site)
+{
+    if (!self->sampler.object || self->sampler.shape.interval_ns != shape_for(self).interval_ns) {
+        if (ch_captures_active())
+            return ch_fail(CH_ESTATE, "the sampler cannot be set up while a stream is captured");
+        CH_TRY(ch_sites_drain(site));
+        uint64_t start = ch_now_ns();
+        ch_status status = set_up(self, site);
+        ch_site_charge(site, "set up", start, NULL);
+        CH_TRY(status);
+    }
+    self->refusal = CH_OK;
+    struct ch_cutter cutter = {self->sampling, self->use, take_piece, .user = self};
+    return ch_reader_open(&self->sampler, &cutter, &self->reader);
+}
+
+static void note_failure(struct ch_station *self, ch_status status)
+{
+    if (status == CH_ETIMEOUT && self->doublings < MOST_DOUBLINGS)
+        self->doublings++;
+    else
+        (void)refuse(self, status);
+    ch_store_error("samples lost", "", 0, ch_error_text());
+    if (status == CH_ETIMEOUT)
+        ch_log("%s, so some were lost; the interval is now %d us. Give the program a spare CPU core",
+               ch_error_text(), (int)(shape_for(self).interval_ns / 1000));
+    self->losses++;
+    close_reader(self);
+    self->sampler.shape.interval_ns = 0;
+}
+
+ch_status ch_station_run(struct ch_site *site)
+{
+    struct ch_station *self = &stations[site->context.device];
+    if (!self->reader)
+        CH_TRY(open_reader(self, site));
+    ch_reader_hold(self->reader, self->meters || ch_ledger_count(&self->ledger));
+    ch_status status = ch_reader_run(self->reader);
+    if (status != CH_OK)
+        note_failure(self, status);
+    return status;
+}
+
+static bool holds_for_all(int device, bool (*holds)(struct ch_context *context))
+{
+    if (ch_captures_active())
+        return false;
+    for (size_t i = 0; i < ch_sites.count; i++)
+        if (ch_sites.items[i]->context.device == device && !holds(&ch_sites.items[i]->context))
+            return false;
+    return true;
+}
+
+static bool drains(struct ch_context *context)
+{
+    return !ch_drain_is_blocked(context) && ch_drain(context) == CH_OK;
+}
+
+bool ch_station_drain(int device)
+{
+    return holds_for_all(device, drains);
+}
+
+void ch_station_catch_up(int device, uint64_t time_ns)
+{
+    struct ch_station *self = &stations[device];
+    ch_status status =
+        self->reader ? ch_reader_catch_up(self->reader, time_ns + CH_CLOCK_SLACK_NS) : CH_OK;
+    if (status != CH_OK)
+        note_failure(self, status);
+}
+
+void ch_station_close(int device)
+{
+    struct ch_station *self = &stations[device];
+    if (self->meters && self->reader) {
+        self->losses += !ch_station_drain(device);
+        ch_station_catch_up(device, ch_now_ns());
+    }
+    close_reader(self);
+    if (holds_for_all(device, ch_drain_is_idle))
+        ch_sampler_close(&self->sampler);
+    ch_station_tidy(device);
+}
+
+void ch_station_tidy(int device)
+{
+    if (!stations[device].sampler.object && !stations[device].meters)
+        drop_plan(&stations[device]);
+}
