@@ -16,24 +16,18 @@ from support import (
     SCRATCH,
     SOURCE,
     WITH_INSTRUCTIONS,
+    by_name,
     check,
     contains,
     done,
     equal,
     is_sanitized,
     make_run,
+    pick,
     report,
     report_json,
     skip,
 )
-
-
-def by_name(rows):
-    return {row["name"]: row for row in rows}
-
-
-def pick(row, *keys):
-    return [row[key] for key in keys]
 
 
 def test_kernels(data):

@@ -46,6 +46,14 @@ def done():
     sys.exit(not (results and all(results)))
 
 
+def by_name(rows):
+    return {row["name"]: row for row in rows}
+
+
+def pick(row, *keys):
+    return [row[key] for key in keys]
+
+
 def is_sanitized():
     return b"san_init" in (BUILD / "cudahook").read_bytes()
 
@@ -62,15 +70,19 @@ def make_run(scenario, folder=None, records=0, rank=None, size=0):
     return folder
 
 
-def report(*arguments, succeeds=True, program="cudahook"):
+def command(*arguments, succeeds=True, program="cudahook"):
     """Decodes strictly, so that output which is not UTF-8 fails whatever test meets it."""
     result = subprocess.run(
-        [BUILD / program, "report", *arguments], capture_output=True, cwd=SCRATCH, check=False
+        [BUILD / program, *arguments], capture_output=True, cwd=SCRATCH, check=False
     )
     result.stdout, result.stderr = result.stdout.decode(), result.stderr.decode()
     if succeeds and result.returncode:
         raise RuntimeError(f"status {result.returncode}: {result.stderr}")
     return result
+
+
+def report(*arguments, **options):
+    return command("report", *arguments, **options)
 
 
 def report_json(*arguments):

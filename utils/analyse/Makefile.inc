@@ -3,6 +3,7 @@ libanalyse_la_SOURCES = \
 	utils/analyse/build.c utils/analyse/build.h \
 	utils/analyse/conclude.c utils/analyse/conclude.h \
 	utils/analyse/diff.c utils/analyse/diff.h \
+	utils/analyse/estimates.c utils/analyse/estimates.h \
 	utils/analyse/findings.c utils/analyse/findings.h \
 	utils/analyse/instructions.c utils/analyse/instructions.h \
 	utils/analyse/keyed.c utils/analyse/keyed.h \

@@ -1,6 +1,7 @@
 #include "analyse/build.h"
 
 #include "analyse/conclude.h"
+#include "analyse/estimates.h"
 #include "analyse/names.h"
 #include "analyse/open_ranges.h"
 #include "analyse/own_time.h"
@@ -22,6 +23,7 @@ struct builder {
     struct ch_selection selection;
     struct ch_site_finder sites;
     struct ch_wall_sweep sweep;
+    const struct ch_report_class *class; /* of the row at hand, or NULL */
 };
 
 static const char *shared(struct ch_report *report, const struct ch_process *process,
@@ -67,6 +69,13 @@ static struct ch_report_device *find_device(struct ch_report *report,
     return device;
 }
 
+static ch_status add_to_tally(struct builder *builder, struct ch_tally *tally,
+                              const struct ch_kernel_row *row, uint64_t graph_kernels)
+{
+    CH_TRY(ch_tally_add(tally, row, builder->report->run->events.count, graph_kernels));
+    return builder->class ? ch_estimates_note(builder->report, tally, builder->class, row) : CH_OK;
+}
+
 static ch_status add_launch_to_ranges(struct builder *builder, const struct ch_kernel_row *row,
                                       uint64_t graph_kernels)
 {
@@ -76,7 +85,7 @@ static ch_status add_launch_to_ranges(struct builder *builder, const struct ch_k
     if (open)
         open->range->innermost_ns += ch_elapsed(row->span.start_ns, row->span.end_ns);
     for (; open; open = open->outer)
-        CH_TRY(ch_tally_add(&open->range->tally, row, report->run->events.count, graph_kernels));
+        CH_TRY(add_to_tally(builder, &open->range->tally, row, graph_kernels));
     return CH_OK;
 }
 
@@ -109,7 +118,10 @@ static ch_status add_to_class(struct builder *builder, const struct ch_kernel_ro
         CH_KEYED_FIND(&builder->report->classes, key, struct ch_report_class);
     if (!class)
         return ch_fail_memory();
-    CH_TRY(ch_tally_add(&class->tally, row, builder->report->run->events.count, 0));
+    builder->class = class;
+    CH_TRY(add_to_tally(builder, &class->tally, row, 0));
+    if (ch_row_is_model(row))
+        class->model_process = row->process;
     ch_roofline_add(&class->rates, rates);
     class->was_selected |= row->launch != NULL;
     class->occupancy = *row->occupancy;
@@ -123,6 +135,10 @@ static ch_status add_to_class(struct builder *builder, const struct ch_kernel_ro
 static ch_status add_to_roofline(struct builder *builder, const struct ch_roofline_sum *launch,
                                  struct ch_roofline_key key)
 {
+    if (launch->l2_peak_bytes > 0) {
+        key.device->l2_peak_bytes += launch->l2_peak_bytes;
+        key.device->l2_peak_ns += launch->ns;
+    }
     if (!launch->launches)
         return CH_OK;
     struct ch_report_roofline *roofline =
@@ -130,10 +146,6 @@ static ch_status add_to_roofline(struct builder *builder, const struct ch_roofli
     if (!roofline)
         return ch_fail_memory();
     ch_roofline_add(&roofline->sum, launch);
-    if (launch->l2_peak_bytes > 0) {
-        key.device->l2_peak_bytes += launch->l2_peak_bytes;
-        key.device->l2_peak_ns += launch->ns;
-    }
     return CH_OK;
 }
 
@@ -182,10 +194,10 @@ static struct ch_report_kernel *find_kernel(struct ch_report *report, const char
 }
 
 static ch_status add_to_groups(struct builder *builder, const struct ch_kernel_row *row,
-                               const struct ch_report_kernel *kernel, uint64_t graph_kernels)
+                               struct ch_report_kernel *kernel, uint64_t graph_kernels)
 {
-    size_t event_count = builder->report->run->events.count;
-    CH_TRY(ch_tally_add(&kernel->function->tally, row, event_count, 0));
+    CH_TRY(add_to_tally(builder, &kernel->tally, row, 0));
+    CH_TRY(add_to_tally(builder, &kernel->function->tally, row, 0));
     struct ch_report_site *site;
     CH_TRY(ch_sites_find(&builder->sites, builder->report, row->call, kernel, &site));
     if (!site)
@@ -193,7 +205,7 @@ static ch_status add_to_groups(struct builder *builder, const struct ch_kernel_r
     if (row->kernel)
         ch_durations_add(&site->time, ch_elapsed(row->span.start_ns, row->span.end_ns));
     site->key.line->blame[CH_BLAME_LAUNCHES] += !row->span.graph;
-    return ch_tally_add(&site->key.line->tally, row, event_count, graph_kernels);
+    return add_to_tally(builder, &site->key.line->tally, row, graph_kernels);
 }
 
 static ch_status add_to_kernel(struct builder *builder, const struct ch_kernel_row *row,
@@ -208,8 +220,6 @@ static ch_status add_to_kernel(struct builder *builder, const struct ch_kernel_r
     size_t event_count = report->run->events.count;
     report->parents += row->kernel && row->kernel->flags & CH_KERNEL_IS_PARENT;
     kernel->is_whole_graph |= graph_kernels > 0;
-    CH_TRY(ch_tally_add(&kernel->tally, row, event_count, 0));
-    CH_TRY(add_to_groups(builder, row, kernel, graph_kernels));
     kernel->has_several_devices |= kernel->device && kernel->device != key.device;
     kernel->device = key.device;
     struct ch_roofline_sum rates = {0};
@@ -217,8 +227,10 @@ static ch_status add_to_kernel(struct builder *builder, const struct ch_kernel_r
         rates = ch_roofline_of_row(&builder->events, row);
     ch_roofline_add(&kernel->rates, &rates);
     CH_TRY(add_to_roofline(builder, &rates, key));
+    builder->class = NULL;
     if (row->occupancy)
         CH_TRY(add_to_class(builder, row, key, &rates));
+    CH_TRY(add_to_groups(builder, row, kernel, graph_kernels));
     /* Whether a whole graph's kernels were measured is for the graph's row to say. */
     if (event_count && !row->is_in_whole_graph)
         CH_TRY(add_measurement(builder, row, key, graph_kernels));
@@ -239,8 +251,8 @@ static ch_status visit_kernel(void *context, const struct ch_kernel_row *row)
         builder->report->filtered_out += !graph_kernels;
         return CH_OK;
     }
-    CH_TRY(ch_tally_add(&builder->report->total, row, event_count, graph_kernels));
     CH_TRY(add_to_kernel(builder, row, graph_kernels));
+    CH_TRY(add_to_tally(builder, &builder->report->total, row, graph_kernels));
     return add_launch_to_ranges(builder, row, graph_kernels);
 }
 
@@ -479,6 +491,7 @@ void ch_report_free(struct ch_report *report)
     ch_keyed_free(&report->ranges, release_range);
     ch_keyed_free(&report->functions, release_group);
     ch_keyed_free(&report->lines, release_group);
+    ch_estimates_free(report);
     ch_vector_free(&report->next_steps);
     ch_vector_free(&report->signal_events);
     ch_texts_free(&report->texts);

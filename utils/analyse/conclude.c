@@ -1,5 +1,6 @@
 #include "analyse/conclude.h"
 
+#include "analyse/estimates.h"
 #include "analyse/findings.h"
 #include "analyse/names.h"
 
@@ -83,12 +84,6 @@ static void join_group(struct ch_report_group *group, const struct ch_report_ker
         group->longest_kernel = kernel;
 }
 
-static struct ch_report_kernel *editable(struct ch_report *report,
-                                         const struct ch_report_kernel *kernel)
-{
-    return report->kernels.list.items[kernel->number - 1];
-}
-
 static void link_kernels(struct ch_report *report)
 {
     for (size_t i = 0; i < report->kernels.list.count; i++) {
@@ -98,7 +93,7 @@ static void link_kernels(struct ch_report *report)
     }
     for (size_t i = 0; i < report->classes.list.count; i++) {
         const struct ch_report_class *class = report->classes.list.items[i];
-        struct ch_report_kernel *kernel = editable(report, class->key.kernel);
+        struct ch_report_kernel *kernel = class->key.kernel;
         if (!kernel->longest_class) {
             kernel->longest_class = class;
             kernel->scatter = 0;
@@ -111,12 +106,13 @@ static void link_kernels(struct ch_report *report)
             continue;
         join_group(site->key.line, site->key.kernel);
         if (!site->key.kernel->longest_site)
-            editable(report, site->key.kernel)->longest_site = site;
+            site->key.kernel->longest_site = site;
     }
 }
 
 ch_status ch_report_conclude(struct ch_report *report)
 {
+    CH_TRY(ch_estimates_make(report));
     sort(report);
     link_kernels(report);
     CH_TRY(distinguish_names(report));

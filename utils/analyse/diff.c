@@ -357,11 +357,16 @@ static ch_status warn_of_differences(struct ch_diff *diff)
     if (a->run->processes.count != b->run->processes.count)
         CH_TRY(warn(diff, "The number of processes differs: %zu in A, and %zu in B.",
                     a->run->processes.count, b->run->processes.count));
-    for (int side = 0; side < 2; side++)
+    for (int side = 0; side < 2; side++) {
         if (!ch_report_is_complete(diff->reports[side]))
             CH_TRY(warn(diff,
                         "Run %c is incomplete, so its times are too low: its report says why.",
                         'A' + side));
+        if (ch_run_lacks_page_faults(diff->reports[side]->run))
+            CH_TRY(warn(
+                diff, "The times of run %c are not the program's own: " CH_MOVED_MANAGED_REASON ".",
+                'A' + side));
+    }
     return CH_OK;
 }
 

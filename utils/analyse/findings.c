@@ -67,7 +67,7 @@ struct subject {
     const struct ch_report_kernel *kernel;
     struct ch_signals signals;
     double ns;
-    bool has_fired, is_undecided;
+    bool is_estimate, has_fired, is_undecided;
 };
 
 static const struct ch_report_group *find_line(const struct ch_report *report,
@@ -95,6 +95,7 @@ static ch_status add_finding(struct ch_report *report, const struct rule *rule,
         return ch_fail_memory();
     double percent = fmin(value_at(&subject->signals, rule->stake.signal), 100);
     finding->stake_ns += subject->ns * (rule->stake.is_rest ? 100 - percent : percent) / 100;
+    finding->is_estimate |= subject->is_estimate;
     if (finding->title)
         return CH_OK;
     finding->title = rule->title;
@@ -137,13 +138,12 @@ static ch_status judge_kernels(struct ch_report *report)
         struct ch_report_class *class = report->classes.list.items[i];
         struct subject subject = {.kernel = class->key.kernel,
                                   .signals = ch_signals_of_class(report, class),
-                                  .ns = (double)class->tally.time.total_ns};
+                                  .ns = (double)class->tally.time.total_ns,
+                                  .is_estimate = ch_tally_is_estimated(&class->tally)};
         CH_TRY(apply(report, CAUSE, &subject));
-        bool has_cause = subject.has_fired;
-        subject.has_fired = false;
-        if (!has_cause)
+        if (!subject.has_fired)
             CH_TRY(apply(report, BOUND, &subject));
-        class->is_at_a_roof = subject.has_fired && subject.signals.nearest_roof >= CH_NEAR_ROOF;
+        class->is_at_a_roof = subject.signals.nearest_roof >= CH_NEAR_ROOF;
         /* If it was selected with all the events, the same command would tell no more. */
         if (subject.is_undecided && (lacks_events || !class->was_selected))
             undecided_ns += class->tally.time.total_ns;
@@ -165,6 +165,9 @@ static ch_status judge_run(struct ch_report *report)
     if (!(subject.ns > 0))
         return CH_OK;
     CH_TRY(apply(report, RUN, &subject));
+    if (ch_run_lacks_page_faults(report->run))
+        return add_next_step(
+            report, "A run with no events has the program's own times and page faults.", "");
     if (!ch_wall_is_disturbed(&report->wall))
         return CH_OK;
     return add_next_step(

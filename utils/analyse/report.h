@@ -61,7 +61,7 @@ struct ch_report_kernel {
     size_t number;       /* from 1, by time */
     bool is_whole_graph; /* no kernel: it holds the values of graphs whose kernels are listed too */
     struct ch_tally tally;
-    struct ch_roofline_sum rates; /* of all its measured launches, with whatever they have */
+    struct ch_roofline_sum rates; /* with whatever its launches have; estimated if its tally is */
     const struct ch_report_device *device;
     bool has_several_devices;
     /* These may be NULL. */
@@ -74,7 +74,7 @@ struct ch_report_kernel {
 struct ch_report_site {
     struct ch_site_key {
         struct ch_report_group *line;
-        const struct ch_report_kernel *kernel;
+        struct ch_report_kernel *kernel;
     } key;
     struct ch_durations time;
 };
@@ -82,8 +82,8 @@ struct ch_report_site {
 /* The launches of a kernel with one geometry and one set of resources, on one kind of device. */
 struct ch_report_class {
     struct ch_class_key {
-        const struct ch_report_kernel *kernel;
-        const struct ch_report_device *device;
+        struct ch_report_kernel *kernel;
+        struct ch_report_device *device;
         uint32_t grid[3], block[3], cluster[3];
         uint32_t registers, shared_bytes;
         /* A change of the cache's configuration can change it from launch to launch. */
@@ -92,6 +92,7 @@ struct ch_report_class {
     struct ch_tally tally;
     struct ch_roofline_sum rates;
     bool was_selected, is_at_a_roof;
+    const struct ch_process *model_process; /* of a launch that stands for the rest, or NULL */
     struct ch_stored_occupancy occupancy;
     struct ch_stat achieved;
     uint64_t too_small, large_enough; /* launches with each verdict on their grid */
@@ -99,10 +100,11 @@ struct ch_report_class {
 
 struct ch_report_roofline {
     struct ch_roofline_key {
-        const struct ch_report_kernel *kernel;
+        struct ch_report_kernel *kernel;
         struct ch_report_device *device;
     } key;
     struct ch_roofline_sum sum;
+    bool is_estimate;
 };
 
 /* All NVTX ranges of one name, with all that was launched while one was open. */
@@ -150,6 +152,7 @@ struct ch_finding {
     const char *title, *evidence, *advice;
     const struct ch_report_group *line; /* the call site with most of that work, or NULL */
     double stake_ns;                    /* the most that a fix can save */
+    bool is_estimate;                   /* its evidence is */
 };
 
 /* A command that measures what this run cannot tell. */
@@ -172,8 +175,10 @@ struct ch_report {
     uint64_t unselected;      /* in a run with events */
     uint64_t parents;         /* launches of kernels that can launch others */
     uint64_t in_whole_graphs; /* measured, but only together with the rest of their graph */
-    bool has_tensor_flops;    /* some process measured them */
-    uint64_t overhead_ns;     /* summed over processes; work that overlaps in one counts once */
+    bool has_estimates;
+    struct ch_keyed lacks; /* see estimates.c */
+    bool has_tensor_flops; /* some process measured them */
+    uint64_t overhead_ns;  /* summed over processes; work that overlaps in one counts once */
     /* The longest first. */
     struct ch_keyed kernels, classes, rooflines, ranges, transfers, calls, overheads;
     struct ch_keyed functions, lines, sites;
@@ -189,6 +194,12 @@ struct ch_report {
 static inline double ch_volume_bandwidth(const struct ch_volume *volume)
 {
     return volume->ns ? 1e9 * (double)volume->bytes / (double)volume->ns : NAN;
+}
+
+/* In bytes a nanosecond, or NaN. */
+static inline double ch_report_l2_peak(const struct ch_report_device *device)
+{
+    return device->l2_peak_bytes / device->l2_peak_ns;
 }
 
 static inline bool ch_report_is_complete(const struct ch_report *report)

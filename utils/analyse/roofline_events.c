@@ -205,3 +205,15 @@ void ch_roofline_add(struct ch_roofline_sum *sum, const struct ch_roofline_sum *
     sum->l2_bytes += more->l2_bytes;
     sum->l2_peak_bytes += more->l2_peak_bytes;
 }
+
+void ch_roofline_scale(struct ch_roofline_sum *sum, double factor)
+{
+    sum->threads *= factor;
+    sum->ns *= factor;
+    for (int i = 0; i < CH_PRECISION_COUNT; i++)
+        sum->flops[i] *= factor;
+    sum->uncounted_flops *= factor;
+    sum->dram_bytes *= factor;
+    sum->l2_bytes *= factor;
+    sum->l2_peak_bytes *= factor;
+}

@@ -41,5 +41,6 @@ struct ch_roofline_sum ch_roofline_of_row(const struct ch_roofline_events *event
                                           const struct ch_kernel_row *row);
 
 void ch_roofline_add(struct ch_roofline_sum *sum, const struct ch_roofline_sum *more);
+void ch_roofline_scale(struct ch_roofline_sum *sum, double factor); /* all but `launches` */
 
 #endif

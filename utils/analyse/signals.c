@@ -53,7 +53,7 @@ bool ch_signals_include(const struct ch_report *report, size_t event)
 /* A ratio that has only a range is known well enough for a rule if the launches nearly agree. */
 static double value_of(const struct ch_report *report, const struct ch_tally *tally, size_t event)
 {
-    const struct ch_stat *stat = ch_tally_stat(tally, event);
+    const struct ch_stat *stat = ch_tally_whole(tally, event);
     double value = ch_stat_value(stat, ch_report_is_ratio(report, event));
     return isnan(value) && stat->count && stat->min >= 0.95 * stat->max ? stat->min : value;
 }
@@ -214,7 +214,8 @@ struct ch_signals ch_signals_of_run(const struct ch_report *report)
     signals.migrated_bytes =
         (double)(paging[CH_PAGING_TO_DEVICE].bytes + paging[CH_PAGING_TO_HOST].bytes +
                  paging[CH_PAGING_TO_PEER].bytes);
-    signals.fault_time = percent((double)wall->faulting_ns, whole);
+    if (!ch_run_lacks_page_faults(report->run))
+        signals.fault_time = percent((double)wall->faulting_ns, whole);
     if (!ch_wall_is_disturbed(wall))
         add_idle_time(&signals, wall->ns, whole);
     return signals;

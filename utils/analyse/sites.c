@@ -64,7 +64,7 @@ static char *describe(const struct ch_frame *frame)
 }
 
 static struct ch_report_site *add_site(struct ch_report *report, const struct ch_frame *frame,
-                                       const struct ch_report_kernel *kernel)
+                                       struct ch_report_kernel *kernel)
 {
     const char *name = ch_texts_adopt(&report->texts, describe(frame));
     struct ch_site_key key = {
@@ -73,7 +73,7 @@ static struct ch_report_site *add_site(struct ch_report *report, const struct ch
 }
 
 ch_status ch_sites_find(struct ch_site_finder *finder, struct ch_report *report,
-                        const struct ch_record_call *call, const struct ch_report_kernel *kernel,
+                        const struct ch_record_call *call, struct ch_report_kernel *kernel,
                         struct ch_report_site **site)
 {
     *site = NULL;

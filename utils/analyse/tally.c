@@ -30,17 +30,20 @@ static bool is_same_recipe(const struct ch_recipe *a, const struct ch_recipe *b)
     return a && b && (a == b || (a->places.count == b->places.count && !strcmp(a->text, b->text)));
 }
 
-static ch_status add_terms(struct ch_stat *stat, const struct ch_kernel_row *row, size_t event)
+/* Leaves the stat with no recipe unless it has just this one. */
+static ch_status take_recipe(struct ch_stat *stat, const struct ch_recipe *recipe)
 {
-    const struct ch_recipe *recipe = ch_process_recipe(row->process, event);
     stat->recipe = !stat->count || is_same_recipe(stat->recipe, recipe) ? recipe : NULL;
-    if (!recipe || !stat->recipe)
-        return CH_OK;
-    if (!stat->terms && !(stat->terms = calloc(recipe->places.count, sizeof *stat->terms)))
+    if (stat->recipe && !stat->terms &&
+        !(stat->terms = calloc(stat->recipe->places.count, sizeof *stat->terms)))
         return ch_fail_memory();
-    for (size_t i = 0; i < recipe->places.count; i++)
-        stat->terms[i] += ch_row_term(row, recipe->places.items[i]);
     return CH_OK;
+}
+
+static void widen(struct ch_stat *stat, double min, double max)
+{
+    stat->min = stat->count ? fmin(stat->min, min) : min;
+    stat->max = stat->count ? fmax(stat->max, max) : max;
 }
 
 ch_status ch_stat_add(struct ch_stat *stat, const struct ch_kernel_row *row, size_t event,
@@ -49,12 +52,27 @@ ch_status ch_stat_add(struct ch_stat *stat, const struct ch_kernel_row *row, siz
     double value = row->values ? row->values[event] : NAN;
     if (!isfinite(value))
         return CH_OK;
-    CH_TRY(add_terms(stat, row, event));
-    stat->min = stat->count ? fmin(stat->min, value) : value;
-    stat->max = stat->count ? fmax(stat->max, value) : value;
+    CH_TRY(take_recipe(stat, ch_process_recipe(row->process, event)));
+    for (size_t i = 0; stat->recipe && i < stat->recipe->places.count; i++)
+        stat->terms[i] += ch_row_term(row, stat->recipe->places.items[i]);
+    widen(stat, value, value);
+    stat->is_estimate |= row->coverage < 1;
     stat->count += ch_covered_launches(graph_kernels);
     stat->whole_graphs += graph_kernels > 0;
     stat->sum += value;
+    return CH_OK;
+}
+
+ch_status ch_stat_add_like(struct ch_stat *stat, const struct ch_stat *model, uint64_t launches)
+{
+    double scale = (double)launches / (double)model->count;
+    CH_TRY(take_recipe(stat, model->recipe));
+    for (size_t i = 0; stat->recipe && i < stat->recipe->places.count; i++)
+        stat->terms[i] += scale * model->terms[i];
+    widen(stat, model->min, model->max);
+    stat->is_estimate = true;
+    stat->count += launches;
+    stat->sum += model->sum * launches / model->count;
     return CH_OK;
 }
 
@@ -129,13 +147,35 @@ ch_status ch_tally_add(struct ch_tally *tally, const struct ch_kernel_row *row, 
 
 void ch_tally_free(struct ch_tally *tally)
 {
-    for (size_t i = 0; i < tally->stat_count; i++)
+    for (size_t i = 0; tally->stats && i < tally->stat_count; i++)
         ch_stat_free(&tally->stats[i]);
+    for (size_t i = 0; tally->estimates && i < tally->stat_count; i++)
+        ch_stat_free(&tally->estimates[i].stat);
     free(tally->stats);
+    free(tally->estimates);
 }
 
 const struct ch_stat *ch_tally_stat(const struct ch_tally *tally, size_t event)
 {
     static const struct ch_stat none;
     return tally->stats ? &tally->stats[event] : &none;
+}
+
+const struct ch_estimate *ch_tally_estimate(const struct ch_tally *tally, size_t event)
+{
+    return tally->estimates && tally->estimates[event].stat.count ? &tally->estimates[event] : NULL;
+}
+
+const struct ch_stat *ch_tally_whole(const struct ch_tally *tally, size_t event)
+{
+    const struct ch_estimate *estimate = ch_tally_estimate(tally, event);
+    return estimate ? &estimate->stat : ch_tally_stat(tally, event);
+}
+
+bool ch_tally_is_estimated(const struct ch_tally *tally)
+{
+    for (size_t i = 0; i < tally->stat_count; i++)
+        if (ch_tally_whole(tally, i)->is_estimate)
+            return true;
+    return false;
 }

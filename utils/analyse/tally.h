@@ -31,11 +31,15 @@ struct ch_stat {
     uint64_t whole_graphs;          /* values that are each of all the kernels of a graph */
     const struct ch_recipe *recipe; /* NULL unless all the launches have one, and the same */
     double *terms;                  /* the sums that it takes */
+    bool is_estimate;               /* a value in it was not counted */
 };
 
 /* Passes over a row that has no finite value for that event of the run. */
 ch_status ch_stat_add(struct ch_stat *stat, const struct ch_kernel_row *row, size_t event,
                       uint64_t graph_kernels);
+
+/* Adds so many launches, each like the average of `model`, which must have some. */
+ch_status ch_stat_add_like(struct ch_stat *stat, const struct ch_stat *model, uint64_t launches);
 void ch_stat_free(struct ch_stat *stat);
 
 enum ch_stat_kind {
@@ -49,6 +53,14 @@ enum ch_stat_kind {
 enum ch_stat_kind ch_stat_kind(const struct ch_stat *stat, bool is_ratio);
 double ch_stat_value(const struct ch_stat *stat, bool is_ratio); /* or NaN */
 
+/* An event over the counted launches, and the others of their classes. */
+struct ch_estimate {
+    struct ch_stat stat;
+    /* The sum if those others were all like the least, or the greatest, of their class. A NaN if a
+     * class was counted only once. */
+    double low, high;
+};
+
 struct ch_tally {
     uint64_t launches, measured;
     struct ch_durations time; /* of the launches that were traced */
@@ -56,6 +68,7 @@ struct ch_tally {
     double coverage;          /* the least of theirs, or NaN */
     struct ch_stat *stats;    /* one for each of the run's events; NULL until one is measured */
     size_t stat_count;
+    struct ch_estimate *estimates; /* as many, or NULL */
 };
 
 ch_status ch_tally_add(struct ch_tally *tally, const struct ch_kernel_row *row, size_t event_count,
@@ -64,5 +77,14 @@ void ch_tally_free(struct ch_tally *tally);
 
 /* Never NULL. */
 const struct ch_stat *ch_tally_stat(const struct ch_tally *tally, size_t event);
+
+/* NULL if it would cover no more launches than were counted. */
+const struct ch_estimate *ch_tally_estimate(const struct ch_tally *tally, size_t event);
+
+/* The estimate if there is one, else what was counted. */
+const struct ch_stat *ch_tally_whole(const struct ch_tally *tally, size_t event);
+
+/* Whether any of those is an estimate. */
+bool ch_tally_is_estimated(const struct ch_tally *tally);
 
 #endif

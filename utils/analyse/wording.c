@@ -259,6 +259,9 @@ void ch_report_each_warning(const struct ch_report *report,
         tell(listener, "Records were dropped, so counts and times are too low: %s (%s).",
              ch_say_count(drop->count).text, drop->key.message);
     }
+    if (ch_run_lacks_page_faults(report->run))
+        tell(listener, "The kernels' times and the wall time are not the program's "
+                       "own: " CH_MOVED_MANAGED_REASON ".");
     warn_filters(report->run, listener);
     if (ch_report_is_filtered(report))
         warn_of_report_filters(report, listener);
@@ -266,6 +269,9 @@ void ch_report_each_warning(const struct ch_report *report,
         tell(listener, "The counters cover %s of %s: %s not selected, %s unmeasured.",
              ch_say_count(total->measured).text, ch_say_launches(total->launches).text,
              ch_say_count(report->unselected).text, ch_say_count(report->unmeasured).text);
+    if (report->has_estimates)
+        tell(listener, "~ marks an estimate: launches with no count are taken to be like the "
+                       "counted ones of their class.");
     if (report->in_whole_graphs)
         tell(
             listener,

@@ -61,15 +61,23 @@ static ch_status write_diff(void *context, FILE *out)
     return CH_OK;
 }
 
-/* A run that was cut short, or has no times, would look fast. */
+/* NULL if its times are whole. */
+static const char *why_looks_fast(const struct ch_report *report)
+{
+    if (!report->total.time.count)
+        return "no kernel of it has a time";
+    if (ch_run_lacks_page_faults(report->run))
+        return "its times lack page faults, so record it with no events";
+    return ch_report_is_complete(report) ? NULL : "the run is incomplete";
+}
+
 static ch_status check_can_judge(const struct request *request)
 {
     for (int side = 0; side < 2; side++) {
-        const struct ch_report *report = &request->reports[side];
-        if (!ch_report_is_complete(report) || !report->total.time.count)
+        const char *why = why_looks_fast(&request->reports[side]);
+        if (why)
             return ch_fail(CH_EINVAL, "--fail-over cannot judge %.300s: %s", request->runs[side],
-                           report->total.time.count ? "the run is incomplete"
-                                                    : "no kernel of it has a time");
+                           why);
     }
     return CH_OK;
 }

@@ -191,6 +191,8 @@ struct scan {
     struct ch_process *process;
     bool has_filter;
     ch_string_id filter;
+    ch_string_id moved_managed; /* that string */
+    struct ch_map own_work;     /* the strings of overhead records */
     bool omits_ranges;
     struct ch_map wanted; /* if so, the strings that the other records use */
 };
@@ -253,7 +255,12 @@ static ch_status note_record(void *context, const struct ch_process *unused,
     switch (record->header.type) {
     case CH_RECORD_PROCESS:
         return process->command ? CH_OK : keep_identity(process, record);
+    case CH_RECORD_OVERHEAD:
+        return ch_map_put(&scan->own_work, record->overhead.what, scan);
     case CH_RECORD_STRING:
+        if (record->tail_size == strlen(CH_MOVED_MANAGED) &&
+            !memcmp(record->tail, CH_MOVED_MANAGED, record->tail_size))
+            scan->moved_managed = record->string.id;
         if (scan->omits_ranges && !ch_map_get(&scan->wanted, record->string.id))
             return CH_OK;
         return keep(&process->strings, record->string.id, record->tail, record->tail_size);
@@ -292,6 +299,9 @@ ch_status ch_process_load(struct ch_process *process, bool omits_ranges)
     ch_status status = omits_ranges ? ch_process_each(process, 0, note_strings, &scan) : CH_OK;
     if (status == CH_OK)
         status = ch_process_each(process, 0, note_record, &scan);
+    process->lacks_page_faults =
+        scan.moved_managed && ch_map_get(&scan.own_work, scan.moved_managed);
+    ch_map_free(&scan.own_work, NULL);
     ch_map_free(&scan.wanted, NULL);
     CH_TRY(status);
     if (!process->command)

@@ -239,8 +239,18 @@ void ch_run_close(struct ch_run *run)
     free(run);
 }
 
+bool ch_run_lacks_page_faults(const struct ch_run *run)
+{
+    for (size_t i = 0; i < run->processes.count; i++)
+        if (run->processes.items[i].lacks_page_faults)
+            return true;
+    return false;
+}
+
 void ch_run_warn(const struct ch_run *run)
 {
+    if (ch_run_lacks_page_faults(run))
+        ch_log("the kernels' times are not the program's own: " CH_MOVED_MANAGED_REASON);
     for (size_t i = 0; i < run->gaps.count; i++)
         ch_log("the run is incomplete: %s", run->gaps.items[i].message);
     for (size_t i = 0; i < run->processes.count; i++) {

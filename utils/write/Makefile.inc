@@ -47,6 +47,10 @@ page_scripts = \
 	utils/write/page/timeline_paint.js \
 	utils/write/page/timeline.js \
 	utils/write/page/sections.js \
+	utils/write/page/instructions.js \
+	utils/write/page/answers.js \
+	utils/write/page/kernel.js \
+	utils/write/page/diff.js \
 	utils/write/page/main.js
 EXTRA_DIST += $(page_style) $(page_scripts)
 nodist_libwrite_la_SOURCES = utils/write/page_files.c

@@ -77,8 +77,8 @@ static void print_finding(const struct ch_report *report, const struct ch_termin
 {
     const struct ch_finding *finding = report->findings.list.items[index];
     const struct ch_report_kernel *kernel = finding->key.kernel;
-    int used = fprintf(terminal->out, "%3zu. %s (at most %s, %.1f%%)", index + 1, finding->title,
-                       ch_say_time(round(finding->stake_ns)).text,
+    int used = fprintf(terminal->out, "%3zu. %s (at most %s%s, %.1f%%)", index + 1, finding->title,
+                       finding->is_estimate ? "~" : "", ch_say_time(round(finding->stake_ns)).text,
                        100 * ch_finding_share(report, finding));
     if (kernel)
         ch_terminal_end_with_kernel(terminal, used, kernel);

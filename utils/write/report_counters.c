@@ -1,5 +1,6 @@
 #include "write/report_counters.h"
 
+#include "analyse/roofline_events.h"
 #include "analyse/signals.h"
 #include "write/report_answers.h"
 
@@ -37,21 +38,48 @@ static struct ch_words say_spread(const struct ch_stat *stat, bool is_ratio)
     return ch_say("%s", "");
 }
 
+static struct ch_words say_basis(const struct ch_estimate *estimate, uint64_t counted,
+                                 bool is_ratio)
+{
+    const struct ch_stat *stat = &estimate->stat;
+    struct ch_words basis = ch_say("counted in %s of %s", ch_say_count(counted).text,
+                                   ch_say_launches(stat->count).text);
+    double low = is_ratio ? stat->min : estimate->low, high = is_ratio ? stat->max : estimate->high;
+    if (isnan(estimate->low))
+        return ch_say(" (%s; spread not known)", basis.text);
+    if (low == high)
+        return ch_say(" (%s; no spread)", basis.text);
+    return ch_say(" (%s; %s to %s%s)", basis.text, ch_say_number(low).text,
+                  ch_say_number(high).text, is_ratio ? " a launch" : "");
+}
+
+static struct ch_words say_marked(const struct ch_stat *stat, bool is_ratio, uint64_t launches)
+{
+    return ch_say("%s%s%c", stat->is_estimate ? "~" : "", say_value(stat, is_ratio).text,
+                  stat->count && stat->count < launches ? '*' : ' ');
+}
+
+/* What was counted, and then the estimate if the tally has any. */
 static void print_counter(const struct ch_report *report, const struct ch_terminal *terminal,
                           const struct ch_tally *tally, size_t index)
 {
     const struct ch_run_event *event = &report->run->events.items[index];
     const struct ch_stat *stat = ch_tally_stat(tally, index);
-    bool is_partial = stat->count && stat->count < tally->launches;
-    fprintf(terminal->out, "%22s%c ", say_value(stat, ch_report_is_ratio(report, index)).text,
-            is_partial ? '*' : ' ');
+    const struct ch_estimate *estimate = ch_tally_estimate(tally, index);
+    bool is_ratio = ch_report_is_ratio(report, index);
+    fprintf(terminal->out, "%23s ", say_marked(stat, is_ratio, tally->launches).text);
+    if (tally->estimates)
+        fprintf(terminal->out, "%19s ",
+                estimate ? say_marked(&estimate->stat, is_ratio, tally->launches).text : "");
     ch_terminal_text(terminal, event->name);
     if (*event->unit) {
         fputs(", ", terminal->out);
         ch_terminal_text(terminal, event->unit);
     }
-    fputs(say_spread(stat, ch_report_is_ratio(report, index)).text, terminal->out);
-    if (is_partial && stat->count != tally->measured)
+    fputs(estimate ? say_basis(estimate, stat->count, is_ratio).text
+                   : say_spread(stat, is_ratio).text,
+          terminal->out);
+    if (!estimate && stat->count && stat->count < tally->launches && stat->count != tally->measured)
         fprintf(terminal->out, " over %s", ch_say_launches(stat->count).text);
     fputc('\n', terminal->out);
 }
@@ -70,6 +98,28 @@ static void print_counters(const struct ch_report *report, bool all,
     for (size_t i = 0; i < report->run->events.count; i++)
         if (is_shown(report, all, i))
             print_counter(report, terminal, tally, i);
+}
+
+/* Of the events that are otherwise hidden, it has the operations and bytes. */
+void ch_report_print_whole_run(const struct ch_report *report, bool all,
+                               const struct ch_terminal *terminal)
+{
+    const struct ch_tally *total = &report->total;
+    if (!total->estimates)
+        return;
+    fprintf(terminal->out, "\nCounters of %s\n%22s %19s\n",
+            ch_report_is_filtered(report) ? "these launches" : "the whole run", "counted",
+            "estimate");
+    for (size_t i = 0; i < report->run->events.count; i++)
+        if (is_shown(report, all, i) ||
+            (ch_roofline_reads_event(report->run->events.items[i].name) &&
+             ch_tally_stat(total, i)->sum > 0))
+            print_counter(report, terminal, total, i);
+}
+
+static bool has_values(const struct ch_tally *tally)
+{
+    return tally->measured || tally->estimates;
 }
 
 void ch_report_print_kernel_counters(const struct ch_report *report, bool all,
@@ -98,11 +148,11 @@ void ch_report_print_range_counters(const struct ch_report *report, bool all,
         return;
     size_t count = 0;
     for (size_t i = 0; i < report->ranges.list.count; i++)
-        count += ((struct ch_report_range *)report->ranges.list.items[i])->tally.measured > 0;
+        count += has_values(&((struct ch_report_range *)report->ranges.list.items[i])->tally);
     size_t rows = count ? ch_terminal_table(terminal, "Counters by NVTX range", count) : 0;
     for (size_t i = 0; rows; i++) {
         const struct ch_report_range *range = report->ranges.list.items[i];
-        if (!range->tally.measured)
+        if (!has_values(&range->tally))
             continue;
         ch_terminal_end_with_range(terminal, print_coverage(terminal, &range->tally), range);
         print_counters(report, all, terminal, &range->tally);
@@ -131,7 +181,7 @@ void ch_report_print_legend(const struct ch_report *report, bool all,
     }
     size_t shown = ch_report_count_shown_events(report, all),
            hidden = report->run->events.count - shown;
-    if (has_gap || (shown && has_partly_measured_kernel(report)))
+    if (has_gap || report->total.estimates || (shown && has_partly_measured_kernel(report)))
         fputs("  * covers only some of the launches\n", terminal->out);
     if (hidden && report->total.measured)
         fprintf(terminal->out,

@@ -22,8 +22,8 @@ static void put_durations(struct ch_json *json, const char *key, const struct ch
     ch_json_close(json, '}');
 }
 
-static void put_stat(struct ch_json *json, const char *key, const struct ch_stat *stat,
-                     bool is_ratio, uint64_t launches)
+static void put_stat_members(struct ch_json *json, const struct ch_stat *stat, bool is_ratio,
+                             uint64_t launches)
 {
     static const char *const methods[] = {
         [CH_STAT_SUM] = "sum",
@@ -31,41 +31,75 @@ static void put_stat(struct ch_json *json, const char *key, const struct ch_stat
         [CH_STAT_RATIO_OF_SUMS] = "ratio_of_sums",
         [CH_STAT_RANGE] = "range_only",
     };
-    if (!stat->count) {
-        ch_json_put_text(json, key, NULL);
-        return;
-    }
-    ch_json_open(json, key, '{');
     ch_json_put_real(json, "value", ch_stat_value(stat, is_ratio));
     ch_json_put_text(json, "method", methods[ch_stat_kind(stat, is_ratio)]);
     ch_json_put_real(json, "min", stat->min);
     ch_json_put_real(json, "max", stat->max);
     ch_json_put_count(json, "launches", stat->count);
     ch_json_put_flag(json, "partial", stat->count < launches);
+    ch_json_put_flag(json, "estimate", stat->is_estimate);
     if (stat->whole_graphs)
         ch_json_put_count(json, "whole_graphs", stat->whole_graphs);
+}
+
+static void put_stat(struct ch_json *json, const char *key, const struct ch_stat *stat,
+                     bool is_ratio, uint64_t launches)
+{
+    if (!stat->count) {
+        ch_json_put_text(json, key, NULL);
+        return;
+    }
+    ch_json_open(json, key, '{');
+    put_stat_members(json, stat, is_ratio, launches);
     ch_json_close(json, '}');
+}
+
+static void put_estimate(struct writer writer, const struct ch_tally *tally, size_t event)
+{
+    const struct ch_estimate *estimate = ch_tally_estimate(tally, event);
+    if (!estimate)
+        return;
+    struct ch_json *json = writer.json;
+    bool is_ratio = ch_report_is_ratio(writer.report, event);
+    ch_json_open(json, writer.report->run->events.items[event].name, '{');
+    put_stat_members(json, &estimate->stat, is_ratio, tally->launches);
+    ch_json_put_real(json, "coverage",
+                     (double)ch_tally_stat(tally, event)->count / (double)estimate->stat.count);
+    ch_json_put_real(json, "low", is_ratio ? NAN : estimate->low);
+    ch_json_put_real(json, "high", is_ratio ? NAN : estimate->high);
+    ch_json_close(json, '}');
+}
+
+static void put_values(struct writer writer, const struct ch_tally *tally)
+{
+    const struct ch_run *run = writer.report->run;
+    ch_json_open(writer.json, "events", '{');
+    for (size_t i = 0; i < run->events.count; i++)
+        put_stat(writer.json, run->events.items[i].name, ch_tally_stat(tally, i),
+                 ch_report_is_ratio(writer.report, i), tally->launches);
+    ch_json_close(writer.json, '}');
+    ch_json_open(writer.json, "estimates", '{');
+    for (size_t i = 0; i < run->events.count; i++)
+        put_estimate(writer, tally, i);
+    ch_json_close(writer.json, '}');
 }
 
 static void put_tally(struct writer writer, const struct ch_tally *tally)
 {
-    const struct ch_run *run = writer.report->run;
     ch_json_put_count(writer.json, "launches", tally->launches);
     ch_json_put_count(writer.json, "measured", tally->measured);
     ch_json_put_text(writer.json, "counted_by",
                      tally->measured && *tally->method ? tally->method : NULL);
     ch_json_put_real(writer.json, "coverage", tally->measured ? tally->coverage : NAN);
     put_durations(writer.json, "gpu_time", &tally->time);
-    ch_json_open(writer.json, "events", '{');
-    for (size_t i = 0; i < run->events.count; i++)
-        put_stat(writer.json, run->events.items[i].name, ch_tally_stat(tally, i),
-                 ch_report_is_ratio(writer.report, i), tally->launches);
-    ch_json_close(writer.json, '}');
+    put_values(writer, tally);
 }
 
-static void put_rates(struct ch_json *json, const struct ch_signals *signals)
+static void put_rates(struct ch_json *json, const struct ch_signals *signals,
+                      const struct ch_tally *tally)
 {
     ch_json_open(json, "rates", '{');
+    ch_json_put_flag(json, "estimate", ch_tally_is_estimated(tally));
     ch_json_put_real(json, "dram_bytes_per_second", signals->dram_rate);
     ch_json_put_real(json, "flops_per_second", signals->flop_rate);
     ch_json_put_real(json, "dram_percent", signals->dram);
@@ -85,7 +119,7 @@ static void put_kernel(struct writer writer, const void *item)
     ch_json_put_text(writer.json, "short_name", kernel->short_name);
     ch_json_put_text(writer.json, "function", kernel->function->name);
     struct ch_signals signals = ch_signals_of_kernel(writer.report, kernel);
-    put_rates(writer.json, &signals);
+    put_rates(writer.json, &signals, &kernel->tally);
     put_tally(writer, &kernel->tally);
 }
 
@@ -105,6 +139,7 @@ static void put_finding(struct writer writer, const void *item)
     ch_json_put_text(writer.json, "advice", finding->advice);
     ch_json_put_real(writer.json, "stake_ns", round(finding->stake_ns));
     ch_json_put_real(writer.json, "stake_share", ch_finding_share(writer.report, finding));
+    ch_json_put_flag(writer.json, "estimate", finding->is_estimate);
 }
 
 static void put_site(struct writer writer, const void *item)
@@ -170,6 +205,8 @@ static void put_class(struct writer writer, const void *item)
     put_limits(json, &class->occupancy);
     ch_json_put_flag(json, "grid_too_small", class->too_small);
     ch_json_put_text(json, "verdict", ch_say_verdict(class).text);
+    ch_json_put_count(json, "measured", class->tally.measured);
+    put_values(writer, &class->tally);
 }
 
 static void put_point(struct ch_json *json, const struct ch_roofline_place *place)
@@ -194,6 +231,7 @@ static void put_roofline(struct writer writer, const void *item)
     ch_json_put_count(json, "kernel", roofline->key.kernel->number);
     ch_json_put_text(json, "device", roofline->key.device->name);
     ch_json_put_count(json, "launches", roofline->sum.launches);
+    ch_json_put_flag(json, "estimate", roofline->is_estimate);
     ch_json_put_real(json, "ns", roofline->sum.ns);
     ch_json_put_real(json, "dram_bytes", roofline->sum.dram_bytes);
     ch_json_put_real(json, "dram_bytes_per_second", place.dram_bytes_per_second);
@@ -253,6 +291,7 @@ void ch_report_put_wall(const struct ch_report *report, struct ch_json *json)
     ch_json_put_count(json, "idle_ns", ch_wall_ns_from(wall, CH_WALL_LAUNCHING));
     ch_json_put_count(json, "cudahook_ns", wall->ns[CH_USE_OWN_WORK]);
     ch_json_put_flag(json, "disturbed", ch_wall_is_disturbed(wall));
+    ch_json_put_flag(json, "lacks_page_faults", ch_run_lacks_page_faults(report->run));
     ch_json_open(json, "parts", '{');
     for (int part = 0; part < CH_WALL_PART_COUNT; part++)
         ch_json_put_count(json, ch_wall_part_key(part), ch_wall_part_ns(wall, part));
@@ -313,8 +352,7 @@ static void put_device(struct writer writer, const void *item)
     ch_json_put_text(writer.json, "name", device->name);
     ch_json_put_real(writer.json, "sm_count", record->sm_count ? (double)record->sm_count : NAN);
     ch_json_put_real(writer.json, "peak_dram_bytes_per_second", ch_device_dram_peak(record));
-    ch_json_put_real(writer.json, "peak_l2_bytes_per_second",
-                     1e9 * device->l2_peak_bytes / device->l2_peak_ns);
+    ch_json_put_real(writer.json, "peak_l2_bytes_per_second", 1e9 * ch_report_l2_peak(device));
     ch_json_open(writer.json, "peak_flops_per_second", '{');
     for (int i = 0; i < CH_PRECISION_COUNT; i++)
         ch_json_put_real(writer.json, ch_precision_word(i), ch_device_peak(record, i));

@@ -120,13 +120,21 @@ static bool has_rates(const struct ch_report *report)
     return false;
 }
 
-static int print_rates(const struct ch_terminal *terminal, const struct ch_signals *signals)
+static struct ch_words say_rate(double rate, const char *unit, bool is_estimate)
 {
-    return fprintf(terminal->out, " %10s %4s %4s %12s %4s %9s",
-                   ch_say_scaled(signals->dram_rate, "B/s").text, say_percent(signals->dram).text,
-                   say_percent(signals->l2).text, ch_say_scaled(signals->flop_rate, "flop/s").text,
+    return ch_say("%s%s", is_estimate && isfinite(rate) ? "~" : "", ch_say_scaled(rate, unit).text);
+}
+
+static int print_rates(const struct ch_terminal *terminal, const struct ch_signals *signals,
+                       bool is_estimate)
+{
+    const char *mark = is_estimate && isfinite(signals->achieved_occupancy) ? "~" : "";
+    return fprintf(terminal->out, " %10s %4s %4s %13s %4s %9s",
+                   say_rate(signals->dram_rate, "B/s", is_estimate).text,
+                   say_percent(signals->dram).text, say_percent(signals->l2).text,
+                   say_rate(signals->flop_rate, "flop/s", is_estimate).text,
                    say_percent(signals->compute).text,
-                   ch_say("%s/%s", say_percent(signals->achieved_occupancy).text,
+                   ch_say("%s%s/%s", mark, say_percent(signals->achieved_occupancy).text,
                           say_percent(signals->occupancy).text)
                        .text);
 }
@@ -138,7 +146,7 @@ static void print_kernels(const struct ch_report *report, const struct ch_termin
     bool shows_rates = has_rates(report);
     size_t rows = print_heading(terminal, "Kernels", &report->kernels);
     if (shows_rates)
-        fprintf(terminal->out, " %10s %4s %4s %12s %4s %9s\n", "DRAM", "peak", "L2", "compute",
+        fprintf(terminal->out, " %10s %4s %4s %13s %4s %9s\n", "DRAM", "peak", "L2", "compute",
                 "peak", "occupancy");
     else
         fprintf(terminal->out, " %8s %8s\n", "least", "most");
@@ -148,7 +156,7 @@ static void print_kernels(const struct ch_report *report, const struct ch_termin
         struct ch_signals signals = ch_signals_of_kernel(report, kernel);
         int used = print_times(report, terminal, &kernel->tally);
         used += shows_rates
-                    ? print_rates(terminal, &signals)
+                    ? print_rates(terminal, &signals, ch_tally_is_estimated(&kernel->tally))
                     : fprintf(terminal->out, " %8s %8s", say_known_time(time, time->min_ns).text,
                               say_known_time(time, time->max_ns).text);
         ch_terminal_end_with_kernel(terminal, used, kernel);
@@ -214,6 +222,8 @@ static void print_ranges(const struct ch_report *report, const struct ch_termina
             used += fprintf(terminal->out, " %10s", say_own_time(range).text);
         ch_terminal_end_with_range(terminal, used, range);
     }
+    if (rows < report->ranges.list.count && !report->options.joins_ranges)
+        fputs("  `--by range` adds up those whose names differ only in numbers.\n", terminal->out);
 }
 
 static struct ch_words say_achieved(const struct ch_report_class *class)
@@ -250,14 +260,15 @@ static void print_occupancy(const struct ch_report *report, const struct ch_term
     }
 }
 
-static int print_point(const struct ch_terminal *terminal, const struct ch_roofline_place *place)
+static int print_point(const struct ch_terminal *terminal, const struct ch_roofline_place *place,
+                       bool is_estimate)
 {
     if (!place->has_point)
         return fprintf(terminal->out, "  %-11s %13s %9s", place->lacks_flops ? "tensor" : "-",
                        place->lacks_flops ? "not measured" : "-", "-");
     const char *unit = place->precision == CH_TENSOR_INT8 ? "op/s" : "flop/s";
     return fprintf(terminal->out, "  %-11s %13s %9s", ch_precision_word(place->precision),
-                   ch_say_scaled(place->flops_per_second, unit).text,
+                   say_rate(place->flops_per_second, unit, is_estimate).text,
                    isinf(place->dram_intensity) ? "no DRAM"
                                                 : ch_say_number(place->dram_intensity).text);
 }
@@ -273,10 +284,10 @@ static void print_roofline(const struct ch_report *report, const struct ch_termi
     for (size_t i = 0; i < rows; i++) {
         const struct ch_report_roofline *item = report->rooflines.list.items[i];
         struct ch_roofline_place place = ch_roofline_place(&item->sum, item->key.device->record);
-        int used = print_point(terminal, &place);
+        int used = print_point(terminal, &place, item->is_estimate);
         used += fprintf(terminal->out, " %10s %10s %8s  %-7s",
-                        ch_say_scaled(place.dram_bytes_per_second, "B/s").text,
-                        ch_say_scaled(place.l2_bytes_per_second, "B/s").text,
+                        say_rate(place.dram_bytes_per_second, "B/s", item->is_estimate).text,
+                        say_rate(place.l2_bytes_per_second, "B/s", item->is_estimate).text,
                         isnan(place.share) ? "-" : ch_say("%.1f%%", 100 * place.share).text,
                         place.bound ? place.bound : "-");
         ch_terminal_end_with_kernel(terminal, used, item->key.kernel);
@@ -408,6 +419,7 @@ void ch_report_print(const struct ch_report *report, struct ch_text_options opti
     print_kernels(report, terminal);
     print_lines(report, terminal);
     print_ranges(report, terminal);
+    ch_report_print_whole_run(report, options.shows_all_counters, terminal);
     ch_report_print_kernel_counters(report, options.shows_all_counters, terminal);
     ch_report_print_range_counters(report, options.shows_all_counters, terminal);
     ch_report_print_legend(report, options.shows_all_counters, terminal);

@@ -1,4 +1,22 @@
-function header(report, title) {
+function figureList(figures) {
+  return element(
+    "div",
+    {className: "figures"},
+    figures.map(([value, label]) => element("div", {}, element("b", {}, value), label)),
+  );
+}
+
+function header(title, origin, figures) {
+  const heading = element("div", {}, element("h1", {title}, title), paragraph("faint", origin));
+  return element("header", {}, heading, figureList(figures));
+}
+
+function warningBox(warnings) {
+  const lines = warnings.map(text => paragraph("", text));
+  return lines.length > 0 && element("div", {className: "warning"}, lines);
+}
+
+function reportHeader(report, title) {
   const devices = report.devices
     .map(device => device.name)
     .filter(name => name)
@@ -12,59 +30,50 @@ function header(report, title) {
     [sayTime(report.duration_ns), "recorded"],
     report.overhead.length && [sayTime(report.overhead_ns), "cudahook's own work"],
   ].filter(figure => figure);
-  return element(
-    "header",
-    {},
-    element(
-      "div",
-      {},
-      element("h1", {title}, title),
-      paragraph("faint", `Recorded by cudahook${devices && ` on ${devices}`}, ${date} UTC`),
-    ),
-    element(
-      "div",
-      {className: "figures"},
-      figures.map(([value, label]) => element("div", {}, element("b", {}, value), label)),
-    ),
-  );
+  const origin = `Recorded by cudahook${devices && ` on ${devices}`}, ${date} UTC`;
+  return header(title, origin, figures);
 }
 
 function makeTimeline(report) {
   if (!report.timeline.shown) return null;
-  const colors = new Map(report.kernels.map(kernel => [kernel.name, kernelColor(kernel.id)]));
-  const data = loadTimeline(report.timeline, name => colors.get(name) ?? colorOfText(name));
-  return new TimelineView(data, report.processes);
+  const kernels = new Map(report.kernels.map(kernel => [kernel.name, kernel]));
+  return new TimelineView(loadTimeline(report.timeline, kernels), report.processes);
 }
 
-// Returns the timeline's view, if there is one.
-function showReport(main) {
-  const report = JSON.parse(document.getElementById("report").textContent);
+function reportSections(report, view) {
   const title = report.title ?? report.processes[0]?.command ?? "";
-  const view = makeTimeline(report);
   document.title = `${cut(title, 80)} – cudahook report`;
-  main.replaceChildren(
-    ...[
-      header(report, title),
-      report.warnings.length &&
-        element(
-          "div",
-          {className: "warning"},
-          report.warnings.map(text => paragraph("", text)),
-        ),
-      timelineSection(report, view),
-      pair(rooflineSection(report), occupancySection(report)),
-      kernelSection(report),
-      rangeSection(report),
-      copySection(report),
-      instructionSection(report),
-      problemSection(report),
-      pair(
-        activitySection(report, "calls", "CUDA calls", "Call"),
-        activitySection(report, "overhead", "cudahook's own work", "Work"),
-      ),
-      processSection(report),
-    ].filter(node => node),
-  );
+  return [
+    reportHeader(report, title),
+    warningBox(report.warnings),
+    wallSection(report),
+    findingSection(report),
+    noKernelPanel(),
+    timelineSection(report, view),
+    kernelSection(report),
+    pair(rooflineSection(report), occupancySection(report)),
+    functionSection(report),
+    callSiteSection(report),
+    rangeSection(report),
+    totalSection(report),
+    copySection(report),
+    pagingSection(report),
+    instructionSection(report),
+    problemSection(report),
+    pair(
+      activitySection(report, "calls", "CUDA calls", "Call"),
+      activitySection(report, "overhead", "cudahook's own work", "Work"),
+    ),
+    processSection(report),
+  ];
+}
+
+// Shows a report, or a comparison, which has no timeline. Returns the timeline's view, if any.
+function show(main) {
+  const data = JSON.parse(document.getElementById("report").textContent);
+  const view = data.timeline && makeTimeline(data);
+  const sections = data.timeline ? reportSections(data, view) : diffSections(data);
+  main.replaceChildren(...sections.filter(node => node));
   view?.paint();
   drawPlots();
   return view;
@@ -73,7 +82,7 @@ function showReport(main) {
 function start() {
   const main = document.querySelector("main");
   try {
-    return showReport(main);
+    return show(main);
   } catch (error) {
     main.prepend(paragraph("warning", `This page could not be drawn: ${error.message}`));
     throw error;

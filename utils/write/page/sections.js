@@ -9,8 +9,8 @@ const folded = (title, ...content) =>
   element("details", {}, element("summary", {}, title), ...content);
 const pair = (...nodes) => nodes.some(node => node) && element("div", {className: "pair"}, nodes);
 const kernelColor = id => PALETTE[(id - 1) % PALETTE.length];
-const kernelName = (report, id) => report.kernels[id - 1]?.name ?? "";
-const kernelLabel = (report, id) => `#${id} ${shortName(kernelName(report, id))}`;
+const kernelName = (report, id) => report.kernels[id - 1]?.short_name ?? "";
+const kernelLabel = (report, id) => `#${id} ${kernelName(report, id)}`;
 
 function searchBox(placeholder, search) {
   return element("input", {
@@ -39,6 +39,8 @@ function timelineSection(report, view) {
     );
   const controls = [
     searchBox("Highlight a name", query => view.search(query)),
+    button("◀", () => view.step(-1), "The previous highlighted span"),
+    button("▶", () => view.step(1), "The next highlighted span"),
     button("−", () => view.zoom(2), "Zoom out"),
     button("+", () => view.zoom(0.5), "Zoom in"),
     button("GPU work", () => view.fit(view.gpuWork)),
@@ -59,19 +61,45 @@ function timelineSection(report, view) {
   );
 }
 
+const ownValue = (object, key) => (Object.hasOwn(object, key) ? object[key] : null);
+const bestStat = (row, name) => ownValue(row.estimates, name) ?? ownValue(row.events, name);
+
+function explainEvent(row, name) {
+  const estimate = ownValue(row.estimates, name),
+    counted = ownValue(row.events, name);
+  return estimate ? explainEstimate(estimate, counted) : explainStat(counted, row.launches);
+}
+
 function eventColumns(report) {
-  return report.events.map(({name, unit, unknown}) => {
-    const stat = row => (Object.hasOwn(row.events, name) ? row.events[name] : null);
-    return {
-      title: name,
-      unit: unknown ? "unknown event" : unit,
-      value: row => stat(row)?.value ?? stat(row)?.max,
-      say: (_, row) => sayStat(stat(row), sayNumber),
-      decorate: (cell, row) => {
-        cell.title = explainStat(stat(row), row.launches);
-      },
-    };
-  });
+  return report.events.map(({name, unit, unknown}) => ({
+    title: name,
+    unit: unknown ? "unknown event" : unit,
+    value: row => bestStat(row, name)?.value ?? bestStat(row, name)?.max,
+    say: (_, row) => sayStat(bestStat(row, name), sayNumber),
+    decorate: (cell, row) => {
+      cell.title = explainEvent(row, name);
+    },
+  }));
+}
+
+const RATES = [
+  ["DRAM", "dram_bytes_per_second", sayBandwidth],
+  ["Of DRAM peak", "dram_percent", sayPercent],
+  ["Of L2 peak", "l2_percent", sayPercent],
+  ["Compute", "flops_per_second", sayFlops],
+  ["Of compute peak", "compute_percent", sayPercent],
+  ["Achieved occupancy", "achieved_occupancy", sayPercent],
+];
+
+function rateColumns(kernels) {
+  return RATES.filter(([, key]) => kernels.some(row => row.rates[key] !== null)).map(
+    ([title, key, say]) =>
+      numberColumn(
+        title,
+        row => row.rates[key],
+        (value, row) => asEstimate(say(value), row.rates.estimate),
+      ),
+  );
 }
 
 function tallyColumns(report) {
@@ -95,13 +123,16 @@ function legend(report) {
       "note",
       "Counts are sums over the launches, and ratios are those of the summed counters. " +
         "Where those are not known, a ratio has its least and greatest value. " +
-        "* covers only some launches. Point at a figure for its range.",
+        "* covers only some launches, and ~ is an estimate. Point at a figure for its range.",
     )
   );
 }
 
 function searchableSection(id, title, list, ...notes) {
-  const search = query => list.filter(row => row.name.toLowerCase().includes(query.toLowerCase()));
+  const search = query =>
+    list.filter(row =>
+      [row.name, row.short_name].some(name => name?.toLowerCase().includes(query.toLowerCase())),
+    );
   return section(id, title, [searchBox("Filter by name", search)], list.node, ...notes);
 }
 
@@ -111,13 +142,10 @@ function kernelSection(report) {
   const list = new Table(
     [
       numberColumn("#", row => row.id),
-      nameColumn(
-        "Kernel",
-        row => row.name,
-        row => kernelColor(row.id),
-      ),
+      linkedKernelColumn(report, row => row.id, kernelName),
       ...tallyColumns(report),
       numberColumn("Mean", row => ratio(row.gpu_time.total_ns, row.gpu_time.count), sayTime),
+      ...rateColumns(report.kernels),
       numberColumn("Least", row => row.gpu_time.min_ns, sayTime),
       numberColumn("Most", row => row.gpu_time.max_ns, sayTime),
       ...(report.total.counted_by ? [textColumn("Method", row => row.counted_by ?? NO_VALUE)] : []),
@@ -127,6 +155,65 @@ function kernelSection(report) {
     report.row_counts.kernels,
   );
   return searchableSection("kernels", "Kernels", list, legend(report));
+}
+
+function totalSection(report) {
+  return (
+    Object.keys(report.total.estimates).length > 0 &&
+    section("total", "Counters of all launches", [], counterTable(report, report.total))
+  );
+}
+
+// Where no function has several kernels, it would only repeat their table.
+function functionSection(report) {
+  if (!report.functions.some(row => row.kernels > 1)) return null;
+  const list = new Table(
+    [
+      nameColumn("Function", row => row.name),
+      ...tallyColumns(report),
+      numberColumn("Kernels", row => row.kernels),
+      {...linkedKernelColumn(report, row => row.kernel), title: "Longest", kind: "left"},
+    ],
+    report.functions,
+    report.row_counts.functions,
+  );
+  return searchableSection("functions", "Functions, with their lambdas and instances", list);
+}
+
+function callSiteSection(report) {
+  if (!report.lines.length) return null;
+  const list = new Table(
+    [
+      nameColumn("Line", row => row.name),
+      ...tallyColumns(report),
+      numberColumn("Copies", row => row.copies.count),
+      numberColumn("Copy time", row => row.copies.ns || null, sayTime),
+      {...linkedKernelColumn(report, row => row.kernel), title: "Longest kernel", kind: "left"},
+    ],
+    report.lines,
+    report.row_counts.lines,
+  );
+  return searchableSection("call-sites", "Lines of the host's code that launch or copy", list);
+}
+
+function pagingSection(report) {
+  return (
+    report.managed_memory.length > 0 &&
+    section(
+      "managed",
+      "Managed memory",
+      [],
+      table(
+        [
+          textColumn("Kind", row => row.kind),
+          numberColumn("Count", row => row.count),
+          numberColumn("Bytes", row => row.bytes || null, sayBytes),
+          numberColumn("Time", row => row.ns || null, sayTime),
+        ],
+        report.managed_memory,
+      ),
+    )
+  );
 }
 
 function rangeSection(report) {
@@ -160,13 +247,19 @@ function rangeSection(report) {
   );
 }
 
-function kernelColumn(report) {
-  return nameColumn(
-    "Kernel",
-    row => `#${row.kernel} ${kernelName(report, row.kernel)}`,
-    row => kernelColor(row.kernel),
-  );
+// Its cells lead to the kernel's own panel.
+function linkedKernelColumn(report, idOf, label = kernelLabel) {
+  const text = row => (idOf(row) ? label(report, idOf(row)) : NO_VALUE);
+  const decorate = (cell, row) => {
+    const kernel = report.kernels[idOf(row) - 1];
+    if (!kernel) return;
+    cell.title = cut(kernel.name, 1000);
+    cell.replaceChildren(swatch(kernelColor(kernel.id)), kernelLink(report, kernel.id, text(row)));
+  };
+  return {...textColumn("Kernel", text, "name"), decorate};
 }
+
+const kernelColumn = report => linkedKernelColumn(report, row => row.kernel);
 
 function deviceColumns(report) {
   return report.devices.length > 1 ? [textColumn("Device", row => row.device)] : [];
@@ -178,20 +271,21 @@ function plotTable(title, node) {
 }
 
 function rooflineColumns(report) {
+  const marked = say => (value, row) => asEstimate(say(value), row.estimate);
   const hasL2 = report.roofline.some(row => row.l2_bytes !== null);
   const shares = row => Object.values(row.shares).filter(share => share !== null);
   return [
     kernelColumn(report),
     ...deviceColumns(report),
     textColumn("Type", row => row.precision ?? (row.lacks_tensor_flops ? "tensor" : NO_VALUE)),
-    numberColumn("Rate", row => row.flops_per_second ?? null, sayFlops),
+    numberColumn("Rate", row => row.flops_per_second ?? null, marked(sayFlops)),
     numberColumn(
       "Flop/byte",
       row => row.flops_per_byte ?? (row.precision && row.dram_bytes === 0 ? Infinity : null),
       value => (value === Infinity ? "no DRAM" : sayNumber(value)),
     ),
-    numberColumn("DRAM", row => row.dram_bytes_per_second, sayBandwidth),
-    ...(hasL2 ? [numberColumn("L2", row => row.l2_bytes_per_second, sayBandwidth)] : []),
+    numberColumn("DRAM", row => row.dram_bytes_per_second, marked(sayBandwidth)),
+    ...(hasL2 ? [numberColumn("L2", row => row.l2_bytes_per_second, marked(sayBandwidth))] : []),
     numberColumn("Of roof", row => (shares(row).length ? Math.max(...shares(row)) : null), sayShare),
     textColumn("Bound", row => row.bound ?? NO_VALUE),
     numberColumn("Measured", row => row.launches),
@@ -214,6 +308,7 @@ function rooflineSection(report) {
   const notes = [
     "Each kernel's measured launches, in its main precision.",
     placed.some(row => row.flops_per_l2_byte) && "A hollow mark is against L2 traffic.",
+    rows.some(row => row.estimate) && "Those with ~ in the table are estimates.",
     !report.has_tensor_flops && "Tensor cores were not measured.",
     unplaced && `Only in the table, for want of flops or traffic: ${unplaced}.`,
   ];
@@ -328,108 +423,6 @@ function copySection(report) {
         report.row_counts.copies,
       ),
     ),
-  );
-}
-
-function instructionTable(title, rows, rank, columns) {
-  const source = row => (row.file ? `${cut(row.file.split("/").pop(), 24)}:${row.line}` : "");
-  return (
-    rows.length > 0 &&
-    element(
-      "div",
-      {},
-      element("h3", {}, title),
-      table(
-        [
-          numberColumn(
-            "PC",
-            row => row.pc,
-            pc => pc.toString(16).padStart(4, "0"),
-          ),
-          {...nameColumn("Instruction", row => row.text), kind: "name code"},
-          {
-            ...textColumn("Source", source),
-            decorate: (cell, row) => {
-              cell.title = row.file;
-            },
-          },
-          ...columns,
-        ],
-        [...rows].sort((a, b) => rank(b) - rank(a)),
-      ),
-    )
-  );
-}
-
-function traceTables(trace) {
-  const lines = trace.instructions,
-    executed = numberColumn("Executed", row => row.executed);
-  const share = shareColumn("Share", row => ratio(row.executed, trace.reported));
-  const excess = row => ratio(row.sectors, row.ideal_sectors);
-  const opcodes = Object.entries(trace.opcodes).map(([name, count]) => ({name, executed: count}));
-  return [
-    instructionTable(
-      "Global memory, in 32-byte sectors a request",
-      lines.filter(row => row.requests),
-      row => row.sectors - row.ideal_sectors,
-      [
-        numberColumn("Requests", row => row.requests),
-        numberColumn("Sectors", row => row.sectors / row.requests, sayNumber),
-        numberColumn("Ideal", row => row.ideal_sectors / row.requests, sayNumber),
-        {
-          ...numberColumn(
-            "Excess",
-            excess,
-            orDash(value => `${value.toFixed(1)}×`),
-          ),
-          decorate: (cell, row) => cell.classList.toggle("flagged", excess(row) >= 1.5),
-        },
-      ],
-    ),
-    instructionTable(
-      "Most divergent instructions, in lanes an execution",
-      lines.filter(row => row.idle_lanes),
-      row => row.idle_lanes,
-      [
-        executed,
-        numberColumn("Active", row => row.active_lanes / row.executed, sayNumber),
-        numberColumn("Idle", row => row.idle_lanes / row.executed, sayNumber),
-      ],
-    ),
-    element(
-      "div",
-      {className: "wide-and-narrow"},
-      instructionTable("Hottest instructions", lines, row => row.executed, [executed, share]),
-      opcodes.length > 0 &&
-        element(
-          "div",
-          {},
-          element("h3", {}, "Opcode mix"),
-          table([textColumn("Opcode", row => row.name, "left code"), executed, share], opcodes),
-        ),
-    ),
-  ];
-}
-
-// A kernel's tables are made when it is first unfolded.
-function traceDetails(trace, index) {
-  const state = trace.refusal ? "Not traced" : `${sayCount(trace.executed)} warp instructions`;
-  const details = folded(
-    `${state}${trace.cut ? " (cut)" : ""} in ${sayCount(trace.launches)} × ${trace.name}`,
-    trace.refusal && paragraph("warning", trace.refusal),
-    trace.cut &&
-      paragraph("warning", `The tables cover ${sayCount(trace.reported)} of them: ${trace.cut}`),
-  );
-  const fill = () => details.append(element("div", {}, traceTables(trace)));
-  if (index) details.addEventListener("toggle", fill, {once: true});
-  else fill();
-  return Object.assign(details, {open: !index});
-}
-
-function instructionSection(report) {
-  const traces = report.instruction_traces;
-  return (
-    traces.length > 0 && section("instructions", "Instruction traces", [], traces.map(traceDetails))
   );
 }
 

@@ -2,7 +2,7 @@
 // spans of a lane are in order and do not overlap, so any instant is found by a binary search.
 
 const MOST_LANES = 48;
-const TRACK_ORDER = ["ranges", "calls", "control", "stream", "memory", "overhead"];
+const TRACK_ORDER = ["ranges", "calls", "control", "stream", "paging", "memory", "overhead"];
 
 function decodeSpans(chunks, count) {
   const spans = {track: new Uint32Array(count), label: new Uint32Array(count)};
@@ -103,21 +103,24 @@ function firstWhere(low, high, test) {
   return low;
 }
 
-function loadTimeline(timeline, colorOfKernel) {
+// `kernels` has those of the report, by their full names.
+function loadTimeline(timeline, kernels) {
   const colors = {
     copy: "#5f7d95",
     call: "#8d99ae",
     sync: "#b9a58c",
     overhead: "#c98f8f",
     mark: "#df5b6a",
+    fault: "#df5b6a",
   };
   const labels = timeline.labels.map(([kind, nameIndex, detail, rgb]) => {
     const name = timeline.names[nameIndex];
+    const kernel = kind === "kernel" ? kernels.get(name) : undefined;
     const color =
       rgb !== undefined
         ? `#${rgb.toString(16).padStart(6, "0")}`
-        : (colors[kind] ?? (kind === "kernel" ? colorOfKernel(name) : colorOfText(name)));
-    return {kind, name, detail, color, matches: true};
+        : (colors[kind] ?? (kernel ? kernelColor(kernel.id) : colorOfText(name)));
+    return {kind, name, short: kernel?.short_name ?? name, detail, color, matches: true};
   });
   const spans = decodeSpans(document.querySelectorAll("script.spans"), timeline.shown);
   const all = new Uint32Array(timeline.shown).map((_, i) => i);

@@ -9,6 +9,7 @@ function element(tag, properties, ...children) {
 
 const paragraph = (className, text) => element("p", {className}, text);
 const button = (text, onclick, title = "") => element("button", {onclick, title}, text);
+const link = (text, onclick) => element("button", {className: "link", onclick}, text);
 const themeColor = name => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 const sum = (items, value) => items.reduce((total, item) => total + value(item), 0);
 const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
@@ -38,12 +39,26 @@ const sayBytes = scaled("B");
 const sayBandwidth = scaled("B/s");
 const sayFlops = scaled("flop/s");
 
-// "*" marks a figure that covers only some launches.
+// "*" marks a figure that covers only some launches, and "~" an estimate.
 function sayStat(stat, say) {
   if (!stat) return NO_VALUE;
   const mark = stat.partial ? "*" : "";
-  if (stat.method === "range_only") return `${say(stat.min)} to ${say(stat.max)}${mark}`;
-  return `${say(stat.value)}${mark}`;
+  const value =
+    stat.method === "range_only" ? `${say(stat.min)} to ${say(stat.max)}` : say(stat.value);
+  return `${stat.estimate ? "~" : ""}${value}${mark}`;
+}
+
+const asEstimate = (text, isEstimate) => (isEstimate && text !== NO_VALUE ? `~${text}` : text);
+
+function explainEstimate(estimate, counted) {
+  const spread = Number.isFinite(estimate.low)
+    ? `${sayNumber(estimate.low)} to ${sayNumber(estimate.high)} in all`
+    : `${sayNumber(estimate.min)} to ${sayNumber(estimate.max)} a counted launch`;
+  return (
+    `Estimate for ${sayCount(estimate.launches)} launches, of which ` +
+    `${sayShare(estimate.coverage)} were counted; ${spread}` +
+    (counted ? `. Counted: ${sayStat(counted, sayNumber)}` : "")
+  );
 }
 
 function explainStat(stat, launches) {
@@ -54,18 +69,6 @@ function explainStat(stat, launches) {
     `${sayNumber(stat.min)} to ${sayNumber(stat.max)} a launch` +
     (stat.whole_graphs ? " or whole graph" : "")
   );
-}
-
-// A kernel's own name, for where its namespaces, template arguments and parameters cannot fit.
-function shortName(name) {
-  let depth = 0,
-    bare = "";
-  for (const character of name.replace(/^void /, "").slice(0, 2000)) {
-    if ("<(".includes(character)) depth++;
-    if (!depth) bare += character;
-    if (">)".includes(character) && depth) depth--;
-  }
-  return bare.split("::").pop().trim() || name;
 }
 
 const PALETTE = [

@@ -88,10 +88,64 @@ class TimelineView {
     this.show(around + (this.from - around) * factor, around + (this.to - around) * factor);
   }
 
-  search(query) {
-    this.query = query.toLowerCase();
-    for (const label of this.labels) label.matches = label.name.toLowerCase().includes(this.query);
+  // `query` tells one highlight from another, and is "" for none.
+  highlight(query, test) {
+    this.query = query;
+    for (const label of this.labels) label.matches = test(label);
     this.invalidate();
+  }
+
+  search(text) {
+    const query = text.toLowerCase();
+    this.highlight(query, ({name, short}) =>
+      [name, short].some(candidate => candidate.toLowerCase().includes(query)),
+    );
+  }
+
+  // Calls `visit` with each highlighted span, as find() gives them.
+  eachMatch(visit) {
+    for (const {track, top} of this.rows) {
+      if (!track || track.levels) continue;
+      track.lanes.forEach((lane, i) => {
+        for (const id of lane.ids) {
+          if (this.labels[this.spans.label[id]].matches) visit(id, top + i * LANE, track.process);
+        }
+      });
+    }
+  }
+
+  showKernel(name) {
+    this.highlight(`\0${name}`, label => label.kind === "kernel" && label.name === name);
+    const {start, end} = this.spans;
+    let from = Infinity,
+      to = 0,
+      firstTop = Infinity;
+    this.eachMatch((id, top) => {
+      from = Math.min(from, start[id]);
+      to = Math.max(to, end[id]);
+      firstTop = Math.min(firstTop, top);
+    });
+    if (from > to) return;
+    this.select(null);
+    this.node.scrollTop = firstTop - this.height / 2;
+    this.fit([from, to]);
+  }
+
+  // Zooms to the highlighted span after the selected one; or with -1, before it.
+  step(direction) {
+    const {start, end} = this.spans;
+    const last = this.chosen;
+    const order = (a, b) => direction * (start[a] - start[b] || a - b);
+    let next = null;
+    this.eachMatch((id, top, process) => {
+      if ((last === undefined || order(id, last) > 0) && (!next || order(id, next.id) < 0))
+        next = {id, top, process};
+    });
+    if (!next) return;
+    const length = end[next.id] - start[next.id];
+    this.select(next);
+    this.node.scrollTop = next.top - this.height / 2;
+    this.fit([start[next.id] - length, end[next.id] + length]);
   }
 
   // How many of a lane's spans match the query, before each of them.
@@ -140,6 +194,7 @@ class TimelineView {
   }
 
   select(found) {
+    this.chosen = found?.id;
     const correlation = this.spans.correlation[found?.id];
     this.selection = found?.id === undefined || correlation ? [] : [found];
     for (const {track, top} of correlation ? this.rows : []) {
@@ -161,7 +216,7 @@ class TimelineView {
       label = this.labels[this.spans.label[id]];
     const ns = end[id] - start[id];
     return [
-      element("b", {}, cut(label.name, 600)),
+      element("b", {}, cut(label.short, 600)),
       paragraph(
         "",
         `${label.kind === "mark" ? "" : `${sayTime(ns)}, `}at ${sayInstant(start[id], 1)}`,

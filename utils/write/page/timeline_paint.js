@@ -13,6 +13,7 @@ function trackTitle(track) {
     calls: `CUDA · ${thread}`,
     control: "Start, read and stop",
     stream: `GPU ${track.device} · ${track.name || `stream ${track.id}`}`,
+    paging: `${track.device < 0 ? "CPU" : `GPU ${track.device}`} · ${track.id ? "migrations" : "page faults"}`,
     memory: `${track.device < 0 ? "Pinned" : `GPU ${track.device} memory`} ≤ ${sayBytes(track.peak)}`,
     overhead: "cudahook's own work",
   };
@@ -81,7 +82,6 @@ class Painter {
       label.matches ? 1 : 0.15,
     );
     if (width < 26) return;
-    label.short ??= label.kind === "kernel" ? shortName(label.name) : label.name;
     this.text(
       label.matches ? inkOn(label.color) : this.faint,
       label.short,

@@ -1,0 +1,209 @@
+"""Wall time, groupings, filters, call sites and estimates, on runs whose answers are known."""
+
+import csv
+import re
+
+from support import check, command, contains, done, equal, pick, report, report_json
+from written_run import PAGEABLE, Run
+
+EVENTS = "flop_count_sp", "dram_read_bytes", "dram_write_bytes"
+
+
+def rules(data):
+    return [finding["rule"] for finding in data["findings"]]
+
+
+def test_wall():
+    run = Run("wall")
+    run.call("memory", 10**6)
+    run.launch("first", 3000)
+    run.now -= 2000
+    run.launch("beside it", 1000)
+    run.now += 1000
+    run.upload(1 << 20, 500, call_ns=70)
+    run.call("memory", 600)
+    run.own_work("replay", 40)
+    run.call("sync", 80)
+    run.pause(10**7)
+    run.now += 900
+    run.launch("last", 2000, call_ns=50)
+    run.call("sync", 10**6)
+    wall = report_json(run.save())["wall"]
+    want = {"kernels": 5000, "copies": 500, "idle_launching": 50, "idle_copying": 70}
+    want |= {"idle_allocating": 600, "idle_waiting": 80, "idle_host": 900}
+    equal("each instant counts once, for what was under way", wall["parts"], want)
+    got = pick(wall, "total_ns", "idle_ns", "cudahook_ns")
+    equal("pauses, set-up and our own work are left out", got, [7200, 1700, 40])
+
+
+def frames(line, *inner):
+    runtime = ("/bin/app", "cudaLaunchKernel", "", 0)
+    return [runtime, *inner, ("/bin/app", "solve(Mesh&)", "solve.cu", line)]
+
+
+def test_small_copies():
+    run = Run("copies", command=("./app", "a b"))
+    for _ in range(100):
+        run.upload(8, 1000, PAGEABLE, call_ns=4700, stack=frames(7))
+        stub = ("/bin/app", "step(float*)", "kernels.cu", 3)
+        run.launch("step(float*)", 4300, stack=frames(9, stub))
+    run.upload(8, 0, stack=frames(20))
+    folder = run.save()
+    data = report_json(folder)
+    got = pick(data["findings"][0], "rule", "stake_ns", "line")
+    equal("small copies come first", got, ["small_copies", 565300, "solve.cu:7 in solve"])
+    text = report(folder).stdout
+    first_screen = "\n".join(text.splitlines()[:24])
+    for part in "GPU was idle", "101 copies of under 64 KiB", "from solve.cu:7", "#1 step":
+        contains(f"the first screen has '{part.lstrip('#')}'", first_screen, part)
+    want = "cudahook run --group diagnose --per-class 1 -- ./app 'a b'"
+    equal("the command for what is missing", data["next_steps"][0]["command"], want)
+    sites = [pick(site, "line", "kernel") for site in data["call_sites"]]
+    equal("a launch is put down to its caller", sites[0], ["solve.cu:9 in solve", 1])
+    lines = report("--by", "line", folder).stdout
+    check("--by line has both", re.search(r"100 +4.30 us.*:9 .*\n.* 100 +100 us.*:7 ", lines), lines)
+
+    def table(name):
+        return list(csv.DictReader(command("export", "-t", name, folder).stdout.splitlines()))
+
+    stack = table("calls")[1]["stack"]
+    got = [pick(row, "depth", "file", "line") for row in table("stacks") if row["stack"] == stack]
+    equal("exports have stacks", got[1:], [["1", "kernels.cu", "3"], ["2", "solve.cu", "9"]])
+
+
+def test_ranges_and_filters():
+    run = Run("operators")
+    for i in range(30):
+        run.push(f"step {i}")
+        run.push(f"aten::linear, seq = {i}, op_id = {2 * i}, sizes = [[{i}, 8]]")
+        run.push(f"aten::conv2d, op_id = {2 * i + 1}")
+        run.launch("gemm", 3000)
+        run.pop()
+        run.launch("bias", 1000)
+        run.pop()
+        run.upload(1 << 20, 100)
+        run.launch("bias", 1000)
+        run.pop()
+    folder = run.save()
+    equal("each name is a row", len(report_json(folder)["ranges"]), 90)
+    contains("which points to the joined table", report(folder).stdout, "--by range")
+    ranges = report_json("--by", "range", folder)["ranges"]
+    got = [[*pick(row, "name", "launches", "direct_gpu_ns")] for row in ranges]
+    want = [["step #", 90, 30000], ["aten::linear", 60, 30000], ["aten::conv2d", 30, 90000]]
+    equal("--by range takes out running numbers", got, want)
+
+    for options, want in {
+        ("--kernel", "^bi"): [60, 0],
+        ("--nvtx", "aten::linear"): [60, 0],
+        ("--nvtx", "step 3"): [3, 1],
+        ("--nvtx", "aten::linear", "--kernel", "bias"): [30, 0],
+        ("--nvtx", "absent"): [0, 0],
+    }.items():
+        data = report_json(*options, folder)
+        got = [data["total"]["launches"], sum(row["count"] for row in data["copies"])]
+        equal(f"{' '.join(options)} keeps its launches and copies", got, want)
+        contains("and says so", data["warnings"][0], f"{want[0]} of 90 launches")
+    for options in ["--kernel", "("], ["--by", "colour"], ["--nvtx", "a", "--nvtx", "b"]:
+        result = report(*options, folder, succeeds=False)
+        check(f"refuses {options}", result.returncode == 2 and options[0] in result.stderr, result)
+
+
+def classes(name, selection):
+    """One kernel has a class of 10 launches, of which 2 are counted, and one of 90, with 1."""
+    run = Run(name, EVENTS, selection)
+    run.launch("work", 10000, [100, 8e6, 0], blocks=8000)
+    run.launch("work", 10000, [300, 8e6, 0], blocks=8000)
+    run.launch("work", 1000, [10, 1e5, 0])
+    run.push("later")
+    for i in range(97):
+        run.launch("work", *((10000, None, 8000) if i < 8 else (1000, None, 800)))
+    run.pop()
+    run.launch("never counted", 1000)
+    return run.save()
+
+
+def test_per_class():
+    folder = classes("classes", "--per-class 2")
+    data = report_json(folder)
+    kernel, total = data["kernels"][0], data["total"]
+    keys = "value", "launches", "partial", "estimate"
+    equal("the count stays", pick(kernel["events"][EVENTS[0]], *keys), [410, 3, True, False])
+    estimate = kernel["estimates"][EVENTS[0]]
+    equal("each class is scaled by itself", pick(estimate, *keys), [2900, 100, False, True])
+    equal("one count gives no spread", pick(estimate, "coverage", "low"), [0.03, None])
+    large = data["occupancy"][0]["estimates"][EVENTS[0]]
+    equal("two do", pick(large, "value", "low", "high"), [2000, 1200, 2800])
+    got = pick(total["estimates"][EVENTS[0]], *keys)
+    equal("the total leaves out a class with no count", got, [2900, 100, True, True])
+    later = data["ranges"][0]
+    got = later["events"][EVENTS[0]], later["estimates"][EVENTS[0]]["value"]
+    equal("a range is estimated from launches outside it", got, (None, 8 * 200 + 89 * 10))
+    got = kernel["rates"]["estimate"], round(kernel["rates"]["dram_bytes_per_second"] / 1e9)
+    equal("rates weigh each class by its launches", got, (True, round(8.9e7 / 190000)))
+    got = pick(data["findings"][0], "rule", "stake_ns", "estimate")
+    equal("a finding has its whole class at stake", got, ["dram_bound", 20000, True])
+    text = report(folder).stdout
+    for name, pattern in {
+        "the whole run": r"whole run\n.*\n +410\* +~2,900\* flop_count_sp \(counted in 3 of 100",
+        "a kernel's estimate": r" 410\* +~2,900  flop_count_sp .*spread not known",
+        "a rate": r"~468 GB/s",
+        "what the mark means": r"! ~ marks an estimate",
+    }.items():
+        check(f"the text has {name}", re.search(pattern, text), text)
+
+    folder = classes("first", "--count 3")
+    equal("no other filter is scaled up", report_json(folder)["total"]["estimates"], {})
+    check("or marked", "~" not in report(folder).stdout)
+
+
+def test_rotate():
+    run = Run("rotated", EVENTS)
+    for flops in 1e5, 3e5:
+        run.launch("work", 1000, [flops, None, None], method="rotate")
+        run.launch("work", 1000, [None, 6e5, None], method="rotate")
+        run.launch("work", 1000, [None, None, 2e5], method="rotate")
+    folder = run.save()
+    data = report_json(folder)
+    for row in data["occupancy"][0], data["kernels"][0], data["total"]:
+        got = [pick(row["estimates"][event], "value", "estimate") for event in EVENTS]
+        equal("every event has an estimate", got, [[1.2e6, True], [3.6e6, True], [1.2e6, True]])
+    got = pick(data["total"]["estimates"][EVENTS[0]], "coverage", "low", "high")
+    equal("with its coverage and spread", got, [1 / 3, 8e5, 1.6e6])
+    got = pick(data["roofline"][0], "dram_bytes_per_second", "bound", "estimate")
+    equal("events of different launches make one rate", got, [8e11, "memory", True])
+    equal("and a finding", rules(data), ["dram_bound"])
+    want = "~1,200,000  flop_count_sp (counted in 2 of 6 launches; 800,000 to 1,600,000)"
+    contains("the text has them", report(folder).stdout, want)
+
+
+def test_moved_managed():
+    run = Run("moved", EVENTS)
+    run.own_work("moved managed memory", 0)
+    run.launch("work", 1000, [1, 1, 1])
+    folder = run.save()
+    data = report_json(folder)
+    equal("the JSON knows of moved memory", data["wall"]["lacks_page_faults"], True)
+    equal("and how to get true times", data["next_steps"][-1]["command"], "cudahook run -- ./app")
+    for what, text in {
+        "report": report(folder).stdout,
+        "export": command("export", "-f", "chrome", folder).stderr,
+        "diff": command("diff", folder, folder).stdout,
+    }.items():
+        check(f"{what} says what times lack", re.search("not the program's own.*lack page", text), text)
+    result = command("diff", "--fail-over", "5", folder, folder, succeeds=False)
+    equal("they pass no check", (result.returncode, "no events" in result.stderr), (1, True))
+
+    run = Run("named")
+    run.push("moved managed memory")
+    run.launch("work", 1000)
+    run.pop()
+    equal("a range of that name is no such thing", report_json(run.save())["warnings"], [])
+
+
+test_wall()
+test_small_copies()
+test_ranges_and_filters()
+test_per_class()
+test_rotate()
+test_moved_managed()
+done()
