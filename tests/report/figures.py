@@ -116,7 +116,7 @@ def test_occupancy_and_roofline(data):
 def test_text(folder):
     text = report(folder).stdout
     for name, pattern in {
-        "a kernel's times": r"10.0 us +29.9% +2 +5.00 us +1.00 us +9.00 us +#2 uneven\n",
+        "a kernel's times": r"10.0 us +29.9% +2 +5.00 us +200 GB/s +20% .* 4% +18%/50% +#2 uneven\n",
         "a ratio": r" 18 +achieved_occupancy, percent \(10 to 20 a launch\)",
         "a partial sum": r"1 of 4 launches of +#1 sampled\n +10,000,000\* flop_count_sp",
         "what the mark means": r"\n +\* covers only some",

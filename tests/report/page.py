@@ -1,5 +1,6 @@
 """The page of `cudahook report --html`, in headless Chromium."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from support import (
     SCRATCH,
     WITH_INSTRUCTIONS,
     check,
+    command,
     contains,
     done,
     equal,
@@ -17,14 +19,34 @@ from support import (
     skip,
     write_page,
 )
+from written_run import Run
 
 CHART_JS = Path("/usr/share/javascript/chart.js/chart.min.js")
 CTRL, SHIFT = 2, 8
 
 
-def column(browser, section, index):
-    cells = f"document.querySelectorAll('#{section} td:nth-child({index})')"
+def cells_of(browser, section, title):
+    """The selector of a column's cells, without their tag."""
+    titles = f"[...document.querySelectorAll('#{section} th span')].map(node => node.textContent)"
+    return f":nth-child({browser.run(titles).index(title) + 1})"
+
+
+def column(browser, section, title):
+    cells = f"document.querySelectorAll('#{section} td{cells_of(browser, section, title)}')"
     return browser.run(f"[...{cells}].map(cell => cell.textContent)")
+
+
+def click(browser, section, text):
+    """Clicks with the mouse, so that a button which is covered or out of reach fails."""
+    x, y = browser.run(
+        f"""(node => {{
+          node.scrollIntoView({{block: "center"}});
+          const box = node.getBoundingClientRect();
+          return [box.left + 4, box.top + box.height / 2];
+        }})([...document.querySelectorAll("#{section} button")]
+          .find(node => node.textContent.includes({json.dumps(text)})))"""
+    )
+    drag(browser, x, y, 0)
 
 
 def text_of(browser, selector):
@@ -68,16 +90,19 @@ def drag(browser, x, y, distance, modifiers=0):
 
 
 def test_table(browser):
-    def sorted_by(index):
-        browser.run(f"document.querySelector('#kernels th:nth-child({index}) button').click()")
-        return column(browser, "kernels", 2)
+    def sorted_by(title):
+        heading = f"#kernels th{cells_of(browser, 'kernels', title)} button"
+        browser.run(f"document.querySelector('{heading}').click()")
+        return column(browser, "kernels", "Kernel")
 
-    equal("figures have marks", column(browser, "kernels", 14), ["49*", "18", "–", "12"])
-    equal("names sort", sorted_by(2), ["holed", "refused", "sampled", "uneven"])
-    equal("numbers sort", sorted_by(11), ["sampled", "uneven", "holed", "refused"])
-    equal("and back, with gaps last", sorted_by(11), ["holed", "uneven", "sampled", "refused"])
+    got = column(browser, "kernels", "achieved_occupancy")
+    equal("figures have marks", got, ["49*", "18", "–", "12"])
+    equal("names sort", sorted_by("Kernel"), ["holed", "refused", "sampled", "uneven"])
+    equal("numbers sort", sorted_by("flop_count_sp"), ["sampled", "uneven", "holed", "refused"])
+    got = sorted_by("flop_count_sp")
+    equal("and back, with gaps last", got, ["holed", "uneven", "sampled", "refused"])
     type_into(browser, "kernels", "UNEV")
-    equal("rows are filtered", column(browser, "kernels", 2), ["uneven"])
+    equal("rows are filtered", column(browser, "kernels", "Kernel"), ["uneven"])
     contains("the verdict is there", text_of(browser, "#occupancy"), "the grid is too small")
     contains("so is the warning", text_of(browser, ".warning"), "--per-class 1")
 
@@ -99,7 +124,7 @@ def test_plots(browser):
 
 def test_roofline(browser):
     browser.open(write_page(make_run("roofline")))
-    got = dict(zip(column(browser, "roofline", 1), column(browser, "roofline", 8)))
+    got = dict(zip(column(browser, "roofline", "Kernel"), column(browser, "roofline", "Bound")))
     equal("the table has the bounds", [got[k] for k in ("#7 cached", "#6 sdot")], ["l2", "–"])
     contains("and a copy's rate", text_of(browser, "#roofline"), "900 GB/s")
     if not CHART_JS.exists():
@@ -115,7 +140,7 @@ def test_timeline(browser):
     def length():
         return view(browser, "view.to - view.from")
 
-    browser.run("scrollTo(0, 0)")
+    browser.run("document.querySelector('#timeline').scrollIntoView()")
     on_canvas, (x, y) = place_of(browser, "sampled")
     equal("a kernel is painted", color_at(browser, *on_canvas), browser.run("kernelColor(1)"))
     browser.mouse("Moved", x, y)
@@ -146,9 +171,12 @@ def test_names(browser):
     browser.open(page)
     equal(
         "awkward names stay text",
-        column(browser, "kernels", 2),
-        [kernel["name"] for kernel in report_json(folder)["kernels"]],
+        column(browser, "kernels", "Kernel"),
+        [kernel["short_name"] for kernel in report_json(folder)["kernels"]],
     )
+    for name in "<img", "xxxx", "</script><script>":
+        click(browser, "kernels tbody", name)
+        contains(f"the panel has '{name}' as text", text_of(browser, "#kernel"), name)
     browser.run("document.querySelectorAll('details').forEach(node => { node.open = true; })")
     view(browser, "view.spans.label.forEach((_, id) => view.tip.append(...view.describe({id})))")
     browser.settle()
@@ -156,6 +184,49 @@ def test_names(browser):
     equal("none widens the page", browser.run("document.documentElement.scrollWidth"), 1400)
     equal("none causes an error", browser.errors(), [])
     equal("the page loads nothing", browser.requests(), [page.as_uri()])
+
+    command("diff", "--html", page, SCRATCH / "known", folder)
+    browser.open(page)
+    contains("a comparison has them as text", text_of(browser, "#kernels"), "<img src=x onerror")
+    found = browser.run("[window.injected ?? 0, document.images.length]"), browser.errors()
+    equal("and runs none", found, ([0, 0], []))
+
+
+def repeated(name, ns):
+    run = Run(name, ("flop_count_sp", "dram__bytes.sum"), "--per-class 1")
+    stack = [("app", "main", "<b>.cu", 12)]
+    for i in range(3):
+        run.launch("ns::other(int)", 30000)
+        run.launch("ns::copy(int)", ns, None if i else [5, 9e6], stack=stack)
+    return run.save()
+
+
+def test_links(browser):
+    browser.open(write_page(repeated("links", 10000)))
+    contains("the page begins with the wall time", text_of(browser, "#wall"), "kernels ran")
+    contains("and the findings", text_of(browser, "#findings li"), "~3 µsDone: bound by DRAM")
+    equal("an estimate is marked", column(browser, "kernels", "flop_count_sp"), ["–", "~15"])
+    click(browser, "findings", "copy")
+    for part in "ns::copy(int)", "~900 GB/s", "<b>.cu:12 in main", "33.3% were counted":
+        contains(f"a finding leads to its kernel, with {part}", text_of(browser, "#kernel"), part)
+    click(browser, "kernel", "timeline")
+    got = view(browser, "view.labels.filter(label => label.matches).map(label => label.short)")
+    equal("and that to its launches", got, ["copy"])
+    starts = []
+    for arrow in "▶▶◀":
+        click(browser, "timeline", arrow)
+        starts.append(view(browser, "view.spans.start[view.chosen]"))
+    equal("which can be stepped through", starts, [30000, 70000, 30000])
+    equal("with no error", browser.errors(), [])
+
+
+def test_diff(browser):
+    page = SCRATCH / "diff.html"
+    command("diff", "--html", page, repeated("before", 10000), repeated("after", 40000))
+    browser.open(page)
+    equal("a comparison has verdicts", column(browser, "kernels", "Verdict"), ["slower", "within spread"])
+    equal("changes", column(browser, "kernels", "Change"), ["+300.0%", "+0.0%"])
+    equal("and findings that went", column(browser, "findings", "State"), ["gone"])
 
 
 def test_large(browser):
@@ -253,7 +324,7 @@ def test_occupancy_labels(browser):
 
 def test_host_time(browser):
     browser.open(write_page(make_run("interrupted")))
-    got = [column(browser, "ranges", index)[0] for index in (7, 8)]
+    got = [column(browser, "ranges", title)[0] for title in ("Host time", "+ cudahook")]
     equal("a range's host time has our work apart", got, ["5.5 µs", "4.5 µs"])
 
 
@@ -272,7 +343,7 @@ def test_missing_parts(browser):
     equal("with no error", browser.errors(), [])
     for scenario in "empty", "untraced":
         browser.open(write_page(make_run(scenario)))
-        found = browser.errors(), column(browser, "processes", 4)
+        found = browser.errors(), column(browser, "processes", "File")
         equal(f"an {scenario} run has a page", found, ([], ["complete"]))
 
 
@@ -287,6 +358,8 @@ with Browser() as chromium:
     equal("none of that causes an error", chromium.errors(), [])
     test_roofline(chromium)
     test_names(chromium)
+    test_links(chromium)
+    test_diff(chromium)
     test_large(chromium)
     test_deep_ranges(chromium)
     test_one_clock(chromium)

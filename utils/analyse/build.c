@@ -76,6 +76,19 @@ static ch_status add_to_tally(struct builder *builder, struct ch_tally *tally,
     return builder->class ? ch_estimates_note(builder->report, tally, builder->class, row) : CH_OK;
 }
 
+static ch_status add_to_range_part(struct builder *builder, struct ch_report_range *range,
+                                   const struct ch_kernel_row *row)
+{
+    struct ch_range_part_key key = {range,
+                                    builder->class ? (const void *)builder->class : row->name};
+    struct ch_range_part *part =
+        CH_KEYED_FIND(&builder->report->range_parts, key, struct ch_range_part);
+    if (!part)
+        return ch_fail_memory();
+    ch_durations_add(&part->time, ch_elapsed(row->span.start_ns, row->span.end_ns));
+    return CH_OK;
+}
+
 static ch_status add_launch_to_ranges(struct builder *builder, const struct ch_kernel_row *row,
                                       uint64_t graph_kernels)
 {
@@ -84,8 +97,11 @@ static ch_status add_launch_to_ranges(struct builder *builder, const struct ch_k
     CH_TRY(ch_open_ranges_find(&builder->ranges, report, row->process, row->scope, &open));
     if (open)
         open->range->innermost_ns += ch_elapsed(row->span.start_ns, row->span.end_ns);
-    for (; open; open = open->outer)
+    for (; open; open = open->outer) {
         CH_TRY(add_to_tally(builder, &open->range->tally, row, graph_kernels));
+        if (report->options.joins_ranges && row->kernel)
+            CH_TRY(add_to_range_part(builder, open->range, row));
+    }
     return CH_OK;
 }
 
@@ -480,10 +496,10 @@ static void release_class(void *class)
 
 void ch_report_free(struct ch_report *report)
 {
-    struct ch_keyed *plain[] = {&report->rooflines, &report->transfers, &report->calls,
-                                &report->overheads, &report->devices,   &report->causes,
-                                &report->drops,     &report->errors,    &report->sites,
-                                &report->findings};
+    struct ch_keyed *plain[] = {&report->rooflines, &report->transfers,  &report->calls,
+                                &report->overheads, &report->devices,    &report->causes,
+                                &report->drops,     &report->errors,     &report->sites,
+                                &report->findings,  &report->range_parts};
     for (size_t i = 0; i < CH_COUNT_OF(plain); i++)
         ch_keyed_free(plain[i], NULL);
     ch_keyed_free(&report->kernels, release_kernel);

@@ -89,16 +89,17 @@ static void link_kernels(struct ch_report *report)
     for (size_t i = 0; i < report->kernels.list.count; i++) {
         struct ch_report_kernel *kernel = report->kernels.list.items[i];
         join_group(kernel->function, kernel);
-        kernel->scatter = ch_durations_scatter(&kernel->tally.time);
+        kernel->variance = ch_durations_variance(&kernel->tally.time);
     }
     for (size_t i = 0; i < report->classes.list.count; i++) {
         const struct ch_report_class *class = report->classes.list.items[i];
         struct ch_report_kernel *kernel = class->key.kernel;
         if (!kernel->longest_class) {
             kernel->longest_class = class;
-            kernel->scatter = 0;
+            kernel->variance = NAN;
         }
-        kernel->scatter += ch_durations_scatter(&class->tally.time);
+        kernel->variance =
+            ch_add_known(kernel->variance, ch_durations_variance(&class->tally.time));
     }
     for (size_t i = 0; i < report->sites.list.count; i++) {
         const struct ch_report_site *site = report->sites.list.items[i];
@@ -110,11 +111,23 @@ static void link_kernels(struct ch_report *report)
     }
 }
 
+static void add_up_range_parts(struct ch_report *report)
+{
+    for (size_t i = 0; i < report->ranges.list.count; i++)
+        ((struct ch_report_range *)report->ranges.list.items[i])->variance = NAN;
+    for (size_t i = 0; i < report->range_parts.list.count; i++) {
+        const struct ch_range_part *part = report->range_parts.list.items[i];
+        struct ch_report_range *range = part->key.range;
+        range->variance = ch_add_known(range->variance, ch_durations_variance(&part->time));
+    }
+}
+
 ch_status ch_report_conclude(struct ch_report *report)
 {
     CH_TRY(ch_estimates_make(report));
     sort(report);
     link_kernels(report);
+    add_up_range_parts(report);
     CH_TRY(distinguish_names(report));
     return ch_findings_find(report);
 }

@@ -12,12 +12,6 @@
 static const double standard_errors = 3, least_share = 0.02;
 static const double least_counter_change = 0.1, least_points = 5;
 
-/* The variance of a total, or a NaN. */
-static double variance_of(uint64_t count, double scatter)
-{
-    return count > 1 ? scatter * (double)count / (double)(count - 1) : NAN;
-}
-
 static double growth_ns(const struct ch_change *change)
 {
     return (double)change->ns[1] - (double)change->ns[0];
@@ -155,7 +149,7 @@ static ch_status add_kernel(struct ch_diff *diff, const struct ch_report_kernel 
         change.name = kernel->short_name;
         change.counts[side] = kernel->tally.launches;
         change.ns[side] = kernel->tally.time.total_ns;
-        variances[side] = variance_of(kernel->tally.time.count, kernel->scatter);
+        variances[side] = kernel->variance;
     }
     judge(&change, variances);
     CH_TRY(ch_vector_push(&diff->kernels, change));
@@ -216,14 +210,14 @@ static double variance_of_kernels(const struct ch_report *report)
     double sum = NAN;
     for (size_t i = 0; i < report->kernels.list.count; i++) {
         const struct ch_report_kernel *kernel = report->kernels.list.items[i];
-        if (kernel->tally.time.count > 1)
-            sum = fmax(sum, 0) + variance_of(kernel->tally.time.count, kernel->scatter);
+        sum = ch_add_known(sum, kernel->variance);
     }
     return sum;
 }
 
-static void compare_totals(struct ch_diff *diff, double *variances)
+static void compare_totals(struct ch_diff *diff)
 {
+    double variances[2];
     struct ch_change *kernels = &diff->totals[CH_TOTAL_KERNELS];
     struct ch_change *copies = &diff->totals[CH_TOTAL_COPIES];
     *kernels = (struct ch_change){.name = "all kernels", .domain = ""};
@@ -248,9 +242,7 @@ struct range_pair {
     const struct ch_report_range *ranges[2];
 };
 
-/* A range's launches are taken to scatter, for their length, as those of its whole run do. */
-static ch_status add_range(struct ch_diff *diff, const struct range_pair *pair,
-                           const double *run_variances)
+static ch_status add_range(struct ch_diff *diff, const struct range_pair *pair)
 {
     struct ch_change change = {.name = pair->key.name, .domain = pair->key.domain};
     double variances[2] = {0};
@@ -260,8 +252,7 @@ static ch_status add_range(struct ch_diff *diff, const struct range_pair *pair,
         const struct ch_tally *tally = &pair->ranges[side]->tally;
         change.counts[side] = tally->launches;
         change.ns[side] = tally->time.total_ns;
-        variances[side] =
-            run_variances[side] * tally->time.squares / diff->reports[side]->total.time.squares;
+        variances[side] = pair->ranges[side]->variance;
     }
     if (!change.counts[0] && !change.counts[1])
         return CH_OK;
@@ -292,13 +283,13 @@ static ch_status pair_ranges(const struct ch_diff *diff, struct ch_texts *texts,
     return CH_OK;
 }
 
-static ch_status compare_ranges(struct ch_diff *diff, const double *run_variances)
+static ch_status compare_ranges(struct ch_diff *diff)
 {
     struct ch_texts texts = {0};
     struct ch_keyed pairs = {0};
     ch_status status = pair_ranges(diff, &texts, &pairs);
     for (size_t i = 0; status == CH_OK && i < pairs.list.count; i++)
-        status = add_range(diff, pairs.list.items[i], run_variances);
+        status = add_range(diff, pairs.list.items[i]);
     ch_keyed_free(&pairs, NULL);
     ch_texts_free(&texts);
     return status;
@@ -383,10 +374,9 @@ ch_status ch_diff_build(const struct ch_report *before, const struct ch_report *
                         struct ch_diff *diff)
 {
     *diff = (struct ch_diff){.reports = {before, after}};
-    double variances[2];
-    compare_totals(diff, variances);
+    compare_totals(diff);
     CH_TRY(compare_kernels(diff));
-    CH_TRY(compare_ranges(diff, variances));
+    CH_TRY(compare_ranges(diff));
     if (diff->kernels.count)
         qsort(diff->kernels.items, diff->kernels.count, sizeof(struct ch_change), by_change);
     if (diff->ranges.count)

@@ -67,7 +67,7 @@ struct ch_report_kernel {
     /* These may be NULL. */
     const struct ch_report_class *longest_class;
     const struct ch_report_site *longest_site;
-    double scatter; /* as ch_durations_scatter(), but from the mean of each launch's own class */
+    double variance; /* of its total time, from that within each class; or NaN */
 };
 
 /* The launches of one kernel from one line, or with no kernel, that line's copies and fills. */
@@ -118,6 +118,16 @@ struct ch_report_range {
     struct ch_tally tally;
     uint64_t innermost_ns; /* of the kernels that are in no range inside it */
     uint64_t copies, copied_bytes;
+    double variance; /* as a kernel's, but known only with `joins_ranges` */
+};
+
+/* The launches of one class, or kernel if they have none, in one range. */
+struct ch_range_part {
+    struct ch_range_part_key {
+        struct ch_report_range *range;
+        const void *class;
+    } key;
+    struct ch_durations time;
 };
 
 enum { CH_SIZE_BUCKETS = 64 };
@@ -182,7 +192,7 @@ struct ch_report {
     /* The longest first. */
     struct ch_keyed kernels, classes, rooflines, ranges, transfers, calls, overheads;
     struct ch_keyed functions, lines, sites;
-    struct ch_keyed devices;
+    struct ch_keyed devices, range_parts;
     struct ch_keyed causes, drops, errors; /* of struct ch_report_problem, the commonest first */
     struct ch_sass_analysis instructions;
     struct ch_sass_gaps instruction_gaps;

@@ -17,7 +17,7 @@ static const char their_files[] =
 
 struct known_site {
     struct known_key {
-        const ch_stack *stack;
+        const struct ch_stack *stack;
         const struct ch_report_kernel *kernel;
     } key;
     bool is_found;
@@ -41,10 +41,11 @@ static bool is_launcher_of(const struct ch_frame *frame, const struct ch_report_
             (!frame->function[length] || frame->function[length] == '<'));
 }
 
-static const struct ch_frame *choose(const ch_stack *stack, const struct ch_report_kernel *kernel)
+static const struct ch_frame *choose(const struct ch_stack *stack,
+                                     const struct ch_report_kernel *kernel)
 {
-    for (size_t i = 0; i < stack->count; i++) {
-        const struct ch_frame *frame = &stack->items[i];
+    for (size_t i = 0; i < stack->frames.count; i++) {
+        const struct ch_frame *frame = &stack->frames.items[i];
         if (!is_theirs(frame) && !(kernel && is_launcher_of(frame, kernel)))
             return frame;
     }
@@ -77,7 +78,7 @@ ch_status ch_sites_find(struct ch_site_finder *finder, struct ch_report *report,
                         struct ch_report_site **site)
 {
     *site = NULL;
-    struct known_key key = {call ? ch_map_get(&finder->frames.stacks, call->stack) : NULL, kernel};
+    struct known_key key = {call ? ch_map_get(&finder->frames.by_id, call->stack) : NULL, kernel};
     if (!key.stack)
         return CH_OK;
     struct known_site *known = CH_KEYED_FIND(&finder->known, key, struct known_site);

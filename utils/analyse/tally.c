@@ -19,10 +19,11 @@ void ch_durations_add(struct ch_durations *durations, uint64_t ns)
     durations->count++;
 }
 
-double ch_durations_scatter(const struct ch_durations *durations)
+double ch_durations_variance(const struct ch_durations *durations)
 {
-    double total = (double)durations->total_ns;
-    return fmax(0, durations->squares - total * total / (double)durations->count);
+    double total = (double)durations->total_ns, count = (double)durations->count;
+    return count > 1 ? fmax(0, durations->squares - total * total / count) * count / (count - 1)
+                     : NAN;
 }
 
 static bool is_same_recipe(const struct ch_recipe *a, const struct ch_recipe *b)

@@ -13,8 +13,14 @@ struct ch_durations {
 uint64_t ch_elapsed(uint64_t start_ns, uint64_t end_ns);
 void ch_durations_add(struct ch_durations *durations, uint64_t ns);
 
-/* The sum of the squared distances from the mean. */
-double ch_durations_scatter(const struct ch_durations *durations);
+/* That of the total, as the durations' own spread suggests it. A NaN for fewer than two. */
+double ch_durations_variance(const struct ch_durations *durations);
+
+/* A NaN only if both are. */
+static inline double ch_add_known(double a, double b)
+{
+    return isnan(a) ? b : isnan(b) ? a : a + b;
+}
 
 /* A graph that was counted as a whole has a row with the values of `graph_kernels` kernels, which
  * rows of their own add as launches. For any other row that is 0. */

@@ -37,7 +37,7 @@ _cudahook() {
     -f | --format) _cudahook_offer "$word" "csv chrome otf2 accelsim" ;;
     -t | --table)
         _cudahook_offer "$word" \
-            "kernels copies ranges overhead errors calls memory paging processes instructions"
+            "kernels copies ranges overhead errors calls stacks memory paging processes instructions"
         ;;
     *)
         [[ $word == -* ]] || return 0

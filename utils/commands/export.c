@@ -12,7 +12,8 @@
 
 #define FORMATS "csv, chrome, otf2 or accelsim"
 #define TABLES                                                                                     \
-    "kernels, copies, ranges, overhead, errors, calls, memory, paging, processes or instructions"
+    "kernels, copies, ranges, overhead, errors, calls, stacks, memory, paging, processes or "      \
+    "instructions"
 
 static const char usage[] =
     "Usage: cudahook export [--format FORMAT] [OPTION]... DIR\n"
@@ -23,7 +24,7 @@ static const char usage[] =
     "                       otf2      an archive for Vampir and other OTF2 tools\n"
     "                       accelsim  the instruction traces of `run --sass`, for Accel-Sim\n"
     "  -t, --table TABLE    for csv: kernels (the default), copies, ranges, overhead, errors,\n"
-    "                       calls, memory, paging, processes or instructions\n"
+    "                       calls, stacks, memory, paging, processes or instructions\n"
     "      --all            for kernels: add the launches that the filters of `run` passed over\n"
     "  -o, --output PATH    for csv and chrome, a file (default: standard output);\n"
     "                       for otf2 and accelsim, a folder (default: DIR/otf2, DIR/accelsim)\n"

@@ -5,6 +5,16 @@
 #include <stdio.h>
 #include <string.h>
 
+static ch_status add_stack(struct ch_frames *frames, uint64_t id, struct ch_stack **stack)
+{
+    CH_TRY(ch_vector_reserve(&frames->stacks, 1));
+    if (!(*stack = calloc(1, sizeof **stack)))
+        return ch_fail_memory();
+    (*stack)->id = id;
+    frames->stacks.items[frames->stacks.count++] = *stack;
+    return ch_map_put(&frames->by_id, id, *stack);
+}
+
 /* Passes over a line that was cut short. */
 static ch_status add_frame(struct ch_frames *frames, char *line)
 {
@@ -13,16 +23,13 @@ static ch_status add_frame(struct ch_frames *frames, char *line)
     frame.object = strsep(&line, "\t");
     frame.function = strsep(&line, "\t");
     frame.file = strsep(&line, "\t");
-    if (!line)
+    if (!id || !line)
         return CH_OK;
     frame.line = (unsigned)strtoul(line, NULL, 10);
-    ch_stack *stack = ch_map_get(&frames->stacks, id);
-    if (!stack &&
-        (!(stack = calloc(1, sizeof *stack)) || ch_map_put(&frames->stacks, id, stack) != CH_OK)) {
-        free(stack);
-        return ch_fail_memory();
-    }
-    return ch_vector_push(stack, frame);
+    struct ch_stack *stack = ch_map_get(&frames->by_id, id);
+    if (!stack)
+        CH_TRY(add_stack(frames, id, &stack));
+    return ch_vector_push(&stack->frames, frame);
 }
 
 ch_status ch_frames_read(const struct ch_process *process, struct ch_frames *frames)
@@ -43,14 +50,13 @@ ch_status ch_frames_read(const struct ch_process *process, struct ch_frames *fra
     return CH_OK;
 }
 
-static void free_stack(void *stack)
-{
-    ch_vector_free((ch_stack *)stack);
-    free(stack);
-}
-
 void ch_frames_free(struct ch_frames *frames)
 {
-    ch_map_free(&frames->stacks, free_stack);
+    for (size_t i = 0; i < frames->stacks.count; i++) {
+        ch_vector_free(&frames->stacks.items[i]->frames);
+        free(frames->stacks.items[i]);
+    }
+    ch_vector_free(&frames->stacks);
+    ch_map_free(&frames->by_id, NULL);
     free(frames->text);
 }

@@ -12,12 +12,15 @@ struct ch_frame {
     unsigned line;
 };
 
-/* The innermost frame comes first. */
-typedef CH_VECTOR(struct ch_frame) ch_stack;
+struct ch_stack {
+    uint64_t id;                       /* the `stack` of a call */
+    CH_VECTOR(struct ch_frame) frames; /* the innermost first */
+};
 
 struct ch_frames {
     char *text;
-    struct ch_map stacks; /* each a ch_stack, by the `stack` of a call */
+    CH_VECTOR(struct ch_stack *) stacks;
+    struct ch_map by_id;
 };
 
 /* With no such file, there are no stacks. It is to be freed after a failure too. */

@@ -1,4 +1,5 @@
 /* The CSV tables, apart from that of kernels. */
+#include "read/frames.h"
 #include "read/words.h"
 #include "write/cells.h"
 #include "write/export.h"
@@ -220,12 +221,44 @@ static ch_status put_call(void *csv, const struct ch_process *process,
     ch_cell_scope(csv, process, call->scope);
     ch_cells_interval(csv, process, call->start_ns, call->end_ns);
     ch_cell_number(csv, call->result);
+    ch_cell_id(csv, call->stack);
     return ch_row_end(csv);
 }
 
 static ch_status write_calls(struct ch_csv *csv)
 {
     return ch_run_each(csv->run, CH_RECORD_CALL, put_call, csv);
+}
+
+static ch_status put_stack(struct ch_csv *csv, const struct ch_process *process,
+                           const struct ch_stack *stack)
+{
+    for (size_t depth = 0; depth < stack->frames.count; depth++) {
+        const struct ch_frame *frame = &stack->frames.items[depth];
+        ch_row_begin(csv, process);
+        ch_cell_number(csv, stack->id);
+        ch_cell_number(csv, depth);
+        ch_cell_text(csv, frame->object);
+        ch_cell_text(csv, frame->function);
+        ch_cell_text(csv, frame->file);
+        ch_cell_id(csv, frame->line);
+        CH_TRY(ch_row_end(csv));
+    }
+    return CH_OK;
+}
+
+static ch_status write_stacks(struct ch_csv *csv)
+{
+    ch_status status = CH_OK;
+    for (size_t i = 0; status == CH_OK && i < csv->run->processes.count; i++) {
+        const struct ch_process *process = &csv->run->processes.items[i];
+        struct ch_frames frames;
+        status = ch_frames_read(process, &frames);
+        for (size_t j = 0; status == CH_OK && j < frames.stacks.count; j++)
+            status = put_stack(csv, process, frames.stacks.items[j]);
+        ch_frames_free(&frames);
+    }
+    return status;
 }
 
 static ch_status put_memory(void *csv, const struct ch_process *process,
@@ -276,8 +309,9 @@ static const struct ch_csv_table tables[] = {
      false, write_ranges},
     {"overhead", "what,device,thread," CH_INTERVAL_COLUMNS, false, write_overhead},
     {"errors", "time_ns,kind,subject,count,message", false, write_errors},
-    {"calls", "call,kind,correlation,thread,ranges," CH_INTERVAL_COLUMNS ",result", false,
+    {"calls", "call,kind,correlation,thread,ranges," CH_INTERVAL_COLUMNS ",result,stack", false,
      write_calls},
+    {"stacks", "stack,depth,object,function,file,line", false, write_stacks},
     {"memory", "time_ns,action,memory,device,address,bytes,correlation", false, write_memory},
     {"paging", "kind,device," CH_INTERVAL_COLUMNS ",address,amount", false, write_paging},
     {"processes", "command," CH_INTERVAL_COLUMNS ",start_unix_ns,complete,dropped,filter", false,
