@@ -17,6 +17,8 @@ completes "run report" r
 completes "--per-class --profile-from-start" run --p
 completes "flops,roofline" run --group flops,ro
 completes "ipc,achieved_occupancy" plan --chip GH100 -e ipc,achie
+completes "function" report --by f
+completes "--fail-over --full-names" diff --f
 completes "" run -- ./app --p
 
 for manual in command.md cudahook.1; do

@@ -19,6 +19,7 @@ class Cudahook(AutotoolsPackage):
 
     variant("trace", default=True, description="Timelines and trace events")
     variant("sass", default=True, description="Instruction traces")
+    variant("libdw", default=True, description="Name the frames of call stacks")
     variant("otf2", default=False, description="Export timelines to OTF2")
 
     depends_on("c", type="build")
@@ -27,6 +28,7 @@ class Cudahook(AutotoolsPackage):
     depends_on("automake", type="build")
     depends_on("libtool", type="build")
     depends_on("cuda@12.6:", type=("build", "link", "run"))
+    depends_on("elfutils", when="+libdw")
     depends_on("otf2@2:", when="+otf2")
     # It is loaded at run time, and found on the run path that a link dependency gets.
     depends_on("zstd@1.4: libs=shared", type="link")
@@ -36,5 +38,6 @@ class Cudahook(AutotoolsPackage):
             f"--with-cuda={self.spec['cuda'].prefix}",
             *self.enable_or_disable("trace"),
             *self.enable_or_disable("sass"),
+            *self.with_or_without("libdw"),
             *self.with_or_without("otf2", activation_value="prefix"),
         ]
