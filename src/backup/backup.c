@@ -39,6 +39,10 @@ ch_status ch_backup_begin(struct ch_backup *backup, struct ch_context *context,
     static uint64_t last_id;
     if (reach->uses_heap && !context->has_used_heap)
         return fail_first_heap_use();
+    if (ch_registry.has_foreign_arrays && ch_registry.surfaces.count)
+        return ch_fail(CH_ENOSUPPORT,
+                       "a surface may be on an image of a graphics library, which is "
+                       "never rolled back: count it with a single-pass event set");
     CH_TRY(ch_context_check_private());
     CH_TRY(ch_context_prepare(context));
     const char *doubt = ch_backup_doubt(context, reach);

@@ -175,7 +175,8 @@ ch_status ch_tracked_add_visible(struct ch_backup *backup)
     struct tracked *self = backup->state;
     CH_TRY(ch_storage_check(&self->context->storage, ch_registry.host_bytes));
     for (size_t i = 0; i < self->count; i++)
-        if (self->all[i]->kind == CH_MEMORY_HOST && ch_reach_is_mapped(self->context, self->all[i]))
+        if (self->all[i]->kind == CH_MEMORY_HOST && !self->all[i]->is_shared &&
+            ch_reach_is_mapped(self->context, self->all[i]))
             CH_TRY(add(backup, &self->visible, self->all[i]));
     CH_TRY(ch_pages_save(&self->visible, NULL, 0, NULL));
     CH_TRY(finish_work(self));

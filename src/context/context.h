@@ -14,8 +14,8 @@ struct ch_blocker {
 
 /* A launch that may wait for the host or for another kernel, between two events. */
 struct ch_waiter {
-    uint64_t number; /* among the context's launches, copies and fills */
-    CUstream stream;
+    uint64_t number;   /* among the context's launches, copies and fills */
+    CUstream stream;   /* NULL once it is destroyed */
     CUfunction kernel; /* NULL for a graph that cannot be looked into */
     CUevent begun, ended;
     bool is_queued;

@@ -196,9 +196,10 @@ static void reset(struct ch_set *set, uint64_t called_at)
     else
         ch_set_clear(set);
     uint64_t dropped = ch_tracing_reset(set, keeps_unread);
-    if (follows_read && !set->has_source[CH_SOURCE_COUNTERS] && set->device_count &&
-        !set->devices[0].books[CH_LAUNCHES_UNMEASURED])
-        mark_unread(set, 0, dropped);
+    if (!follows_read || set->has_source[CH_SOURCE_COUNTERS] || !set->device_count)
+        return;
+    /* Those whose calls had returned are marked already. */
+    mark_unread(set, 0, dropped - CH_MIN(dropped, set->devices[0].books[CH_LAUNCHES_UNMEASURED]));
 }
 
 ch_status ch_set_reset(struct ch_set *set)

@@ -12,13 +12,13 @@ enum ch_role {
     CH_ROLE_LAUNCH,
     CH_ROLE_TRANSFER,     /* a copy or fill that can be recorded if it stays on the device */
     CH_ROLE_SYNC,         /* reports completion */
-    CH_ROLE_BLOCKER,      /* queues something that may wait for the outside world */
     CH_ROLE_WAIT_EVENT,   /* a blocker if the event is shared with another process */
     CH_ROLE_RECORD_EVENT, /* the order in which the driver took the calls respects every event */
     CH_ROLE_ATTRIBUTE,
     CH_ROLE_LOADER, /* harmless, but may load code, which must not happen during a replay */
     /* The rest change state that a later window depends on, so they are always followed. */
     CH_ROLE_MEMORY,
+    CH_ROLE_BLOCKER, /* queues something that may wait for the outside world */
     CH_ROLE_GRAPH,
     CH_ROLE_BEGIN_CAPTURE,
     CH_ROLE_END_CAPTURE,

@@ -62,10 +62,20 @@ static bool mpi_has_started(const char *path)
     return has_started;
 }
 
-static bool is_nccl_segment(const struct ch_mapping *mapping, void *unused)
+/* What maps one of these can have a process, a card or the kernel write to pinned memory. */
+static bool shows_a_writer(const struct ch_mapping *mapping, void *name)
 {
-    (void)unused;
-    return strstr(mapping->path, "/dev/shm/nccl-");
+    static const char *const signs[][2] = {
+        {"/dev/shm/nccl-", "NCCL"},         {"/dev/infiniband/", "InfiniBand"},
+        {"/dev/cxi", "Slingshot"},          {"/dev/hfi1", "Omni-Path"},
+        {"[io_uring]", "asynchronous I/O"}, {"[aio]", "asynchronous I/O"}};
+    for (size_t i = 0; i < CH_COUNT_OF(signs); i++) {
+        if (strstr(mapping->path, signs[i][0])) {
+            *(const char **)name = signs[i][1];
+            return true;
+        }
+    }
+    return false;
 }
 
 const char *ch_neighbours_communication_library(void)
@@ -78,7 +88,9 @@ const char *ch_neighbours_communication_library(void)
         return "MPI";
     if (loaded.has_ucx)
         return "UCX";
-    return ch_proc_any_mapping("/proc/self", is_nccl_segment, NULL) ? "NCCL" : NULL;
+    const char *name = NULL;
+    ch_proc_any_mapping("/proc/self", shows_a_writer, (void *)&name);
+    return name;
 }
 
 /* The driver hands out its address space in blocks of this size, each from its start. */

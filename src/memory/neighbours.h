@@ -7,7 +7,7 @@
 /* Looks up the symbols that the next function needs. Takes no lock of ours. */
 void ch_neighbours_prepare(void);
 
-/* "MPI", "UCX" or "NCCL" if one is in use, else NULL. */
+/* The name of a library, network or asynchronous I/O that is in use, such as "MPI"; else NULL. */
 const char *ch_neighbours_communication_library(void);
 
 /* Whether another process can map memory that is pinned or registered here. Unless the registry

@@ -44,6 +44,7 @@ static void tally(const struct ch_allocation *allocation, size_t sign)
     ch_registry.managed_count += sign * allocation->is_managed;
     ch_registry.managed_bytes += sign * allocation->is_managed * allocation->size;
     ch_registry.shared_count += sign * allocation->is_shared;
+    ch_registry.shared_host_count += sign * on_host * allocation->is_shared;
     sorted_is_current = false;
     tree_size += sign;
 }
@@ -139,6 +140,7 @@ ch_status ch_registry_add_variable(CUdeviceptr address, size_t size, CUcontext c
 void ch_registry_share(struct ch_allocation *allocation)
 {
     ch_registry.shared_count += !allocation->is_shared;
+    ch_registry.shared_host_count += !allocation->is_shared && allocation->kind == CH_MEMORY_HOST;
     allocation->is_shared = true;
 }
 

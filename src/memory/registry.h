@@ -37,10 +37,11 @@ struct ch_surface {
 struct ch_registry {
     CH_VECTOR(struct ch_surface) surfaces;
     CH_VECTOR(CUcontext) shared_contexts; /* all of whose memory is shared */
-    size_t host_count, shared_count, managed_count, host_bytes, managed_bytes;
+    size_t host_count, shared_count, shared_host_count, managed_count, host_bytes, managed_bytes;
     CUdeviceptr lowest, highest; /* bounds on all that has ever been in it */
     bool pools_are_shared;
-    bool reaches_peers; /* kernels may use another GPU's memory */
+    bool has_foreign_arrays; /* of a graphics library */
+    bool reaches_peers;      /* kernels may use another GPU's memory */
 };
 
 extern struct ch_registry ch_registry;

@@ -150,6 +150,11 @@ static void follow_import(const struct ch_call *call)
             share_range(*address, 1);
         break;
     }
+    case CH_API_cuExternalMemoryGetMappedMipmappedArray:
+    case CH_API_cuGraphicsResourceGetMappedMipmappedArray:
+    case CH_API_cuGraphicsSubResourceGetMappedArray:
+        ch_registry.has_foreign_arrays = true;
+        break;
     case CH_API_cuIpcOpenEventHandle:
         share_event(*CH_PARAMS(call, cuIpcOpenEventHandle)->phEvent);
         break;

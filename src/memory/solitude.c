@@ -6,6 +6,7 @@
 #include "base/settings.h"
 #include "base/thread.h"
 #include "memory/neighbours.h"
+#include "memory/registry.h"
 
 #include <linux/futex.h>
 #include <stdio.h>
@@ -127,6 +128,8 @@ const char *ch_solitude_company(bool knows_all)
     had_threads = !have_all_settled(had_threads ? 0 : SETTLING_NS);
     if (had_threads)
         return "another thread was awake or could wake";
+    if (ch_registry.shared_host_count)
+        return "a network card, another device or another process had been given pinned memory";
     const char *library = ch_neighbours_communication_library();
     if (library) {
         snprintf(clause, sizeof clause, "%s was in use", library);

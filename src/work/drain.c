@@ -72,8 +72,9 @@ static uint64_t setting_ns(enum ch_setting setting)
 
 ch_status ch_drain(struct ch_context *context)
 {
-    bool may_wait_unseen = context->has_unseen_work &&
-                           (context->has_past || ch_cubins_survey(context->handle).any_may_wait);
+    bool may_wait_unseen = context->may_be_blocked ||
+                           (context->has_unseen_work &&
+                            (context->has_past || ch_cubins_survey(context->handle).any_may_wait));
     uint64_t start = ch_now_ns(), timeout_ns = setting_ns(CH_SETTING_TIMEOUT_MS);
     ch_status status = wait_for_all(
         context, may_wait_unseen ? CH_MIN(timeout_ns, setting_ns(CH_SETTING_WAIT_MS)) : timeout_ns);
@@ -120,6 +121,9 @@ void ch_drain_forget_stream(struct ch_context *context, CUstream stream)
     for (size_t i = 0; i < context->blockers.count; i++)
         if (context->blockers.items[i].stream == stream)
             context->blockers.items[i].stream = NULL;
+    for (size_t i = 0; i < context->waiters.count; i++)
+        if (context->waiters.items[i].stream == stream)
+            context->waiters.items[i].stream = NULL;
 }
 
 bool ch_drain_is_blocked(struct ch_context *context)

@@ -33,6 +33,13 @@ static void drop(struct ch_context *context, size_t index)
     memmove(waiter, waiter + 1, (--context->waiters.count - index) * sizeof *waiter);
 }
 
+/* Up to the oldest that has not. */
+static void drop_ended(struct ch_context *context)
+{
+    while (context->waiters.count && has_ended(context->waiters.items))
+        drop(context, 0);
+}
+
 static ch_status take_event(struct ch_context *context, CUevent *event)
 {
     if (!context->spare_events.count)
@@ -52,8 +59,7 @@ static ch_status mark_start(struct ch_context *context, struct ch_waiter *waiter
 uint64_t ch_waiters_begin(struct ch_context *context, CUstream stream, CUfunction kernel)
 {
     struct ch_waiter waiter = {.number = context->queued, .stream = stream, .kernel = kernel};
-    while (context->waiters.count && has_ended(context->waiters.items))
-        drop(context, 0);
+    drop_ended(context);
     ch_status status = ch_context_push(context);
     if (status == CH_OK) {
         status = mark_start(context, &waiter);
@@ -113,13 +119,24 @@ bool ch_waiters_find_stall(struct ch_context *context)
     return false;
 }
 
+static bool is_piled_on(const struct ch_context *context, const struct ch_waiter *waiter)
+{
+    return context->queued - waiter->number >= MOST_QUEUED_BEHIND;
+}
+
+bool ch_waiters_hold_up_a_queue(struct ch_context *context)
+{
+    drop_ended(context);
+    return context->waiters.count && is_piled_on(context, context->waiters.items);
+}
+
 CUevent ch_waiters_next_ahead_of(struct ch_context *context, CUstream stream)
 {
     for (size_t i = context->waiters.count; i-- > 0;) {
         const struct ch_waiter *waiter = &context->waiters.items[i];
         /* One handle stands for every thread's own stream. */
-        bool is_in_line = waiter->stream == stream && stream != CU_STREAM_PER_THREAD &&
-                          context->queued - waiter->number < MOST_QUEUED_BEHIND;
+        bool is_in_line = stream && waiter->stream == stream && stream != CU_STREAM_PER_THREAD &&
+                          !is_piled_on(context, waiter);
         if (is_in_line || !waiter->is_queued)
             continue;
         if (!has_ended(waiter))

@@ -29,17 +29,20 @@ tests_fake_libfake_la_SOURCES = \
 	tests/fake/driver/stream.c \
 	tests/fake/driver/sweep.c
 
-# The fake counts and fails the engine's host allocations.
+# The fake counts and fails the engine's host allocations, and stands for Linux's page tables.
 FAKE_PROGRAM = tests/fake/libfake.la $(LDADD)
-FAKE_WRAPS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=free
+FAKE_WRAPS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=free \
+	-Wl,--wrap=ch_pageable_faults,--wrap=ch_pageable_has_left_host
 
 fake_tests += \
 	tests/fake/backup_storage \
 	tests/fake/closing \
 	tests/fake/counts \
+	tests/fake/doubts \
 	tests/fake/failures \
 	tests/fake/foreign_memory \
 	tests/fake/graphs \
+	tests/fake/guards \
 	tests/fake/hidden_memory \
 	tests/fake/memory_kinds \
 	tests/fake/observer \
@@ -48,6 +51,7 @@ fake_tests += \
 	tests/fake/processes \
 	tests/fake/property \
 	tests/fake/reach \
+	tests/fake/routes \
 	tests/fake/side_effects \
 	tests/fake/signals \
 	tests/fake/trouble \
@@ -59,12 +63,16 @@ tests_fake_closing_LDADD = $(FAKE_PROGRAM)
 tests_fake_closing_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_counts_LDADD = $(FAKE_PROGRAM)
 tests_fake_counts_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_doubts_LDADD = $(FAKE_PROGRAM)
+tests_fake_doubts_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_failures_LDADD = $(FAKE_PROGRAM)
 tests_fake_failures_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_foreign_memory_LDADD = $(FAKE_PROGRAM)
 tests_fake_foreign_memory_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_graphs_LDADD = $(FAKE_PROGRAM)
 tests_fake_graphs_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_guards_LDADD = $(FAKE_PROGRAM)
+tests_fake_guards_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_hidden_memory_LDADD = $(FAKE_PROGRAM)
 tests_fake_hidden_memory_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_memory_kinds_LDADD = $(FAKE_PROGRAM)
@@ -81,6 +89,8 @@ tests_fake_property_LDADD = $(FAKE_PROGRAM)
 tests_fake_property_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_reach_LDADD = $(FAKE_PROGRAM)
 tests_fake_reach_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_routes_LDADD = $(FAKE_PROGRAM)
+tests_fake_routes_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_side_effects_LDADD = $(FAKE_PROGRAM)
 tests_fake_side_effects_LDFLAGS = $(FAKE_WRAPS) -export-dynamic
 tests_fake_signals_LDADD = $(FAKE_PROGRAM)

@@ -5,6 +5,7 @@
 #include "fake/case.h"
 
 #include "front/control.h"
+#include "front/parts.h"
 
 /* The timed sets have a metric that needs a range for each kernel. */
 enum counting { LIVE, LIVE_TIMED, REPLAYED, REPLAYED_TIMED, COUNTINGS };

@@ -162,6 +162,18 @@ static void hidden_host_pointer(int machine)
     expect_equal(words[0], 3);
 }
 
+/* The counters see no traffic to a page that has moved to the GPU. */
+static void moved_page(int is_taken_back)
+{
+    choose_machine(HMM);
+    struct ch_set *set = begin(EARLY);
+    increment(x, 1);
+    fake_machine.has_page_on_gpu = !is_taken_back;
+    fake_machine.pages_taken_back += is_taken_back;
+    expect_counts(set, 0, 0, 1);
+    expect_message("seems to have moved to a GPU");
+}
+
 static void hidden_shared_pointer(int is_peers)
 {
     fake_machine.devices = 2;
@@ -289,6 +301,8 @@ int main(int argc, char **argv)
         run_case(stale_pointer_in_padding, i, "nor does one in a large struct %s", machines[i]);
         run_case(hidden_host_pointer, i, "a hidden one that is used is found %s", machines[i]);
     }
+    run_case(moved_page, false, "nothing is replayed while an ordinary page is on the GPU");
+    run_case(moved_page, true, "nor if one came back during the window");
     run_case(hidden_shared_pointer, false, "a hidden pointer to exported memory is found");
     run_case(hidden_shared_pointer, true, "and one to a peer's memory");
     run_case(shared_memory_is_only_read, 0, "a kernel that points to shared memory is refused");

@@ -4,6 +4,7 @@
 #include "front/parts.h"
 
 #include <string.h>
+#include <unistd.h>
 
 struct ran ran;
 struct kernels kernels;
@@ -250,6 +251,27 @@ void increment_by_graph(CUdeviceptr x, int nodes, int launches)
     OK(cuGraphInstantiateWithFlags(&exec, graph, 0));
     for (int i = 0; i < launches; i++)
         OK(cuGraphLaunch(exec, stream));
+}
+
+static atomic_bool should_nap;
+
+static void *nap(void *unused)
+{
+    while (should_nap)
+        usleep(100);
+    return unused;
+}
+
+void start_napping(pthread_t *thread)
+{
+    should_nap = true;
+    expect_equal(pthread_create(thread, NULL, nap, NULL), 0);
+}
+
+void stop_napping(pthread_t thread)
+{
+    should_nap = false;
+    pthread_join(thread, NULL);
 }
 
 void expect_words_at(const char *file, int line, CUdeviceptr address, uint32_t value)

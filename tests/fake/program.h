@@ -4,6 +4,8 @@
 
 #include "fake/case.h"
 
+#include <pthread.h>
+
 enum { WORDS = 500, BYTES = WORDS * sizeof(uint32_t) };
 
 /* What the program's own launches have done, whatever was counted. */
@@ -78,6 +80,10 @@ void launch(CUfunction kernel, CUstream stream, CUdeviceptr x, CUdeviceptr y);
 void increment(CUdeviceptr x, int launches);
 /* Captures a chain of that many increments, and launches it that many times. */
 void increment_by_graph(CUdeviceptr x, int nodes, int launches);
+
+/* A thread of the program's that makes no driver call, but could touch its memory at any time. */
+void start_napping(pthread_t *thread);
+void stop_napping(pthread_t thread);
 
 /* Copies WORDS words back, as the program would, and compares each. */
 #define expect_words(address, value) expect_words_at(HERE, address, value)

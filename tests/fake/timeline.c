@@ -193,6 +193,48 @@ static void kernel_that_may_wait(int waits)
     expect_equal(timeline.measured, waits ? 0 : 2);
 }
 
+/* Counted as a whole it would be traced by serialising. */
+static void play_graph_that_may_wait(int unused)
+{
+    CUgraph graph;
+    (void)unused;
+    start_injected(1);
+    CUstream stream = make_stream();
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    launch(kernels.spin, stream, x, 0);
+    OK(cuLaunchHostFunc(stream, fake_wait_for_gate, &gate));
+    OK(cuStreamEndCapture(stream, &graph));
+    OK(cuGraphLaunch(instantiate(graph), stream));
+    gate = 1;
+    end_case_attached();
+}
+
+static void graph_that_may_wait(int unused)
+{
+    struct timeline timeline = record(play_graph_that_may_wait, unused, 0);
+    expect_equal(timeline.timed, 1);
+    expect_equal(timeline.measured, 0);
+    expect_message("tracing beside counters would hang");
+}
+
+/* It cannot be replayed, so it is counted live, and not traced. */
+static void play_shared_kernel_that_may_wait(int unused)
+{
+    (void)unused;
+    start_injected(1);
+    OK(cuIpcGetMemHandle(&(CUipcMemHandle){0}, x));
+    launch(kernels.spin, NULL, x, 0);
+    gate = 1;
+    end_case_attached();
+}
+
+static void shared_kernel_that_may_wait(int unused)
+{
+    struct timeline timeline = record(play_shared_kernel_that_may_wait, unused, 0);
+    expect_rows(&timeline, "spin_on_flag:?");
+    expect_equal(timeline.measured, 1);
+}
+
 static void play_lost_record(int is_admitted)
 {
     start_injected(0);
@@ -356,6 +398,8 @@ int main(int argc, char **argv)
     }
     run_case(kernel_that_may_wait, false, "a kernel that could wait is measured in one pass");
     run_case(kernel_that_may_wait, true, "one that waits for another does not hang");
+    run_case(graph_that_may_wait, 0, "a graph that could wait is not serialised");
+    run_case(shared_kernel_that_may_wait, 0, "nor is such a kernel that cannot be replayed");
     run_case(lost_record, true, "a dropped record is counted");
     run_case(lost_record, false, "so is one that never comes");
     run_case(live_overhead, false, "our time in counting live is overhead");

@@ -276,13 +276,15 @@ static void launch_across_read_and_reset(int is_late)
     while (!gate)
         usleep(100);
     struct traced before = read_traced(set);
-    if (is_late)
+    if (is_late) {
+        run_in_thread(launch_twice);
         usleep(1000);
+    }
     ENGINE_OK(ch_set_reset(set));
     gate = 0;
     pthread_join(thread, NULL);
     struct traced after = read_traced(set);
-    expect_equal(before.kernels + after.kernels + after.unmeasured, 1);
+    expect_equal(before.kernels + after.kernels + after.unmeasured, is_late ? 3 : 1);
 }
 
 int main(int argc, char **argv)
@@ -304,7 +306,7 @@ int main(int argc, char **argv)
             run_case(beside_counters[i].body, passes, "%s, with %d passes", beside_counters[i].name,
                      passes);
     run_case(launch_across_read_and_reset, false, "a launch across a read and a reset");
-    run_case(launch_across_read_and_reset, true, "a launch across a read and a late reset");
+    run_case(launch_across_read_and_reset, true, "and one across a late reset, beside two that have returned");
     run_case(each_device, 0, "an event of one device");
     run_case(lost_records, true, "dropped records leave no value until a reset");
     run_case(lost_records, false, "so does a kernel's record that never comes");

@@ -4,6 +4,8 @@
 #include "base/clock.h"
 
 #include <pthread.h>
+#include <signal.h>
+#include <string.h>
 #include <unistd.h>
 
 static int64_t consume(const void *arguments)
@@ -65,6 +67,48 @@ static void producer_comes_first(int variant)
     launch(kernels.increment, second, flag, 0);
     launch(consumer, first, x, flag);
     expect_exact(set);
+    expect_words(x, 1);
+}
+
+static void stream_handle_is_reused(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin_impatient(REPLAYED);
+    CUdeviceptr flag = allocate_zeroed(BYTES);
+    CUstream stream = make_stream();
+    launch(load_kernel(&image, "consume"), stream, x, flag);
+    OK(cuStreamDestroy(stream));
+    expect(make_stream() == stream);
+    launch(kernels.increment, stream, flag, 0);
+    expect_each_exact_or_marked(set, 2);
+    OK(cuCtxSynchronize());
+    expect_words(x, 1);
+}
+
+static uint32_t *stop_flag;
+
+static void set_stop_flag(int number)
+{
+    (void)number;
+    *stop_flag = 1;
+}
+
+static void signal_after_the_launch(const char *function, bool has_acted)
+{
+    if (has_acted && !strcmp(function, "cuLaunchKernel"))
+        raise(SIGUSR1);
+}
+
+/* Rolled back, the flag would never be set again. */
+static void handler_sets_the_flag(int attach)
+{
+    struct ch_set *set = begin_impatient(attach * COUNTINGS + REPLAYED);
+    stop_flag = allocate_pinned(sizeof *stop_flag);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = set_stop_flag}, NULL);
+    fake_machine.delay = signal_after_the_launch;
+    launch(load_kernel(&image, "consume"), NULL, x, (uintptr_t)stop_flag);
+    OK(cuCtxSynchronize());
+    expect_each_exact_or_marked(set, 1);
     expect_words(x, 1);
 }
 
@@ -217,6 +261,8 @@ int main(int argc, char **argv)
     run_each_counting(each_counting, CH_COUNT_OF(each_counting));
     run_case(a_full_window_does_not_hold_the_caller, 0, "a full window does not hold the caller");
     run_case(another_thread_is_behind_it, 0, "a call that is stuck behind one is not waited for");
+    run_case(stream_handle_is_reused, 0, "a later kernel's stream has the waiting one's handle");
+    run_each_attach(&(struct named_case){handler_sets_the_flag, "a kernel waits for a signal"}, 1);
     run_case(branches_of_a_graph, 0, "a graph whose branches may wait is not replayed");
     return cases_end();
 }

@@ -1,5 +1,7 @@
-/* What is read of the host's memory under /proc and /sys, from folders that stand for them. */
+/* What is read of the host's memory and processes under /proc and /sys, from folders that stand for
+ * them. */
 #include "base/host_memory.h"
+#include "memory/neighbours.h"
 #include "memory/pageable.h"
 #include "tap.h"
 
@@ -113,6 +115,38 @@ static void pages_under_ats(void)
            "the driver's own mappings belong there");
 }
 
+static void give_maps(pid_t process, const char *mapped_file)
+{
+    char path[64], maps[256];
+    snprintf(path, sizeof path, "proc/%ld/maps", (long)process);
+    snprintf(maps, sizeof maps,
+             "1000-2000 r-xp 00000000 08:01 7   /usr/lib/libcuda.so.1\n"
+             "2000-3000 rw-s 00000000 00:05 9   %s\n",
+             mapped_file);
+    write_file(path, maps);
+}
+
+static bool has_other_cuda_process(void)
+{
+    return ch_neighbours_have_other_cuda_process("proc");
+}
+
+static void other_users_of_cuda(void)
+{
+    const pid_t self = getpid(), other = self + 1;
+    give_maps(self, "/dev/nvidia-uvm");
+    write_file("proc/self/maps", "2000-3000 rw-s 00000000 00:05 9   /dev/nvidia-uvm\n");
+    tap_ok(!has_other_cuda_process(), "this process is not another user of CUDA");
+    give_maps(other, "/dev/nvidiactl");
+    tap_ok(!has_other_cuda_process(), "nor is one that only monitors the GPU");
+    write_file("proc/1/status", "");
+    tap_ok(!has_other_cuda_process(), "nor one that cannot be looked into");
+    give_maps(other, "/dev/nvidia-uvm");
+    tap_ok(has_other_cuda_process(), "one with a context is");
+    give_maps(self, "/dev/zero");
+    tap_ok(!has_other_cuda_process(), "unless this process has no GPU memory to export");
+}
+
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
 {
     (void)status, (void)type, (void)place;
@@ -126,6 +160,7 @@ int main(void)
     cgroups_of_version_1();
     pages_under_hmm();
     pages_under_ats();
+    other_users_of_cuda();
     nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
     return tap_done();
 }

@@ -9,6 +9,7 @@
 #include "engine/request.h"
 #include "hook/subscriber.h"
 #include "work/drain.h"
+#include "work/waiters.h"
 
 /* Clearing the counter data for more than these would slow down every read. */
 enum { USER_RANGES = 32, KERNEL_RANGES = 128 };
@@ -219,6 +220,9 @@ static ch_status admit(const struct ch_request *request)
     struct ch_site *site = request->site;
     struct live *live = live_of(site);
     bool per_kernel = needs_kernel_ranges(request, plan);
+    /* A call that blocks keeps the gate, also from the thread that the kernel waits for. */
+    if (ch_waiters_hold_up_a_queue(&site->context))
+        pause_pass(site);
     if (live->plan && (live->plan != plan || site->session.per_kernel != per_kernel))
         close_pass(site);
     if (live->plan && !per_kernel &&

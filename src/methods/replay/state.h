@@ -29,7 +29,7 @@ struct ch_window {
     size_t committed; /* the entries after these belong to a call that has not returned */
     size_t launches, ranges, argument_bytes, unclaimed_run;
     const struct ch_plan *single_plan; /* of the launches that have ranges to themselves */
-    bool is_full, may_print, is_rolled_back;
+    bool is_full, may_print, is_rolled_back, defers_signals;
     uint64_t opened_at, own_ns;
 };
 

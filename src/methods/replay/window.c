@@ -123,6 +123,10 @@ ch_status ch_window_open(struct ch_replay *self, const struct ch_request *reques
     ch_site_charge(self->site, "backup", start, &request->claim);
     window->is_open = status == CH_OK;
     window->is_full = window->is_open && window->guard.is_solo;
+    /* A flag that a handler set meanwhile would be rolled back, and never set again. */
+    window->defers_signals = window->is_open && window->guard.must_close && request->may_wait;
+    if (window->defers_signals)
+        ch_signals_defer(CH_SIGNALS_OF_ALL_THREADS);
     window->opened_at = ch_now_ns();
     return status;
 }
@@ -209,6 +213,8 @@ static void end_window(struct ch_replay *self, const char *cause)
     }
     truncate_recording(window, 0);
     ch_claims_end_batch(self->site->context.device);
+    if (window->defers_signals)
+        ch_signals_resume();
     *window = (struct ch_window){
         .backup = window->backup, .reach = window->reach, .entries = window->entries};
 }

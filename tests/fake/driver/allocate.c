@@ -111,7 +111,7 @@ FAKE_API(cuMemFreeAsync, FAKE_CONTEXT, dptr, hStream)
 FAKE_API(cuArray3DCreate_v2, ALLOCATES, pHandle, pAllocateArray)
 {
     const CUDA_ARRAY3D_DESCRIPTOR *shape = p->pAllocateArray;
-    if (shape->Format != CU_AD_FORMAT_UNSIGNED_INT32)
+    if (shape->Format != CU_AD_FORMAT_UNSIGNED_INT32 && shape->Format != CU_AD_FORMAT_NV12)
         return CUDA_ERROR_NOT_SUPPORTED;
     size_t row_bytes = shape->Width * shape->NumChannels * sizeof(uint32_t);
     struct fake_block *block =

@@ -28,12 +28,23 @@ _Noreturn void fake_fail(const char *format, ...) __attribute__((format(printf, 
 
 enum fake_call_kind { FAKE_DRIVER_CALL, FAKE_CUPTI_CALL, FAKE_HOST_ALLOCATION, FAKE_CALL_KINDS };
 
+/* Of the range profiler. It admits to dropping a range, and not to losing one. */
+enum fake_mishap {
+    FAKE_NO_MISHAP,
+    FAKE_DROPS_A_RANGE,
+    FAKE_LOSES_A_RANGE,
+    FAKE_WANTS_ANOTHER_PASS
+};
+
 /* The surroundings, which a test may change while no other thread runs. */
 extern struct fake_machine {
     int devices, driver_version; /* the latter is 0 for the headers' */
     size_t device_bytes;
     bool pageable_access, host_page_tables;
+    bool has_page_on_gpu; /* of ordinary host memory */
+    long pages_taken_back;
     bool counters_forbidden, counters_held;
+    enum fake_mishap mishap;
     const char *other_subscriber;
     /* Within the program's calls: between each callback and the moment that the call acts. */
     void (*delay)(const char *function, bool has_acted);

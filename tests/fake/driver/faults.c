@@ -2,6 +2,7 @@
 #include "fake/driver/call.h"
 
 #include "base/map.h"
+#include "memory/pageable.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -115,6 +116,20 @@ WRAP(calloc);
 WRAP(realloc);
 WRAP(strdup);
 WRAP(free);
+WRAP(ch_pageable_faults);
+WRAP(ch_pageable_has_left_host);
+
+long wrapped_ch_pageable_faults(void)
+{
+    return fake_machine.pages_taken_back;
+}
+
+/* The real one would take minutes over a sanitizer's shadow memory. */
+bool wrapped_ch_pageable_has_left_host(const char *process, const char *nodes)
+{
+    (void)process, (void)nodes;
+    return fake_machine.has_page_on_gpu;
+}
 
 void *wrapped_malloc(size_t bytes)
 {

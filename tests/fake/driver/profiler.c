@@ -274,7 +274,7 @@ FAKE_CUPTI(cuptiRangeProfilerStop, FAKE_ANY_TIME, CUpti_RangeProfiler_Stop_Param
     end_pass(self);
     p->passIndex = self->pass;
     p->targetNestingLevel = 1;
-    p->isAllPassSubmitted = self->pass == 0;
+    p->isAllPassSubmitted = self->pass == 0 && fake_machine.mishap != FAKE_WANTS_ANOTHER_PASS;
     return CUPTI_SUCCESS;
 }
 
@@ -316,8 +316,9 @@ FAKE_CUPTI(cuptiRangeProfilerDecodeData, FAKE_ANY_TIME, CUpti_RangeProfiler_Deco
     if (!self->pass_count)
         return CUPTI_ERROR_INVALID_OPERATION;
     struct fake_counter_data *data = fake_counter_data(self->config.pCounterDataImage);
-    p->numOfRangeDropped = self->undecoded.dropped;
-    for (size_t i = 0; i < self->undecoded.ranges.count; i++)
+    p->numOfRangeDropped = self->undecoded.dropped + (fake_machine.mishap == FAKE_DROPS_A_RANGE);
+    for (size_t i = fake_machine.mishap == FAKE_LOSES_A_RANGE; i < self->undecoded.ranges.count;
+         i++)
         if (data->count < data->capacity)
             data->ranges[data->count++] = self->undecoded.ranges.items[i];
         else
