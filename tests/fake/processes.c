@@ -63,14 +63,23 @@ static void *count_own_launches(void *number)
     return NULL;
 }
 
+/* Or a checkpoint would not be used beside a thread. */
+static void vouch_if_late(enum attach attach)
+{
+    if (attach == LATE)
+        set_setting("ALONE", "1");
+}
+
 static void a_set_for_each_thread(int attach)
 {
+    vouch_if_late(attach);
     context = start_program(attach);
     run_threads(count_own_launches, THREADS);
 }
 
 static void a_context_for_each_thread(int attach)
 {
+    vouch_if_late(attach);
     fake_machine.devices = 2;
     has_own_contexts = true;
     start_program(attach);
@@ -324,7 +333,7 @@ static void *replay_or_fork(void *number)
 
 static void fork_during_a_replay(int attach)
 {
-    set_setting("ALONE", "1"); /* or a checkpoint would not be used beside a thread */
+    vouch_if_late(attach);
     start_program(attach);
     CUdeviceptr x = allocate_zeroed(BYTES);
     replayed_set = start_counting(REPLAYED);

@@ -232,12 +232,12 @@ static void driver_older_than_cupti(int unused)
 {
     const struct ch_event *event = NULL;
     (void)unused;
-    fake_machine.driver_version = 12040;
+    fake_machine.driver_version = 12050;
     ENGINE_OK(ch_event_lookup("dram__bytes_read.sum", &event));
     ENGINE_OK(ch_event_check_machine(event));
     ENGINE_OK(ch_event_lookup("flop_count_sp", &event));
     expect_equal(ch_event_check_machine(event), CH_ENOSUPPORT);
-    expect(strstr(ch_error_text(), "on a driver of CUDA 12.4"));
+    expect(strstr(ch_error_text(), "on a driver of CUDA 12.5"));
     expect_equal(ch_cupti_cuda_version(24), 12060);
     expect_equal(ch_cupti_cuda_version(130001), 13000);
     expect_equal(ch_cupti_cuda_version(130200), 13020);
