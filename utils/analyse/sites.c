@@ -17,7 +17,7 @@ static const char their_files[] =
 
 struct known_site {
     struct known_key {
-        const ch_stack *stack;
+        const struct ch_stack *stack;
         const struct ch_report_kernel *kernel;
     } key;
     bool is_found;
@@ -41,10 +41,11 @@ static bool is_launcher_of(const struct ch_frame *frame, const struct ch_report_
             (!frame->function[length] || frame->function[length] == '<'));
 }
 
-static const struct ch_frame *choose(const ch_stack *stack, const struct ch_report_kernel *kernel)
+static const struct ch_frame *choose(const struct ch_stack *stack,
+                                     const struct ch_report_kernel *kernel)
 {
-    for (size_t i = 0; i < stack->count; i++) {
-        const struct ch_frame *frame = &stack->items[i];
+    for (size_t i = 0; i < stack->frames.count; i++) {
+        const struct ch_frame *frame = &stack->frames.items[i];
         if (!is_theirs(frame) && !(kernel && is_launcher_of(frame, kernel)))
             return frame;
     }
@@ -64,7 +65,7 @@ static char *describe(const struct ch_frame *frame)
 }
 
 static struct ch_report_site *add_site(struct ch_report *report, const struct ch_frame *frame,
-                                       const struct ch_report_kernel *kernel)
+                                       struct ch_report_kernel *kernel)
 {
     const char *name = ch_texts_adopt(&report->texts, describe(frame));
     struct ch_site_key key = {
@@ -73,11 +74,11 @@ static struct ch_report_site *add_site(struct ch_report *report, const struct ch
 }
 
 ch_status ch_sites_find(struct ch_site_finder *finder, struct ch_report *report,
-                        const struct ch_record_call *call, const struct ch_report_kernel *kernel,
+                        const struct ch_record_call *call, struct ch_report_kernel *kernel,
                         struct ch_report_site **site)
 {
     *site = NULL;
-    struct known_key key = {call ? ch_map_get(&finder->frames.stacks, call->stack) : NULL, kernel};
+    struct known_key key = {call ? ch_map_get(&finder->frames.by_id, call->stack) : NULL, kernel};
     if (!key.stack)
         return CH_OK;
     struct known_site *known = CH_KEYED_FIND(&finder->known, key, struct known_site);
