@@ -355,15 +355,15 @@ struct ch_record_measurement {
                         estimate */
 };
 
-enum ch_track {
-    CH_TRACK_DRAM,   /* percent of the peak bandwidth */
-    CH_TRACK_SM,     /* percent of the time in which an SM had a warp, on average */
-    CH_TRACK_TENSOR, /* and in which its tensor pipe worked */
-    CH_TRACK_PCIE_IN, /* bytes a second, to and from the GPU */
-    CH_TRACK_PCIE_OUT,
-    CH_TRACK_NVLINK_IN,
-    CH_TRACK_NVLINK_OUT,
-    CH_TRACK_COUNT
+enum ch_gauge {
+    CH_GAUGE_DRAM,    /* percent of the peak bandwidth */
+    CH_GAUGE_SM,      /* percent of the time in which an SM had a warp, on average */
+    CH_GAUGE_TENSOR,  /* and in which its tensor pipe worked */
+    CH_GAUGE_PCIE_IN, /* bytes a second, to and from the GPU */
+    CH_GAUGE_PCIE_OUT,
+    CH_GAUGE_NVLINK_IN,
+    CH_GAUGE_NVLINK_OUT,
+    CH_GAUGE_COUNT
 };
 
 /* What a whole device did over a stretch of time, whoever gave it the work. */
@@ -371,7 +371,7 @@ struct ch_record_tracks {
     struct ch_record_header header;
     uint64_t start_ns, end_ns;
     int32_t device;
-    float values[CH_TRACK_COUNT]; /* a NaN where the device has no such counter */
+    float values[CH_GAUGE_COUNT]; /* a NaN where the device has no such counter */
 };
 
 #define CH_MOVED_MANAGED "moved managed memory" /* later kernels have fewer faults than alone */
@@ -427,7 +427,7 @@ struct ch_record_dropped {
     X(20, DROPPED, dropped)                                                                        \
     X(22, TERM, term)                                                                              \
     X(23, RECIPE, recipe)                                                                          \
-    X(24, PAGING, paging) \
+    X(24, PAGING, paging)                                                                          \
     X(28, TRACKS, tracks)
 
 enum ch_record_type {

@@ -4,6 +4,7 @@
 #define CH_METERING_H
 
 #include "front/set.h"
+#include "vendor/driver.h"
 
 /* For a set that is planned and about to run. */
 ch_status ch_metering_start(struct ch_set *set);

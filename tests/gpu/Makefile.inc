@@ -40,6 +40,18 @@ gpu_tests += tests/gpu/safety
 tests_gpu_safety_SOURCES = tests/gpu/safety.cu
 tests_gpu_safety_LDADD = $(CUDA_PROGRAM)
 
+gpu_tests += tests/gpu/sampled_totals
+tests_gpu_sampled_totals_SOURCES = tests/gpu/sampled_totals.cu
+tests_gpu_sampled_totals_LDADD = $(CUDA_PROGRAM)
+
+EXTRA_DIST += tests/gpu/sampled.py
+if WITH_TRACE
+gpu_scripts += tests/gpu/sampled.sh
+test_helpers += tests/gpu/sampled_app
+tests_gpu_sampled_app_SOURCES = tests/gpu/sampled_app.cu
+tests_gpu_sampled_app_LDADD = $(CUDA_PROGRAM)
+endif
+
 gpu_tests += tests/gpu/start_up
 tests_gpu_start_up_SOURCES = tests/gpu/start_up.cu
 tests_gpu_start_up_LDADD = $(CUDA_PROGRAM)

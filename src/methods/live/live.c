@@ -91,8 +91,11 @@ static void close_pass(struct ch_site *site)
     if (status == CH_OK)
         status = collect(site);
     if (status == CH_OK)
-        ch_claims_deliver(&(struct ch_delivery){&live_of(site)->ranges, &site->session,
-                                                live_of(site)->plan, site->context.device, "live",
+        ch_claims_deliver(&(struct ch_delivery){.ranges = &live_of(site)->ranges,
+                                                &site->session,
+                                                live_of(site)->plan,
+                                                site->context.device,
+                                                "live",
                                                 0});
     ch_site_charge(site, "collect", start, NULL);
     end_pass(site, status);

@@ -148,8 +148,12 @@ static ch_status count_round(struct round *round)
         CH_TRY(run_passes(round));
         CH_TRY(backup->kind->verify(backup, &strayed));
     }
-    ch_claims_deliver(&(struct ch_delivery){&round->ranges, &self->site->session, round->plan,
-                                            self->site->context.device, "replay", passes});
+    ch_claims_deliver(&(struct ch_delivery){.ranges = &round->ranges,
+                                            &self->site->session,
+                                            round->plan,
+                                            self->site->context.device,
+                                            "replay",
+                                            passes});
     for (size_t i = round->first; i < round->end; i++) {
         struct ch_claim *claim = &self->window.entries.items[i].claim;
         *claim = ch_claim_rest(*claim, round->plan);

@@ -1,4 +1,5 @@
 #include "methods/sample/ledger.h"
+#include "base/log.h"
 
 #include <math.h>
 #include <string.h>
@@ -168,6 +169,20 @@ static const char *find_intruder(const struct ch_sampling *sampling,
     return NULL;
 }
 
+static void log_evidence(const struct ch_sampling *sampling, const struct ch_awaited *launch,
+                         const double *sums)
+{
+    double seen[CH_EXTRA_DRAM];
+    for (int i = 0; i < CH_EXTRA_DRAM; i++)
+        seen[i] = ch_sampling_extra(sampling, sums, (enum ch_extra)i);
+    ch_log_debug("%.60s, of %.0f blocks and %.0f ns, has samples of %.0f ns: %.1f%% busy, %.0f "
+                 "blocks, %.0f launches, %.0f cycles of switching, %.0f sectors, %.1f%% copied",
+                 launch->range.kernel, (double)launch->blocks,
+                 (double)(launch->end_ns - launch->start_ns), ch_sampling_ns(sampling, sums),
+                 seen[CH_EXTRA_BUSY], seen[CH_EXTRA_BLOCKS], seen[CH_EXTRA_LAUNCHES],
+                 seen[CH_EXTRA_SWITCHING], seen[CH_EXTRA_L2_SECTORS], seen[CH_EXTRA_COPIED]);
+}
+
 static const char *judge(const struct ch_ledger *self, const struct ch_awaited *launch,
                          double *sums)
 {
@@ -175,7 +190,10 @@ static const char *judge(const struct ch_ledger *self, const struct ch_awaited *
         return "its times were not known when its values were due: synchronise before then";
     if (!gather(self, launch, sums))
         return "the samples around it were lost" TRY_REPLAY;
-    return find_intruder(self->sampling, launch, sums);
+    const char *cause = find_intruder(self->sampling, launch, sums);
+    if (cause)
+        log_evidence(self->sampling, launch, sums);
+    return cause;
 }
 
 bool ch_ledger_settle(struct ch_ledger *ledger, bool is_final, struct ch_outcome *outcome)
@@ -183,9 +201,9 @@ bool ch_ledger_settle(struct ch_ledger *ledger, bool is_final, struct ch_outcome
     if (!ch_ledger_count(ledger))
         return false;
     const struct ch_awaited *launch = &ledger->awaited.items[ledger->first_awaited];
-    bool is_known = launch->end_ns && ledger->pieces.count &&
-                    ledger->pieces.items[ledger->pieces.count - 1].end_ns >=
-                        launch->end_ns + CH_CLOCK_SLACK_NS;
+    bool is_known =
+        launch->end_ns && ledger->pieces.count &&
+        ledger->pieces.items[ledger->pieces.count - 1].end_ns >= launch->end_ns + CH_CLOCK_SLACK_NS;
     if (!is_known && !is_final)
         return false;
     outcome->launch = *launch;

@@ -28,7 +28,6 @@ static size_t sums_size(const struct ch_meter *self)
     return self->station->sampling->sum_count * sizeof(double);
 }
 
-
 /* Tools also read around regions that give the GPU no work, and those reads need not wait. */
 static void take_reading(struct ch_meter *self)
 {
@@ -52,7 +51,8 @@ ch_status ch_meter_open(int device, const struct ch_plan *plan, struct ch_meter 
     struct ch_meter *self = calloc(1, sizeof *self + 2 * width * sizeof(double));
     if (!self)
         return ch_fail_memory();
-    *self = (struct ch_meter){device, plan, station, {self->room}, .last = {self->room + width}};
+    *self = (struct ch_meter){device, plan, station, .base.sums = self->room,
+                              .last.sums = self->room + width};
     station->meters++;
     ch_meter_reset(self, false);
     *meter = self;

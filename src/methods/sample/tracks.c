@@ -14,11 +14,11 @@ void ch_tracks_end_point(struct ch_tracks *tracks)
         return;
     struct ch_record_tracks point = {
         .start_ns = tracks->start_ns, .end_ns = tracks->end_ns, .device = tracks->device};
-    _Static_assert(CH_EXTRA_COUNT - CH_EXTRA_DRAM == CH_TRACK_COUNT, "an extra for each track");
-    for (int i = 0; i < CH_TRACK_COUNT; i++)
+    _Static_assert(CH_EXTRA_COUNT - CH_EXTRA_DRAM == CH_GAUGE_COUNT, "an extra for each track");
+    for (int i = 0; i < CH_GAUGE_COUNT; i++)
         point.values[i] = (float)ch_sampling_extra(tracks->sampling, tracks->sums,
                                                    (enum ch_extra)(CH_EXTRA_DRAM + i));
-    if (!isnan(point.values[CH_TRACK_SM]))
+    if (!isnan(point.values[CH_GAUGE_SM]))
         ch_store_write(&point);
     memset(tracks->sums, 0, tracks->sampling->sum_count * sizeof *tracks->sums);
     tracks->written_ns += tracks->end_ns - tracks->start_ns;

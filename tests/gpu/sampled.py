@@ -1,0 +1,107 @@
+"""The sample method beside replay: each row is exact or marked."""
+
+import subprocess
+
+from profiled import BUILD, COMMAND, Run, Tap, execute
+
+APP = str(BUILD / "tests/gpu/sampled_app")
+OVERVIEW = ["--group", "overview"]
+SAMPLED = [*OVERVIEW, "--method", "sample"]
+PEERS = {
+    "l2_hit_percent": "lts__t_sector_hit_rate.pct",
+    "tensor_busy_percent": "sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_elapsed",
+    "fp64_busy_percent": "sm__pipe_fp64_cycles_active.avg.pct_of_peak_sustained_elapsed",
+}
+tap = Tap()
+
+
+def true_instructions(case):
+    return Run(["-e", "inst_executed"], [APP, case]).column("inst_executed")
+
+
+def wrong_rows(run, truth):
+    """Those with a value that is not the true one, or with neither a value nor a cause."""
+    rows = zip(run.column("inst_executed"), truth, run.rows, strict=True)
+    return [i for i, (got, want, row) in enumerate(rows) if got != want and not row["unmeasured"]]
+
+
+def differences(run, name, peer, peer_name, is_chosen):
+    pairs = zip(run.column(name), peer.column(peer_name), peer.rows)
+    return [(got, want) for got, want, row in pairs if is_chosen(row)]
+
+
+def beside_replay():
+    run = Run(OVERVIEW, [APP, "mixed"])
+    tap.equal("overview is sampled", {row["method"] for row in run.rows}, {"sample"}, run)
+    names = "inst_executed,dram_read_bytes,achieved_occupancy,gpu__time_duration.sum"
+    peer = Run(["--method", "replay", "-e", names], [APP, "mixed"])
+    tap.equal("instructions", run.column("inst_executed"), peer.column("inst_executed"), run)
+    pairs = differences(
+        run, "dram_read_bytes", peer, "dram_read_bytes", lambda row: int(row["grid_x"]) > 100000
+    )
+    tap.equal("DRAM bytes read", [abs(got / want - 1) < 0.02 for got, want in pairs], [True] * 2)
+    pairs = differences(run, "achieved_occupancy", peer, "achieved_occupancy", lambda row: True)
+    tap.equal("occupancy", [pair for pair in pairs if abs(pair[0] - pair[1]) > 3], [])
+    peer = Run(["--method", "replay", "-e", ",".join(PEERS.values())], [APP, "mixed"])
+    for name, peer_name in PEERS.items():
+        pairs = differences(
+            run,
+            name,
+            peer,
+            peer_name,
+            lambda row: int(row["duration_ns"]) > 50000
+            and (name == "l2_hit_percent") == ("stream" in row["kernel"]),
+        )
+        far = [pair for pair in pairs if abs(pair[0] - pair[1]) > 5]
+        tap.equal(name, (far, max(want for _, want in pairs) > 30), ([], True))
+    trace = execute([COMMAND, "export", "--format", "chrome", *run.folders]).stdout
+    tap.equal("the timeline has tracks", "DRAM" in trace, True, run)
+
+
+def streams():
+    run = Run(SAMPLED, [APP, "streams"])
+    tap.equal("two streams", run.column("inst_executed"), true_instructions("streams"), run)
+
+
+def copies():
+    run = Run(SAMPLED, [APP, "copying"])
+    tap.equal("a copy beside a kernel", [bool(row["unmeasured"]) for row in run.rows], [True] * 2)
+
+
+def graphs():
+    run = Run(SAMPLED, [APP, "graph"])
+    methods = [row["method"] for row in run.rows]
+    tap.equal("a graph's kernels are marked", methods, ["sample", *[""] * 12, "sample"], run)
+    run = Run(OVERVIEW, [APP, "graph"])
+    tap.equal("or exact", wrong_rows(run, true_instructions("graph")), [], run)
+    methods = [row["method"] for row in run.rows]
+    tap.equal("its first launches are replayed", methods[:7], ["sample", *["replay"] * 6], run)
+    tap.equal("and sampling goes on", methods[-1], "sample", run)
+
+
+def waiting():
+    for options in SAMPLED, OVERVIEW:
+        run = Run(options, [APP, "waiting"], {"PAPI_CUDAHOOK_WAIT_MS": "200"})
+        tap.equal("kernels that wait for each other end", run.fields.get("done"), "yes", run)
+
+
+def long_run():
+    run = Run(OVERVIEW, [APP, "long"])
+    counts = {(row["grid_x"], row["inst_executed"]) for row in run.rows if not row["unmeasured"]}
+    tap.equal("each of 11 classes has rows, which agree", len(counts), 11, run)
+    tap.equal("the last class too", bool(run.rows[-1]["inst_executed"]), True, run)
+    causes = {row["unmeasured"].partition(":")[0] for row in run.rows} - {""}
+    tap.equal("the rest are marked", "it fell between two bursts of sampling" in causes, True, run)
+
+
+def another_process():
+    truth = true_instructions("beside")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([APP, "neighbour"], **pipes) as neighbour:
+        neighbour.stdout.readline()
+        run = Run(SAMPLED, [APP, "beside"])
+    tap.equal("beside another process, no row is wrong", wrong_rows(run, truth), [], run)
+    tap.equal("and it is named", "another process" in run.rows[-1]["unmeasured"], True, run)
+
+
+tap.run_all([beside_replay, streams, copies, graphs, waiting, long_run, another_process])
