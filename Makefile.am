@@ -70,6 +70,7 @@ include src/services/sass/Makefile.inc
 include src/services/timeline/Makefile.inc
 include src/front/Makefile.inc
 include src/front/run/Makefile.inc
+include src/front/api/Makefile.inc
 
 include tests/fake/Makefile.inc
 include tests/install/Makefile.inc

@@ -28,6 +28,8 @@ static struct value {
     int64_t number;
 } values[CH_SETTING_COUNT];
 
+static char *overrides[CH_SETTING_COUNT];
+
 static ch_status parse_number(const struct definition *definition, const char *text, int64_t *out)
 {
     char *end;
@@ -53,7 +55,8 @@ static int64_t index_of_choice(const char *choices, const char *word)
 
 static ch_status load(const struct definition *definition, struct value *value)
 {
-    const char *text = getenv(definition->variable);
+    const char *text = overrides[value - values];
+    text = text ? text : getenv(definition->variable);
     /* The component, the injection and NVTX each load them, while the others use the text. */
     if (value->is_set && text && !strcmp(text, value->text))
         return CH_OK;
@@ -86,6 +89,15 @@ ch_status ch_settings_load(void)
             worst = status;
     }
     return worst;
+}
+
+ch_status ch_setting_override(enum ch_setting setting, const char *text)
+{
+    free(overrides[setting]);
+    overrides[setting] = text ? strdup(text) : NULL;
+    if (text && !overrides[setting])
+        return ch_fail_memory();
+    return load(&definitions[setting], &values[setting]);
 }
 
 const char *ch_setting_text(enum ch_setting setting)

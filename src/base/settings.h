@@ -23,6 +23,9 @@ enum ch_setting {
  * Call it only while nothing is being counted. */
 ch_status ch_settings_load(void);
 
+/* Puts a text in the place of the variable, or with NULL goes back to that, and reads it. */
+ch_status ch_setting_override(enum ch_setting setting, const char *text);
+
 /* Never NULL: what was given, else the default of a text setting, else empty. */
 const char *ch_setting_text(enum ch_setting setting);
 int64_t ch_setting_number(enum ch_setting setting);

@@ -1,6 +1,7 @@
 #include "engine/dispatch.h"
 
 #include "backup/hush.h"
+#include "base/process.h"
 #include "code/kernel.h"
 #include "code/named.h"
 #include "engine/arbiter.h"
@@ -14,7 +15,6 @@
 #include "memory/sharing.h"
 #include "work/drain.h"
 #include "work/graph_calls.h"
-#include "base/process.h"
 
 #include <cupti.h>
 
@@ -133,7 +133,9 @@ static void clear_the_way(const struct ch_call *call)
     if (starts_a_wait)
         ch_room_free_large_backups();
     /* When the last set stopped, the device may have been too busy for this. */
-    if (role == CH_ROLE_END_CONTEXT || (!ch_engine.is_counting && role == CH_ROLE_MEMORY))
+    if (role == CH_ROLE_MEMORY)
+        ch_room_release_unused();
+    if (role == CH_ROLE_END_CONTEXT)
         ch_room_release_all();
 }
 

@@ -2,6 +2,7 @@
 #include "engine/engine.h"
 
 #include "base/demangle.h"
+#include "base/process.h"
 #include "base/signals.h"
 #include "engine/arbiter.h"
 #include "engine/captures.h"
@@ -14,7 +15,6 @@
 #include "engine/watchdog.h"
 #include "memory/neighbours.h"
 #include "work/drain.h"
-#include "base/process.h"
 
 ch_status ch_engine_enter(void)
 {
@@ -119,11 +119,9 @@ void ch_engine_detach(void)
     ch_lifetime_detach();
 }
 
-
 void ch_engine_release_if_unused(void)
 {
-    if (!ch_engine.is_counting)
-        ch_room_release_all();
+    ch_room_release_unused();
 }
 
 void ch_engine_flush(void)

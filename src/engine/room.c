@@ -4,10 +4,16 @@
 #include "engine/site.h"
 #include "work/drain.h"
 
+static bool keeps_sessions;
+
+static bool holds_backup(const struct ch_site *site)
+{
+    return site->context.storage.blocks.count || ch_site_batches(site) & CH_BATCH_HOLDS_MEMORY;
+}
+
 static bool holds_memory(const struct ch_site *site)
 {
-    return site->context.storage.blocks.count || site->session.object ||
-           ch_site_batches(site) & CH_BATCH_HOLDS_MEMORY;
+    return holds_backup(site) || site->session.object;
 }
 
 /* Freeing waits for the device, and is not allowed during a capture. On success the context is
@@ -64,6 +70,22 @@ static void give_back(struct ch_site *site, bool session_too)
     if (session_too)
         ch_session_release(&site->session);
     ch_context_pop();
+}
+
+void ch_room_keep_sessions(bool on)
+{
+    keeps_sessions = on;
+}
+
+void ch_room_release_unused(void)
+{
+    if (ch_engine.is_counting)
+        return;
+    for (size_t i = 0; keeps_sessions && i < ch_sites.count; i++)
+        if (holds_backup(ch_sites.items[i]))
+            give_back(ch_sites.items[i], false);
+    if (!keeps_sessions)
+        ch_room_release_all();
 }
 
 void ch_room_make(struct ch_memory_need need)

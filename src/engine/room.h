@@ -13,4 +13,9 @@ void ch_room_make(struct ch_memory_need need);
 /* Before a time in which nothing can be given back: does it now if much is held. */
 void ch_room_free_large_backups(void);
 
+/* Releases all unless someone is counting. While sessions are kept, which spares the next user a
+ * fifth of a second, it releases only the backups. */
+void ch_room_release_unused(void);
+void ch_room_keep_sessions(bool on);
+
 #endif

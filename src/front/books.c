@@ -3,6 +3,8 @@
 #include "engine/state.h"
 #include "record/writer.h"
 
+#include <stdio.h>
+
 ch_set_list ch_running_sets;
 _Thread_local uint64_t ch_thread_launches;
 
@@ -57,6 +59,8 @@ static void book_unmeasured(struct ch_set *set, const struct ch_range *range, in
                             const char *cause)
 {
     ch_set_book(set, device, CH_LAUNCHES_UNMEASURED, range->launches);
+    if (!set->cause[0])
+        snprintf(set->cause, sizeof set->cause, "%s", cause);
     ch_store_error("unmeasured", range->kernel, range->launches, cause);
 }
 

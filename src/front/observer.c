@@ -1,6 +1,7 @@
 #include "front/observer.h"
 
 #include "engine/dispatch.h"
+#include "engine/site.h"
 #include "front/parts.h"
 #include "front/set.h"
 
@@ -48,7 +49,7 @@ static void deliver_range(const struct ch_delivery *delivery, size_t index, uint
 
 static void deliver(const struct ch_delivery *delivery, size_t slot)
 {
-    for (size_t i = 0; i < delivery->ranges->count; i++) {
+    for (size_t i = 0; observer && i < delivery->ranges->count; i++) {
         const struct ch_range *range = &delivery->ranges->items[i];
         if (range->claim.shares[slot].ticket && range->launches)
             deliver_range(delivery, i, range->claim.shares[slot].ticket);
@@ -58,12 +59,14 @@ static void deliver(const struct ch_delivery *delivery, size_t slot)
 static void refuse(uint64_t ticket, const struct ch_range *range, int device, const char *cause)
 {
     (void)range, (void)device;
-    observer->unmeasured(ticket, cause);
+    if (observer) /* the call may have been in flight when it stopped */
+        observer->unmeasured(ticket, cause);
 }
 
 static void cancel(uint64_t ticket)
 {
-    observer->cancelled(ticket);
+    if (observer)
+        observer->cancelled(ticket);
 }
 
 static void inspect(struct ch_share share, const struct ch_launch *launch,
@@ -125,4 +128,16 @@ ch_status ch_observer_start(const struct ch_observer *wanted)
         ch_set_free(set);
     ch_engine_leave();
     return status;
+}
+
+void ch_observer_stop(void)
+{
+    if (!observer)
+        return;
+    ch_sites_flush("a stop");
+    ch_set_free(observed);
+    observer = NULL;
+    observed = NULL;
+    (void)ch_engine_update_hooks(); /* a callback that stays on only costs time */
+    ch_engine_release_if_unused();
 }

@@ -28,4 +28,7 @@ struct ch_observer {
  * cuInit; it can be from a listener of CH_LISTENER_COMMAND. The observer must be static. */
 ch_status ch_observer_start(const struct ch_observer *wanted);
 
+/* With the gate held. Settles every ticket first. Another observer can start afterwards. */
+void ch_observer_stop(void);
+
 #endif

@@ -127,6 +127,7 @@ void ch_set_clear(struct ch_set *set)
     /* Zero has the same bits as an integer and as a double. */
     memset(set->values, 0, set->count * sizeof *set->values);
     memset(set->encoded, 0, set->count * sizeof *set->encoded);
+    set->cause[0] = '\0';
     set->is_stale = false;
 }
 

@@ -29,8 +29,9 @@ struct ch_set {
     struct ch_set_read {
         uint64_t thread, launches, ns; /* the reader, its ch_thread_launches, and the time */
     } last_read;
-    size_t pending; /* launches whose values are still to come */
-    bool is_stale;  /* `values` is behind the totals */
+    char cause[768]; /* why the first launch since it was cleared is unmeasured */
+    size_t pending;  /* launches whose values are still to come */
+    bool is_stale;   /* `values` is behind the totals */
 };
 
 ch_status ch_set_replace_events(struct ch_set *set, const struct ch_event *const *events,

@@ -1,10 +1,10 @@
 #include "record/collection.h"
 
 #include "base/clock.h"
+#include "base/process.h"
 #include "base/settings.h"
 #include "record/scope.h"
 #include "record/writer.h"
-#include "base/process.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -17,6 +17,7 @@ enum { UNDECIDED, OFF, ON };
 static atomic_int collection;
 static atomic_uint period;
 static _Thread_local uint32_t this_thread;
+static _Atomic(const char *) chosen_folder;
 
 /* NVTX can start before anything has loaded the settings, and must not load them under another
  * thread's feet. */
@@ -36,14 +37,25 @@ __attribute__((constructor)) static void watch_forks(void)
     ch_process_on(CH_IN_FORKED_CHILD, in_forked_child);
 }
 
+void ch_timeline_redirect(const char *folder)
+{
+    chosen_folder = folder;
+}
+
+static const char *folder_now(void)
+{
+    const char *folder = chosen_folder;
+    return folder ? folder : ch_timeline_setting(CH_SETTING_TRACE);
+}
+
 bool ch_timeline_is_wanted(void)
 {
-    return *ch_timeline_setting(CH_SETTING_TRACE);
+    return *folder_now();
 }
 
 ch_status ch_timeline_open(void)
 {
-    return ch_store_open(ch_timeline_setting(CH_SETTING_TRACE));
+    return ch_store_open(folder_now());
 }
 
 bool ch_scope_is_collecting(void)

@@ -10,6 +10,9 @@
 /* As the environment has it. Never NULL. */
 const char *ch_timeline_setting(enum ch_setting setting);
 
+/* Names a folder in the place of PAPI_CUDAHOOK_TRACE, or with NULL none. The text must be static.
+ */
+void ch_timeline_redirect(const char *folder);
 bool ch_timeline_is_wanted(void);
 
 /* Opens the process's file unless it is open. */

@@ -41,7 +41,7 @@ static void add_identity(CUdevice device, struct ch_record_device *record)
     CUuuid uuid;
     size_t bytes;
     (void)CH_DRIVER_RAW(cuDeviceGetName, name, sizeof name - 1, device);
-    record->name = ch_store_string(name);
+    record->name = ch_store_lasting_string(name);
     if (CH_DRIVER_RAW(cuDeviceGetUuid, &uuid, device) == CUDA_SUCCESS)
         memcpy(record->uuid, uuid.bytes, sizeof record->uuid);
     if (CH_DRIVER_RAW(cuDeviceTotalMem, &bytes, device) == CUDA_SUCCESS)
@@ -83,6 +83,13 @@ void ch_devices_record(void)
         ch_store_write(&devices[device_count]);
         device_count++;
     }
+}
+
+void ch_devices_record_again(void)
+{
+    for (int i = 0; i < device_count; i++)
+        ch_store_write(&devices[i]);
+    ch_devices_record();
 }
 
 const struct ch_record_device *ch_devices_find(int ordinal)

@@ -7,6 +7,9 @@
 /* Asks the driver, which must have started, and writes each to the store. */
 void ch_devices_record(void);
 
+/* The same for a new file, which lacks those that are known. */
+void ch_devices_record_again(void);
+
 /* NULL for one that was not recorded. */
 const struct ch_record_device *ch_devices_find(int ordinal);
 

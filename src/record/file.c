@@ -2,6 +2,7 @@
 
 #include "format/records.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -111,4 +112,48 @@ void ch_file_close(struct ch_file *file)
     if (is_still_ours(file))
         close(file->descriptor);
     file->descriptor = -1;
+}
+
+static bool is_run_file(const struct dirent *entry)
+{
+    const char *suffix = strrchr(entry->d_name, '.');
+    return suffix && !strcmp(suffix, CH_STORE_SUFFIX);
+}
+
+bool ch_folder_holds_files(const char *folder)
+{
+    bool is_found = false;
+    DIR *listing = opendir(folder);
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): nobody else has this listing
+    for (const struct dirent *entry; listing && !is_found && (entry = readdir(listing));)
+        is_found = is_run_file(entry);
+    if (listing)
+        closedir(listing);
+    return is_found;
+}
+
+static int append_all(struct ch_file *file, FILE *source)
+{
+    char block[1 << 14];
+    int error = 0;
+    for (size_t size; !error && (size = fread(block, 1, sizeof block, source));)
+        error = ch_file_append(file, block, size);
+    return ferror(source) ? EIO : error;
+}
+
+ch_status ch_file_copy(const char *path, const char *folder)
+{
+    char stem[NAME_MAX + 1];
+    const char *name = strrchr(path, '/') + 1;
+    snprintf(stem, sizeof stem, "%.*s", (int)(strlen(name) - strlen(CH_STORE_SUFFIX)), name);
+    struct ch_file file;
+    CH_TRY(ch_file_create(&file, folder, stem));
+    FILE *source = fopen(path, "re");
+    int error = source ? append_all(&file, source) : errno;
+    if (source)
+        fclose(source);
+    ch_file_close(&file);
+    return error ? ch_fail(CH_ESYSTEM, "cannot copy %.300s to %.300s: %s", path, folder,
+                           strerror(error))
+                 : CH_OK;
 }

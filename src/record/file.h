@@ -26,4 +26,10 @@ int ch_file_append(struct ch_file *file, const char *bytes, size_t size);
 
 void ch_file_close(struct ch_file *file);
 
+/* Whether any process has a file there. */
+bool ch_folder_holds_files(const char *folder);
+
+/* Gives another run a copy of a file that ch_file_create() made. */
+ch_status ch_file_copy(const char *path, const char *folder);
+
 #endif

@@ -2,11 +2,11 @@
 
 #include "base/clock.h"
 #include "base/map.h"
-#include "base/vector.h"
-#include "record/writer.h"
-#include "record/scope.h"
-#include "record/collection.h"
 #include "base/process.h"
+#include "base/vector.h"
+#include "record/collection.h"
+#include "record/scope.h"
+#include "record/writer.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -208,6 +208,13 @@ int ch_ranges_pop(ch_string_id domain)
     thread->scope_version = 0;
     pthread_mutex_unlock(&lock);
     return depth;
+}
+
+bool ch_ranges_is_deeper(ch_string_id domain, ch_string_id other)
+{
+    const struct range *range = innermost(this_thread, domain);
+    const struct range *rival = range ? innermost(this_thread, other) : NULL;
+    return range && (!rival || range > rival);
 }
 
 uint64_t ch_ranges_start(const struct ch_record_range *attributes)

@@ -14,6 +14,9 @@ void ch_ranges_mark(const struct ch_record_range *attributes);
 int ch_ranges_push(const struct ch_record_range *attributes);
 int ch_ranges_pop(ch_string_id domain);
 
+/* Whether, of this thread's pushed ranges in the two domains, the newest is in the first. */
+bool ch_ranges_is_deeper(ch_string_id domain, ch_string_id other);
+
 /* Ending an id that is not open does nothing. */
 uint64_t ch_ranges_start(const struct ch_record_range *attributes);
 void ch_ranges_end(uint64_t id);

@@ -1,20 +1,22 @@
 #include "record/writer.h"
 
 #include "base/clock.h"
+#include "base/process.h"
 #include "record/identity.h"
 #include "record/intern.h"
 #include "record/spool.h"
-#include "base/process.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { MAX_COMMAND_LINE = 8192 };
 
 static pthread_mutex_t open_lock = PTHREAD_MUTEX_INITIALIZER; /* before the store's other locks */
 static _Atomic pid_t owner;
+static char path[PATH_MAX];
 
 static void in_forked_child(void)
 {
@@ -41,6 +43,7 @@ static ch_status open_file(const char *folder)
     ch_status status = ch_spool_open(&file, &process, command, command_size);
     if (status == CH_OK) {
         owner = getpid();
+        memcpy(path, file.path, sizeof path);
         ch_intern_write_all();
         status = ch_spool_flush();
     } else {
@@ -65,6 +68,11 @@ ch_status ch_store_open(const char *folder)
 bool ch_store_is_open(void)
 {
     return ch_spool_is_open();
+}
+
+const char *ch_store_path(void)
+{
+    return path;
 }
 
 void ch_store_flush(void)

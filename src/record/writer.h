@@ -19,6 +19,7 @@
 /* Creates the folder if need be, and a new file in it. Does nothing if the store is open. */
 ch_status ch_store_open(const char *folder);
 bool ch_store_is_open(void);
+const char *ch_store_path(void); /* of the last file that was opened */
 
 /* Returns when all that was written has been handed to the operating system. */
 void ch_store_flush(void);

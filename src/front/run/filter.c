@@ -6,8 +6,8 @@
 #include "base/pattern.h"
 #include "base/settings.h"
 #include "base/vector.h"
-#include "record/writer.h"
 #include "record/scope.h"
+#include "record/writer.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -18,13 +18,19 @@ static struct pattern {
 } wanted, excluded;
 
 static bool is_set;
-static int64_t skipped, selected;
 static struct ch_map answers; /* from a symbol's hash to whether it is wanted */
-static struct ch_map classes; /* from a class's key to how many of it were selected */
+
+static struct counts {
+    int64_t skipped, selected;
+    struct ch_map classes; /* from a class's key to how many of it were selected */
+} counts, set_aside;
 
 static ch_status compile(enum ch_setting setting, struct pattern *pattern)
 {
     const char *text = ch_setting_text(setting);
+    if (pattern->is_set)
+        regfree(&pattern->regex);
+    pattern->is_set = false;
     if (*text && regcomp(&pattern->regex, text, REG_EXTENDED | REG_NOSUB) != 0)
         return ch_fail(CH_EINVAL, "%s=%.80s: give an extended regular expression",
                        ch_setting_variable(setting), text);
@@ -43,6 +49,7 @@ ch_status ch_filter_load(void)
                    {CH_SETTING_SKIP, "skip", "0"},
                    {CH_SETTING_PER_CLASS, "per-class", "-1"},
                    {CH_SETTING_LAUNCHES, "count", "-1"}};
+    ch_map_free(&answers, NULL);
     CH_TRY(compile(CH_SETTING_KERNEL, &wanted));
     CH_TRY(compile(CH_SETTING_EXCLUDE, &excluded));
     char text[2048] = "";
@@ -114,10 +121,10 @@ static uint64_t key_of_class(int device, const struct ch_kernel_shape *shape)
 /* With no memory to count a class in, too many of it are selected rather than too few. */
 static bool take_from_class(uint64_t key, int64_t most)
 {
-    int64_t *taken = ch_map_get(&classes, key);
+    int64_t *taken = ch_map_get(&counts.classes, key);
     if (!taken) {
         taken = calloc(1, sizeof *taken);
-        if (!taken || ch_map_put(&classes, key, taken) != CH_OK) {
+        if (!taken || ch_map_put(&counts.classes, key, taken) != CH_OK) {
             free(taken);
             return true;
         }
@@ -129,24 +136,36 @@ struct ch_verdict ch_filter_count(int device, const struct ch_kernel_shape *shap
 {
     int64_t most = ch_setting_number(CH_SETTING_LAUNCHES);
     int64_t most_of_class = ch_setting_number(CH_SETTING_PER_CLASS);
-    if (skipped < ch_setting_number(CH_SETTING_SKIP)) {
-        skipped++;
+    if (counts.skipped < ch_setting_number(CH_SETTING_SKIP)) {
+        counts.skipped++;
         return (struct ch_verdict){.outcome = CH_SKIPPED};
     }
     uint64_t key = key_of_class(device, shape);
-    if (selected == most || (most_of_class >= 0 && !take_from_class(key, most_of_class)))
+    if (counts.selected == most || (most_of_class >= 0 && !take_from_class(key, most_of_class)))
         return (struct ch_verdict){.outcome = CH_PASSED_OVER};
-    selected++;
+    counts.selected++;
     return (struct ch_verdict){CH_SELECTED, key};
 }
 
 void ch_filter_undo(struct ch_verdict verdict)
 {
-    skipped -= verdict.outcome == CH_SKIPPED;
+    counts.skipped -= verdict.outcome == CH_SKIPPED;
     if (verdict.outcome != CH_SELECTED)
         return;
-    selected--;
-    int64_t *taken = ch_map_get(&classes, verdict.class_key);
+    counts.selected--;
+    int64_t *taken = ch_map_get(&counts.classes, verdict.class_key);
     if (taken)
         --*taken;
+}
+
+void ch_filter_set_counts_aside(void)
+{
+    set_aside = counts;
+    counts = (struct counts){0};
+}
+
+void ch_filter_restore_counts(void)
+{
+    ch_map_free(&counts.classes, free);
+    counts = set_aside;
 }

@@ -29,4 +29,8 @@ struct ch_verdict ch_filter_count(int device, const struct ch_kernel_shape *shap
 /* For a launch that the driver then refused. */
 void ch_filter_undo(struct ch_verdict verdict);
 
+/* Between these, launches are counted from zero, and afterwards as if there had been none. */
+void ch_filter_set_counts_aside(void);
+void ch_filter_restore_counts(void);
+
 #endif

@@ -18,7 +18,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-static atomic_bool has_started, is_recording, is_worker;
+static atomic_bool has_started, is_recording, is_worker, is_listening;
 
 /* Counting starts before the first context is made, so that the engine sees all its work. The other
  * roles are for a context that is made by a call which we do not know. */
@@ -48,9 +48,10 @@ static void start(void)
     (void)ch_hook_refresh(); /* a call that stays on only costs time */
 }
 
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+
 static void on_call(const struct ch_call *call)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (!has_started && !call->is_exit && is_cue(call->type))
         pthread_once(&once, start);
     if (call->is_exit && call->type->role == CH_ROLE_LAUNCH)
@@ -65,10 +66,11 @@ static void on_failure(const char *cause, bool is_in_our_call)
     ch_store_error("not profiled", "", 0, cause);
 }
 
+static const struct ch_listener listener = {
+    .wants = wants, .on_call = on_call, .on_failure = on_failure};
+
 static ch_status inject(void)
 {
-    static const struct ch_listener listener = {
-        .wants = wants, .on_call = on_call, .on_failure = on_failure};
     CH_TRY(ch_settings_load());
     if (!*ch_setting_text(CH_SETTING_TRACE))
         return ch_fail(CH_EINVAL, "PAPI_CUDAHOOK_TRACE names no folder: start the program with "
@@ -78,7 +80,27 @@ static ch_status inject(void)
     if (!ch_gate_is_mine())
         CH_TRY(ch_library_pin());
     (void)ch_activity_load(); /* for streams' ids, which are 0 without it */
-    return ch_hook_listen(CH_LISTENER_COMMAND, &listener);
+    CH_TRY(ch_hook_listen(CH_LISTENER_COMMAND, &listener));
+    is_listening = true;
+    return CH_OK;
+}
+
+bool ch_injection_finish_start(void)
+{
+    if (!is_listening)
+        return false;
+    ch_hook_mute();
+    pthread_once(&once, start);
+    ch_hook_unmute();
+    return true;
+}
+
+void ch_injection_resume(void)
+{
+    if (ch_hook_listen(CH_LISTENER_COMMAND, &listener) != CH_OK)
+        on_failure(ch_error_text(), true);
+    else if (is_recording)
+        (void)ch_recorder_start(); /* it reports its own failure */
 }
 
 /* Always reports success, so that the program goes on. */

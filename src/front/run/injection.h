@@ -3,6 +3,14 @@
 #ifndef CH_INJECTION_H
 #define CH_INJECTION_H
 
+#include <stdbool.h>
+
 __attribute__((visibility("default"))) int InitializeInjection(void);
+
+/* Starts what would otherwise wait for the first context. False if the command is not recording. */
+bool ch_injection_finish_start(void);
+
+/* Goes on in a new file, after somebody else has used the recorder and the listener's slot. */
+void ch_injection_resume(void);
 
 #endif

@@ -10,16 +10,19 @@
 #include "services/sass/inspection.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 
 struct offered {
     struct ch_verdict verdict;
     struct ch_record_launch launch;
+    unsigned recording;
 };
 
 static struct ch_columns columns;
 static struct ch_terms terms;
-static double *row; /* a measurement's tail; the engine's lock guards it */
+static double *row;           /* a measurement's tail; the engine's lock guards it */
+static atomic_uint recording; /* changes at each stop, which a call in flight may outlast */
 static char why_not_counting[768];
 static pthread_mutex_t filter_lock = PTHREAD_MUTEX_INITIALIZER; /* a leaf */
 
@@ -75,7 +78,8 @@ static uint64_t select_launch(const struct ch_offer *offer, bool *inspect)
     struct ch_verdict verdict = judge(offer, kernel, &shape);
     if (verdict.outcome == CH_PASSED_OVER)
         return 0;
-    if (ch_vector_push(&this_call, (struct offered){.verdict = verdict}) != CH_OK) {
+    if (ch_vector_push(&this_call, (struct offered){.verdict = verdict, .recording = recording}) !=
+        CH_OK) {
         ch_store_dropped("out of host memory", 1);
         return 0;
     }
@@ -94,9 +98,10 @@ void ch_recorder_end_call(bool succeeded)
         const struct offered *offered = &this_call.items[i];
         if (!succeeded) {
             pthread_mutex_lock(&filter_lock);
-            ch_filter_undo(offered->verdict);
+            if (offered->recording == recording)
+                ch_filter_undo(offered->verdict);
             pthread_mutex_unlock(&filter_lock);
-        } else if (offered->verdict.outcome == CH_SELECTED) {
+        } else if (offered->verdict.outcome == CH_SELECTED && offered->recording == recording) {
             ch_store_write(&offered->launch);
             if (*why_not_counting)
                 write_cause(ticket_of(&offered->launch), why_not_counting);
@@ -198,4 +203,28 @@ bool ch_recorder_start(void)
         ch_log("no launch is selected: %s", ch_error_text());
     }
     return status == CH_OK && !trace_suffices;
+}
+
+ch_status ch_recorder_start_or_fail(void)
+{
+    ch_columns_load(&columns);
+    CH_TRY(ch_filter_load());
+    CH_TRY(add_terms());
+    observer.event_count = terms.event_count;
+    return ch_observer_start(&observer);
+}
+
+void ch_recorder_stop(void)
+{
+    ch_observer_stop();
+    pthread_mutex_lock(&filter_lock);
+    recording++;
+    pthread_mutex_unlock(&filter_lock);
+    ch_map_free(&columns.launches, free);
+    ch_terms_free(&terms);
+    free(row);
+    row = NULL;
+    columns = (struct ch_columns){0};
+    terms = (struct ch_terms){0};
+    why_not_counting[0] = '\0';
 }

@@ -1,19 +1,21 @@
 #include "services/nvtx/nvtx.h"
 
 #include "base/log.h"
+#include "base/process.h"
 #include "base/vector.h"
 #include "hook/subscriber.h"
 #include "record/collection.h"
 #include "record/ranges.h"
 #include "record/writer.h"
+#include "services/nvtx/operators.h"
 #include "services/nvtx/payloads.h"
 #include "vendor/activity.h"
-#include "base/process.h"
 
 #include <nvtx3/nvToolsExtCuda.h>
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <stdatomic.h>
 #include <stddef.h>
 #include <string.h>
 #include <wchar.h>
@@ -154,7 +156,7 @@ static int push(const nvtxEventAttributes_t *given)
 
 static int pop(void)
 {
-    return ch_ranges_pop(0);
+    return ch_operators_is_innermost() ? ch_operators_pop() : ch_ranges_pop(0);
 }
 
 static void give_name(enum ch_name_kind kind, uint32_t id, ch_string_id domain, ch_string_id name)
@@ -264,6 +266,12 @@ static nvtxResourceHandle_t name_resource(nvtxDomainHandle_t domain,
 TEXT_FUNCTIONS(A, char, ch_store_string, ch_store_lasting_string)
 TEXT_FUNCTIONS(W, wchar_t, wide_string, lasting_wide_string)
 
+static int push_plain_or_operator(const char *text)
+{
+    int depth = ch_operators_push(text);
+    return depth >= 0 ? depth : push_A(text);
+}
+
 #define ENTRY(module, name, function)                                                              \
     {                                                                                              \
         NVTX_CB_MODULE_##module, NVTX_CBID_##module##_##name, (NvtxFunctionPointer)(function)      \
@@ -283,7 +291,8 @@ static const struct entry {
     ENTRY(CORE, RangePop, pop),
     BOTH(CORE, Mark, mark),
     BOTH(CORE, RangeStart, start),
-    BOTH(CORE, RangePush, push),
+    ENTRY(CORE, RangePushA, push_plain_or_operator),
+    ENTRY(CORE, RangePushW, push_W),
     BOTH(CORE, NameCategory, category),
     BOTH(CORE, NameOsThread, thread),
     ENTRY(CORE2, DomainMarkEx, domain_mark),
@@ -312,8 +321,12 @@ static void install(const NvtxExportTableCallbacks *callbacks, const struct entr
         *table[entry->id] = entry->function;
 }
 
+static atomic_bool stands_by;
+
 static bool open_timeline(void)
 {
+    if (stands_by && !ch_timeline_is_wanted())
+        return true;
     if (!ch_timeline_is_wanted() || ch_process_forked_after(CH_FACILITY_TRACING))
         return false;
     if (ch_timeline_open() == CH_OK)
@@ -358,6 +371,12 @@ static void invite(void)
     if (path)
         setenv("NVTX_INJECTION64_PATH", path, 0);
     free(path);
+}
+
+void ch_nvtx_stand_by(void)
+{
+    if (!atomic_exchange(&stands_by, true))
+        invite();
 }
 
 static ch_status attach(void)

@@ -16,4 +16,7 @@ static inline ch_string_id ch_nvtx_id_of(const void *handle)
 /* Names this library in that variable, unless another tool is named. */
 extern const struct ch_service ch_nvtx_service;
 
+/* The same for a timeline that may begin later: a shared object asks only once. */
+void ch_nvtx_stand_by(void);
+
 #endif

@@ -69,7 +69,7 @@ static const struct call_class *classify(const struct ch_call_type *type)
         char name[64]; /* without _v2 or _ptsz */
         snprintf(name, sizeof name, "%.*s", (int)strcspn(type->name, "_"), type->name);
         *class = (struct call_class){type, kind_of(type), 0};
-        class->name = class->kind == CH_CALL_OTHER ? 0 : ch_store_string(name);
+        class->name = class->kind == CH_CALL_OTHER ? 0 : ch_store_lasting_string(name);
     }
     return class;
 }

@@ -77,6 +77,23 @@ static void release_if_unused(void)
         ch_collector_stop();
 }
 
+ch_status ch_timeline_begin(void)
+{
+    return attach();
+}
+
+void ch_timeline_end(void)
+{
+    if (!has_timeline)
+        return;
+    ch_listener_use_timeline(false);
+    ch_collector_finish();
+    has_timeline = false;
+    (void)ch_modes_need(CH_USER_TIMELINE, false); /* what stays on only costs time */
+    (void)ch_hook_refresh();
+    release_if_unused();
+}
+
 /* CUPTI records before any call can be booked to the account. */
 static ch_status open_tracing_account(const struct ch_set *set,
                                       const struct ch_event *const *events, size_t count)

@@ -23,4 +23,9 @@ uint64_t ch_tracing_reset(const struct ch_set *set, bool keeps_unread);
 /* Writes the unscaled values of the set's trace events, at their places among its events. */
 ch_status ch_tracing_read(const struct ch_set *set, double *values);
 
+/* With the gate held. Attaching begins the timeline if one is wanted; these let a process have
+ * several, one after the other. Ending writes what CUPTI still holds, and leaves the file open. */
+ch_status ch_timeline_begin(void);
+void ch_timeline_end(void);
+
 #endif

@@ -2,8 +2,8 @@
 
 #include "base/demangle.h"
 #include "base/hash.h"
-#include "record/writer.h"
 #include "code/kernel.h"
+#include "record/writer.h"
 
 #include <pthread.h>
 
@@ -13,9 +13,9 @@ static struct ch_map symbols;                            /* by the hash of the t
 static struct ch_symbol describe(const char *symbol)
 {
     char *name = ch_demangle(symbol);
-    struct ch_symbol described = {ch_store_string(symbol), ch_store_string(name ? name : symbol),
-                                  .is_excluded =
-                                      ch_kernel_is_excluded(name ? name : symbol, symbol)};
+    struct ch_symbol described = {
+        ch_store_lasting_string(symbol), ch_store_lasting_string(name ? name : symbol),
+        .is_excluded = ch_kernel_is_excluded(name ? name : symbol, symbol)};
     free(name);
     return described;
 }
