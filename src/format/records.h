@@ -107,11 +107,11 @@ struct ch_record_term {
     ch_string_id name; /* a metric, or two with a * or a / between them */
 };
 
-/* The bytes that the L2 could have moved during the launch. */
 /* The NVTX domains whose innermost ranges are a launch's operator and module. */
 #define CH_DOMAIN_OP "op"
 #define CH_DOMAIN_MODULE "module"
 
+/* The bytes that the L2 could have moved during the launch. */
 #define CH_TERM_L2_PEAK "lts__t_bytes.sum.peak_sustained_elapsed"
 
 /* How a ratio of several launches follows from their summed terms: see read/recipe.h. */

@@ -4,6 +4,8 @@
 
 #include "format/records.h"
 
+#include <stdbool.h>
+
 /* Beyond these, a range is counted as dropped. */
 enum { CH_MAX_PUSHED_RANGES = 4096, CH_MAX_STARTED_RANGES = 1 << 16 };
 

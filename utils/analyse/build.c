@@ -196,6 +196,37 @@ static ch_status add_to_groups(struct builder *builder, const struct ch_kernel_r
     return ch_tally_add(&site->key.line->tally, row, event_count, graph_kernels);
 }
 
+static ch_status add_to_named(struct ch_report *report, struct ch_keyed *table, const char *name,
+                              const struct ch_kernel_row *row, uint64_t graph_kernels)
+{
+    struct ch_report_group *group =
+        name ? CH_KEYED_FIND(table, name, struct ch_report_group) : NULL;
+    return group ? ch_tally_add(&group->tally, row, report->run->events.count, graph_kernels)
+                 : ch_fail_memory();
+}
+
+static const char *cut_module(struct ch_report *report, const char *name)
+{
+    const char *end = name + strcspn(name, ".");
+    for (uint64_t parts = 1; *end && parts != report->options.module_depth; parts++)
+        end += 1 + strcspn(end + 1, ".");
+    return *end ? ch_texts_adopt(&report->texts, strndup(name, (size_t)(end - name)))
+                : ch_texts_share(&report->texts, name);
+}
+
+static ch_status add_to_network(struct ch_report *report, const struct ch_kernel_row *row,
+                                uint64_t graph_kernels)
+{
+    const char *op = ch_process_innermost(row->process, row->scope, CH_DOMAIN_OP);
+    const char *module = ch_process_innermost(row->process, row->scope, CH_DOMAIN_MODULE);
+    if (*op)
+        CH_TRY(add_to_named(report, &report->ops, ch_texts_share(&report->texts, op), row,
+                            graph_kernels));
+    return *module ? add_to_named(report, &report->modules, cut_module(report, module), row,
+                                  graph_kernels)
+                   : CH_OK;
+}
+
 static ch_status add_to_kernel(struct builder *builder, const struct ch_kernel_row *row,
                                uint64_t graph_kernels)
 {
@@ -241,6 +272,7 @@ static ch_status visit_kernel(void *context, const struct ch_kernel_row *row)
     }
     CH_TRY(ch_tally_add(&builder->report->total, row, event_count, graph_kernels));
     CH_TRY(add_to_kernel(builder, row, graph_kernels));
+    CH_TRY(add_to_network(builder->report, row, graph_kernels));
     return add_launch_to_ranges(builder, row, graph_kernels);
 }
 
@@ -479,6 +511,8 @@ void ch_report_free(struct ch_report *report)
     ch_keyed_free(&report->ranges, release_range);
     ch_keyed_free(&report->functions, release_group);
     ch_keyed_free(&report->lines, release_group);
+    ch_keyed_free(&report->ops, release_group);
+    ch_keyed_free(&report->modules, release_group);
     ch_vector_free(&report->next_steps);
     ch_vector_free(&report->signal_events);
     ch_texts_free(&report->texts);

@@ -45,6 +45,8 @@ static void sort(struct ch_report *report)
     ch_keyed_sort(&report->classes, class_order);
     ch_keyed_sort(&report->functions, group_order);
     ch_keyed_sort(&report->lines, group_order);
+    ch_keyed_sort(&report->ops, group_order);
+    ch_keyed_sort(&report->modules, group_order);
     ch_keyed_sort(&report->sites, site_order);
     ch_keyed_sort(&report->rooflines, roofline_order);
     ch_keyed_sort(&report->ranges, range_order);

@@ -16,7 +16,8 @@ enum { CH_NEAR_ROOF = 70 };
 
 struct ch_report_options {
     bool omits_ranges;
-    bool joins_ranges; /* those whose names differ only in running numbers */
+    bool joins_ranges;     /* those whose names differ only in running numbers */
+    uint64_t module_depth; /* how many parts of a module's dotted name count; 0 is all */
     /* Each may be NULL, and must outlast the report. */
     const char *kernel, *range;
     const regex_t *kernel_regex;
@@ -44,7 +45,8 @@ struct ch_report_device {
     double l2_peak_bytes, l2_peak_ns;      /* over the launches for which the peak was measured */
 };
 
-/* The launches of a function's kernels; or the launches and copies of a line of the program. */
+/* The launches of a function's kernels, of an operator or of a module; or the launches and copies
+ * of a line of the program. */
 struct ch_report_group {
     const char *name;
     struct ch_tally tally;
@@ -176,7 +178,7 @@ struct ch_report {
     uint64_t overhead_ns;     /* summed over processes; work that overlaps in one counts once */
     /* The longest first. */
     struct ch_keyed kernels, classes, rooflines, ranges, transfers, calls, overheads;
-    struct ch_keyed functions, lines, sites;
+    struct ch_keyed functions, lines, sites, ops, modules;
     struct ch_keyed devices;
     struct ch_keyed causes, drops, errors; /* of struct ch_report_problem, the commonest first */
     struct ch_sass_analysis instructions;

@@ -3,6 +3,7 @@
 #include "analyse/build.h"
 #include "base/log.h"
 #include "commands/command.h"
+#include "commands/library.h"
 #include "commands/view.h"
 
 #include <string.h>
@@ -10,7 +11,8 @@
 static const char usage[] =
     "Usage: cudahook report [OPTION]... DIR\n"
     "Explains a run: where its time went, what to fix, and the figures behind that.\n\n"
-    "      --by WHAT           one table, by kernel, function, range or line\n"
+    "      --by WHAT           one table, by kernel, function, range, line, op or module\n"
+    "      --depth N           join modules whose names agree in their first N parts\n"
     "      --counters          show the raw value of every event\n"
     "      --html [FILE]       write one page that works offline (default: "
     "DIR/report.html)\n" CH_VIEW_OPTIONS_HELP
@@ -30,10 +32,9 @@ struct request {
 
 static ch_status parse_grouping(struct request *request, const char *word)
 {
-    static const char *const words[] = {[CH_BY_KERNEL] = "kernel",
-                                        [CH_BY_FUNCTION] = "function",
-                                        [CH_BY_RANGE] = "range",
-                                        [CH_BY_LINE] = "line"};
+    static const char *const words[] = {[CH_BY_KERNEL] = "kernel", [CH_BY_FUNCTION] = "function",
+                                        [CH_BY_RANGE] = "range",   [CH_BY_LINE] = "line",
+                                        [CH_BY_OP] = "op",         [CH_BY_MODULE] = "module"};
     for (size_t by = CH_BY_KERNEL; by < CH_COUNT_OF(words); by++) {
         if (strcmp(word, words[by]) != 0)
             continue;
@@ -41,7 +42,8 @@ static ch_status parse_grouping(struct request *request, const char *word)
         request->view.options.joins_ranges = by == CH_BY_RANGE;
         return CH_OK;
     }
-    return ch_fail(CH_EINVAL, "--by takes kernel, function, range or line, not \"%.80s\"", word);
+    return ch_fail(CH_EINVAL,
+                   "--by takes kernel, function, range, line, op or module, not \"%.80s\"", word);
 }
 
 static ch_status take_option(struct request *request, int option, const char *argument)
@@ -49,6 +51,8 @@ static ch_status take_option(struct request *request, int option, const char *ar
     switch (option) {
     case 'b':
         return parse_grouping(request, optarg);
+    case 'd':
+        return ch_view_parse_limit("--depth", optarg, &request->view.options.module_depth);
     case 'C':
         request->text.shows_all_counters = true;
         return CH_OK;
@@ -67,6 +71,7 @@ static ch_status parse(int argc, char **argv, struct request *request)
     static const struct option options[] = {
         CH_VIEW_OPTIONS,
         {"by", required_argument, NULL, 'b'},
+        {"depth", required_argument, NULL, 'd'},
         {"counters", no_argument, NULL, 'C'},
         {"timeline-limit", required_argument, NULL, 'l'},
         {"chart-js", required_argument, NULL, 'c'},
@@ -100,6 +105,14 @@ static ch_status write_report(void *context, FILE *out)
     return CH_OK;
 }
 
+/* The wheel brings a copy. */
+static ch_status read_chart_js(struct request *request)
+{
+    char own[PATH_MAX];
+    bool has_own = !request->chart_js_path && ch_library_find_beside("chart.min.js", own);
+    return ch_page_read_chart_js(has_own ? own : request->chart_js_path, &request->chart_js);
+}
+
 /* The output is opened last, so that a mistake leaves an earlier report as it was. */
 static ch_status make_report(struct request *request)
 {
@@ -107,7 +120,7 @@ static ch_status make_report(struct request *request)
     CH_TRY(ch_report_build(request->folder, view->options, &request->report));
     CH_TRY(ch_report_add_instructions(&request->report, request->folder));
     if (view->format == CH_VIEW_HTML)
-        CH_TRY(ch_page_read_chart_js(request->chart_js_path, &request->chart_js));
+        CH_TRY(read_chart_js(request));
     if (view->format != CH_VIEW_TEXT)
         ch_run_warn(request->report.run);
     return ch_view_write(view, request->folder, "report.html", write_report, request);

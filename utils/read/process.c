@@ -366,6 +366,16 @@ const struct ch_record_scope *ch_process_scope(const struct ch_process *process,
     return id ? ch_map_get(&process->scopes, id) : NULL;
 }
 
+const char *ch_process_innermost(const struct ch_process *process, ch_scope_id id,
+                                 const char *domain)
+{
+    for (const struct ch_record_scope *scope; (scope = ch_process_scope(process, id));
+         id = scope->parent)
+        if (!strcmp(ch_process_string(process, scope->domain), domain))
+            return ch_process_string(process, scope->name);
+    return "";
+}
+
 /* Returns the new length. */
 static size_t append(char *path, size_t length, size_t size, const char *text)
 {

@@ -104,6 +104,10 @@ const char *ch_process_string(const struct ch_process *process, ch_string_id id)
 /* The innermost range of a scope, or NULL for none. Following `parent` always ends. */
 const struct ch_record_scope *ch_process_scope(const struct ch_process *process, ch_scope_id id);
 
+/* The name of the scope's innermost range in that domain, or "". */
+const char *ch_process_innermost(const struct ch_process *process, ch_scope_id id,
+                                 const char *domain);
+
 /* The names of a scope's ranges, outermost first, as "step/domain@layer". Cut to fit `size`. */
 const char *ch_process_scope_path(const struct ch_process *process, ch_scope_id id, char *path,
                                   size_t size);

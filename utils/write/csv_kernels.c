@@ -103,6 +103,8 @@ static ch_status put_kernel(void *context, const struct ch_kernel_row *row)
     ch_cell_real(csv, row->coverage);
     put_details(csv, row->kernel);
     ch_cell_if(csv, row->launch, row->launch ? row->launch->index_in_graph : 0);
+    ch_cell_text(csv, ch_process_innermost(process, row->scope, CH_DOMAIN_OP));
+    ch_cell_text(csv, ch_process_innermost(process, row->scope, CH_DOMAIN_MODULE));
     for (size_t i = 0; i < csv->run->events.count; i++)
         ch_cell_real(csv, row->values ? row->values[i] : NAN);
     return ch_row_end(csv);
@@ -122,7 +124,8 @@ const struct ch_csv_table ch_kernels_table = {
               "theoretical_occupancy,blocks_per_sm,warps_per_sm,"
               "limit_block_size,limit_registers,limit_shared_memory,limit_blocks,limiter,"
               "grid_too_small,symbol,unmeasured,method,coverage,"
-              "requested_cache_config,total_local_bytes,grid_id,launches_kernels,index_in_graph",
+              "requested_cache_config,total_local_bytes,grid_id,launches_kernels,index_in_graph,"
+              "op,module",
     .has_events = true,
     .write = write_kernels,
 };

@@ -231,6 +231,13 @@ static void put_group(struct writer writer, const void *item)
     put_tally(writer, &group->tally);
 }
 
+static void put_named(struct writer writer, const void *item)
+{
+    const struct ch_report_group *group = item;
+    ch_json_put_text(writer.json, "name", group->name);
+    put_tally(writer, &group->tally);
+}
+
 static void put_paging(const struct ch_report *report, struct ch_json *json)
 {
     ch_json_open(json, "managed_memory", '[');
@@ -334,6 +341,8 @@ static void put_lists(struct writer writer, size_t top)
         {"kernels", &report->kernels, put_kernel},
         {"functions", &report->functions, put_group},
         {"lines", &report->lines, put_group},
+        {"ops", &report->ops, put_named},
+        {"modules", &report->modules, put_named},
         {"call_sites", &report->sites, put_site},
         {"ranges", &report->ranges, put_range},
         {"occupancy", &report->classes, put_class},

@@ -168,6 +168,21 @@ static void print_functions(const struct ch_report *report, const struct ch_term
     }
 }
 
+static void print_named(const struct ch_report *report, const struct ch_terminal *terminal,
+                        const char *title, const struct ch_keyed *groups)
+{
+    if (!groups->list.count)
+        return;
+    size_t rows = print_heading(terminal, title, groups);
+    fputc('\n', terminal->out);
+    for (size_t i = 0; i < rows; i++) {
+        const struct ch_report_group *group = groups->list.items[i];
+        int used = print_times(report, terminal, &group->tally);
+        ch_terminal_name(terminal, used + fprintf(terminal->out, "  "), group->name);
+        fputc('\n', terminal->out);
+    }
+}
+
 static void print_lines(const struct ch_report *report, const struct ch_terminal *terminal)
 {
     if (!report->lines.list.count)
@@ -382,6 +397,12 @@ static void print_one_table(const struct ch_report *report, struct ch_text_optio
         if (!report->lines.list.count)
             fputs("\nThe run has no call sites: record it with `cudahook run --call-stacks`.\n",
                   terminal->out);
+    } else if (options.by == CH_BY_OP || options.by == CH_BY_MODULE) {
+        const struct ch_keyed *groups = options.by == CH_BY_OP ? &report->ops : &report->modules;
+        print_named(report, terminal, options.by == CH_BY_OP ? "Operators" : "Modules", groups);
+        if (!groups->list.count)
+            fputs("\nThe run has none: record it with cudahook.profile() in Python.\n",
+                  terminal->out);
     } else if (options.by == CH_BY_RANGE) {
         print_ranges(report, terminal);
         if (!report->ranges.list.count)
@@ -407,6 +428,8 @@ void ch_report_print(const struct ch_report *report, struct ch_text_options opti
     print_answers(report, terminal);
     print_kernels(report, terminal);
     print_lines(report, terminal);
+    print_named(report, terminal, "Operators", &report->ops);
+    print_named(report, terminal, "Modules", &report->modules);
     print_ranges(report, terminal);
     ch_report_print_kernel_counters(report, options.shows_all_counters, terminal);
     ch_report_print_range_counters(report, options.shows_all_counters, terminal);

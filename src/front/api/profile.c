@@ -36,11 +36,9 @@
 static const struct flag {
     const char *name;
     enum ch_setting setting;
-} flags[] = {{"kernel", CH_SETTING_KERNEL},
-             {"nvtx", CH_SETTING_NVTX},
-             {"skip", CH_SETTING_SKIP},
-             {"per-class", CH_SETTING_PER_CLASS},
-             {"count", CH_SETTING_LAUNCHES}};
+} flags[] = {{"method", CH_SETTING_METHOD},       {"kernel", CH_SETTING_KERNEL},
+             {"nvtx", CH_SETTING_NVTX},           {"skip", CH_SETTING_SKIP},
+             {"per-class", CH_SETTING_PER_CLASS}, {"count", CH_SETTING_LAUNCHES}};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* before the gate */
 static char chosen_folder[PATH_MAX];

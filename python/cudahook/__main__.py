@@ -1,0 +1,19 @@
+"""The `cudahook` command of this package."""
+
+import os
+import signal
+import sys
+
+from cudahook import _native
+
+
+def main() -> None:
+    _native.offer_cupti()
+    # Python ignores these, and the profiled program would inherit that.
+    for number in signal.SIGPIPE, signal.SIGXFSZ:
+        signal.signal(number, signal.SIG_DFL)
+    os.execv(_native.COMMAND, ["cudahook", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    main()
