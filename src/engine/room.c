@@ -72,9 +72,19 @@ static void give_back(struct ch_site *site, bool session_too)
     ch_context_pop();
 }
 
-void ch_room_keep_sessions(bool on)
+void ch_room_keep_sessions(void)
 {
-    keeps_sessions = on;
+    keeps_sessions = true;
+}
+
+bool ch_room_stop_keeping(void)
+{
+    keeps_sessions = false;
+    ch_room_release_unused();
+    for (size_t i = 0; !ch_engine.is_counting && i < ch_sites.count; i++)
+        if (holds_memory(ch_sites.items[i]))
+            return false;
+    return true;
 }
 
 void ch_room_release_unused(void)

@@ -16,6 +16,9 @@ void ch_room_free_large_backups(void);
 /* Releases all unless someone is counting. While sessions are kept, which spares the next user a
  * fifth of a second, it releases only the backups. */
 void ch_room_release_unused(void);
-void ch_room_keep_sessions(bool on);
+void ch_room_keep_sessions(void);
+
+/* False if a device was too busy for its session to be released. */
+bool ch_room_stop_keeping(void);
 
 #endif

@@ -3,7 +3,6 @@
 
 #include "base/log.h"
 #include "base/settings.h"
-#include "engine/room.h"
 #include "events/groups.h"
 #include "front/books.h"
 #include "front/parts.h"
@@ -55,7 +54,6 @@ static ch_status detach(void)
     if (ch_store_is_open())
         return ch_fail(CH_ESTATE, "cudahook needs CUPTI while it is recording: end the profile "
                                   "first, and start the program without `cudahook run`");
-    ch_room_keep_sessions(false);
     ch_engine_detach();
     ch_device_forget_profiler();
     return CH_OK;

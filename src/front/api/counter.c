@@ -1,7 +1,7 @@
 /* A counter is an event set that also keeps the books of its launches. */
 #include "front/api/api.h"
 
-#include "engine/room.h"
+#include "front/api/linger.h"
 #include "front/books.h"
 #include "front/parts.h"
 
@@ -80,7 +80,6 @@ static ch_status start(struct cudahook_counter *counter)
     CH_TRY(ch_api_attach());
     CH_TRY(ch_engine_enter());
     ch_status status = check_thread_is_free();
-    ch_room_keep_sessions(true);
     ch_engine_leave();
     return status == CH_OK ? ch_set_start(counter->set) : status;
 }
@@ -115,6 +114,9 @@ static ch_status stop(struct cudahook_counter *counter, double *values,
     ch_status status = ch_set_read(counter->set, encoded);
     if (status == CH_OK)
         copy_out(counter, values, coverage);
+    CH_TRY(ch_engine_enter());
+    ch_linger_renew();
+    ch_engine_leave();
     CH_TRY(ch_set_stop(counter->set));
     return status;
 }

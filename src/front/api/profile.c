@@ -10,7 +10,7 @@
 #include "base/settings.h"
 #include "engine/captures.h"
 #include "engine/lifetime.h"
-#include "engine/room.h"
+#include "front/api/linger.h"
 #include "front/parts.h"
 #include "front/run/columns.h"
 #include "front/run/filter.h"
@@ -128,6 +128,7 @@ static void wait_for_gpu(void)
 /* With the gate held. */
 static void end_file(const char *next_folder)
 {
+    ch_linger_renew();
     ch_recorder_stop();
     ch_timeline_end();
     ch_timeline_redirect(next_folder);
@@ -146,7 +147,6 @@ static ch_status switch_to_profile(const struct ch_api_events *events, const cha
     wait_for_gpu();
     profile.has_outer_run = ch_store_is_open();
     profile.was_collecting = ch_scope_is_collecting();
-    ch_room_keep_sessions(true);
     end_file(chosen_folder);
     ch_filter_set_counts_aside();
     ch_timeline_collect(true);
