@@ -1,5 +1,6 @@
 #include "analyse/conclude.h"
 
+#include "analyse/estimates.h"
 #include "analyse/findings.h"
 #include "analyse/names.h"
 
@@ -85,27 +86,22 @@ static void join_group(struct ch_report_group *group, const struct ch_report_ker
         group->longest_kernel = kernel;
 }
 
-static struct ch_report_kernel *editable(struct ch_report *report,
-                                         const struct ch_report_kernel *kernel)
-{
-    return report->kernels.list.items[kernel->number - 1];
-}
-
 static void link_kernels(struct ch_report *report)
 {
     for (size_t i = 0; i < report->kernels.list.count; i++) {
         struct ch_report_kernel *kernel = report->kernels.list.items[i];
         join_group(kernel->function, kernel);
-        kernel->scatter = ch_durations_scatter(&kernel->tally.time);
+        kernel->variance = ch_durations_variance(&kernel->tally.time);
     }
     for (size_t i = 0; i < report->classes.list.count; i++) {
         const struct ch_report_class *class = report->classes.list.items[i];
-        struct ch_report_kernel *kernel = editable(report, class->key.kernel);
+        struct ch_report_kernel *kernel = class->key.kernel;
         if (!kernel->longest_class) {
             kernel->longest_class = class;
-            kernel->scatter = 0;
+            kernel->variance = NAN;
         }
-        kernel->scatter += ch_durations_scatter(&class->tally.time);
+        kernel->variance =
+            ch_add_known(kernel->variance, ch_durations_variance(&class->tally.time));
     }
     for (size_t i = 0; i < report->sites.list.count; i++) {
         const struct ch_report_site *site = report->sites.list.items[i];
@@ -113,14 +109,27 @@ static void link_kernels(struct ch_report *report)
             continue;
         join_group(site->key.line, site->key.kernel);
         if (!site->key.kernel->longest_site)
-            editable(report, site->key.kernel)->longest_site = site;
+            site->key.kernel->longest_site = site;
+    }
+}
+
+static void add_up_range_parts(struct ch_report *report)
+{
+    for (size_t i = 0; i < report->ranges.list.count; i++)
+        ((struct ch_report_range *)report->ranges.list.items[i])->variance = NAN;
+    for (size_t i = 0; i < report->range_parts.list.count; i++) {
+        const struct ch_range_part *part = report->range_parts.list.items[i];
+        struct ch_report_range *range = part->key.range;
+        range->variance = ch_add_known(range->variance, ch_durations_variance(&part->time));
     }
 }
 
 ch_status ch_report_conclude(struct ch_report *report)
 {
+    CH_TRY(ch_estimates_make(report));
     sort(report);
     link_kernels(report);
+    add_up_range_parts(report);
     CH_TRY(distinguish_names(report));
     return ch_findings_find(report);
 }
