@@ -2,6 +2,7 @@
 
 #include "base/settings.h"
 #include "events/plan.h"
+#include "events/event.h"
 
 #include <papi.h>
 

@@ -7,7 +7,7 @@
 #include "papi_vector.h"
 #include "threads.h"
 
-#include "cudahook_engine.h"
+#include "cudahook_library.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -19,7 +19,7 @@
 #define PREFIX "cudahook:::"
 #define COPY_TEXT(array, text) snprintf(array, sizeof(array), "%.*s", (int)sizeof(array) - 1, text)
 
-/* The events of a set, in the order that both PAPI's native array and the engine have them. */
+/* The events of a set, in the order that both PAPI's native array and the library have them. */
 struct layout {
     int count;
     uint32_t codes[CUDAHOOK_MAX_EVENTS];
@@ -32,14 +32,14 @@ struct control {
     int is_running;
     int has_failed; /* the last read did */
     struct layout layout;
-    int64_t from_engine[CUDAHOOK_MAX_EVENTS];
+    int64_t from_library[CUDAHOOK_MAX_EVENTS];
     long long for_papi[CUDAHOOK_MAX_EVENTS];
 };
 
 papi_vector_t _cudahook_vector;
 
-static const struct cudahook_engine *engine;
-static char load_failure[PAPI_2MAX_STR_LEN * 2]; /* why there is no engine */
+static const struct cudahook_library *library;
+static char load_failure[PAPI_2MAX_STR_LEN * 2]; /* why there is no library */
 static int is_in_use;
 
 static int papi_error_of(int result)
@@ -75,7 +75,7 @@ static int papi_error_of(int result)
 static int checked(int result)
 {
     if (result != CUDAHOOK_OK)
-        engine->report(engine->error_text());
+        library->report(library->error_text());
     return papi_error_of(result);
 }
 
@@ -92,46 +92,46 @@ static void *open_beside_papi(void)
     int length = (int)(strrchr(own_path, '/') - own_path);
     void *library = NULL;
     for (size_t i = 0; i < sizeof folders / sizeof *folders && !library; i++) {
-        char path[PATH_MAX + sizeof "/../lib/" CUDAHOOK_ENGINE_LIBRARY];
-        snprintf(path, sizeof path, "%.*s/%s" CUDAHOOK_ENGINE_LIBRARY, length, own_path,
-                 folders[i]);
+        char path[PATH_MAX + sizeof "/../lib/" CUDAHOOK_LIBRARY_FILE];
+        snprintf(path, sizeof path, "%.*s/%s" CUDAHOOK_LIBRARY_FILE, length, own_path, folders[i]);
         library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     }
     return library;
 }
 
-/* A process has one engine, since CUPTI has one subscriber: a copy that is there comes first. */
+/* A process has one libcudahook, since CUPTI has one subscriber: a copy that is there comes first.
+ */
 static void *find_entry_point(void)
 {
     void *entry = dlsym(RTLD_DEFAULT, "cudahook_engine_open");
     if (entry)
         return entry;
-    void *library = dlopen(CUDAHOOK_ENGINE_LIBRARY, RTLD_NOW | RTLD_NOLOAD);
+    void *handle = dlopen(CUDAHOOK_LIBRARY_FILE, RTLD_NOW | RTLD_NOLOAD);
     /* Under `cudahook run`, the driver is about to load the command's copy. */
     const char *injected = secure_getenv("CUDA_INJECTION64_PATH");
-    if (!library && injected && strstr(injected, CUDAHOOK_ENGINE_LIBRARY))
-        library = dlopen(injected, RTLD_NOW | RTLD_LOCAL);
-    if (!library)
-        library = open_beside_papi();
-    if (!library)
-        library = dlopen(CUDAHOOK_ENGINE_LIBRARY, RTLD_NOW | RTLD_LOCAL);
-    return library ? dlsym(library, "cudahook_engine_open") : NULL;
+    if (!handle && injected && strstr(injected, CUDAHOOK_LIBRARY_FILE))
+        handle = dlopen(injected, RTLD_NOW | RTLD_LOCAL);
+    if (!handle)
+        handle = open_beside_papi();
+    if (!handle)
+        handle = dlopen(CUDAHOOK_LIBRARY_FILE, RTLD_NOW | RTLD_LOCAL);
+    return handle ? dlsym(handle, "cudahook_engine_open") : NULL;
 }
 
-static void load_engine(void)
+static void load_library(void)
 {
-    __typeof__(cudahook_engine_open) *open_engine =
-        __extension__(__typeof__(open_engine)) find_entry_point();
-    const char *reason = open_engine ? "it is older than this component" : dlerror();
-    engine = open_engine ? open_engine(CUDAHOOK_ENGINE_VERSION) : NULL;
-    if (!engine)
+    __typeof__(cudahook_engine_open) *open_library =
+        __extension__(__typeof__(open_library)) find_entry_point();
+    const char *reason = open_library ? "it is older than this component" : dlerror();
+    library = open_library ? open_library(CUDAHOOK_LIBRARY_VERSION) : NULL;
+    if (!library)
         snprintf(load_failure, sizeof load_failure,
-                 "cannot use " CUDAHOOK_ENGINE_LIBRARY
+                 "cannot use " CUDAHOOK_LIBRARY_FILE
                  " (%.300s): install it beside libpapi, or add its folder to LD_LIBRARY_PATH",
                  reason ? reason : "not found");
 }
 
-static int fail_no_engine(void)
+static int fail_no_library(void)
 {
     static int has_printed;
     if (!__atomic_exchange_n(&has_printed, 1, __ATOMIC_RELAXED))
@@ -144,7 +144,7 @@ static int fail_no_engine(void)
 static int configure(void)
 {
     _papi_hwi_lock(COMPONENT_LOCK);
-    int result = is_in_use ? CUDAHOOK_OK : engine->configure();
+    int result = is_in_use ? CUDAHOOK_OK : library->configure();
     _papi_hwi_unlock(COMPONENT_LOCK);
     return result;
 }
@@ -170,21 +170,21 @@ static int init_component(int index)
     info->CmpIdx = index;
     info->disabled = PAPI_EDELAY_INIT;
     COPY_TEXT(info->disabled_reason, "Not initialized. Access component events to initialize it.");
-    if (!engine)
-        load_engine();
-    if (!engine)
+    if (!library)
+        load_library();
+    if (!library)
         return PAPI_EDELAY_INIT;
     /* A bad setting is reported to the programs that use the component, not to all. */
-    (void)engine->configure();
+    (void)library->configure();
     int is_wanted = 0;
-    if (checked(engine->attach_early(&is_wanted)) == PAPI_OK && is_wanted)
+    if (checked(library->attach_early(&is_wanted)) == PAPI_OK && is_wanted)
         mark_active();
     return info->disabled;
 }
 
 static int shutdown_component(void)
 {
-    engine->shutdown();
+    library->shutdown();
     is_in_use = 0;
     _cudahook_vector.cmp_info.initialized = 0;
     return PAPI_OK;
@@ -195,15 +195,15 @@ static int open_listing(void)
 {
     PAPI_component_info_t *info = &_cudahook_vector.cmp_info;
     size_t count = 0;
-    int error = engine ? checked(configure()) : fail_no_engine();
+    int error = library ? checked(configure()) : fail_no_library();
     if (error == PAPI_OK)
-        error = checked(engine->count_events(&count));
+        error = checked(library->count_events(&count));
     if (error == PAPI_OK) {
         info->num_native_events = (int)count;
         mark_in_use();
     } else if (info->disabled == PAPI_EDELAY_INIT) {
         info->disabled = error;
-        COPY_TEXT(info->disabled_reason, engine ? engine->error_text() : load_failure);
+        COPY_TEXT(info->disabled_reason, library ? library->error_text() : load_failure);
     }
     return error;
 }
@@ -214,10 +214,10 @@ static int ntv_enum_events(unsigned int *code, int modifier)
         *code = 0;
         return open_listing();
     }
-    if (engine && modifier == PAPI_ENUM_EVENTS)
-        return papi_error_of(engine->next_event(code));
-    if (engine && modifier == PAPI_NTV_ENUM_UMASKS)
-        return papi_error_of(engine->next_qualifier(code));
+    if (library && modifier == PAPI_ENUM_EVENTS)
+        return papi_error_of(library->next_event(code));
+    if (library && modifier == PAPI_NTV_ENUM_UMASKS)
+        return papi_error_of(library->next_qualifier(code));
     return PAPI_EINVAL;
 }
 
@@ -235,13 +235,13 @@ static int had_our_prefix(const char *name)
 
 static int ntv_name_to_code(const char *name, unsigned int *code)
 {
-    if (!(engine && engine->owns_name(name)) && !had_our_prefix(name))
+    if (!(library && library->owns_name(name)) && !had_our_prefix(name))
         return PAPI_ENOEVNT;
-    if (!engine)
-        return fail_no_engine();
+    if (!library)
+        return fail_no_library();
     int result = configure();
     if (result == CUDAHOOK_OK)
-        result = engine->code_of(name, code);
+        result = library->code_of(name, code);
     if (result == CUDAHOOK_OK)
         mark_in_use();
     return checked(result);
@@ -250,12 +250,12 @@ static int ntv_name_to_code(const char *name, unsigned int *code)
 static int ntv_code_to_name(unsigned int code, char *name, int size)
 {
     struct cudahook_event_info event;
-    int error = checked(engine->describe(code, &event));
+    int error = checked(library->describe(code, &event));
     if (error != PAPI_OK)
         return error;
     if (strlen(event.name) + strlen(PREFIX) >= (size_t)size) {
-        engine->report("an event's name is too long for PAPI_event_code_to_name: take it from "
-                       "PAPI_get_event_info");
+        library->report("an event's name is too long for PAPI_event_code_to_name: take it from "
+                        "PAPI_get_event_info");
         return PAPI_EBUF;
     }
     snprintf(name, (size_t)size, "%s", event.name);
@@ -265,7 +265,7 @@ static int ntv_code_to_name(unsigned int code, char *name, int size)
 static int ntv_code_to_descr(unsigned int code, char *description, int size)
 {
     struct cudahook_event_info event;
-    int error = checked(engine->describe(code, &event));
+    int error = checked(library->describe(code, &event));
     if (error == PAPI_OK)
         snprintf(description, (size_t)size, "%s", event.description);
     return error;
@@ -274,7 +274,7 @@ static int ntv_code_to_descr(unsigned int code, char *description, int size)
 static int ntv_code_to_info(unsigned int code, PAPI_event_info_t *info)
 {
     struct cudahook_event_info event;
-    int error = checked(engine->describe(code, &event));
+    int error = checked(library->describe(code, &event));
     if (error != PAPI_OK)
         return error;
     COPY_TEXT(info->symbol, event.name);
@@ -300,7 +300,7 @@ static int cleanup_eventset(hwd_control_state_t *state)
 {
     struct control *control = state;
     if (control->set)
-        engine->set_destroy(control->set);
+        library->set_destroy(control->set);
     return init_control_state(state);
 }
 
@@ -351,7 +351,7 @@ static int update_control_state(hwd_control_state_t *state, NativeInfo_t *native
     lay_out(&control->layout, native, &layout);
     if (!memcmp(&layout, &control->layout, sizeof layout))
         return PAPI_OK;
-    int error = checked(engine->set_assign(&control->set, layout.codes, (size_t)count));
+    int error = checked(library->set_assign(&control->set, layout.codes, (size_t)count));
     if (error == PAPI_OK)
         control->layout = layout;
     return error;
@@ -359,8 +359,8 @@ static int update_control_state(hwd_control_state_t *state, NativeInfo_t *native
 
 static int refuse_overflow(void)
 {
-    engine->report("PAPI_overflow and PAPI_profil cannot fire, as a GPU's counters are not known "
-                   "until they are read: call PAPI_read instead");
+    library->report("PAPI_overflow and PAPI_profil cannot fire, as a GPU's counters are not known "
+                    "until they are read: call PAPI_read instead");
     return PAPI_ENOSUPP;
 }
 
@@ -386,7 +386,7 @@ static int start_set(hwd_context_t *context, hwd_control_state_t *state)
     if (wants_overflow(state))
         return refuse_overflow();
     struct control *control = state;
-    int error = control->set ? checked(engine->set_start(control->set)) : PAPI_EINVAL;
+    int error = control->set ? checked(library->set_start(control->set)) : PAPI_EINVAL;
     control->is_running = error == PAPI_OK;
     control->has_failed = 0;
     return error;
@@ -400,16 +400,16 @@ static int read_set(hwd_context_t *context, hwd_control_state_t *state, long lon
     (void)context;
     (void)flags;
     struct control *control = state;
-    int error = checked(engine->set_read(control->set, control->from_engine));
+    int error = checked(library->set_read(control->set, control->from_library));
     int had_failed = control->has_failed;
     control->has_failed = error != PAPI_OK;
     if (control->has_failed && !had_failed)
         return error;
     if (control->has_failed)
-        engine->report("an event set still cannot be read, so its values are given as -1");
+        library->report("an event set still cannot be read, so its values are given as -1");
     for (int i = 0; i < control->layout.count; i++)
         control->for_papi[control->layout.positions[i]] =
-            control->has_failed ? -1 : control->from_engine[i];
+            control->has_failed ? -1 : control->from_library[i];
     *values = control->for_papi;
     return PAPI_OK;
 }
@@ -418,7 +418,7 @@ static int reset_set(hwd_context_t *context, hwd_control_state_t *state)
 {
     (void)context;
     struct control *control = state;
-    return control->is_running ? checked(engine->set_reset(control->set)) : PAPI_OK;
+    return control->is_running ? checked(library->set_reset(control->set)) : PAPI_OK;
 }
 
 /* The values have been read by now, and an error would only keep PAPI from letting go of the set.
@@ -428,7 +428,7 @@ static int stop_set(hwd_context_t *context, hwd_control_state_t *state)
     (void)context;
     struct control *control = state;
     if (control->is_running)
-        (void)checked(engine->set_stop(control->set));
+        (void)checked(library->set_stop(control->set));
     control->is_running = 0;
     return PAPI_OK;
 }

@@ -6,6 +6,7 @@ libcore_la_SOURCES += \
 	src/backup/checkpoint.c \
 	src/backup/hush.c \
 	src/backup/hush.h \
+	src/backup/kind.h \
 	src/backup/pages.c \
 	src/backup/pages.h \
 	src/backup/reach.c \

@@ -1,5 +1,5 @@
 /* The checkpoint backup: CUPTI's library, which needs no registry but rolls back everything. */
-#include "backup/backup.h"
+#include "backup/kind.h"
 
 #include "base/host_memory.h"
 #include "vendor/cupti.h"

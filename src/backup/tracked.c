@@ -9,7 +9,7 @@
  * rewound for each pass. A replay that is not deterministic may write elsewhere, so a last sweep
  * compares the other pages too, and repairs them.
  */
-#include "backup/backup.h"
+#include "backup/kind.h"
 
 #include "backup/arrays.h"
 #include "backup/pages.h"

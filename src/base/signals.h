@@ -3,7 +3,7 @@
  * would run the handler on another thread, such as one of the driver's. So each handler is swapped
  * for one that notes the signal, which is sent to the same thread again afterwards.
  *
- * All but ch_signals_deliver() need the engine's lock.
+ * All but ch_signals_deliver() need the gate.
  */
 #ifndef CH_SIGNALS_H
 #define CH_SIGNALS_H

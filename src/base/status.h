@@ -6,7 +6,7 @@
 #ifndef CH_STATUS_H
 #define CH_STATUS_H
 
-/* The values cross the engine's entry point, so they never change. */
+/* The values cross to the PAPI component, so they never change. */
 typedef enum {
     CH_OK = 0,
     CH_ENOMEM = 1,

@@ -1,4 +1,4 @@
-/* What we keep in one of the program's CUDA contexts. The engine's lock guards it. */
+/* What we keep in one of the program's CUDA contexts. The gate guards it. */
 #ifndef CH_CONTEXT_H
 #define CH_CONTEXT_H
 

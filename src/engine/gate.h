@@ -1,12 +1,12 @@
 /*
- * The engine's one lock. It guards everything in engine/, hook/ and replay/ that does not say
- * otherwise, and it is what makes other threads wait at their next driver call during a replay.
+ * The engine's one lock. It guards everything in the folders from memory/ to front/ that does not
+ * say otherwise, and it is what makes other threads wait at their next driver call during a replay.
  *
  * A call that is recorded or counted holds it from entry to exit, so that the recording has the
  * driver's order. Any other call may block for long, so it lets go and is "in flight" instead; a
  * window opens only once nothing is.
  *
- * Lock order: the gate, then any of the leaf locks.
+ * docs/architecture.md has the order of all locks.
  */
 #ifndef CH_GATE_H
 #define CH_GATE_H

@@ -27,9 +27,11 @@ libcore_la_SOURCES += \
 	src/events/name.c \
 	src/events/name.h \
 	src/events/nvprof.def \
+	src/events/part.h \
 	src/events/plan.c \
 	src/events/plans.c \
 	src/events/plans.h \
 	src/events/plan.h \
 	src/events/suggest.c \
+	src/events/types.h \
 	src/events/suggest.h

@@ -2,8 +2,8 @@
 #ifndef CH_BUILTIN_H
 #define CH_BUILTIN_H
 
-#include "events/event.h"
 #include "events/formula.h"
+#include "events/types.h"
 
 struct ch_builtin {
     const char *name, *unit;

@@ -2,7 +2,7 @@
 #ifndef CH_NAME_H
 #define CH_NAME_H
 
-#include "events/event.h"
+#include "events/types.h"
 
 enum ch_qualifier {
     CH_QUALIFIER_DEVICE,

@@ -2,20 +2,12 @@
 #ifndef CH_PLAN_H
 #define CH_PLAN_H
 
-#include "events/event.h"
+#include "events/part.h"
+#include "events/types.h"
 
 #include <stddef.h>
 
 enum { CH_MAX_PLAN_PARTS = 2 };
-
-/* What CUPTI counts under one configuration. */
-struct ch_plan_part {
-    const char **metrics; /* a run of the plan's */
-    size_t metric_count;
-    uint8_t *config; /* CUPTI's configuration image */
-    size_t config_size;
-    unsigned passes;
-};
 
 struct ch_plan {
     uint64_t id; /* never reused in a process */
@@ -44,11 +36,6 @@ ch_status ch_plan_check_metric(const char *chip, const char *metric);
  * table of where their images lie in it. All of them have the same ranges. */
 struct ch_image_table {
     size_t offsets[CH_MAX_PLAN_PARTS], sizes[CH_MAX_PLAN_PARTS];
-};
-
-struct ch_image {
-    const uint8_t *bytes;
-    size_t size;
 };
 
 /* CUPTI's image of one part, within a plan's counter data. */

@@ -1,26 +1,49 @@
 /* An instruction trace, as its writer and its reader see it. docs/instruction-traces.md gives the
  * bytes, which every later release must go on reading. */
-#ifndef CH_SASS_FORMAT_H
-#define CH_SASS_FORMAT_H
+#ifndef CH_FORMAT_INSTRUCTIONS_H
+#define CH_FORMAT_INSTRUCTIONS_H
 
-#include "services/sass/listing.h"
+#include "base/vector.h"
 
-#define CH_TRACE_MAGIC "CHSASS\r\n"
-#define CH_TRACE_SUFFIX ".sass"
+#include <stdbool.h>
+#include <stdint.h>
 
-enum { CH_TRACE_VERSION = 1, CH_TRACE_MAGIC_BYTES = 8 };
-enum { CH_TRACE_END = 0, CH_TRACE_WARP = 1 };
+#define CH_SASS_SUBFOLDER "instructions"
+#define CH_SASS_MAGIC "CHSASS\r\n"
+#define CH_SASS_SUFFIX ".sass"
+
+enum { CH_SASS_VERSION = 1, CH_SASS_MAGIC_BYTES = 8 };
+enum { CH_SASS_END = 0, CH_SASS_WARP = 1 };
 
 /* The low bits of a record's first number say what follows it. */
 enum {
-    CH_TRACE_NEW_ACTIVE = 1,
-    CH_TRACE_OWN_GUARDED = 2,
-    CH_TRACE_OWN_ACCESSED = 4,
-    CH_TRACE_FLAG_BITS = 3,
+    CH_SASS_NEW_ACTIVE = 1,
+    CH_SASS_OWN_GUARDED = 2,
+    CH_SASS_OWN_ACCESSED = 4,
+    CH_SASS_FLAG_BITS = 3,
 };
-enum { CH_TRACE_STRIDED = 0, CH_TRACE_SCATTERED = 1 };
+enum { CH_SASS_STRIDED = 0, CH_SASS_SCATTERED = 1 };
 
-struct ch_traced_launch {
+enum { CH_INSTRUCTION_BYTES = 16, CH_LANES = 32, CH_NO_TARGET = -1 };
+
+/* The values are stored in traces. */
+enum ch_space { CH_SPACE_NONE, CH_SPACE_GLOBAL, CH_SPACE_SHARED, CH_SPACE_LOCAL, CH_SPACE_GENERIC };
+
+struct ch_instruction {
+    char *text;       /* such as "@P0 LDG.E R2, desc[UR4][R2.64]" */
+    const char *file; /* one of the listing's, or NULL */
+    unsigned line;
+    int64_t target;      /* the pc of the label that it names, or CH_NO_TARGET */
+    enum ch_space space; /* of a load, store or atomic */
+    unsigned width;      /* bytes a lane */
+};
+
+struct ch_sass_listing {
+    CH_VECTOR(struct ch_instruction) instructions;
+    CH_VECTOR(char *) files;
+};
+
+struct ch_sass_launch {
     const char *name, *symbol, *host;
     const char *refusal; /* empty if it was traced */
     struct ch_launch_numbers {
@@ -34,19 +57,19 @@ struct ch_traced_launch {
     } numbers;
 };
 
-struct ch_traced_warp {
+struct ch_sass_warp {
     uint64_t block[3], warp, sm, slot;
     uint64_t lanes; /* that it started with */
 };
 
-struct ch_traced_record {
+struct ch_sass_record {
     uint32_t index; /* of the static instruction */
     uint32_t active, guarded;
     uint32_t accessed;            /* the guarded lanes that use an address */
     uint64_t addresses[CH_LANES]; /* one for each of those, the lowest lane first */
 };
 
-struct ch_trace_totals {
+struct ch_sass_totals {
     const char *cut; /* why records are missing, or empty */
     struct ch_total_numbers {
         uint64_t executed, reported;

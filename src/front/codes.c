@@ -5,11 +5,12 @@
  */
 #include "front/codes.h"
 
-#include "../../components/cudahook/cudahook_engine.h"
+#include "../../components/cudahook/cudahook_library.h"
 #include "base/map.h"
 #include "base/vector.h"
 #include "events/listing.h"
 #include "events/name.h"
+#include "events/event.h"
 
 #include <pthread.h>
 #include <stdio.h>

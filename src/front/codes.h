@@ -1,4 +1,4 @@
-/* Event codes, as components/cudahook/cudahook_engine.h describes them. */
+/* Event codes, as components/cudahook/cudahook_library.h describes them. */
 #ifndef CH_CODES_H
 #define CH_CODES_H
 

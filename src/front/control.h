@@ -9,8 +9,6 @@
 
 #include <stddef.h>
 
-enum { CH_MAX_SET_EVENTS = 512 };
-
 struct ch_set;
 
 /* Stops and destroys every set, and gives up CUPTI's subscriber slot. Attaching again works. */

@@ -1,6 +1,6 @@
 /*
  * The consumer that gives an observer values launch by launch, whatever event sets run beside it.
- * There is at most one. Its functions are called with the engine's lock held, and must not call the
+ * There is at most one. Its functions are called with the gate held, and must not call the
  * engine.
  */
 #ifndef CH_OBSERVER_H

@@ -1,5 +1,5 @@
 /* libcudahook's entry point for the PAPI component. */
-#include "../../components/cudahook/cudahook_engine.h"
+#include "../../components/cudahook/cudahook_library.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "front/codes.h"
@@ -117,10 +117,10 @@ static void set_destroy(void *set)
     ch_set_destroy(set);
 }
 
-__attribute__((visibility("default"))) const struct cudahook_engine *
+__attribute__((visibility("default"))) const struct cudahook_library *
 cudahook_engine_open(unsigned version)
 {
-    static const struct cudahook_engine engine = {
+    static const struct cudahook_library library = {
         .error_text = ch_error_text,
         .report = report,
         .configure = configure,
@@ -139,5 +139,5 @@ cudahook_engine_open(unsigned version)
         .set_stop = set_stop,
         .set_destroy = set_destroy,
     };
-    return version <= CUDAHOOK_ENGINE_VERSION ? &engine : NULL;
+    return version <= CUDAHOOK_LIBRARY_VERSION ? &library : NULL;
 }

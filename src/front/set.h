@@ -3,7 +3,7 @@
 #define CH_SET_H
 
 #include "counters/totals.h"
-#include "front/control.h"
+#include "events/event.h"
 #include "vendor/device.h"
 
 struct ch_set_device {

@@ -1,4 +1,4 @@
-/* Every allocation that the program has made since we attached. The engine's lock guards it. */
+/* Every allocation that the program has made since we attached. The gate guards it. */
 #ifndef CH_REGISTRY_H
 #define CH_REGISTRY_H
 

@@ -1,6 +1,6 @@
 /* The process's timeline, as far as it needs no GPU. Safe from any thread. */
-#ifndef CH_TIMELINE_H
-#define CH_TIMELINE_H
+#ifndef CH_RECORD_COLLECTION_H
+#define CH_RECORD_COLLECTION_H
 
 #include "base/settings.h"
 #include "format/records.h"

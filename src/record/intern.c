@@ -7,7 +7,6 @@
 #include "base/hash.h"
 #include "base/map.h"
 #include "record/spool.h"
-#include "record/writer.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -38,13 +37,13 @@ static bool write_entry(const struct entry *entry)
 {
     if (entry->type == CH_RECORD_STRING) {
         struct ch_record_string string = {.id = entry->id};
-        return ch_store_write_with(&string, entry->key, entry->size);
+        return ch_spool_append(CH_RECORD_STRING, &string, sizeof string, entry->key, entry->size);
     }
     struct scope_key key;
     memcpy(&key, entry->key, sizeof key);
     struct ch_record_scope scope = {
         .id = entry->id, .parent = key.parent, .domain = key.domain, .name = key.name};
-    return ch_store_write(&scope);
+    return ch_spool_append(CH_RECORD_SCOPE, &scope, sizeof scope, NULL, 0);
 }
 
 static void empty_table(void)

@@ -11,7 +11,7 @@
 #define CH_WRITER_H
 
 #include "base/status.h"
-#include "format/records.h"
+#include "record/intern.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -25,16 +25,6 @@ void ch_store_flush(void);
 
 /* Marks the file as complete. */
 void ch_store_close(void);
-
-/* Ids may be kept for the life of the process, and may be made before the store is open. Each call
- * hashes the text. NULL, "" and a lack of memory give 0. */
-ch_string_id ch_store_string(const char *text);
-
-/* One text can get several ids over time. After this call, it keeps one, which may be compared. */
-ch_string_id ch_store_lasting_string(const char *text);
-
-/* The ranges of `parent`, followed by one more. */
-ch_scope_id ch_store_scope(ch_scope_id parent, ch_string_id domain, ch_string_id name);
 
 /* Use the macros below. Returns false if the record was dropped, or the store is not open. */
 bool ch_store_append(enum ch_record_type type, const void *record, size_t size, const void *tail,

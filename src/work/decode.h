@@ -1,6 +1,6 @@
 /* Turns launches, copies and fills into operations that can be replayed. */
-#ifndef CH_WORK_H
-#define CH_WORK_H
+#ifndef CH_WORK_DECODE_H
+#define CH_WORK_DECODE_H
 
 #include "hook/calls.h"
 #include "work/op.h"

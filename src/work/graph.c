@@ -1,7 +1,5 @@
 #include "work/graph.h"
 
-#include "work/graph_walk.h"
-
 static struct ch_map graphs;
 static bool has_device_launches;
 

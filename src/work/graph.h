@@ -6,37 +6,7 @@
 #ifndef CH_GRAPH_H
 #define CH_GRAPH_H
 
-#include "context/context.h"
-#include "work/op.h"
-
-struct ch_graph_step {
-    CUgraphNode node;   /* as the program names it in updates; NULL if that is not known */
-    CUgraphNode parent; /* the outermost child graph node that holds it, if any */
-    bool is_enabled;
-    struct ch_op op; /* a clone, whose kernel pointer may be stale */
-};
-
-/* A copy or fill as the program has described it, whether or not it can be replayed. */
-struct ch_graph_transfer {
-    CUgraphNode node;
-    size_t bytes;
-    bool is_copy;
-    CUmemorytype from_type, to_type;
-    CUdeviceptr from, to;
-};
-
-struct ch_graph {
-    CUcontext context;
-    CH_VECTOR(struct ch_graph_step) steps;
-    /* Those that the latest call has made or changed, or none if they are not all known. */
-    CH_VECTOR(struct ch_graph_transfer) new_transfers;
-    bool has_child;
-    const char *obstacle;      /* why it cannot be replayed, or NULL */
-    bool may_block;            /* has a node that may wait for the outside world */
-    CUcontext kernels_context; /* where its kernels run, if the driver says */
-    bool spans_contexts;
-    bool is_chain; /* no two nodes can run at once, so their order is the only one */
-};
+#include "work/graph_walk.h"
 
 /* These follow the driver's calls. What they cannot follow makes an obstacle. */
 void ch_graph_instantiate(struct ch_context *context, CUgraphExec handle, CUgraph source,

@@ -2,7 +2,37 @@
 #ifndef CH_GRAPH_WALK_H
 #define CH_GRAPH_WALK_H
 
-#include "work/graph.h"
+#include "context/context.h"
+#include "work/op.h"
+
+struct ch_graph_step {
+    CUgraphNode node;   /* as the program names it in updates; NULL if that is not known */
+    CUgraphNode parent; /* the outermost child graph node that holds it, if any */
+    bool is_enabled;
+    struct ch_op op; /* a clone, whose kernel pointer may be stale */
+};
+
+/* A copy or fill as the program has described it, whether or not it can be replayed. */
+struct ch_graph_transfer {
+    CUgraphNode node;
+    size_t bytes;
+    bool is_copy;
+    CUmemorytype from_type, to_type;
+    CUdeviceptr from, to;
+};
+
+struct ch_graph {
+    CUcontext context;
+    CH_VECTOR(struct ch_graph_step) steps;
+    /* Those that the latest call has made or changed, or none if they are not all known. */
+    CH_VECTOR(struct ch_graph_transfer) new_transfers;
+    bool has_child;
+    const char *obstacle;      /* why it cannot be replayed, or NULL */
+    bool may_block;            /* has a node that may wait for the outside world */
+    CUcontext kernels_context; /* where its kernels run, if the driver says */
+    bool spans_contexts;
+    bool is_chain; /* no two nodes can run at once, so their order is the only one */
+};
 
 /* Appends the steps of `source`, and notes any node that is an obstacle or may block. */
 ch_status ch_graph_walk(struct ch_context *context, CUgraph source, CUgraphNode parent,

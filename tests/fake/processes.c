@@ -302,7 +302,7 @@ static int64_t wait_for_the_fork(const void *arguments)
 
 static struct ch_set *replayed_set;
 
-/* The child inherits the engine's lock from a thread that it does not have. */
+/* The child inherits the gate from a thread that it does not have. */
 static void *replay_or_fork(void *number)
 {
     if (*(int *)number == 0) {

@@ -5,6 +5,7 @@
 #include "unit/summed_ratios.h"
 #include "vendor/device.h"
 #include "vendor/driver.h"
+#include "events/event.h"
 
 /* From ratios_work.cu. They are unlike, and can be run any number of times. */
 enum { KERNELS = 3 };

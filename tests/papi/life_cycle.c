@@ -1,5 +1,5 @@
 /* The component inside the real PAPI, over a scripted engine that this program exports. */
-#include "../../components/cudahook/cudahook_engine.h"
+#include "../../components/cudahook/cudahook_library.h"
 #include "tap.h"
 #include "unit/seeded.h"
 
@@ -113,10 +113,10 @@ static void set_destroy(void *set)
     sets--;
 }
 
-__attribute__((visibility("default"))) const struct cudahook_engine *
+__attribute__((visibility("default"))) const struct cudahook_library *
 cudahook_engine_open(unsigned version)
 {
-    static const struct cudahook_engine engine = {
+    static const struct cudahook_library engine = {
         .error_text = error_text,
         .report = report,
         .configure = configure,
@@ -132,7 +132,7 @@ cudahook_engine_open(unsigned version)
         .set_stop = set_stop,
         .set_destroy = set_destroy,
     };
-    return version == CUDAHOOK_ENGINE_VERSION ? &engine : NULL;
+    return version == CUDAHOOK_LIBRARY_VERSION ? &engine : NULL;
 }
 
 static int add(int set, int number)

@@ -5,6 +5,7 @@
 #include "base/settings.h"
 #include "events/plan.h"
 #include "tap.h"
+#include "events/event.h"
 
 #define SET_OF_RATES                                                                               \
     "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum", "dram__bytes_write.sum",                     \

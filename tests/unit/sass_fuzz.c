@@ -2,6 +2,7 @@
  * page that cannot be read, and the sanitizers see the rest. TEST_SEED picks other damage. */
 #include "unit/sass_cubin.h"
 #include "unit/seeded.h"
+#include "services/sass/listing.h"
 
 #include <sys/mman.h>
 

@@ -1,8 +1,9 @@
 /* The passes, the writer and the reader, over a driver that does what arch.h asks of probes. */
-#include "read/sass_reader.h"
 #include "engine/watchdog.h"
+#include "read/sass_reader.h"
 #include "services/sass/passes.h"
 #include "unit/sass_cubin.h"
+#include "services/sass/listing.h"
 
 #define HOST(address) ((uint8_t *)(uintptr_t)(address))
 
@@ -183,7 +184,7 @@ static ch_status rewind_memory(const struct ch_rerun *rerun)
     return CH_OK;
 }
 
-static bool is_as_executed(const struct ch_traced_record *got, uint32_t warp, uint32_t step)
+static bool is_as_executed(const struct ch_sass_record *got, uint32_t warp, uint32_t step)
 {
     struct ch_raw_record want = record_of(warp, step);
     struct ch_address_form space;
@@ -200,15 +201,15 @@ static bool is_as_executed(const struct ch_traced_record *got, uint32_t warp, ui
 }
 
 /* Counts the records that are what their warp executed. */
-static ch_status count_right(void *right, struct ch_trace_reader *reader, const char *path)
+static ch_status count_right(void *right, struct ch_sass_reader *reader, const char *path)
 {
-    struct ch_traced_warp warp;
-    struct ch_traced_record record;
-    for (uint32_t number = 0; ch_trace_reader_next_warp(reader, &warp); number++) {
+    struct ch_sass_warp warp;
+    struct ch_sass_record record;
+    for (uint32_t number = 0; ch_sass_reader_next_warp(reader, &warp); number++) {
         bool is_placed =
             (warp.block[1] * 10 + warp.block[0]) * WARPS_PER_BLOCK + warp.warp == number &&
             warp.sm == number % 132;
-        for (uint32_t step = 0; ch_trace_reader_next_record(reader, &record); step++)
+        for (uint32_t step = 0; ch_sass_reader_next_record(reader, &record); step++)
             *(uint64_t *)right += is_placed && is_as_executed(&record, number, step);
     }
     unlink(path);
@@ -218,21 +219,21 @@ static ch_status count_right(void *right, struct ch_trace_reader *reader, const 
 static char folder[] = "/tmp/cudahook-passes-XXXXXX";
 static ch_status last_status;
 
-static struct ch_trace_outcome trace(const char *name, struct gpu behaviour, unsigned blocks,
-                                     uint64_t limit)
+static struct ch_sass_outcome trace(const char *name, struct gpu behaviour, unsigned blocks,
+                                    uint64_t limit)
 {
     struct ch_launch launch = {.kernel = &kernel,
                                .config = {10, blocks / 10, 1, 70, 1, 1, .sharedMemBytes = 0}};
     struct ch_rerun rerun = {.rewind = rewind_memory};
-    struct ch_trace_request request = {folder, &launch, &rerun, &code, 0, SIZE_MAX, limit, 1 << 20};
-    struct ch_trace_outcome outcome = {.launch = {.name = name, .host = "host"}};
+    struct ch_sass_request request = {folder, &launch, &rerun, &code, 0, SIZE_MAX, limit, 1 << 20};
+    struct ch_sass_outcome outcome = {.launch = {.name = name, .host = "host"}};
     gpu = behaviour;
     last_status = ch_sass_run_passes(&request, &outcome);
     uint64_t right = 0;
     if (outcome.writer)
-        tap_require(ch_trace_writer_close(outcome.writer,
-                                          &(struct ch_trace_totals){"", outcome.totals}) == CH_OK);
-    tap_require(ch_trace_visit_all(folder, count_right, &right) == CH_OK);
+        tap_require(ch_sass_writer_close(outcome.writer,
+                                         &(struct ch_sass_totals){"", outcome.totals}) == CH_OK);
+    tap_require(ch_sass_visit_all(folder, count_right, &right) == CH_OK);
     tap_equal(right, outcome.totals.reported, "%s: what is read is what was executed", name);
     tap_ok(!gpu.allocations && !gpu.modules &&
                gpu.largest_allocation <= request.buffer_bytes + (1 << 18),
@@ -266,7 +267,7 @@ static uint32_t endless(uint32_t warp, unsigned pass)
 
 static void test_whole_traces(void)
 {
-    struct ch_trace_outcome got = trace("small", (struct gpu){.steps = few}, 10, UINT64_MAX);
+    struct ch_sass_outcome got = trace("small", (struct gpu){.steps = few}, 10, UINT64_MAX);
     tap_ok(got.totals.reported == 600 && gpu.passes == 2, "a small kernel takes two passes");
     got = trace("uneven", (struct gpu){.steps = uneven}, 40, UINT64_MAX);
     tap_ok(got.totals.reported == 12 * 5000 + 108 * 10 && got.totals.passes > 2,
@@ -281,7 +282,7 @@ static void test_whole_traces(void)
 
 static void test_cut_traces(void)
 {
-    struct ch_trace_outcome got = trace("limit", (struct gpu){.steps = few}, 2000, 1234);
+    struct ch_sass_outcome got = trace("limit", (struct gpu){.steps = few}, 2000, 1234);
     tap_ok(got.is_limited && !got.has_overflowed && got.totals.reported == 1234, "the limit holds");
     tap_equal(got.totals.executed, 6000 * 20, "and all instructions are still counted");
     got = trace("endless", (struct gpu){.steps = endless}, 10, UINT64_MAX);

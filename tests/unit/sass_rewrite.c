@@ -1,6 +1,7 @@
 /* Rewrites cubins, and has nvdisasm read the result. */
 #include "services/sass/origin.h"
 #include "unit/sass_cubin.h"
+#include "services/sass/listing.h"
 
 struct subject {
     const struct ch_elf *elf;

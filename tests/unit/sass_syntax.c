@@ -2,6 +2,7 @@
 #include "read/sass_operands.h"
 #include "services/sass/syntax.h"
 #include "tap.h"
+#include "services/sass/listing.h"
 
 static void join(const struct ch_register_list *list, char out[128])
 {

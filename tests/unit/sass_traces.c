@@ -7,6 +7,7 @@
 #include "unit/seeded.h"
 #include "vendor/zstd.h"
 #include "write/sass_export.h"
+#include "services/sass/listing.h"
 
 #include <glob.h>
 #include <limits.h>
@@ -42,48 +43,48 @@ static uint64_t generic(unsigned index, unsigned thread)
     return places[index ? 0 : thread % 3];
 }
 
-static void write_warp(struct ch_trace_writer *writer, const struct made_up *kernel, unsigned warp,
+static void write_warp(struct ch_sass_writer *writer, const struct made_up *kernel, unsigned warp,
                        size_t instructions)
 {
-    ch_trace_writer_begin_warp(writer, &(struct ch_traced_warp){{warp / kernel->warps},
-                                                                warp % kernel->warps,
-                                                                .lanes = UINT32_MAX});
+    ch_sass_writer_begin_warp(
+        writer,
+        &(struct ch_sass_warp){{warp / kernel->warps}, warp % kernel->warps, .lanes = UINT32_MAX});
     for (unsigned index = 0; index < instructions; index++) {
-        struct ch_traced_record record = {.index = index};
+        struct ch_sass_record record = {.index = index};
         for (unsigned lane = 0; lane < CH_LANES; lane++) {
             uint64_t address = kernel->lane(index, warp * CH_LANES + lane);
             record.addresses[__builtin_popcount(record.active)] = address;
             record.accessed = record.guarded = record.active |= address ? 1U << lane : 0;
         }
-        ch_trace_writer_add(writer, &record);
+        ch_sass_writer_add(writer, &record);
     }
-    tap_require(ch_trace_writer_end_warp(writer) == CH_OK);
+    tap_require(ch_sass_writer_end_warp(writer) == CH_OK);
 }
 
 static void write_launch(const struct made_up *kernel, uint64_t id)
 {
-    struct ch_traced_launch launch = {kernel->name,
-                                      kernel->name,
-                                      "host",
-                                      kernel->lane ? "" : "no free registers",
-                                      {.launch = id,
-                                       .time_ns = id,
-                                       .correlation = 10 * id,
-                                       .grid = {kernel->blocks, 1, 1},
-                                       .block = {kernel->warps * CH_LANES, 1, 1},
-                                       .shared_window = shared,
-                                       .local_window = local}};
+    struct ch_sass_launch launch = {kernel->name,
+                                    kernel->name,
+                                    "host",
+                                    kernel->lane ? "" : "no free registers",
+                                    {.launch = id,
+                                     .time_ns = id,
+                                     .correlation = 10 * id,
+                                     .grid = {kernel->blocks, 1, 1},
+                                     .block = {kernel->warps * CH_LANES, 1, 1},
+                                     .shared_window = shared,
+                                     .local_window = local}};
     struct ch_sass_listing listing;
-    struct ch_trace_writer *writer;
+    struct ch_sass_writer *writer;
     char *printed = strdup(kernel->printed);
     tap_require(printed && ch_sass_listing_parse(&listing, printed) == CH_OK);
-    tap_require(ch_trace_writer_open(run, &launch, &listing, &writer) == CH_OK);
+    tap_require(ch_sass_writer_open(run, &launch, &listing, &writer) == CH_OK);
     uint64_t warps = kernel->blocks * kernel->warps, records = warps * listing.instructions.count;
     for (unsigned warp = 0; warp < warps; warp++)
         write_warp(writer, kernel, warp, listing.instructions.count);
-    tap_require(ch_trace_writer_close(
-                    writer, &(struct ch_trace_totals){
-                                "", {.executed = records, .reported = records}}) == CH_OK);
+    tap_require(
+        ch_sass_writer_close(writer, &(struct ch_sass_totals){
+                                         "", {.executed = records, .reported = records}}) == CH_OK);
     ch_sass_listing_free(&listing);
     free(printed);
 }
@@ -383,12 +384,12 @@ static ch_status analyse_bytes(const char *bytes, size_t size)
 
 static void test_repeated_process_id(void)
 {
-    struct ch_traced_launch launch = {"kernel", "kernel", "host", .refusal = "a reason"};
+    struct ch_sass_launch launch = {"kernel", "kernel", "host", .refusal = "a reason"};
     for (int i = 0; i < 2; i++) {
-        struct ch_trace_writer *writer;
+        struct ch_sass_writer *writer;
         tap_require(!mkdir("twice", 0777) || i);
-        tap_require(ch_trace_writer_open("twice", &launch, NULL, &writer) == CH_OK);
-        tap_require(ch_trace_writer_close(writer, &(struct ch_trace_totals){0}) == CH_OK);
+        tap_require(ch_sass_writer_open("twice", &launch, NULL, &writer) == CH_OK);
+        tap_require(ch_sass_writer_close(writer, &(struct ch_sass_totals){0}) == CH_OK);
     }
     struct ch_sass_analysis analysis;
     tap_require(analyse_whole("twice", &analysis) == CH_OK && analysis.kernels.count);
@@ -414,7 +415,7 @@ static void test_damage(void)
         bytes[place] = (char)~bytes[place];
     }
     tap_equal(refused, 2 * ROUNDS, "no shortened or changed file is");
-    bytes[CH_TRACE_MAGIC_BYTES]++;
+    bytes[CH_SASS_MAGIC_BYTES]++;
     tap_contains(analyse_bytes(bytes, size) ? ch_error_text() : "", "later release",
                  "nor a later version");
     free(bytes);

@@ -1,21 +1,22 @@
 /* Tracing with hand-built activity buffers in CUPTI's place: whose work a record is, what it adds
  * to, what a value is while records are missing, and which kind of tracing is on. */
 #include "base/clock.h"
-#include "front/set.h"
-#include "record/writer.h"
-#include "recorded.h"
-#include "tap.h"
-#include "services/timeline/accounts.h"
-#include "services/timeline/buffers.h"
-#include "services/timeline/modes.h"
-#include "services/timeline/origins.h"
-#include "record/ranges.h"
-#include "record/scope.h"
-#include "services/timeline/symbols.h"
-#include "record/collection.h"
-#include "vendor/activity.h"
 #include "code/cubins.h"
 #include "code/traits.h"
+#include "front/set.h"
+#include "record/collection.h"
+#include "record/ranges.h"
+#include "record/scope.h"
+#include "record/writer.h"
+#include "recorded.h"
+#include "services/timeline/accounts.h"
+#include "services/timeline/buffers.h"
+#include "services/timeline/decode.h"
+#include "services/timeline/modes.h"
+#include "services/timeline/origins.h"
+#include "services/timeline/symbols.h"
+#include "tap.h"
+#include "vendor/activity.h"
 
 #include <math.h>
 #include <pthread.h>
@@ -464,7 +465,7 @@ static void test_clocks(void)
     launch("of neither clock", 5);
     last_kernel();
     tap_equal(recorded_dropped(), dropped + 1, "times that fit no clock are not shown");
-    tap_ok(ch_buffers_register() == CH_OK && cupti_clock == count_from_1980,
+    tap_ok(ch_buffers_register(&ch_decoder) == CH_OK && cupti_clock == count_from_1980,
            "a program that had a clock first keeps it");
 }
 
@@ -479,7 +480,7 @@ int main(void)
                                        .cuptiActivityDisable = disable};
     (void)ch_cupti_load(); /* only for its version */
     tap_require(ch_store_open(recorded_folder()) == CH_OK && ch_origins_prepare() == CH_OK &&
-                ch_buffers_register() == CH_OK &&
+                ch_buffers_register(&ch_decoder) == CH_OK &&
                 ch_accounts_open(&set, events, EVENT_COUNT) == CH_OK);
     ch_origins_add_own_stream(OWN_STREAM);
     test_kernels();

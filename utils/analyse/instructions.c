@@ -10,8 +10,7 @@ enum { SECTOR_BYTES = 32 };
 /* Shared memory's window holds that of all the blocks of a cluster. */
 static const uint64_t shared_window_bytes = 1 << 28, local_window_bytes = 1 << 24;
 
-static bool is_same_kernel(const struct ch_sass_kernel *kernel,
-                           const struct ch_trace_reader *reader)
+static bool is_same_kernel(const struct ch_sass_kernel *kernel, const struct ch_sass_reader *reader)
 {
     const struct ch_sass_listing *listing = &reader->listing;
     if (strcmp(kernel->name, reader->launch.name) != 0 ||
@@ -40,8 +39,8 @@ static ch_status add_line(struct ch_sass_kernel *kernel, const struct ch_instruc
     return line->opcode && line->text && line->file ? CH_OK : ch_fail_memory();
 }
 
-static ch_status find_kernel(struct ch_sass_analysis *analysis,
-                             const struct ch_trace_reader *reader, struct ch_sass_kernel **found)
+static ch_status find_kernel(struct ch_sass_analysis *analysis, const struct ch_sass_reader *reader,
+                             struct ch_sass_kernel **found)
 {
     for (size_t i = 0; i < analysis->kernels.count; i++) {
         *found = &analysis->kernels.items[i];
@@ -69,8 +68,8 @@ static bool is_global(const struct ch_launch_numbers *launch, enum ch_space spac
 }
 
 /* An access is aligned to its width, so it lies in one sector. */
-static void add_sectors(struct ch_sass_line *line, const struct ch_trace_reader *reader,
-                        const struct ch_traced_record *record)
+static void add_sectors(struct ch_sass_line *line, const struct ch_sass_reader *reader,
+                        const struct ch_sass_record *record)
 {
     const struct ch_instruction *instruction = &reader->listing.instructions.items[record->index];
     uint64_t sorted[CH_LANES];
@@ -93,9 +92,9 @@ static void add_sectors(struct ch_sass_line *line, const struct ch_trace_reader 
     line->ideal_sectors += (bytes + SECTOR_BYTES - 1) / SECTOR_BYTES;
 }
 
-static void add_warp(struct ch_sass_line *sums, struct ch_trace_reader *reader, uint32_t lanes)
+static void add_warp(struct ch_sass_line *sums, struct ch_sass_reader *reader, uint32_t lanes)
 {
-    for (struct ch_traced_record record; ch_trace_reader_next_record(reader, &record);) {
+    for (struct ch_sass_record record; ch_sass_reader_next_record(reader, &record);) {
         struct ch_sass_line *line = &sums[record.index];
         line->executed++;
         line->active_lanes += (unsigned)__builtin_popcount(record.active);
@@ -122,7 +121,7 @@ struct results {
     struct ch_sass_gaps *gaps;
 };
 
-static ch_status add_launch(struct results *results, const struct ch_trace_reader *reader,
+static ch_status add_launch(struct results *results, const struct ch_sass_reader *reader,
                             const struct ch_sass_line *sums)
 {
     struct ch_sass_kernel *kernel;
@@ -139,15 +138,15 @@ static ch_status add_launch(struct results *results, const struct ch_trace_reade
 }
 
 /* A launch is summed apart, since only the checksum at its end shows that its records are sound. */
-static ch_status read_launch(void *results, struct ch_trace_reader *reader, const char *path)
+static ch_status read_launch(void *results, struct ch_sass_reader *reader, const char *path)
 {
     (void)path;
     struct ch_sass_line *sums = calloc(reader->listing.instructions.count + 1, sizeof *sums);
     if (!sums)
         return ch_fail_memory();
-    for (struct ch_traced_warp warp; ch_trace_reader_next_warp(reader, &warp);)
+    for (struct ch_sass_warp warp; ch_sass_reader_next_warp(reader, &warp);)
         add_warp(sums, reader, (uint32_t)warp.lanes);
-    ch_status status = ch_trace_reader_status(reader);
+    ch_status status = ch_sass_reader_status(reader);
     if (status == CH_OK)
         status = add_launch(results, reader, sums);
     free(sums);
@@ -199,8 +198,8 @@ ch_status ch_sass_analyse(const char *folder, struct ch_sass_analysis *analysis,
 {
     *analysis = (struct ch_sass_analysis){0};
     *gaps = (struct ch_sass_gaps){0};
-    CH_TRY(ch_trace_visit_readable(folder, read_launch, note_unreadable,
-                                   &(struct results){analysis, gaps}));
+    CH_TRY(ch_sass_visit_readable(folder, read_launch, note_unreadable,
+                                  &(struct results){analysis, gaps}));
     for (size_t i = 0; i < analysis->kernels.count; i++)
         CH_TRY(count_opcodes(&analysis->kernels.items[i]));
     return CH_OK;

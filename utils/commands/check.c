@@ -6,6 +6,7 @@
 #include "commands/options.h"
 #include "events/plan.h"
 #include "front/run/columns.h"
+#include "events/event.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -7,8 +7,8 @@
 
 #include "format/instructions.h"
 #include "format/records.h"
-#include "services/sass/sass.h"
 #include "read/frames.h"
+#include "services/sass/sass.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -43,8 +43,8 @@ static ch_status remove_matching(const struct ch_folder *folder, const char *sub
 /* Reports and exports that were written into the folder are the user's, and stay. */
 static ch_status remove_run(const struct ch_folder *folder)
 {
-    CH_TRY(remove_matching(folder, CH_SASS_SUBFOLDER, "*" CH_TRACE_SUFFIX));
-    CH_TRY(remove_matching(folder, CH_SASS_SUBFOLDER, "*" CH_TRACE_SUFFIX ".part"));
+    CH_TRY(remove_matching(folder, CH_SASS_SUBFOLDER, "*" CH_SASS_SUFFIX));
+    CH_TRY(remove_matching(folder, CH_SASS_SUBFOLDER, "*" CH_SASS_SUFFIX ".part"));
     unlinkat(folder->descriptor, CH_SASS_SUBFOLDER, AT_REMOVEDIR); /* only if it is empty */
     CH_TRY(remove_matching(folder, ".", "*" CH_STORE_SUFFIX CH_FRAMES_SUFFIX));
     return remove_matching(folder, ".", "*" CH_STORE_SUFFIX);

@@ -8,6 +8,7 @@
 #include "vendor/cupti.h"
 #include "vendor/device.h"
 #include "vendor/driver.h"
+#include "events/event.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -3,6 +3,7 @@
 #include "commands/options.h"
 #include "events/groups.h"
 #include "events/listing.h"
+#include "events/event.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* What `cudahook run` was asked for. Most flags go straight into the environment. */
-#ifndef CH_RUN_REQUEST_H
-#define CH_RUN_REQUEST_H
+#ifndef CH_COMMANDS_REQUEST_H
+#define CH_COMMANDS_REQUEST_H
 
 #include "commands/event_list.h"
 

@@ -1,6 +1,6 @@
 /* The few lines that end `cudahook run`. */
-#ifndef CH_REPORT_SUMMARY_H
-#define CH_REPORT_SUMMARY_H
+#ifndef CH_COMMANDS_SUMMARY_H
+#define CH_COMMANDS_SUMMARY_H
 
 #include "base/status.h"
 

@@ -1,6 +1,6 @@
 /* One file of a run folder, as the reader keeps it. */
-#ifndef CH_PROCESS_H
-#define CH_PROCESS_H
+#ifndef CH_READ_PROCESS_H
+#define CH_READ_PROCESS_H
 
 #include "read/reader.h"
 

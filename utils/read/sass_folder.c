@@ -24,7 +24,7 @@ typedef CH_VECTOR(struct found) found_list;
 static bool is_trace(const char *name)
 {
     const char *suffix = strrchr(name, '.');
-    return suffix && !strcmp(suffix, CH_TRACE_SUFFIX);
+    return suffix && !strcmp(suffix, CH_SASS_SUFFIX);
 }
 
 static ch_status add_trace(found_list *list, const char *folder, const char *name)
@@ -35,11 +35,11 @@ static ch_status add_trace(found_list *list, const char *folder, const char *nam
         return ch_fail_memory();
     list->count++;
     found->is_unfinished = !is_trace(name);
-    struct ch_trace_reader reader;
+    struct ch_sass_reader reader;
     /* A file that cannot be opened fails again when it is visited. */
     found->time_ns =
-        ch_trace_reader_open(&reader, found->path) == CH_OK ? reader.launch.numbers.time_ns : 0;
-    ch_trace_reader_close(&reader);
+        ch_sass_reader_open(&reader, found->path) == CH_OK ? reader.launch.numbers.time_ns : 0;
+    ch_sass_reader_close(&reader);
     return CH_OK;
 }
 
@@ -85,7 +85,7 @@ static ch_status find_traces(const char *run_folder, found_list *list)
         return ch_fail(CH_ESYSTEM, "cannot read %.400s: %s", folder, strerror(errno));
     ch_status status = CH_OK;
     for (struct dirent *entry; status == CH_OK && (entry = readdir(directory));)
-        if (is_trace(entry->d_name) || strstr(entry->d_name, CH_TRACE_SUFFIX ".part"))
+        if (is_trace(entry->d_name) || strstr(entry->d_name, CH_SASS_SUFFIX ".part"))
             status = add_trace(list, folder, entry->d_name);
     closedir(directory);
     if (list->count)
@@ -94,7 +94,7 @@ static ch_status find_traces(const char *run_folder, found_list *list)
 }
 
 struct walk {
-    ch_trace_visitor *visit;
+    ch_sass_visitor *visit;
     ch_status (*skip)(void *data, const char *why); /* or NULL, to fail instead */
     void *data;
 };
@@ -110,20 +110,20 @@ static ch_status pass_over_unfinished(const struct walk *walk, const char *path)
 
 static ch_status visit_file(const struct walk *walk, const char *path)
 {
-    struct ch_trace_reader reader;
-    ch_status status = ch_trace_reader_open(&reader, path);
+    struct ch_sass_reader reader;
+    ch_status status = ch_sass_reader_open(&reader, path);
     if (status == CH_OK)
         status = walk->visit(walk->data, &reader, path);
     if (status == CH_OK)
-        status = ch_trace_reader_status(&reader);
-    ch_trace_reader_close(&reader);
+        status = ch_sass_reader_status(&reader);
+    ch_sass_reader_close(&reader);
     if (status != CH_OK && status != CH_ENOMEM && walk->skip)
         return walk->skip(walk->data, ch_error_text());
     return status;
 }
 
-ch_status ch_trace_visit_readable(const char *folder, ch_trace_visitor *visit,
-                                  ch_status (*skip)(void *data, const char *why), void *data)
+ch_status ch_sass_visit_readable(const char *folder, ch_sass_visitor *visit,
+                                 ch_status (*skip)(void *data, const char *why), void *data)
 {
     struct walk walk = {visit, skip, data};
     found_list list = {0};
@@ -139,9 +139,9 @@ ch_status ch_trace_visit_readable(const char *folder, ch_trace_visitor *visit,
     return status;
 }
 
-ch_status ch_trace_visit_all(const char *folder, ch_trace_visitor *visit, void *data)
+ch_status ch_sass_visit_all(const char *folder, ch_sass_visitor *visit, void *data)
 {
-    return ch_trace_visit_readable(folder, visit, NULL, data);
+    return ch_sass_visit_readable(folder, visit, NULL, data);
 }
 
 struct survey {
@@ -149,7 +149,7 @@ struct survey {
     char refusal[400];
 };
 
-static ch_status survey_one(void *data, struct ch_trace_reader *reader, const char *path)
+static ch_status survey_one(void *data, struct ch_sass_reader *reader, const char *path)
 {
     (void)path;
     struct survey *survey = data;
@@ -160,10 +160,10 @@ static ch_status survey_one(void *data, struct ch_trace_reader *reader, const ch
     return CH_OK;
 }
 
-ch_status ch_trace_require_one(const char *folder)
+ch_status ch_sass_require_one(const char *folder)
 {
     struct survey survey = {0};
-    CH_TRY(ch_trace_visit_all(folder, survey_one, &survey));
+    CH_TRY(ch_sass_visit_all(folder, survey_one, &survey));
     if (survey.has_trace)
         return CH_OK;
     if (is_one_file(folder))
@@ -174,9 +174,9 @@ ch_status ch_trace_require_one(const char *folder)
                    *survey.refusal ? survey.refusal : "record one with `cudahook run --sass`");
 }
 
-void ch_trace_warn_of_gaps(const struct ch_trace_reader *reader)
+void ch_sass_warn_of_gaps(const struct ch_sass_reader *reader)
 {
-    const struct ch_traced_launch *launch = &reader->launch;
+    const struct ch_sass_launch *launch = &reader->launch;
     const char *reason = *launch->refusal ? launch->refusal : reader->totals.cut;
     char key[32];
     snprintf(key, sizeof key, "gap %" PRIx64, ch_hash_text(launch->name) ^ ch_hash_text(reason));

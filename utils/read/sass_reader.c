@@ -1,6 +1,7 @@
 #include "read/sass_reader.h"
 
 #include "vendor/zstd.h"
+#include "services/sass/listing.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -8,7 +9,7 @@
 
 enum { BUFFER_BYTES = 1 << 17, MOST_TEXT_BYTES = 1 << 20, MOST_NUMBERS = 256, MOST_WIDTH = 32 };
 
-struct ch_trace_input {
+struct ch_sass_input {
     FILE *file;
     ZSTD_DCtx *decompressor;
     const char *path;
@@ -24,7 +25,7 @@ struct ch_trace_input {
 
 static const char damaged[] = "it is damaged";
 
-static bool fail(struct ch_trace_input *in, const char *problem)
+static bool fail(struct ch_sass_input *in, const char *problem)
 {
     if (!in->problem)
         in->problem = problem;
@@ -32,7 +33,7 @@ static bool fail(struct ch_trace_input *in, const char *problem)
     return false;
 }
 
-static bool refill(struct ch_trace_input *in)
+static bool refill(struct ch_sass_input *in)
 {
     ZSTD_outBuffer out = {in->plain_bytes, BUFFER_BYTES, 0};
     while (!in->problem && !in->has_ended && !out.pos) {
@@ -50,14 +51,14 @@ static bool refill(struct ch_trace_input *in)
     return out.pos;
 }
 
-static inline uint8_t get_byte(struct ch_trace_input *in)
+static inline uint8_t get_byte(struct ch_sass_input *in)
 {
     if (in->plain.pos == in->plain.size && !refill(in))
         return fail(in, damaged);
     return in->plain_bytes[in->plain.pos++];
 }
 
-static inline uint64_t get_number(struct ch_trace_input *in)
+static inline uint64_t get_number(struct ch_sass_input *in)
 {
     uint64_t number = 0;
     for (unsigned shift = 0; shift < 64; shift += 7) {
@@ -69,14 +70,14 @@ static inline uint64_t get_number(struct ch_trace_input *in)
     return fail(in, damaged);
 }
 
-static uint64_t get_at_most(struct ch_trace_input *in, uint64_t most)
+static uint64_t get_at_most(struct ch_sass_input *in, uint64_t most)
 {
     uint64_t number = get_number(in);
     return number <= most ? number : fail(in, damaged);
 }
 
 /* Passes over those that a later release has added. */
-static void get_numbers(struct ch_trace_input *in, void *numbers, size_t size)
+static void get_numbers(struct ch_sass_input *in, void *numbers, size_t size)
 {
     memset(numbers, 0, size);
     size_t count = get_at_most(in, MOST_NUMBERS);
@@ -88,7 +89,7 @@ static void get_numbers(struct ch_trace_input *in, void *numbers, size_t size)
 }
 
 /* To be freed; NULL only after a failure. */
-static char *get_text(struct ch_trace_input *in)
+static char *get_text(struct ch_sass_input *in)
 {
     size_t length = get_at_most(in, MOST_TEXT_BYTES);
     char *text = calloc(length + 1, 1);
@@ -99,7 +100,7 @@ static char *get_text(struct ch_trace_input *in)
     return text;
 }
 
-static const char *get_kept_text(struct ch_trace_input *in)
+static const char *get_kept_text(struct ch_sass_input *in)
 {
     char *text = get_text(in);
     if (text && ch_vector_push(&in->texts, text) == CH_OK)
@@ -109,7 +110,7 @@ static const char *get_kept_text(struct ch_trace_input *in)
     return "";
 }
 
-static void get_instruction(struct ch_trace_input *in, struct ch_sass_listing *listing)
+static void get_instruction(struct ch_sass_input *in, struct ch_sass_listing *listing)
 {
     struct ch_instruction instruction = {.text = get_text(in), .target = CH_NO_TARGET};
     char *file = get_text(in);
@@ -128,15 +129,15 @@ static void get_instruction(struct ch_trace_input *in, struct ch_sass_listing *l
     free(file);
 }
 
-static void get_head(struct ch_trace_reader *reader)
+static void get_head(struct ch_sass_reader *reader)
 {
-    struct ch_trace_input *in = reader->input;
-    uint8_t head[CH_TRACE_MAGIC_BYTES + 4];
-    static const uint8_t version[4] = {CH_TRACE_VERSION};
+    struct ch_sass_input *in = reader->input;
+    uint8_t head[CH_SASS_MAGIC_BYTES + 4];
+    static const uint8_t version[4] = {CH_SASS_VERSION};
     if (fread(head, sizeof head, 1, in->file) != 1 ||
-        memcmp(head, CH_TRACE_MAGIC, CH_TRACE_MAGIC_BYTES) != 0)
+        memcmp(head, CH_SASS_MAGIC, CH_SASS_MAGIC_BYTES) != 0)
         fail(in, "it is not an instruction trace");
-    else if (memcmp(head + CH_TRACE_MAGIC_BYTES, version, sizeof version) != 0)
+    else if (memcmp(head + CH_SASS_MAGIC_BYTES, version, sizeof version) != 0)
         fail(in, "it was written by a later release of cudahook");
     reader->launch.name = get_kept_text(in);
     reader->launch.symbol = get_kept_text(in);
@@ -150,11 +151,11 @@ static void get_head(struct ch_trace_reader *reader)
         fail(in, strerror(ENOMEM));
 }
 
-ch_status ch_trace_reader_open(struct ch_trace_reader *reader, const char *path)
+ch_status ch_sass_reader_open(struct ch_sass_reader *reader, const char *path)
 {
-    *reader = (struct ch_trace_reader){.totals.cut = ""};
+    *reader = (struct ch_sass_reader){.totals.cut = ""};
     CH_TRY(ch_zstd_load());
-    struct ch_trace_input *in = reader->input = calloc(1, sizeof *in);
+    struct ch_sass_input *in = reader->input = calloc(1, sizeof *in);
     if (!in || !(in->decompressor = ch_zstd.ZSTD_createDCtx()))
         return ch_fail_memory();
     in->path = path;
@@ -162,13 +163,13 @@ ch_status ch_trace_reader_open(struct ch_trace_reader *reader, const char *path)
     if (!in->file)
         return ch_fail(CH_ESYSTEM, "cannot read %.400s: %s", path, strerror(errno));
     get_head(reader);
-    return ch_trace_reader_status(reader);
+    return ch_sass_reader_status(reader);
 }
 
-bool ch_trace_reader_next_warp(struct ch_trace_reader *reader, struct ch_traced_warp *warp)
+bool ch_sass_reader_next_warp(struct ch_sass_reader *reader, struct ch_sass_warp *warp)
 {
-    struct ch_trace_input *in = reader->input;
-    if (get_at_most(in, CH_TRACE_WARP) == CH_TRACE_WARP) {
+    struct ch_sass_input *in = reader->input;
+    if (get_at_most(in, CH_SASS_WARP) == CH_SASS_WARP) {
         get_numbers(in, warp, sizeof *warp);
         in->next_index = 0;
         in->active = (uint32_t)warp->lanes;
@@ -183,12 +184,12 @@ bool ch_trace_reader_next_warp(struct ch_trace_reader *reader, struct ch_traced_
     return false;
 }
 
-static void get_addresses(struct ch_trace_input *in, struct ch_traced_record *record)
+static void get_addresses(struct ch_sass_input *in, struct ch_sass_record *record)
 {
     uint64_t *addresses = record->addresses, stride = 0;
     int count = __builtin_popcount(record->accessed);
     addresses[0] = in->last_address[record->index] += ch_unzigzag(get_number(in));
-    bool is_scattered = count > 1 && get_at_most(in, CH_TRACE_SCATTERED);
+    bool is_scattered = count > 1 && get_at_most(in, CH_SASS_SCATTERED);
     for (int i = 1; i < count; i++) {
         if (i == 1 || is_scattered)
             stride = ch_unzigzag(get_number(in));
@@ -196,21 +197,21 @@ static void get_addresses(struct ch_trace_input *in, struct ch_traced_record *re
     }
 }
 
-bool ch_trace_reader_next_record(struct ch_trace_reader *reader, struct ch_traced_record *record)
+bool ch_sass_reader_next_record(struct ch_sass_reader *reader, struct ch_sass_record *record)
 {
-    struct ch_trace_input *in = reader->input;
+    struct ch_sass_input *in = reader->input;
     uint64_t head = get_number(in);
-    if (head-- == CH_TRACE_END)
+    if (head-- == CH_SASS_END)
         return false;
-    uint64_t index = in->next_index + ch_unzigzag(head >> CH_TRACE_FLAG_BITS);
+    uint64_t index = in->next_index + ch_unzigzag(head >> CH_SASS_FLAG_BITS);
     if (index >= reader->listing.instructions.count)
         return fail(in, damaged);
-    if (head & CH_TRACE_NEW_ACTIVE)
+    if (head & CH_SASS_NEW_ACTIVE)
         in->active = (uint32_t)get_number(in);
     record->index = (uint32_t)index;
     record->active = in->active;
-    record->guarded = head & CH_TRACE_OWN_GUARDED ? (uint32_t)get_number(in) : record->active;
-    record->accessed = head & CH_TRACE_OWN_ACCESSED ? (uint32_t)get_number(in) : record->guarded;
+    record->guarded = head & CH_SASS_OWN_GUARDED ? (uint32_t)get_number(in) : record->active;
+    record->accessed = head & CH_SASS_OWN_ACCESSED ? (uint32_t)get_number(in) : record->guarded;
     if (!reader->listing.instructions.items[index].space)
         record->accessed = 0;
     if (record->accessed)
@@ -220,16 +221,16 @@ bool ch_trace_reader_next_record(struct ch_trace_reader *reader, struct ch_trace
     return !in->problem;
 }
 
-ch_status ch_trace_reader_status(const struct ch_trace_reader *reader)
+ch_status ch_sass_reader_status(const struct ch_sass_reader *reader)
 {
-    const struct ch_trace_input *in = reader->input;
+    const struct ch_sass_input *in = reader->input;
     return in->problem ? ch_fail(CH_EFORMAT, "cannot read %.400s: %s", in->path, in->problem)
                        : CH_OK;
 }
 
-void ch_trace_reader_close(struct ch_trace_reader *reader)
+void ch_sass_reader_close(struct ch_sass_reader *reader)
 {
-    struct ch_trace_input *in = reader->input;
+    struct ch_sass_input *in = reader->input;
     ch_sass_listing_free(&reader->listing);
     reader->input = NULL;
     if (!in)

@@ -38,7 +38,7 @@ void ch_uploads_free(struct ch_uploads *uploads)
 /* Process ids repeat, as after exec, so it is the last with that id that began before the launch.
  */
 static struct ch_upload_queue *find_queue(const struct ch_uploads *uploads,
-                                          const struct ch_traced_launch *launch)
+                                          const struct ch_sass_launch *launch)
 {
     struct ch_upload_queue *queue = NULL;
     for (size_t i = 0; uploads->queues && i < uploads->run->processes.count; i++) {
@@ -50,7 +50,7 @@ static struct ch_upload_queue *find_queue(const struct ch_uploads *uploads,
     return queue;
 }
 
-void ch_uploads_write_before(struct ch_uploads *uploads, const struct ch_traced_launch *launch,
+void ch_uploads_write_before(struct ch_uploads *uploads, const struct ch_sass_launch *launch,
                              FILE *out)
 {
     struct ch_upload_queue *queue = find_queue(uploads, launch);

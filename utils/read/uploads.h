@@ -1,6 +1,6 @@
 /* A run's copies to the GPU, which Accel-Sim uses to fill its L2 cache before a kernel. */
-#ifndef CH_SASS_UPLOADS_H
-#define CH_SASS_UPLOADS_H
+#ifndef CH_READ_UPLOADS_H
+#define CH_READ_UPLOADS_H
 
 #include "format/instructions.h"
 #include "read/reader.h"
@@ -25,7 +25,7 @@ ch_status ch_uploads_load(const char *folder, struct ch_uploads *uploads);
 void ch_uploads_free(struct ch_uploads *uploads);
 
 /* Writes a line for each copy that the launch's process made before it, and that has none yet. */
-void ch_uploads_write_before(struct ch_uploads *uploads, const struct ch_traced_launch *launch,
+void ch_uploads_write_before(struct ch_uploads *uploads, const struct ch_sass_launch *launch,
                              FILE *out);
 
 #endif

@@ -122,7 +122,7 @@ static void format_fixed(const struct ch_instruction *instruction, struct fixed_
     snprintf(fixed->after, sizeof fixed->after, "%d %d NoVal\n", (int)first, (int)second);
 }
 
-static bool has_one_stride(const struct ch_traced_record *record, int count)
+static bool has_one_stride(const struct ch_sass_record *record, int count)
 {
     if (count < 2 ||
         record->accessed >> __builtin_ctz(record->accessed) != UINT32_MAX >> (32 - count))
@@ -134,7 +134,7 @@ static bool has_one_stride(const struct ch_traced_record *record, int count)
     return (int64_t)stride == (int32_t)stride;
 }
 
-static char *put_addresses(char *at, const struct ch_traced_record *record)
+static char *put_addresses(char *at, const struct ch_sass_record *record)
 {
     int count = __builtin_popcount(record->accessed);
     if (has_one_stride(record, count)) {
@@ -147,9 +147,9 @@ static char *put_addresses(char *at, const struct ch_traced_record *record)
     return at;
 }
 
-static void put_records(FILE *out, struct ch_trace_reader *reader, const struct fixed_text *fixed)
+static void put_records(FILE *out, struct ch_sass_reader *reader, const struct fixed_text *fixed)
 {
-    for (struct ch_traced_record record; ch_trace_reader_next_record(reader, &record);) {
+    for (struct ch_sass_record record; ch_sass_reader_next_record(reader, &record);) {
         bool has_space = reader->listing.instructions.items[record.index].space;
         char line[CH_LINE_BYTES];
         char *at = ch_put_bare_hex(line, (uint64_t)record.index * CH_INSTRUCTION_BYTES, 4);
@@ -183,20 +183,19 @@ static void put_header(FILE *out, const struct ch_launch_numbers *numbers, const
             numbers->shared_window, numbers->local_window);
 }
 
-static uint64_t count_next_warp(struct ch_trace_reader *scout)
+static uint64_t count_next_warp(struct ch_sass_reader *scout)
 {
-    struct ch_traced_warp warp;
-    struct ch_traced_record record;
+    struct ch_sass_warp warp;
+    struct ch_sass_record record;
     uint64_t count = 0;
-    if (ch_trace_reader_next_warp(scout, &warp))
-        while (ch_trace_reader_next_record(scout, &record))
+    if (ch_sass_reader_next_warp(scout, &warp))
+        while (ch_sass_reader_next_record(scout, &record))
             count++;
     return count;
 }
 
 /* A warp's length comes before its lines, so a second reader keeps one warp ahead. */
-static ch_status put_blocks(FILE *out, struct ch_trace_reader *reader,
-                            struct ch_trace_reader *scout)
+static ch_status put_blocks(FILE *out, struct ch_sass_reader *reader, struct ch_sass_reader *scout)
 {
     size_t count = reader->listing.instructions.count;
     struct fixed_text *fixed = calloc(count + 1, sizeof *fixed);
@@ -205,7 +204,7 @@ static ch_status put_blocks(FILE *out, struct ch_trace_reader *reader,
     for (size_t i = 0; i < count; i++)
         format_fixed(&reader->listing.instructions.items[i], &fixed[i]);
     const char *block_end = "";
-    for (struct ch_traced_warp warp; !ferror(out) && ch_trace_reader_next_warp(reader, &warp);) {
+    for (struct ch_sass_warp warp; !ferror(out) && ch_sass_reader_next_warp(reader, &warp);) {
         if (warp.warp == 0) {
             fputs(block_end, out);
             put_size(out, "#BEGIN_TB\n\nthread block = ", warp.block, "\n");
@@ -217,11 +216,11 @@ static ch_status put_blocks(FILE *out, struct ch_trace_reader *reader,
     }
     fputs(block_end, out);
     free(fixed);
-    return ch_trace_reader_status(scout);
+    return ch_sass_reader_status(scout);
 }
 
 static void put_stats(FILE *out, const char *file, const char *symbol,
-                      const struct ch_trace_reader *reader)
+                      const struct ch_sass_reader *reader)
 {
     const uint64_t *sizes[] = {reader->launch.numbers.grid, reader->launch.numbers.block};
     struct ch_output cell = {.file = out};
@@ -235,7 +234,7 @@ static void put_stats(FILE *out, const char *file, const char *symbol,
             reader->totals.numbers.reported);
 }
 
-static ch_status put_kernel(struct export *export, struct ch_trace_reader *reader, const char *path,
+static ch_status put_kernel(struct export *export, struct ch_sass_reader *reader, const char *path,
                             const char *symbol)
 {
     char name[32];
@@ -243,13 +242,13 @@ static ch_status put_kernel(struct export *export, struct ch_trace_reader *reade
     snprintf(name, sizeof name, "kernel-%u.traceg", ++export->kernels);
     CH_TRY(create(export->folder, name, &out));
     put_header(out, &reader->launch.numbers, symbol, export->kernels);
-    struct ch_trace_reader scout;
-    ch_status status = ch_trace_reader_open(&scout, path);
+    struct ch_sass_reader scout;
+    ch_status status = ch_sass_reader_open(&scout, path);
     if (status == CH_OK)
         status = put_blocks(out, reader, &scout);
-    ch_trace_reader_close(&scout);
+    ch_sass_reader_close(&scout);
     CH_TRY(finish(export->folder, out, status));
-    CH_TRY(ch_trace_reader_status(reader));
+    CH_TRY(ch_sass_reader_status(reader));
     ch_uploads_write_before(&export->uploads, &reader->launch, export->list);
     fprintf(export->list, "%s\n", name);
     put_stats(export->stats, name, symbol, reader);
@@ -257,7 +256,7 @@ static ch_status put_kernel(struct export *export, struct ch_trace_reader *reade
 }
 
 /* Says why, if it would stop at one of the kernel's instructions. */
-static bool suits_simulator(const struct ch_trace_reader *reader)
+static bool suits_simulator(const struct ch_sass_reader *reader)
 {
     for (size_t i = 0; i < reader->listing.instructions.count; i++) {
         const char *text = reader->listing.instructions.items[i].text, *lack = find_lack(text);
@@ -271,7 +270,7 @@ static bool suits_simulator(const struct ch_trace_reader *reader)
     return true;
 }
 
-static ch_status put_launch(void *export, struct ch_trace_reader *reader, const char *path)
+static ch_status put_launch(void *export, struct ch_sass_reader *reader, const char *path)
 {
     if (!suits_simulator(reader))
         return CH_OK;
@@ -283,7 +282,7 @@ static ch_status put_launch(void *export, struct ch_trace_reader *reader, const 
     ch_status status = *reader->launch.refusal ? CH_OK : put_kernel(export, reader, path, symbol);
     free(symbol);
     CH_TRY(status);
-    ch_trace_warn_of_gaps(reader);
+    ch_sass_warn_of_gaps(reader);
     return CH_OK;
 }
 
@@ -295,7 +294,7 @@ static ch_status put_launches(struct export *export, const char *folder)
         ch_log("there is no MemcpyHtoD line for %" PRIu64
                " of the copies to the GPU, whose addresses were not recorded",
                export->uploads.omitted);
-    ch_status status = ch_trace_visit_all(folder, put_launch, export);
+    ch_status status = ch_sass_visit_all(folder, put_launch, export);
     ch_uploads_free(&export->uploads);
     if (status == CH_OK && !export->kernels)
         return ch_fail(CH_ENOSUPPORT, "Accel-Sim can run none of the traced kernels");
@@ -304,7 +303,7 @@ static ch_status put_launches(struct export *export, const char *folder)
 
 ch_status ch_sass_export_accelsim(const char *folder, const char *out)
 {
-    CH_TRY(ch_trace_require_one(folder));
+    CH_TRY(ch_sass_require_one(folder));
     if (mkdir(out, 0777) != 0 && errno != EEXIST)
         return ch_fail(CH_ESYSTEM, "cannot make %.400s: %s", out, strerror(errno));
     struct export export = {.folder = out};

@@ -40,7 +40,7 @@ static void put_registers(struct ch_output *out, const struct ch_register_list *
     ch_put_char(out, ',');
 }
 
-static void put_launch_cells(struct ch_output *out, const struct ch_traced_launch *launch)
+static void put_launch_cells(struct ch_output *out, const struct ch_sass_launch *launch)
 {
     put_text_cell(out, launch->host);
     put_number_cell(out, launch->numbers.pid, true);
@@ -72,7 +72,7 @@ struct shared_cells {
     size_t *starts; /* of each instruction's; the launch's come first */
 };
 
-static ch_status format_shared(const struct ch_trace_reader *reader, struct shared_cells *cells)
+static ch_status format_shared(const struct ch_sass_reader *reader, struct shared_cells *cells)
 {
     size_t count = reader->listing.instructions.count;
     cells->starts = calloc(count + 1, sizeof *cells->starts);
@@ -90,7 +90,7 @@ static ch_status format_shared(const struct ch_trace_reader *reader, struct shar
     return fclose(out.file) || out.error ? ch_fail_memory() : CH_OK;
 }
 
-static char *put_record(char *at, const struct ch_traced_record *record)
+static char *put_record(char *at, const struct ch_sass_record *record)
 {
     at = ch_put_prefixed_hex(at, (uint64_t)record->index * CH_INSTRUCTION_BYTES, 4, ',');
     at = ch_put_prefixed_hex(at, record->active, 8, ',');
@@ -103,7 +103,7 @@ static char *put_record(char *at, const struct ch_traced_record *record)
     return at + 1;
 }
 
-static void put_warp(FILE *out, struct ch_trace_reader *reader, const struct ch_traced_warp *warp,
+static void put_warp(FILE *out, struct ch_sass_reader *reader, const struct ch_sass_warp *warp,
                      const struct shared_cells *cells)
 {
     char line[CH_LINE_BYTES];
@@ -111,7 +111,7 @@ static void put_warp(FILE *out, struct ch_trace_reader *reader, const struct ch_
         snprintf(line, sizeof line,
                  "%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",",
                  warp->block[0], warp->block[1], warp->block[2], warp->warp, warp->sm, warp->slot);
-    for (struct ch_traced_record record; ch_trace_reader_next_record(reader, &record);) {
+    for (struct ch_sass_record record; ch_sass_reader_next_record(reader, &record);) {
         const size_t *start = &cells->starts[record.index];
         fwrite(cells->text, 1, cells->starts[0], out);
         fwrite(line, 1, (size_t)(put_record(line + length, &record) - line), out);
@@ -119,18 +119,18 @@ static void put_warp(FILE *out, struct ch_trace_reader *reader, const struct ch_
     }
 }
 
-static ch_status put_launch(void *out, struct ch_trace_reader *reader, const char *path)
+static ch_status put_launch(void *out, struct ch_sass_reader *reader, const char *path)
 {
     (void)path;
     struct shared_cells cells = {0};
     ch_status status = format_shared(reader, &cells);
-    struct ch_traced_warp warp;
-    while (status == CH_OK && ch_trace_reader_next_warp(reader, &warp)) {
+    struct ch_sass_warp warp;
+    while (status == CH_OK && ch_sass_reader_next_warp(reader, &warp)) {
         put_warp(out, reader, &warp, &cells);
         if (ferror(out))
             status = ch_fail(CH_ESYSTEM, "cannot write the table: %s", strerror(errno));
     }
-    ch_trace_warn_of_gaps(reader);
+    ch_sass_warn_of_gaps(reader);
     free(cells.text);
     free(cells.starts);
     return status;
@@ -138,7 +138,7 @@ static ch_status put_launch(void *out, struct ch_trace_reader *reader, const cha
 
 ch_status ch_sass_export_csv(const char *folder, FILE *out)
 {
-    CH_TRY(ch_trace_require_one(folder));
+    CH_TRY(ch_sass_require_one(folder));
     fputs(header, out);
-    return ch_trace_visit_all(folder, put_launch, out);
+    return ch_sass_visit_all(folder, put_launch, out);
 }

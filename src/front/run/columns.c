@@ -5,6 +5,7 @@
 #include "front/run/facts.h"
 #include "record/writer.h"
 #include "vendor/device.h"
+#include "events/event.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -25,7 +25,7 @@ struct ch_columns {
 void ch_columns_load(struct ch_columns *columns);
 
 /* Keeps what the facts of a launch need until its counters arrive, or it is forgotten. These three
- * are for the observer's functions, which have the engine's lock. */
+ * are for the observer's functions, which have the gate. */
 void ch_columns_expect(struct ch_columns *columns, uint64_t ticket,
                        const struct ch_record_launch *launch);
 void ch_columns_forget(struct ch_columns *columns, uint64_t ticket);

@@ -1,6 +1,6 @@
 /* The values of the events that describe a launch or its device, such as launch__grid_size. */
-#ifndef CH_LAUNCHER_FACTS_H
-#define CH_LAUNCHER_FACTS_H
+#ifndef CH_RUN_FACTS_H
+#define CH_RUN_FACTS_H
 
 #include "events/event.h"
 #include "format/records.h"

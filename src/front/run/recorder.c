@@ -19,7 +19,7 @@ struct offered {
 
 static struct ch_columns columns;
 static struct ch_terms terms;
-static double *row; /* a measurement's tail; the engine's lock guards it */
+static double *row; /* a measurement's tail; the gate guards it */
 static char why_not_counting[768];
 static pthread_mutex_t filter_lock = PTHREAD_MUTEX_INITIALIZER; /* a leaf */
 

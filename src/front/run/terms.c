@@ -5,6 +5,7 @@
 #include "events/formula.h"
 #include "events/metric.h"
 #include "format/records.h"
+#include "events/event.h"
 
 #include <locale.h>
 #include <stdio.h>

@@ -3,6 +3,7 @@
 #include "engine/arbiter.h"
 #include "events/plans.h"
 #include "vendor/device.h"
+#include "events/event.h"
 
 enum { HOST, PEER, EVENTS };
 

@@ -6,13 +6,6 @@
 #include "engine/service.h"
 #include "format/records.h"
 
-/* The handle of a domain or a registered string is its text's id, moved up so that it is never
- * NULL. */
-static inline ch_string_id ch_nvtx_id_of(const void *handle)
-{
-    return handle ? (ch_string_id)((uintptr_t)handle - 1) : 0;
-}
-
 /* Names this library in that variable, unless another tool is named. */
 extern const struct ch_service ch_nvtx_service;
 

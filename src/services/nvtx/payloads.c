@@ -4,9 +4,8 @@
 #if __has_include(<nvtx3/nvToolsExtPayload.h>)
 
 #include "base/vector.h"
-#include "record/writer.h"
-#include "services/nvtx/nvtx.h"
 #include "record/ranges.h"
+#include "record/writer.h"
 
 #include <nvtx3/nvToolsExtPayload.h>
 #include <stdatomic.h>

@@ -10,6 +10,13 @@
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
 
+/* The handle of a domain or a registered string is its text's id, moved up so that it is never
+ * NULL. */
+static inline ch_string_id ch_nvtx_id_of(const void *handle)
+{
+    return handle ? (ch_string_id)((uintptr_t)handle - 1) : 0;
+}
+
 /* Takes an nvtxExtModuleInfo_t, of any extension. */
 void ch_nvtx_payloads_install(void *module);
 

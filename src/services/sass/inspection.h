@@ -1,4 +1,4 @@
-/* Hands selected launches to the instruction tracer. Called with the engine's lock held. */
+/* Hands selected launches to the instruction tracer. Called with the gate held. */
 #ifndef CH_INSPECTION_H
 #define CH_INSPECTION_H
 

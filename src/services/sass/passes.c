@@ -16,8 +16,8 @@ enum { MOST_WINDOW_WARPS = 1 << 20, MOST_RETRIES = 4, SLACK_SLOTS = 32, SINK_REG
 enum { SINK_BYTES = 3 * 128 };
 
 struct tracer {
-    const struct ch_trace_request *request;
-    struct ch_trace_outcome *outcome;
+    const struct ch_sass_request *request;
+    struct ch_sass_outcome *outcome;
     CUstream stream;
     struct ch_probe_plan plan;
     struct ch_kernel_copy copy;
@@ -52,7 +52,7 @@ static ch_status run_timed(struct tracer *tracer, CUfunction function, uint64_t 
 
 static ch_status time_kernel(struct tracer *tracer)
 {
-    const struct ch_trace_request *request = tracer->request;
+    const struct ch_sass_request *request = tracer->request;
     CH_TRY(request->rerun->rewind(request->rerun));
     return run_timed(tracer, request->launch->kernel->function, &tracer->outcome->totals.kernel_ns);
 }
@@ -168,37 +168,37 @@ static ch_status record_batch(struct tracer *tracer, uint32_t first, struct batc
 
 static ch_status store_warp(struct tracer *tracer, uint32_t index)
 {
-    struct ch_trace_outcome *outcome = tracer->outcome;
+    struct ch_sass_outcome *outcome = tracer->outcome;
     const struct ch_warp_entry *entry = &tracer->entries[index];
     const uint32_t *grid = tracer->plan.grid;
     uint32_t number = tracer->plan.first_warp + index, block = number / tracer->warps_per_block;
-    struct ch_traced_warp warp = {
+    struct ch_sass_warp warp = {
         .block = {block % grid[0], block / grid[0] % grid[1], block / grid[0] / grid[1]},
         .warp = number % tracer->warps_per_block,
         .sm = entry->sm,
         .slot = entry->warp_slot,
         .lanes = entry->lanes};
-    ch_trace_writer_begin_warp(outcome->writer, &warp);
+    ch_sass_writer_begin_warp(outcome->writer, &warp);
     ch_status status = ch_records_copy_warp(&tracer->source, entry, outcome->writer,
                                             &outcome->totals.reported, tracer->request->limit);
-    CH_TRY(ch_trace_writer_end_warp(outcome->writer));
+    CH_TRY(ch_sass_writer_end_warp(outcome->writer));
     outcome->has_overflowed |= entry->slots > entry->capacity && records_wanted(tracer);
     return status;
 }
 
 static ch_status open_writer(struct tracer *tracer)
 {
-    struct ch_trace_outcome *outcome = tracer->outcome;
+    struct ch_sass_outcome *outcome = tracer->outcome;
     outcome->launch.numbers.shared_window = (uint64_t)tracer->entries[0].shared_window_high << 32;
     outcome->launch.numbers.local_window = tracer->entries[0].local_window;
-    return ch_trace_writer_open(tracer->request->folder, &outcome->launch,
-                                tracer->request->code->listing, &outcome->writer);
+    return ch_sass_writer_open(tracer->request->folder, &outcome->launch,
+                               tracer->request->code->listing, &outcome->writer);
 }
 
 /* Each warp's count is that of the pass that gave its records. */
 static ch_status store_window(struct tracer *tracer)
 {
-    struct ch_trace_outcome *outcome = tracer->outcome;
+    struct ch_sass_outcome *outcome = tracer->outcome;
     struct batch batch = {0};
     ch_status status = CH_OK;
     for (uint32_t i = 0; i < tracer->plan.warp_count; i++) {
@@ -215,7 +215,7 @@ static ch_status store_window(struct tracer *tracer)
 
 static ch_status trace_window(struct tracer *tracer)
 {
-    const struct ch_trace_request *request = tracer->request;
+    const struct ch_sass_request *request = tracer->request;
     uint64_t ns;
     ch_kernel_copy_unload(&tracer->copy);
     CH_TRY(ch_kernel_copy_load(&tracer->copy, request->code, request->launch, &tracer->plan));
@@ -277,8 +277,7 @@ static ch_status trace_windows(struct tracer *tracer)
     return CH_OK;
 }
 
-ch_status ch_sass_run_passes(const struct ch_trace_request *request,
-                             struct ch_trace_outcome *outcome)
+ch_status ch_sass_run_passes(const struct ch_sass_request *request, struct ch_sass_outcome *outcome)
 {
     struct tracer tracer = {request, outcome, .stream = request->rerun->stream};
     ch_sass_modules_ignore_loads(true);

@@ -6,7 +6,7 @@
 #include "services/sass/modules.h"
 #include "services/sass/writer.h"
 
-struct ch_trace_request {
+struct ch_sass_request {
     const char *folder;
     const struct ch_launch *launch;
     const struct ch_rerun *rerun;
@@ -16,14 +16,14 @@ struct ch_trace_request {
     size_t buffer_bytes;
 };
 
-struct ch_trace_outcome {
-    struct ch_traced_launch launch; /* given; the windows are added */
-    struct ch_trace_writer *writer; /* NULL if it failed before there was anything to store */
+struct ch_sass_outcome {
+    struct ch_sass_launch launch;  /* given; the windows are added */
+    struct ch_sass_writer *writer; /* NULL if it failed before there was anything to store */
     struct ch_total_numbers totals;
     bool is_limited, has_overflowed;
 };
 
-ch_status ch_sass_run_passes(const struct ch_trace_request *request,
-                             struct ch_trace_outcome *outcome);
+ch_status ch_sass_run_passes(const struct ch_sass_request *request,
+                             struct ch_sass_outcome *outcome);
 
 #endif

@@ -86,7 +86,7 @@ static void add_bases(const struct ch_address_form *form, const uint8_t *restric
 }
 
 static void decode_addresses(const struct ch_address_form *form, uint32_t extra,
-                             const uint8_t *bases, struct ch_traced_record *record)
+                             const uint8_t *bases, struct ch_sass_record *record)
 {
     bool has_uniform = form->uniform != CH_NO_REGISTER;
     record->accessed = record->guarded;
@@ -116,7 +116,7 @@ static ch_status check_end(struct ch_record_source *source, const struct ch_warp
 }
 
 ch_status ch_records_copy_warp(struct ch_record_source *source, const struct ch_warp_entry *entry,
-                               struct ch_trace_writer *writer, uint64_t *reported, uint64_t limit)
+                               struct ch_sass_writer *writer, uint64_t *reported, uint64_t limit)
 {
     const struct ch_sass_listing *listing = source->listing;
     uint64_t end = CH_MIN(entry->slots, entry->capacity);
@@ -125,7 +125,7 @@ ch_status ch_records_copy_warp(struct ch_record_source *source, const struct ch_
         struct ch_raw_record raw;
         CH_TRY(fetch(source, entry->region + slot * CH_SLOT_BYTES, &bytes));
         memcpy(&raw, bytes, sizeof raw);
-        struct ch_traced_record record;
+        struct ch_sass_record record;
         record.index = raw.marked_index - CH_RECORD_MARK;
         record.active = raw.active;
         record.guarded = raw.guarded;
@@ -140,7 +140,7 @@ ch_status ch_records_copy_warp(struct ch_record_source *source, const struct ch_
             return entry->slots > end ? CH_OK : damaged();
         if (form)
             decode_addresses(form, raw.extra, bytes + sizeof raw, &record);
-        ch_trace_writer_add(writer, &record);
+        ch_sass_writer_add(writer, &record);
     }
     return entry->slots <= entry->capacity ? check_end(source, entry) : CH_OK;
 }

@@ -24,6 +24,6 @@ void ch_records_start_pass(struct ch_record_source *source, uint64_t end);
 
 /* Writes the warp's records that fitted, until `*reported` reaches `limit`. */
 ch_status ch_records_copy_warp(struct ch_record_source *source, const struct ch_warp_entry *entry,
-                               struct ch_trace_writer *writer, uint64_t *reported, uint64_t limit);
+                               struct ch_sass_writer *writer, uint64_t *reported, uint64_t limit);
 
 #endif

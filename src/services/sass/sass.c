@@ -57,8 +57,8 @@ ch_status ch_sass_start(void)
     return ch_sass_modules_listen();
 }
 
-static struct ch_traced_launch describe_job(const struct ch_sass_job *job, const char *name,
-                                            char host[HOST_NAME_MAX + 1])
+static struct ch_sass_launch describe_job(const struct ch_sass_job *job, const char *name,
+                                          char host[HOST_NAME_MAX + 1])
 {
     if (gethostname(host, HOST_NAME_MAX + 1) != 0)
         *host = 0;
@@ -66,7 +66,7 @@ static struct ch_traced_launch describe_job(const struct ch_sass_job *job, const
         *slash = '_';
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    return (struct ch_traced_launch){
+    return (struct ch_sass_launch){
         .name = name,
         .host = host,
         .numbers = {.pid = (uint64_t)getpid(),
@@ -78,7 +78,7 @@ static struct ch_traced_launch describe_job(const struct ch_sass_job *job, const
                     .time_ns = (uint64_t)now.tv_sec * CH_NS_PER_SECOND + (uint64_t)now.tv_nsec}};
 }
 
-static ch_status describe_launch(const struct ch_launch *launch, struct ch_traced_launch *traced)
+static ch_status describe_launch(const struct ch_launch *launch, struct ch_sass_launch *traced)
 {
     const CUlaunchConfig *config = &launch->config;
     CUfunction function = launch->kernel->function;
@@ -105,19 +105,18 @@ static void tell_once(const char *name, const char *what, const char *reason)
     ch_log_once(key, "%.160s %s: %s", name, what, reason);
 }
 
-static ch_status store_refusal(const char *folder, struct ch_traced_launch launch,
-                               const char *reason)
+static ch_status store_refusal(const char *folder, struct ch_sass_launch launch, const char *reason)
 {
     char kept[REASON_BYTES]; /* it may be the error text */
     snprintf(kept, sizeof kept, "%s", *reason ? reason : "the cause is not known");
     tell_once(launch.name, "has no instruction trace", kept);
     launch.refusal = kept;
-    struct ch_trace_writer *writer;
-    CH_TRY(ch_trace_writer_open(folder, &launch, NULL, &writer));
-    return ch_trace_writer_close(writer, &(struct ch_trace_totals){0});
+    struct ch_sass_writer *writer;
+    CH_TRY(ch_sass_writer_open(folder, &launch, NULL, &writer));
+    return ch_sass_writer_close(writer, &(struct ch_sass_totals){0});
 }
 
-static const char *why_cut(const struct ch_trace_outcome *outcome)
+static const char *why_cut(const struct ch_sass_outcome *outcome)
 {
     if (outcome->has_overflowed)
         return "a warp's records did not fit; raise PAPI_CUDAHOOK_SASS_BUFFER_MB";
@@ -130,11 +129,11 @@ static const char *why_cut(const struct ch_trace_outcome *outcome)
     return "the records do not add up to the instructions executed";
 }
 
-static ch_status finish(const struct ch_trace_outcome *outcome, ch_status status)
+static ch_status finish(const struct ch_sass_outcome *outcome, ch_status status)
 {
     char cut[REASON_BYTES];
     snprintf(cut, sizeof cut, "%s", status == CH_OK ? why_cut(outcome) : ch_error_text());
-    CH_TRY(ch_trace_writer_close(outcome->writer, &(struct ch_trace_totals){cut, outcome->totals}));
+    CH_TRY(ch_sass_writer_close(outcome->writer, &(struct ch_sass_totals){cut, outcome->totals}));
     if (*cut)
         tell_once(outcome->launch.name, "has a cut instruction trace", cut);
     return CH_OK;
@@ -146,8 +145,8 @@ ch_status ch_sass_trace(const struct ch_sass_job *job, const struct ch_launch *l
     char host[HOST_NAME_MAX + 1];
     uint64_t limit = (uint64_t)ch_setting_number(CH_SETTING_SASS_LIMIT);
     struct ch_kernel_code code = {0};
-    struct ch_trace_outcome outcome = {.launch = describe_job(job, launch->kernel->name, host)};
-    struct ch_trace_request request = {
+    struct ch_sass_outcome outcome = {.launch = describe_job(job, launch->kernel->name, host)};
+    struct ch_sass_request request = {
         .folder = job->folder,
         .launch = launch,
         .rerun = rerun,

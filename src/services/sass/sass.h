@@ -5,8 +5,6 @@
 
 #include "engine/consumer.h"
 
-#define CH_SASS_SUBFOLDER "instructions"
-
 struct ch_sass_job {
     const char *folder; /* the run folder, which exists */
     uint64_t launch;    /* the launch's id in the run folder: unique within this process */

@@ -2,7 +2,7 @@
 #ifndef CH_SASS_SYNTAX_H
 #define CH_SASS_SYNTAX_H
 
-#include "services/sass/listing.h"
+#include "format/instructions.h"
 
 enum { CH_NO_REGISTER = -1 };
 

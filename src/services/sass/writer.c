@@ -1,6 +1,5 @@
 #include "services/sass/writer.h"
 
-#include "services/sass/sass.h"
 #include "vendor/zstd.h"
 
 #include <errno.h>
@@ -22,7 +21,7 @@ struct pattern {
     uint8_t bytes[MOST_ITEM_BYTES]; /* as it is written */
 };
 
-struct ch_trace_writer {
+struct ch_sass_writer {
     int file, error;
     ZSTD_CCtx *compressor;
     const struct ch_sass_listing *listing;
@@ -34,7 +33,7 @@ struct ch_trace_writer {
     uint8_t plain[BUFFER_BYTES + MOST_ITEM_BYTES], packed[BUFFER_BYTES];
 };
 
-static void write_all(struct ch_trace_writer *writer, const void *bytes, size_t size)
+static void write_all(struct ch_sass_writer *writer, const void *bytes, size_t size)
 {
     for (size_t done = 0; !writer->error && done < size;) {
         ssize_t written = write(writer->file, (const char *)bytes + done, size - done);
@@ -45,7 +44,7 @@ static void write_all(struct ch_trace_writer *writer, const void *bytes, size_t 
     }
 }
 
-static void compress_buffer(struct ch_trace_writer *writer, ZSTD_EndDirective directive)
+static void compress_buffer(struct ch_sass_writer *writer, ZSTD_EndDirective directive)
 {
     ZSTD_inBuffer in = {writer->plain, writer->used, 0};
     for (bool is_done = false; !is_done && !writer->error;) {
@@ -60,7 +59,7 @@ static void compress_buffer(struct ch_trace_writer *writer, ZSTD_EndDirective di
 }
 
 /* Where up to MOST_ITEM_BYTES can be put. */
-static uint8_t *reserve(struct ch_trace_writer *writer)
+static uint8_t *reserve(struct ch_sass_writer *writer)
 {
     if (writer->used >= BUFFER_BYTES)
         compress_buffer(writer, ZSTD_e_continue);
@@ -75,13 +74,13 @@ static uint8_t *encode(uint8_t *out, uint64_t number)
     return out + 1;
 }
 
-static void put_number(struct ch_trace_writer *writer, uint64_t number)
+static void put_number(struct ch_sass_writer *writer, uint64_t number)
 {
     writer->used = (size_t)(encode(reserve(writer), number) - writer->plain);
 }
 
 /* With their count, so that a later release can add more. */
-static void put_numbers(struct ch_trace_writer *writer, const void *numbers, size_t size)
+static void put_numbers(struct ch_sass_writer *writer, const void *numbers, size_t size)
 {
     put_number(writer, size / sizeof(uint64_t));
     for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
@@ -91,7 +90,7 @@ static void put_numbers(struct ch_trace_writer *writer, const void *numbers, siz
     }
 }
 
-static void put_text(struct ch_trace_writer *writer, const char *text)
+static void put_text(struct ch_sass_writer *writer, const char *text)
 {
     put_number(writer, text ? strlen(text) : 0);
     for (; text && *text; text++) {
@@ -100,10 +99,10 @@ static void put_text(struct ch_trace_writer *writer, const char *text)
     }
 }
 
-static void put_head(struct ch_trace_writer *writer, const struct ch_traced_launch *launch)
+static void put_head(struct ch_sass_writer *writer, const struct ch_sass_launch *launch)
 {
-    static const uint8_t version[4] = {CH_TRACE_VERSION};
-    write_all(writer, CH_TRACE_MAGIC, CH_TRACE_MAGIC_BYTES);
+    static const uint8_t version[4] = {CH_SASS_VERSION};
+    write_all(writer, CH_SASS_MAGIC, CH_SASS_MAGIC_BYTES);
     write_all(writer, version, sizeof version);
     put_text(writer, launch->name);
     put_text(writer, launch->symbol);
@@ -121,7 +120,7 @@ static void put_head(struct ch_trace_writer *writer, const struct ch_traced_laun
     }
 }
 
-static ch_status status_of(const struct ch_trace_writer *writer)
+static ch_status status_of(const struct ch_sass_writer *writer)
 {
     if (!writer->error)
         return CH_OK;
@@ -129,14 +128,14 @@ static ch_status status_of(const struct ch_trace_writer *writer)
 }
 
 /* The unfinished file reserves the name. */
-static int create_numbered(struct ch_trace_writer *writer, const char *folder,
-                           const struct ch_traced_launch *launch, unsigned number)
+static int create_numbered(struct ch_sass_writer *writer, const char *folder,
+                           const struct ch_sass_launch *launch, unsigned number)
 {
     char suffix[16] = "";
     if (number > 1)
         snprintf(suffix, sizeof suffix, ".%u", number);
     snprintf(writer->path, sizeof writer->path,
-             "%s/" CH_SASS_SUBFOLDER "/%s-%" PRIu64 "-%" PRIu64 "%s" CH_TRACE_SUFFIX, folder,
+             "%s/" CH_SASS_SUBFOLDER "/%s-%" PRIu64 "-%" PRIu64 "%s" CH_SASS_SUFFIX, folder,
              launch->host, launch->numbers.pid, launch->numbers.launch, suffix);
     snprintf(writer->unfinished_path, sizeof writer->unfinished_path, "%s.part", writer->path);
     writer->file = open(writer->unfinished_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
@@ -150,8 +149,8 @@ static int create_numbered(struct ch_trace_writer *writer, const char *folder,
 }
 
 /* Process ids repeat, as in containers and after exec. */
-static void create_file(struct ch_trace_writer *writer, const char *folder,
-                        const struct ch_traced_launch *launch)
+static void create_file(struct ch_sass_writer *writer, const char *folder,
+                        const struct ch_sass_launch *launch)
 {
     snprintf(writer->path, sizeof writer->path, "%s/" CH_SASS_SUBFOLDER, folder);
     (void)mkdir(writer->path, 0777); /* a failure that matters shows below */
@@ -161,19 +160,18 @@ static void create_file(struct ch_trace_writer *writer, const char *folder,
     while (writer->error == EEXIST);
 }
 
-static void free_writer(struct ch_trace_writer *writer)
+static void free_writer(struct ch_sass_writer *writer)
 {
     ch_zstd.ZSTD_freeCCtx(writer->compressor);
     free(writer->last_address);
     free(writer);
 }
 
-ch_status ch_trace_writer_open(const char *folder, const struct ch_traced_launch *launch,
-                               const struct ch_sass_listing *listing,
-                               struct ch_trace_writer **opened)
+ch_status ch_sass_writer_open(const char *folder, const struct ch_sass_launch *launch,
+                              const struct ch_sass_listing *listing, struct ch_sass_writer **opened)
 {
     CH_TRY(ch_zstd_load());
-    struct ch_trace_writer *writer = calloc(1, sizeof *writer);
+    struct ch_sass_writer *writer = calloc(1, sizeof *writer);
     if (!writer)
         return ch_fail_memory();
     writer->listing = listing;
@@ -195,9 +193,9 @@ ch_status ch_trace_writer_open(const char *folder, const struct ch_traced_launch
     return CH_OK;
 }
 
-void ch_trace_writer_begin_warp(struct ch_trace_writer *writer, const struct ch_traced_warp *warp)
+void ch_sass_writer_begin_warp(struct ch_sass_writer *writer, const struct ch_sass_warp *warp)
 {
-    put_number(writer, CH_TRACE_WARP);
+    put_number(writer, CH_SASS_WARP);
     put_numbers(writer, warp, sizeof *warp);
     writer->next_index = 0;
     writer->active = (uint32_t)warp->lanes;
@@ -210,7 +208,7 @@ static void encode_pattern(struct pattern *pattern, const uint64_t *addresses, i
         pattern->offsets[i] = addresses[i] - addresses[0];
     for (int i = 2; i < count; i++)
         differences |= (addresses[i] - addresses[i - 1]) ^ stride;
-    uint8_t *out = encode(pattern->bytes, differences ? CH_TRACE_SCATTERED : CH_TRACE_STRIDED);
+    uint8_t *out = encode(pattern->bytes, differences ? CH_SASS_SCATTERED : CH_SASS_STRIDED);
     for (int i = 1; i < (differences ? count : 2); i++)
         out = encode(out, ch_zigzag(addresses[i] - addresses[i - 1]));
     pattern->count = count;
@@ -229,8 +227,8 @@ static bool has_pattern(const struct pattern *pattern, const uint64_t *addresses
     return !differences;
 }
 
-static uint8_t *encode_addresses(struct ch_trace_writer *writer, uint8_t *out,
-                                 const struct ch_traced_record *record)
+static uint8_t *encode_addresses(struct ch_sass_writer *writer, uint8_t *out,
+                                 const struct ch_sass_record *record)
 {
     int count = record->accessed == UINT32_MAX ? CH_LANES : __builtin_popcount(record->accessed);
     uint64_t *last = &writer->last_address[record->index];
@@ -249,19 +247,19 @@ static uint8_t *encode_addresses(struct ch_trace_writer *writer, uint8_t *out,
     return out + pattern->size;
 }
 
-void ch_trace_writer_add(struct ch_trace_writer *writer, const struct ch_traced_record *record)
+void ch_sass_writer_add(struct ch_sass_writer *writer, const struct ch_sass_record *record)
 {
     bool has_space = writer->listing->instructions.items[record->index].space;
-    unsigned flags = (record->active != writer->active ? CH_TRACE_NEW_ACTIVE : 0) |
-                     (record->guarded != record->active ? CH_TRACE_OWN_GUARDED : 0) |
-                     (has_space && record->accessed != record->guarded ? CH_TRACE_OWN_ACCESSED : 0);
+    unsigned flags = (record->active != writer->active ? CH_SASS_NEW_ACTIVE : 0) |
+                     (record->guarded != record->active ? CH_SASS_OWN_GUARDED : 0) |
+                     (has_space && record->accessed != record->guarded ? CH_SASS_OWN_ACCESSED : 0);
     uint64_t jump = ch_zigzag((uint64_t)record->index - writer->next_index);
-    uint8_t *out = encode(reserve(writer), (jump << CH_TRACE_FLAG_BITS | flags) + 1);
-    if (flags & CH_TRACE_NEW_ACTIVE)
+    uint8_t *out = encode(reserve(writer), (jump << CH_SASS_FLAG_BITS | flags) + 1);
+    if (flags & CH_SASS_NEW_ACTIVE)
         out = encode(out, record->active);
-    if (flags & CH_TRACE_OWN_GUARDED)
+    if (flags & CH_SASS_OWN_GUARDED)
         out = encode(out, record->guarded);
-    if (flags & CH_TRACE_OWN_ACCESSED)
+    if (flags & CH_SASS_OWN_ACCESSED)
         out = encode(out, record->accessed);
     if (has_space && record->accessed)
         out = encode_addresses(writer, out, record);
@@ -270,16 +268,15 @@ void ch_trace_writer_add(struct ch_trace_writer *writer, const struct ch_traced_
     writer->active = record->active;
 }
 
-ch_status ch_trace_writer_end_warp(struct ch_trace_writer *writer)
+ch_status ch_sass_writer_end_warp(struct ch_sass_writer *writer)
 {
-    put_number(writer, CH_TRACE_END);
+    put_number(writer, CH_SASS_END);
     return status_of(writer);
 }
 
-ch_status ch_trace_writer_close(struct ch_trace_writer *writer,
-                                const struct ch_trace_totals *totals)
+ch_status ch_sass_writer_close(struct ch_sass_writer *writer, const struct ch_sass_totals *totals)
 {
-    put_number(writer, CH_TRACE_END);
+    put_number(writer, CH_SASS_END);
     put_text(writer, totals->cut);
     put_numbers(writer, &totals->numbers, sizeof totals->numbers);
     compress_buffer(writer, ZSTD_e_end);

@@ -5,19 +5,18 @@
 
 #include "format/instructions.h"
 
-struct ch_trace_writer;
+struct ch_sass_writer;
 
 /* `listing` is NULL for a refusal. */
-ch_status ch_trace_writer_open(const char *folder, const struct ch_traced_launch *launch,
-                               const struct ch_sass_listing *listing,
-                               struct ch_trace_writer **opened);
+ch_status ch_sass_writer_open(const char *folder, const struct ch_sass_launch *launch,
+                              const struct ch_sass_listing *listing,
+                              struct ch_sass_writer **opened);
 
-void ch_trace_writer_begin_warp(struct ch_trace_writer *writer, const struct ch_traced_warp *warp);
-void ch_trace_writer_add(struct ch_trace_writer *writer, const struct ch_traced_record *record);
-ch_status ch_trace_writer_end_warp(struct ch_trace_writer *writer);
+void ch_sass_writer_begin_warp(struct ch_sass_writer *writer, const struct ch_sass_warp *warp);
+void ch_sass_writer_add(struct ch_sass_writer *writer, const struct ch_sass_record *record);
+ch_status ch_sass_writer_end_warp(struct ch_sass_writer *writer);
 
 /* Frees the writer. The file gets its final name only if all of it was written. */
-ch_status ch_trace_writer_close(struct ch_trace_writer *writer,
-                                const struct ch_trace_totals *totals);
+ch_status ch_sass_writer_close(struct ch_sass_writer *writer, const struct ch_sass_totals *totals);
 
 #endif

@@ -132,7 +132,7 @@ bool ch_accounts_need_tracing(void)
 
 uint32_t ch_accounts_set_number(const struct ch_set *set)
 {
-    const struct account *account = account_of(set); /* the engine's lock keeps the list still */
+    const struct account *account = account_of(set); /* the gate keeps the list still */
     return account ? account->number : 0;
 }
 

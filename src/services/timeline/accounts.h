@@ -27,7 +27,7 @@ struct ch_arrival {
     double count, bytes, ns; /* a NaN is not known */
 };
 
-/* These are called with the engine's lock. The events last until the account is closed. */
+/* These are called with the gate. The events last until the account is closed. */
 ch_status ch_accounts_open(const struct ch_set *set, const struct ch_event *const *events,
                            size_t count);
 uint64_t ch_accounts_reset(const struct ch_set *set, bool keeps_unread);

@@ -2,9 +2,7 @@
 
 #include "base/clock.h"
 #include "base/vector.h"
-#include "services/timeline/accounts.h"
 #include "services/timeline/cupti_clock.h"
-#include "services/timeline/decode.h"
 #include "vendor/activity.h"
 
 #include <pthread.h>
@@ -24,6 +22,7 @@ struct buffer {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* a leaf */
 static struct buffer out = {&out, &out, UINT64_MAX};     /* the head of a ring */
 static _Atomic uint64_t last_number;
+static const struct ch_buffer_reader *_Atomic current;
 
 static size_t next_size(void)
 {
@@ -43,7 +42,7 @@ static void CUPTIAPI on_request(uint8_t **records, size_t *size, size_t *most_re
     *size = buffer ? wanted : 0;
     *most_records = 0;
     if (!buffer) {
-        ch_accounts_spoil_all(); /* CUPTI's count comes only with a later buffer */
+        current->on_no_buffer(); /* CUPTI's count comes only with a later buffer */
         return;
     }
     pthread_mutex_lock(&lock);
@@ -58,9 +57,9 @@ static void decode_all(uint8_t *records, size_t used)
     CUpti_Activity *record = NULL;
     CUptiResult result = CUPTI_ERROR_MAX_LIMIT_REACHED;
     while (used && !(result = ch_activity.cuptiActivityGetNextRecord(records, used, &record)))
-        ch_decode_record(record);
+        current->on_record(record);
     if (result != CUPTI_ERROR_MAX_LIMIT_REACHED)
-        ch_decode_dropped(1); /* at least */
+        current->on_dropped(1); /* at least */
 }
 
 static void count_dropped(void)
@@ -68,7 +67,7 @@ static void count_dropped(void)
     size_t dropped = 0;
     if (ch_activity.cuptiActivityGetNumDroppedRecords(NULL, 0, &dropped) == CUPTI_SUCCESS &&
         dropped)
-        ch_decode_dropped(dropped);
+        current->on_dropped(dropped);
 }
 
 static void CUPTIAPI on_return(CUcontext context, uint32_t stream, uint8_t *records, size_t size,
@@ -93,8 +92,9 @@ static void CUPTIAPI on_return(CUcontext context, uint32_t stream, uint8_t *reco
     pthread_mutex_unlock(&lock);
 }
 
-ch_status ch_buffers_register(void)
+ch_status ch_buffers_register(const struct ch_buffer_reader *reader)
 {
+    current = reader;
     CH_TRY(ch_cupti_clock_register());
     return CH_ACTIVITY(cuptiActivityRegisterCallbacks, on_request, on_return);
 }

@@ -9,13 +9,19 @@
 #ifndef CH_BUFFERS_H
 #define CH_BUFFERS_H
 
-#include "base/status.h"
+#include "vendor/activity.h"
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Gives CUPTI our callbacks and our clock. */
-ch_status ch_buffers_register(void);
+struct ch_buffer_reader {
+    void (*on_record)(const CUpti_Activity *record);
+    void (*on_dropped)(size_t count);
+    void (*on_no_buffer)(void); /* so records will be dropped */
+};
+
+/* Gives CUPTI our callbacks and our clock. The reader must be static. */
+ch_status ch_buffers_register(const struct ch_buffer_reader *reader);
 
 uint64_t ch_buffers_mark(void);
 

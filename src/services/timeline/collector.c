@@ -1,5 +1,6 @@
 #include "services/timeline/collector.h"
 
+#include "base/process.h"
 #include "base/thread.h"
 #include "engine/gate.h"
 #include "hook/subscriber.h"
@@ -9,7 +10,6 @@
 #include "services/timeline/decode.h"
 #include "services/timeline/modes.h"
 #include "services/timeline/settle.h"
-#include "base/process.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -20,7 +20,7 @@
 
 enum { PERIOD_NS = 100 * 1000 * 1000 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* after the engine's */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* after the gate */
 static pthread_cond_t wanted = PTHREAD_COND_INITIALIZER;
 static bool is_wanted;
 static atomic_bool is_exiting;
@@ -37,7 +37,7 @@ static void wait_until_wanted(void)
 }
 
 /* CUPTI's own thread returns only full buffers. This one never ends, so that nobody has to wait
- * for it while holding the engine's lock. */
+ * for it while holding the gate. */
 static void *collect_forever(void *unused)
 {
     ch_hook_mute();
@@ -95,7 +95,6 @@ static void before_exit(void)
     }
     ch_hook_unmute();
 }
-
 
 bool ch_collector_is_exiting(void)
 {

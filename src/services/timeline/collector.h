@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-/* These two need the engine's lock, and may be repeated. */
+/* These two need the gate, and may be repeated. */
 ch_status ch_collector_start(void);
 void ch_collector_stop(void);
 

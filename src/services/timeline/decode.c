@@ -270,3 +270,6 @@ void ch_decode_record(const CUpti_Activity *record)
     else if (record->kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER)
         ch_paging_decode(record);
 }
+
+const struct ch_buffer_reader ch_decoder = {ch_decode_record, ch_decode_dropped,
+                                            ch_accounts_spoil_all};

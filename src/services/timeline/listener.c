@@ -287,4 +287,4 @@ static void on_call(const struct ch_call *call)
         after_first_context();
 }
 
-const struct ch_listener ch_trace_listener = {.wants = wants, .on_call = on_call};
+const struct ch_listener ch_timeline_listener = {.wants = wants, .on_call = on_call};

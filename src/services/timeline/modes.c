@@ -77,7 +77,7 @@ static void apply_and_unlock(void)
     pthread_mutex_unlock(&lock);
 }
 
-ch_status ch_modes_need(enum ch_trace_user user, bool need)
+ch_status ch_modes_need(enum ch_tracing_user user, bool need)
 {
     pthread_mutex_lock(&lock);
     bool before = needs[user];

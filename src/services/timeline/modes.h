@@ -16,11 +16,11 @@
 
 #include <stdbool.h>
 
-enum ch_trace_user { CH_USER_SETS, CH_USER_TIMELINE, CH_USER_COUNT };
+enum ch_tracing_user { CH_USER_SETS, CH_USER_TIMELINE, CH_USER_COUNT };
 
 enum ch_kernel_mode { CH_KERNELS_OFF, CH_KERNELS_CONCURRENT, CH_KERNELS_SERIAL };
 
-ch_status ch_modes_need(enum ch_trace_user user, bool need);
+ch_status ch_modes_need(enum ch_tracing_user user, bool need);
 void ch_modes_counters_in_use(bool in_use);
 
 /* Whether the program's work is being recorded. */

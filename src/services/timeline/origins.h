@@ -23,7 +23,7 @@ struct ch_origin {
 
 enum ch_origin_verdict { CH_ORIGIN_PROGRAM, CH_ORIGIN_NOT_WANTED, CH_ORIGIN_FORGOTTEN };
 
-/* Needs the engine's lock. The rest are safe from any thread. */
+/* Needs the gate. The rest are safe from any thread. */
 ch_status ch_origins_prepare(void);
 
 void ch_origins_add(const struct ch_origin *origin);

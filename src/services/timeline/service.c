@@ -9,6 +9,7 @@
 #include "services/timeline/accounts.h"
 #include "services/timeline/buffers.h"
 #include "services/timeline/collector.h"
+#include "services/timeline/decode.h"
 #include "services/timeline/graph_transfers.h"
 #include "services/timeline/listener.h"
 #include "services/timeline/modes.h"
@@ -28,11 +29,11 @@ static ch_status prepare(void)
     if (!is_listening) {
         CH_TRY(ch_activity_load());
         CH_TRY(ch_origins_prepare());
-        CH_TRY(ch_buffers_register());
+        CH_TRY(ch_buffers_register(&ch_decoder));
         free(ch_demangle("_Z1fv")); /* so that CUPTI's thread never needs the loader's lock */
         ch_symbols_forget();
     }
-    CH_TRY(ch_hook_listen(CH_LISTENER_TRACE, &ch_trace_listener));
+    CH_TRY(ch_hook_listen(CH_LISTENER_TIMELINE, &ch_timeline_listener));
     is_listening = true;
     return ch_collector_start();
 }
@@ -67,7 +68,7 @@ static void detach(void)
     ch_collector_finish();
     (void)ch_modes_need(CH_USER_TIMELINE, false); /* what stays on only costs time */
     ch_paging_collect(false);
-    ch_hook_unlisten(CH_LISTENER_TRACE);
+    ch_hook_unlisten(CH_LISTENER_TIMELINE);
 }
 
 static void release_if_unused(void)

@@ -6,7 +6,7 @@
 
 struct ch_set; /* only a key here */
 
-/* Until the set's values are whole, or it seems that they will not be. Needs the engine's lock. */
+/* Until the set's values are whole, or it seems that they will not be. Needs the gate. */
 void ch_settle_set(const struct ch_set *set);
 
 /* Gives what is still running a moment, and then takes back every buffer. */

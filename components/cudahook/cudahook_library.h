@@ -2,14 +2,14 @@
  * What libcudahook offers the PAPI component. It holds no CUDA or PAPI type, so that either side
  * can be rebuilt alone. Members are only ever added at the end of a struct, with a new version.
  */
-#ifndef CUDAHOOK_ENGINE_H
-#define CUDAHOOK_ENGINE_H
+#ifndef CUDAHOOK_LIBRARY_H
+#define CUDAHOOK_LIBRARY_H
 
 #include <stddef.h>
 #include <stdint.h>
 
-#define CUDAHOOK_ENGINE_VERSION 1
-#define CUDAHOOK_ENGINE_LIBRARY "libcudahook.so.0"
+#define CUDAHOOK_LIBRARY_VERSION 1
+#define CUDAHOOK_LIBRARY_FILE "libcudahook.so.0"
 #define CUDAHOOK_MAX_EVENTS 512
 
 /* Every function that returns int returns one of these. */
@@ -36,7 +36,7 @@ struct cudahook_event_info {
 };
 
 /* Event codes have 30 bits, and last as long as the process. */
-struct cudahook_engine {
+struct cudahook_library {
     /* The cause of this thread's last failure, and its remedy. */
     const char *(*error_text)(void);
 
@@ -69,7 +69,8 @@ struct cudahook_engine {
     void (*set_destroy)(void *set);
 };
 
-/* Gives NULL if the library is older than `version`. */
-const struct cudahook_engine *cudahook_engine_open(unsigned version);
+/* Gives NULL if the library is older than `version`. Every installed PAPI looks this up by name, so
+ * the name never changes. */
+const struct cudahook_library *cudahook_engine_open(unsigned version);
 
 #endif

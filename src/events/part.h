@@ -1,0 +1,22 @@
+/* One part of a plan, and its counter data. */
+#ifndef CH_EVENTS_PART_H
+#define CH_EVENTS_PART_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* What CUPTI counts under one configuration. */
+struct ch_plan_part {
+    const char **metrics; /* a run of the plan's */
+    size_t metric_count;
+    uint8_t *config; /* CUPTI's configuration image */
+    size_t config_size;
+    unsigned passes;
+};
+
+struct ch_image {
+    const uint8_t *bytes;
+    size_t size;
+};
+
+#endif
