@@ -47,6 +47,10 @@ page_scripts = \
 	utils/write/page/timeline_paint.js \
 	utils/write/page/timeline.js \
 	utils/write/page/sections.js \
+	utils/write/page/instructions.js \
+	utils/write/page/answers.js \
+	utils/write/page/kernel.js \
+	utils/write/page/diff.js \
 	utils/write/page/main.js
 EXTRA_DIST += $(page_style) $(page_scripts)
 nodist_libwrite_la_SOURCES = utils/write/page_files.c
@@ -58,7 +62,7 @@ utils/write/page_files.c: $(page_style) $(page_scripts) build-aux/embed
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && { $(call page_embed,ch_page_style,$(page_style)) && \
 		$(call page_embed,ch_page_script,$(page_scripts)); } >$@.new && rm $@.text && mv $@.new $@
 
-dist_doc_DATA += docs/report.md docs/report.png
+dist_doc_DATA += docs/diff.md docs/findings.md docs/report.md docs/report.png
 
 # A run from a real card, to try the report on where there is none.
 recordeddir = $(pkgdatadir)/recorded
