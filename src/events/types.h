@@ -45,7 +45,7 @@ enum ch_event_kind {
 
 enum { CH_ALL_DEVICES = -1, CH_MAX_EVENT_NAME = 255, CH_MAX_SET_EVENTS = 512 };
 
-/* What ch_event_encode() gives for a value that is not a number. As a double it is a NaN. */
+/* What encoding gives for a value that is not a number. As a double it is a NaN. */
 #define CH_NO_VALUE INT64_C(-1)
 
 struct ch_formula;
