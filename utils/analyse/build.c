@@ -357,9 +357,12 @@ static ch_status add_range(struct builder *builder, const struct ch_process *pro
     return CH_OK;
 }
 
-static void add_paging(struct ch_report *report, const struct ch_record_paging *record)
+/* Backups and replays have faults of their own. */
+static void add_paging(struct builder *builder, const struct ch_record_paging *record)
 {
-    if (record->kind >= CH_PAGING_KIND_COUNT)
+    struct ch_report *report = builder->report;
+    if (record->kind >= CH_PAGING_KIND_COUNT ||
+        ch_own_time_between(&builder->own_time, record->start_ns, record->start_ns + 1))
         return;
     bool is_fault = record->kind < CH_PAGING_TO_DEVICE;
     struct ch_volume *volume = &report->paging[record->kind];
@@ -376,7 +379,7 @@ static ch_status visit_record(void *context, const struct ch_process *process,
     CH_TRY(ch_wall_add_record(&builder->sweep, &report->wall, record));
     switch (record->header.type) {
     case CH_RECORD_PAGING:
-        add_paging(report, &record->paging);
+        add_paging(builder, &record->paging);
         return CH_OK;
     case CH_RECORD_RANGE:
         return add_range(builder, process, &record->range);

@@ -14,6 +14,8 @@
 
 enum { MOST_DEPTH = 64, MOST_LENGTH_WITH_ALL_ARGUMENTS = 48 };
 
+#define VIA " via "
+
 /* The namespaces of those who launch other people's code. */
 static const char libraries[] = "@(std|cuda|thrust|cub|Kokkos|RAJA|camp|at|c10|cutlass|cute)";
 static const char functors[] = "@(*[Ff]unctor*|*Op?(s)|*_op|*_f|plus|minus|multiplies|negate|less|"
@@ -210,24 +212,36 @@ static struct telling telling_part_of(struct slice path)
     return best;
 }
 
+/* Whether a kernel only runs what it was given. */
+static bool is_launcher(struct slice path, struct telling telling)
+{
+    return telling.rank == OWN_LAMBDA || (telling.rank != NOTHING && is_of_library(path));
+}
+
+/* What tells most comes first, since a name that does not fit loses its end. */
 static void print_with_telling_part(FILE *out, struct slice path)
 {
     struct telling telling = telling_part_of(path);
-    print(out, word_of(last_of(path, "::")));
+    struct slice kernel = word_of(last_of(path, "::"));
+    bool leads = is_launcher(path, telling);
+    if (!leads)
+        print(out, kernel);
     if (telling.rank == NOTHING)
         return;
-    fputc('<', out);
+    fputs(leads ? "" : "<", out);
     if (is_lambda(telling.path))
         print_lambda(out, telling.path);
     else
         print(out, word_of(last_of(telling.path, "::")));
-    fputc('>', out);
+    fputs(leads ? VIA : ">", out);
+    if (leads)
+        print(out, kernel);
 }
 
 static void print_function(FILE *out, struct slice path)
 {
     struct telling telling = telling_part_of(path);
-    if (telling.rank == OWN_LAMBDA || (telling.rank != NOTHING && is_of_library(path)))
+    if (is_launcher(path, telling))
         path = telling.path;
     const char *before = "";
     for (path = owner_of(path); length_of(path);) {
@@ -252,6 +266,16 @@ static char *printed(void (*print_path)(FILE *, struct slice), const char *name)
     print_path(out, path);
     fclose(out);
     return text;
+}
+
+static void print_bare(FILE *out, struct slice path)
+{
+    print(out, word_of(last_of(path, "::")));
+}
+
+char *ch_name_bare(const char *name)
+{
+    return printed(print_bare, name);
 }
 
 char *ch_name_short(const char *name)
@@ -333,19 +357,34 @@ static size_t find_first_difference(const struct ch_named *items, size_t count)
     return place;
 }
 
+/* An argument is known by the last word of its path, as "c10::Half" is by "Half". */
+static struct slice argument_at(const char *name, size_t place)
+{
+    struct slice word = word_at(name + place);
+    int depth = 0;
+    for (size_t i = 0; i < place; i++)
+        depth += depth_change(name[i]);
+    while (depth > 0 && !strncmp(word.end, "::", 2) && is_in_word(word.end[2]))
+        word = word_at(word.end + 2);
+    return word;
+}
+
 static ch_status add_word(struct ch_named *item, size_t place, bool is_first)
 {
     char *old = *item->short_name, *longer;
-    struct slice word = word_at(item->name + place);
-    if (asprintf(&longer, "%.*s%s%.*s]", (int)strlen(old) - !is_first, old, is_first ? " [" : ", ",
-                 length_of(word), word.start) < 0)
+    const char *via = strstr(old, VIA), *rest = via ? via : old + strlen(old);
+    bool has_list = !is_first && rest > old && rest[-1] == ']';
+    struct slice word = is_first ? argument_at(item->name, place) : word_at(item->name + place);
+    if (asprintf(&longer, "%.*s%s%.*s]%s", (int)(rest - old) - has_list, old,
+                 has_list ? ", " : " [", length_of(word), word.start, rest) < 0)
         return ch_fail_memory();
     free(old);
     *item->short_name = longer;
     return CH_OK;
 }
 
-/* Each round splits every group of equal short names, so the rounds come to an end. */
+/* Each round after the first splits every group of equal short names, so the rounds come to an end.
+ */
 ch_status ch_names_distinguish(struct ch_named *items, size_t count)
 {
     for (bool is_first = true, has_equals = count > 1; has_equals; is_first = false) {

@@ -7,8 +7,11 @@
 #include <stddef.h>
 
 /* A demangled name without namespaces and parameters. Of long template arguments, only the lambda
- * or functor stays: "cuda_parallel_launch_local_memory<Solver::step::lambda#2>". */
+ * or functor stays: "Solver::step::lambda#2 via cuda_parallel_launch_local_memory". */
 char *ch_name_short(const char *name);
+
+/* The same with no template arguments at all. */
+char *ch_name_bare(const char *name);
 
 /* What a kernel's lambdas and instances have in common, with its namespaces: the function that its
  * lambda is written in, or else a library's functor, or else the kernel. */

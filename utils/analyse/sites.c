@@ -35,10 +35,11 @@ static bool is_theirs(const struct ch_frame *frame)
 /* nvcc makes a host function with the kernel's name. Inlined, it has only the last word of that. */
 static bool is_launcher_of(const struct ch_frame *frame, const struct ch_report_kernel *kernel)
 {
-    size_t length = strcspn(kernel->short_name, "<");
-    return !strcmp(frame->function, kernel->name) ||
-           (!strncmp(frame->function, kernel->short_name, length) &&
-            (!frame->function[length] || frame->function[length] == '<'));
+    char *bare = ch_name_bare(kernel->name);
+    size_t length = strcspn(frame->function, "<");
+    bool is_inlined = bare && strlen(bare) == length && !strncmp(frame->function, bare, length);
+    free(bare);
+    return is_inlined || !strcmp(frame->function, kernel->name);
 }
 
 static const struct ch_frame *choose(const struct ch_stack *stack,
