@@ -427,6 +427,39 @@ static void each_allocator(int variant)
                            "device:-2097152m device:-100p pinned:-300 managed:-200 array:-400");
 }
 
+static void play_two_lines(int wants_stacks)
+{
+    set_setting("CALL_STACKS", wants_stacks ? "1" : "0");
+    start_injected(0);
+    for (volatile int i = 0; i < 2; i++) /* so that it is not unrolled */
+        increment(x, 1);
+    increment(x, 1);
+    end_case_attached();
+}
+
+static ch_status add_stack(void *context, const struct ch_kernel_row *row)
+{
+    static ch_string_id last;
+    const char *stack = ch_process_string(row->process, row->call->stack);
+    add_row(context, strstr(stack, "/timeline\n") ? "here" : stack,
+            row->call->stack == last ? "same" : "new");
+    last = row->call->stack;
+    return CH_OK;
+}
+
+static void two_lines(int wants_stacks)
+{
+    struct timeline timeline = {0};
+    struct ch_run *run;
+    expect(mkdtemp(folder));
+    expect_equal(run_apart(play_two_lines, wants_stacks).status, 0);
+    ENGINE_OK(ch_run_open(folder, &run));
+    ENGINE_OK(ch_run_rows(run, &(struct ch_row_visitor){.kernel = add_stack}, &timeline));
+    ch_run_close(run);
+    read_timeline(true);
+    expect_rows(&timeline, wants_stacks ? "here:new here:same here:new" : ":same :same :same");
+}
+
 int main(int argc, char **argv)
 {
     static const struct named_case each_passes[] = {
@@ -457,6 +490,8 @@ int main(int argc, char **argv)
     run_case(shared_kernel_that_may_wait, 0, "nor is such a kernel that cannot be replayed");
     run_case(each_allocator, 0,
              "each kind of allocation is booked, until its free or its context's end");
+    run_case(two_lines, true, "launches from one line have one call stack");
+    run_case(two_lines, false, "and none unless it was asked for");
     run_case(lost_record, true, "a dropped record is counted");
     run_case(lost_record, false, "so is one that never comes");
     run_case(live_overhead, false, "our time in counting live is overhead");

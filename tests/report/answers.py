@@ -2,8 +2,9 @@
 
 import csv
 import re
+import subprocess
 
-from support import check, command, contains, done, equal, pick, report, report_json
+from support import SCRATCH, check, command, contains, done, equal, pick, report, report_json, skip
 from written_run import PAGEABLE, Run
 
 EVENTS = "flop_count_sp", "dram_read_bytes", "dram_write_bytes"
@@ -69,6 +70,33 @@ def test_small_copies():
     stack = table("calls")[1]["stack"]
     got = [pick(row, "depth", "file", "line") for row in table("stacks") if row["stack"] == stack]
     equal("exports have stacks", got[1:], [["1", "kernels.cu", "3"], ["2", "solve.cu", "9"]])
+
+
+PROGRAM = r"""#include <stdio.h>
+__attribute__((noinline)) void driver(void) { printf("%p", __builtin_return_address(0)); }
+__attribute__((always_inline)) static inline void cudaLaunch(void) { driver(); }
+int main(void) {
+    cudaLaunch();
+    return 0;
+}
+"""
+
+
+def test_naming():
+    """`run` names the frames of whatever file its program leaves."""
+    (SCRATCH / "app.c").write_text(PROGRAM)
+    for flag, want in ("-g", r"(.*/)?app.c:5 in main"), ("-g0", "main in app"), ("-s", ""):
+        subprocess.run(["cc", flag, "-no-pie", "-o", "app", "app.c"], cwd=SCRATCH, check=True)
+        address = subprocess.check_output([SCRATCH / "app"], text=True)
+        run = Run("unnamed")
+        run.launch("work", 1000, stack=f"1 /absent/libx.so\n{address[2:]} {SCRATCH}/app\n")
+        script = f"cp {run.save()}/run.cudahook $PAPI_CUDAHOOK_TRACE"
+        arguments = "--call-stacks", "--replace", "-o", "named-frames", "sh", "-c", script
+        result = command("run", *arguments, succeeds=False)
+        if "needs a build" in result.stderr or "need a build" in result.stderr:
+            return skip("naming frames", "built without libdw or tracing")
+        got = "".join(line["name"] for line in report_json("named-frames")["lines"])
+        check(f"a program built with {flag} has what it can", re.fullmatch(want, got), got)
 
 
 def test_ranges_and_filters():
@@ -202,6 +230,7 @@ def test_moved_managed():
 
 test_wall()
 test_small_copies()
+test_naming()
 test_ranges_and_filters()
 test_per_class()
 test_rotate()

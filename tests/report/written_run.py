@@ -46,10 +46,13 @@ class Run:
             self.write("string", "II", self.strings[text], 0, tail=text.encode())
         return self.strings[text]
 
-    def call(self, kind, ns, stack=()):
-        """A stack is frames of an object, a function, a file and a line, innermost first."""
+    def call(self, kind, ns, stack=""):
+        """A stack is as it is recorded; or named frames: an object, function, file and line."""
         self.correlation += 1
-        stack_id = self.stacks.setdefault(tuple(stack), len(self.stacks) + 1) if stack else 0
+        if isinstance(stack, str):
+            stack_id = self.text(stack)
+        else:
+            stack_id = self.stacks.setdefault(tuple(stack), len(self.stacks) + 1)
         times = self.now, self.now + ns, self.correlation
         fields = 11, self.text(kind), self.scope, CALLS.index(kind), 0, 0, stack_id, 0
         self.write("call", "QQQIIIHHQII", *times, *fields)
@@ -59,7 +62,7 @@ class Run:
         self.now += ns
         return self.now - ns, self.now, self.correlation, 0, 0, 1, stream, 0
 
-    def launch(self, name, ns, values=None, blocks=800, method="replay", call_ns=0, stack=()):
+    def launch(self, name, ns, values=None, blocks=800, method="replay", call_ns=0, stack=""):
         self.call("launch", call_ns, stack)
         shape = self.text(name), 0, blocks, 1, 1, 256, 1, 1, 0, 0, 0, 32, 0, 0, 0, 0
         self.write("kernel", "QQQQiIII16IIHBBQQ", *self.span(ns), *shape, 0, 0, 0, 0, 0, 0)
@@ -70,7 +73,7 @@ class Run:
         tail = struct.pack(f"<{len(values)}d", *(nan if v is None else v for v in values))
         self.write("measurement", "Q4Id", self.correlation, 0, 0, self.text(method), 0, 1, tail=tail)
 
-    def upload(self, size, ns, memory=PINNED, call_ns=0, stack=()):
+    def upload(self, size, ns, memory=PINNED, call_ns=0, stack=""):
         self.call("copy", call_ns, stack)
         self.write("copy", "QQQQiIIIQiiHHHH", *self.span(ns), size, 0, 0, 1, memory, DEVICE, 0)
 
