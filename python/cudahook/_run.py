@@ -52,9 +52,18 @@ def in_notebook(page: str) -> str:
     )
 
 
+def _stats_of(tally: Json) -> Json:
+    """An estimate for all the launches comes before a sum over some of them."""
+    return {name: tally["estimates"].get(name, it) or {} for name, it in tally["events"].items()}
+
+
 def _values_of(tally: Json) -> dict[str, float]:
-    known = {name: it["value"] for name, it in tally["events"].items() if it}
-    return {name: math.nan if known.get(name) is None else known[name] for name in tally["events"]}
+    values = {name: it.get("value") for name, it in _stats_of(tally).items()}
+    return {name: math.nan if value is None else value for name, value in values.items()}
+
+
+def _marked(tally: Json, mark: str) -> list[str]:
+    return [name for name, it in _stats_of(tally).items() if it.get(mark)]
 
 
 class Total(Values):
@@ -66,7 +75,11 @@ class Total(Values):
         self._run, self._devices = run, report["devices"]
         self.launches: int = total["launches"]
         self.measured: int = total["measured"]
-        """The launches that the values cover."""
+        """The launches that were counted."""
+        self.estimates = _marked(total, "estimate")
+        """The events whose values are estimates."""
+        self.partial = _marked(total, "partial")
+        """The events whose values leave launches out."""
         self.gpu_seconds: float = (total["gpu_time"]["total_ns"] or 0) / 1e9
         """The kernels' durations, summed."""
         self.seconds: float = report["wall"]["total_ns"] / 1e9
@@ -88,7 +101,8 @@ class Total(Values):
             raise Error("mfu needs tensor flops by type: count the group 'flops' or 'roofline'")
         if not any(counted.values()):
             counted = {peak: self[name] for peak, name in OTHER_FLOPS.items() if name in self}
-        if self.measured < self.launches or len(self._devices) != 1 or not seconds:
+        is_partial = {*TENSOR_FLOPS.values(), *OTHER_FLOPS.values()}.intersection(self.partial)
+        if is_partial or len(self._devices) != 1 or not seconds:
             warn("mfu needs every launch measured, on one kind of GPU", CudahookWarning)
             return math.nan
         peaks = self._devices[0]["peak_flops_per_second"]
@@ -121,8 +135,9 @@ class Run:
         if total["unmeasured"]:
             causes = (it["message"] for it in report["unmeasured"])
             warn_unmeasured(total["unmeasured"], total["launches"], causes)
-        if total["coverage"] is not None and total["coverage"] < 1:
-            warn("some values are estimates: see the columns method and coverage", EstimateWarning)
+        if estimates := ", ".join(_marked(total, "estimate")):
+            text = "are estimates, in which some launches stand for others of their class"
+            warn(f"the totals of {estimates} {text}", EstimateWarning)
         if not report["complete"]:
             warn(f"the run is incomplete: {' '.join(report['warnings'])}", CudahookWarning)
 
@@ -158,10 +173,10 @@ class Run:
             rows.append(
                 [f"{it['domain']}@{name}" if it.get("domain") else name]
                 + [it["launches"], it["measured"], ns, ns and ns / whole]
-                + [*_values_of(it).values(), it["counted_by"], it["coverage"]]
+                + [*_values_of(it).values(), it["counted_by"], bool(_marked(it, "estimate"))]
             )
         columns = ["launches", "measured", "duration_ns", "share", *report["total"]["events"]]
-        return frame(rows, [what, *columns, "method", "coverage"]).set_index(what)
+        return frame(rows, [what, *columns, "method", "estimate"]).set_index(what)
 
     @property
     def unmeasured(self) -> pd.DataFrame:
