@@ -27,6 +27,7 @@ libcore_la_SOURCES += \
 	src/events/name.c \
 	src/events/name.h \
 	src/events/nvprof.def \
+	src/events/part.h \
 	src/events/plan.c \
 	src/events/plans.c \
 	src/events/plans.h \
@@ -34,4 +35,5 @@ libcore_la_SOURCES += \
 	src/events/sampling.c \
 	src/events/sampling.h \
 	src/events/suggest.c \
+	src/events/types.h \
 	src/events/suggest.h

@@ -1,6 +1,6 @@
 /*
  * The consumer that gives an observer values launch by launch, whatever event sets run beside it.
- * There is at most one. Its functions are called with the engine's lock held, and must not call the
+ * There is at most one. Its functions are called with the gate held, and must not call the
  * engine.
  */
 #ifndef CH_OBSERVER_H
@@ -27,5 +27,8 @@ struct ch_observer {
 /* Attaches, and starts offering launches. It starts the driver, so it cannot be called from within
  * cuInit; it can be from a listener of CH_LISTENER_COMMAND. The observer must be static. */
 ch_status ch_observer_start(const struct ch_observer *wanted);
+
+/* With the gate held. Settles every ticket first. Another observer can start afterwards. */
+void ch_observer_stop(void);
 
 #endif

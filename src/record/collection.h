@@ -1,6 +1,6 @@
 /* The process's timeline, as far as it needs no GPU. Safe from any thread. */
-#ifndef CH_TIMELINE_H
-#define CH_TIMELINE_H
+#ifndef CH_RECORD_COLLECTION_H
+#define CH_RECORD_COLLECTION_H
 
 #include "base/settings.h"
 #include "format/records.h"
@@ -10,6 +10,9 @@
 /* As the environment has it. Never NULL. */
 const char *ch_timeline_setting(enum ch_setting setting);
 
+/* Names a folder in the place of PAPI_CUDAHOOK_TRACE, or with NULL none. The text must be static.
+ */
+void ch_timeline_redirect(const char *folder);
 bool ch_timeline_is_wanted(void);
 
 /* Opens the process's file unless it is open. */

@@ -4,6 +4,8 @@
 
 #include "format/records.h"
 
+#include <stdbool.h>
+
 /* Beyond these, a range is counted as dropped. */
 enum { CH_MAX_PUSHED_RANGES = 4096, CH_MAX_STARTED_RANGES = 1 << 16 };
 
@@ -13,6 +15,9 @@ void ch_ranges_mark(const struct ch_record_range *attributes);
 /* These return the range's depth in its domain and thread; a pop with none open returns -1. */
 int ch_ranges_push(const struct ch_record_range *attributes);
 int ch_ranges_pop(ch_string_id domain);
+
+/* Whether, of this thread's pushed ranges in the two domains, the newest is in the first. */
+bool ch_ranges_is_deeper(ch_string_id domain, ch_string_id other);
 
 /* Ending an id that is not open does nothing. */
 uint64_t ch_ranges_start(const struct ch_record_range *attributes);

@@ -224,6 +224,37 @@ static ch_status add_to_groups(struct builder *builder, const struct ch_kernel_r
     return add_to_tally(builder, &site->key.line->tally, row, graph_kernels);
 }
 
+static ch_status add_to_named(struct builder *builder, struct ch_keyed *table, const char *name,
+                              const struct ch_kernel_row *row, uint64_t graph_kernels)
+{
+    struct ch_report_group *group =
+        name ? CH_KEYED_FIND(table, name, struct ch_report_group) : NULL;
+    return group ? add_to_tally(builder, &group->tally, row, graph_kernels) : ch_fail_memory();
+}
+
+static const char *cut_module(struct ch_report *report, const char *name)
+{
+    const char *end = name + strcspn(name, ".");
+    for (uint64_t parts = 1; *end && parts != report->options.module_depth; parts++)
+        end += 1 + strcspn(end + 1, ".");
+    return *end ? ch_texts_adopt(&report->texts, strndup(name, (size_t)(end - name)))
+                : ch_texts_share(&report->texts, name);
+}
+
+static ch_status add_to_network(struct builder *builder, const struct ch_kernel_row *row,
+                                uint64_t graph_kernels)
+{
+    struct ch_report *report = builder->report;
+    const char *op = ch_process_innermost(row->process, row->scope, CH_DOMAIN_OP);
+    const char *module = ch_process_innermost(row->process, row->scope, CH_DOMAIN_MODULE);
+    if (*op)
+        CH_TRY(add_to_named(builder, &report->ops, ch_texts_share(&report->texts, op), row,
+                            graph_kernels));
+    return *module ? add_to_named(builder, &report->modules, cut_module(report, module), row,
+                                  graph_kernels)
+                   : CH_OK;
+}
+
 static ch_status add_to_kernel(struct builder *builder, const struct ch_kernel_row *row,
                                uint64_t graph_kernels)
 {
@@ -268,6 +299,7 @@ static ch_status visit_kernel(void *context, const struct ch_kernel_row *row)
         return CH_OK;
     }
     CH_TRY(add_to_kernel(builder, row, graph_kernels));
+    CH_TRY(add_to_network(builder, row, graph_kernels));
     CH_TRY(add_to_tally(builder, &builder->report->total, row, graph_kernels));
     return add_launch_to_ranges(builder, row, graph_kernels);
 }
@@ -357,9 +389,12 @@ static ch_status add_range(struct builder *builder, const struct ch_process *pro
     return CH_OK;
 }
 
-static void add_paging(struct ch_report *report, const struct ch_record_paging *record)
+/* Backups and replays have faults of their own. */
+static void add_paging(struct builder *builder, const struct ch_record_paging *record)
 {
-    if (record->kind >= CH_PAGING_KIND_COUNT)
+    struct ch_report *report = builder->report;
+    if (record->kind >= CH_PAGING_KIND_COUNT ||
+        ch_own_time_between(&builder->own_time, record->start_ns, record->start_ns + 1))
         return;
     bool is_fault = record->kind < CH_PAGING_TO_DEVICE;
     struct ch_volume *volume = &report->paging[record->kind];
@@ -376,7 +411,7 @@ static ch_status visit_record(void *context, const struct ch_process *process,
     CH_TRY(ch_wall_add_record(&builder->sweep, &report->wall, record));
     switch (record->header.type) {
     case CH_RECORD_PAGING:
-        add_paging(report, &record->paging);
+        add_paging(builder, &record->paging);
         return CH_OK;
     case CH_RECORD_RANGE:
         return add_range(builder, process, &record->range);
@@ -507,6 +542,8 @@ void ch_report_free(struct ch_report *report)
     ch_keyed_free(&report->ranges, release_range);
     ch_keyed_free(&report->functions, release_group);
     ch_keyed_free(&report->lines, release_group);
+    ch_keyed_free(&report->ops, release_group);
+    ch_keyed_free(&report->modules, release_group);
     ch_estimates_free(report);
     ch_vector_free(&report->next_steps);
     ch_vector_free(&report->signal_events);
