@@ -12,22 +12,6 @@
 #define OF_PEAK ".avg.pct_of_peak_sustained_elapsed"
 #define ABSENT SIZE_MAX
 
-static const char *const extras[CH_EXTRA_COUNT] = {
-    [CH_EXTRA_BUSY] = "gr__compute_cycles_active" OF_PEAK,
-    [CH_EXTRA_BLOCKS] = "gr__ctas_completed.sum",
-    [CH_EXTRA_LAUNCHES] = "gr__dispatch_count.sum",
-    [CH_EXTRA_SWITCHING] = "gpu__gr_cycles_active_cmd_ctxsw.sum",
-    [CH_EXTRA_L2_SECTORS] = "lts__t_sectors.sum",
-    [CH_EXTRA_COPIED] = "LTS.TriageCompute.lts__average_t_sector_srcnode_hub.pct",
-    [CH_EXTRA_DRAM] = "dram__bytes" OF_PEAK,
-    [CH_EXTRA_SM] = "sm__cycles_active" OF_PEAK,
-    [CH_EXTRA_TENSOR] = "TPC.TriageCompute.sm__pipe_tensor_cycles_active_realtime" OF_PEAK,
-    [CH_EXTRA_PCIE_IN] = "pcie__read_bytes.sum.per_second",
-    [CH_EXTRA_PCIE_OUT] = "pcie__write_bytes.sum.per_second",
-    [CH_EXTRA_NVLINK_IN] = "nvlrx__bytes.sum.per_second",
-    [CH_EXTRA_NVLINK_OUT] = "nvltx__bytes.sum.per_second",
-};
-
 /* How a metric's value for some work follows from its values in the samples around that work. */
 enum blend {
     COUNT,    /* they add up */
@@ -35,6 +19,26 @@ enum blend {
     RATE,     /* a count over the time, which must be the work's own */
     STEADY,   /* the same whether or not there is work */
     QUOTIENT, /* of two counts */
+};
+
+/* Some are the sampler's alone, and so in no catalogue. */
+static const struct {
+    const char *metric;
+    enum blend blend;
+} extras[CH_EXTRA_COUNT] = {
+    [CH_EXTRA_BUSY] = {"gr__compute_cycles_active" OF_PEAK, RATE},
+    [CH_EXTRA_BLOCKS] = {"gr__ctas_completed.sum", COUNT},
+    [CH_EXTRA_LAUNCHES] = {"gr__dispatch_count.sum", COUNT},
+    [CH_EXTRA_SWITCHING] = {"gpu__gr_cycles_active_cmd_ctxsw.sum", COUNT},
+    [CH_EXTRA_L2_SECTORS] = {"lts__t_sectors.sum", COUNT},
+    [CH_EXTRA_COPIED] = {"LTS.TriageCompute.lts__average_t_sector_srcnode_hub.pct", QUOTIENT},
+    [CH_EXTRA_DRAM] = {"dram__bytes" OF_PEAK, RATE},
+    [CH_EXTRA_SM] = {"sm__cycles_active" OF_PEAK, RATE},
+    [CH_EXTRA_TENSOR] = {"TPC.TriageCompute.sm__pipe_tensor_cycles_active_realtime" OF_PEAK, RATE},
+    [CH_EXTRA_PCIE_IN] = {"pcie__read_bytes.sum.per_second", RATE},
+    [CH_EXTRA_PCIE_OUT] = {"pcie__write_bytes.sum.per_second", RATE},
+    [CH_EXTRA_NVLINK_IN] = {"nvlrx__bytes.sum.per_second", RATE},
+    [CH_EXTRA_NVLINK_OUT] = {"nvltx__bytes.sum.per_second", RATE},
 };
 
 struct counter {
@@ -136,16 +140,15 @@ static ch_status add_asked(struct state *state, const struct ch_catalogue *catal
     return ch_vector_push(&state->asked, index);
 }
 
-/* A track that the chip lacks is left out. */
-static ch_status add_extras(struct state *state, const struct ch_catalogue *catalogue, size_t count)
+/* The one quotient among them comes right after its denominator. */
+static ch_status add_extras(struct state *state, size_t count)
 {
-    for (size_t i = 0; i < CH_EXTRA_COUNT; i++) {
+    for (size_t i = 0; i < CH_EXTRA_COUNT; i++)
         state->extras[i] = ABSENT;
-        if (i < count && ch_catalogue_find(catalogue, extras[i]))
-            CH_TRY(add_counter(state, catalogue, extras[i], &state->extras[i]));
-        else if (i < count && i < CH_EXTRA_DRAM)
-            return ch_fail(CH_ENOSUPPORT, "the samples of %s cannot be tied to kernels without %s",
-                           catalogue->chip, extras[i]);
+    for (size_t i = 0; i < count; i++) {
+        struct counter counter = {.blend = extras[i].blend};
+        counter.denominator = counter.blend == QUOTIENT ? state->extras[i - 1] : 0;
+        CH_TRY(keep_counter(state, extras[i].metric, counter, &state->extras[i]));
     }
     return CH_OK;
 }
@@ -162,7 +165,7 @@ static ch_status schedule(struct state *state, const char *chip)
     state->sampling.sum_count = state->counters.count + 1;
     if (ch_host_open(chip, CUPTI_PROFILER_TYPE_PM_SAMPLING, part->metrics, part->metric_count,
                      &state->host) != CH_OK)
-        return ch_fail(CH_ENOSUPPORT, "the sampler of %s lacks one of their counters", chip);
+        return ch_fail(CH_ENOSUPPORT, "the sampler of %s lacks a counter that is needed", chip);
     CH_TRY(ch_host_schedule(state->host, part));
     if (part->passes != 1)
         return ch_fail(CH_ENOSUPPORT, "the sampler has one pass, and would need %u", part->passes);
@@ -180,7 +183,7 @@ static ch_status try_with_extras(const struct ch_catalogue *catalogue, const cha
         status = add_asked(state, catalogue, metrics[i],
                            extra_count ? CH_SAMPLE_LAUNCHES : CH_SAMPLE_TOTALS);
     if (status == CH_OK)
-        status = add_extras(state, catalogue, extra_count);
+        status = add_extras(state, extra_count);
     if (status == CH_OK)
         status = schedule(state, catalogue->chip);
     if (status == CH_OK)
@@ -197,8 +200,10 @@ ch_status ch_sampling_create(const char *chip, const char *const *metrics, size_
     CH_TRY(ch_catalogue_open(chip, &catalogue));
     if (use == CH_SAMPLE_TOTALS)
         return try_with_extras(catalogue, metrics, count, 0, sampling);
-    if (try_with_extras(catalogue, metrics, count, CH_EXTRA_COUNT, sampling) == CH_OK)
-        return CH_OK;
+    const size_t with_tracks[] = {CH_EXTRA_COUNT, CH_EXTRA_NVLINK_IN, CH_EXTRA_TENSOR};
+    for (size_t i = 0; i < CH_COUNT_OF(with_tracks); i++)
+        if (try_with_extras(catalogue, metrics, count, with_tracks[i], sampling) == CH_OK)
+            return CH_OK;
     return try_with_extras(catalogue, metrics, count, CH_EXTRA_DRAM, sampling);
 }
 

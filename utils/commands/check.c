@@ -4,9 +4,10 @@
 #include "commands/command.h"
 #include "commands/fit.h"
 #include "commands/options.h"
-#include "events/plan.h"
-#include "front/run/columns.h"
 #include "events/event.h"
+#include "events/plan.h"
+#include "events/sampling.h"
+#include "front/run/columns.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -48,6 +49,12 @@ static ch_status check_names(const struct ch_run_request *request, const char *c
     if (needs_counters)
         CH_TRY(ch_plan_create(chip, events, known, &plan));
     ch_plan_destroy(plan);
+    if (ch_setting_is(CH_SETTING_METHOD, "sample") &&
+        ch_sampling_check(chip, events, known, CH_SAMPLE_LAUNCHES) != CH_OK)
+        return ch_fail(CH_EINVAL,
+                       "--method sample cannot take these events, as %s: `cudahook plan` shows "
+                       "which it can",
+                       ch_error_text());
     return CH_OK;
 }
 

@@ -1,9 +1,11 @@
 /* cudahook list */
 #include "commands/command.h"
 #include "commands/options.h"
+#include "events/event.h"
+#include "events/formula.h"
 #include "events/groups.h"
 #include "events/listing.h"
-#include "events/event.h"
+#include "events/sampling.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -14,14 +16,15 @@ static const char usage[] =
     "extended regular expression, in any letter case.\n\n"
     "      --chip CHIP  list for this chip, such as GH100, with no GPU present\n"
     "      --names      print the names alone\n"
+    "      --sampled    only the events that --method sample can count\n"
     "      --groups     show the ready sets of --group instead\n";
 
-enum { OPTION_NAMES = CH_FIRST_OWN_OPTION, OPTION_GROUPS };
+enum { OPTION_NAMES = CH_FIRST_OWN_OPTION, OPTION_GROUPS, OPTION_SAMPLED };
 
 struct search {
     const char *pattern;
     regex_t regex;
-    bool names_only;
+    bool names_only, sampled_only;
     size_t found;
 };
 
@@ -62,6 +65,11 @@ static ch_status show(struct search *search, const char *name, bool always)
     CH_TRY(ch_event_describe(event, &description));
     if (!always && !matches(search, name) && !description_matches(search, description))
         return CH_OK;
+    if (search->sampled_only && !event->formula)
+        return always ? ch_fail(CH_ENOSUPPORT, "%s needs no counters", name) : CH_OK;
+    if (search->sampled_only &&
+        ch_sampling_check(event->formula->catalogue->chip, &event, 1, CH_SAMPLE_LAUNCHES) != CH_OK)
+        return always ? CH_ENOSUPPORT : CH_OK;
     search->found++;
     if (search->names_only || !*description.unit)
         puts(name);
@@ -114,6 +122,7 @@ int ch_command_list(int argc, char **argv)
     static const struct option options[] = {CH_COMMON_OPTIONS,
                                             {"names", no_argument, NULL, OPTION_NAMES},
                                             {"groups", no_argument, NULL, OPTION_GROUPS},
+                                            {"sampled", no_argument, NULL, OPTION_SAMPLED},
                                             {0}};
     struct search search = {0};
     for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
@@ -125,6 +134,8 @@ int ch_command_list(int argc, char **argv)
             return list_groups();
         if (option == OPTION_NAMES)
             search.names_only = true;
+        else if (option == OPTION_SAMPLED)
+            search.sampled_only = true;
         else if (ch_option_take(option, argv, NULL) != CH_OK)
             return ch_option_fail(CH_EINVAL);
     }

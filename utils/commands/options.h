@@ -24,7 +24,8 @@ enum { CH_OPTION_CHIP = 256, CH_OPTION_EVENTS_FILE, CH_OPTION_GROUP, CH_FIRST_OW
 #define CH_EVENT_OPTIONS_HELP                                                                      \
     "  -e, --events LIST       events or patterns, with commas between them\n"                     \
     "      --events-file FILE  events, one name a line\n"                                          \
-    "      --group LIST        ready sets: flops, memory, occupancy, stalls, roofline,\n"          \
+    "      --group LIST        ready sets: overview, flops, memory, occupancy, stalls, "           \
+    "roofline,\n"                                                                                  \
     "                          diagnose\n"
 
 /* Takes what getopt_long() returned, having been given ':' first: one of the options above, or its

@@ -5,6 +5,7 @@
 #include "commands/options.h"
 #include "events/formula.h"
 #include "events/metric.h"
+#include "events/sampling.h"
 #include "front/control.h"
 
 #include <stdio.h>
@@ -26,7 +27,7 @@ struct costs {
     int added[CH_MAX_SET_EVENTS], alone[CH_MAX_SET_EVENTS];
     size_t count, step;
     int passes;
-    bool is_replayed_when_traced;
+    bool is_replayed_when_traced, is_for_sampler;
 };
 
 static ch_status cost_alone(struct costs *costs, size_t index, const char *name)
@@ -63,6 +64,7 @@ static ch_status cost_up_to(struct costs *costs, size_t index)
     CH_TRY(ch_plan_create(costs->chip, costs->events, index + 1, &plan));
     costs->added[index] = (int)plan->passes - costs->passes;
     costs->passes = (int)plan->passes;
+    costs->is_for_sampler = plan->is_for_sampler;
     costs->is_replayed_when_traced =
         plan->passes == 1 && (plan->needs_kernel_ranges || plan->patches_kernels);
     ch_plan_destroy(plan);
@@ -91,10 +93,40 @@ static ch_status work_out(const ch_event_list *list, struct costs *costs)
     return CH_OK;
 }
 
+static bool can_be_sampled(const struct costs *costs, size_t first, size_t count)
+{
+    return ch_sampling_check(costs->chip, costs->events + first, count, CH_SAMPLE_LAUNCHES) ==
+           CH_OK;
+}
+
+static bool is_sampled(const struct costs *costs)
+{
+    return costs->is_for_sampler && can_be_sampled(costs, 0, costs->count);
+}
+
+static void print_sampling(const ch_event_list *list, const struct costs *costs)
+{
+    if (can_be_sampled(costs, 0, costs->count)) {
+        puts("`--method sample` can count them all, at nearly the program's own speed.");
+        return;
+    }
+    size_t refused = 0;
+    for (size_t i = 0; list->count <= MOST_SINGLE_STEPS && i < list->count; i++)
+        if (!can_be_sampled(costs, i, 1))
+            printf("%s%s", refused++ ? ", " : "`--method sample` cannot count ",
+                   list->items[i].name);
+    if (refused)
+        puts(".");
+    else if (!can_be_sampled(costs, 0, costs->count))
+        printf("`--method sample` cannot count them together: %s.\n", ch_error_text());
+}
+
 static const char *way_of_counting(const struct costs *costs)
 {
     static const char *const ways[] = {"no counters are needed", "counted live, with no replay",
                                        "counted by replay"};
+    if (is_sampled(costs))
+        return "sampled under `cudahook run`";
     if (costs->is_replayed_when_traced)
         return "counted by replay under `cudahook run`, and live through PAPI";
     return ways[CH_MIN(costs->passes, 2)];
@@ -131,6 +163,10 @@ static void print_costs(const ch_event_list *list, const struct costs *costs)
         puts("In so long a list, each figure under adds also covers the blank rows above it.");
     if (costs->count > MOST_ALONE)
         printf("For the figures under alone, plan at most %d events.\n", MOST_ALONE);
+    if (is_sampled(costs))
+        return;
+    if (costs->passes)
+        print_sampling(list, costs);
     if (costs->passes == 1)
         print_reasons_for_replay(list, costs);
 }
