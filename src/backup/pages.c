@@ -86,6 +86,19 @@ ch_status ch_pages_save(struct ch_pages *pages, const struct ch_sweep_target *ta
     return download(pages, finds, job->finds, find_bytes);
 }
 
+ch_status ch_pages_save_from(struct ch_pages *pages, size_t first_page)
+{
+    if (pages->job.page_count == first_page)
+        return CH_OK;
+    CH_TRY(make_tables(pages));
+    struct ch_sweep_job job = pages->job;
+    job.mode = CH_SWEEP_SAVE;
+    job.target_count = 0;
+    job.first_page = first_page;
+    job.page_count -= first_page;
+    return ch_context_sweep(pages->context, &job);
+}
+
 ch_status ch_pages_hash(struct ch_pages *pages)
 {
     if (!pages->job.page_count)
@@ -116,6 +129,17 @@ ch_status ch_pages_list(struct ch_pages *pages, enum ch_sweep_mode mode)
 ch_status ch_pages_read_list(const struct ch_pages *pages, uint32_t *list)
 {
     return download(pages, list, pages->job.list, pages->listed * sizeof *list);
+}
+
+struct ch_sweep_target ch_pages_locate(const struct ch_pages *pages, uint32_t number)
+{
+    const struct ch_sweep_span *span = &pages->spans.items[pages->spans.count - 1];
+    while (span->first_page > number)
+        span--;
+    uint64_t offset = (number - span->first_page) * CH_SWEEP_PAGE;
+    return (struct ch_sweep_target){.base = span->live + offset,
+                                    .end =
+                                        span->live + CH_MIN(offset + CH_SWEEP_PAGE, span->bytes)};
 }
 
 ch_status ch_pages_repair(struct ch_pages *pages, uint32_t *repaired)

@@ -20,9 +20,15 @@ ch_status ch_pages_save(struct ch_pages *pages, const struct ch_sweep_target *ta
                         size_t target_count, uint8_t *finds);
 ch_status ch_pages_hash(struct ch_pages *pages);
 
+/* Queues a copy of what has been added since the last save, which ended at that page. */
+ch_status ch_pages_save_from(struct ch_pages *pages, size_t first_page);
+
 /* Lists anew what differs, with CH_SWEEP_DIFF or CH_SWEEP_CHECK_HASH. */
 ch_status ch_pages_list(struct ch_pages *pages, enum ch_sweep_mode mode);
 ch_status ch_pages_read_list(const struct ch_pages *pages, uint32_t *list);
+
+/* The memory of the page with that number. */
+struct ch_sweep_target ch_pages_locate(const struct ch_pages *pages, uint32_t number);
 
 /* Restores the pages that differ and are not listed, and adds their number. */
 ch_status ch_pages_repair(struct ch_pages *pages, uint32_t *repaired);

@@ -158,8 +158,8 @@ static ch_status scan_transfer_end(const struct scan *scan, CUdeviceptr address)
     else
         CH_TRY(ch_allocation_query(address, &found));
     if (!found.size || found.kind != CH_MEMORY_DEVICE || is_foreign(scan->context, &found))
-        return ch_fail(CH_ENOSUPPORT,
-                       "the graph has a copy or fill that does not stay on the device" SINGLE_PASS);
+        return ch_fail(CH_ENOSUPPORT, "the graph copies or fills managed memory, another GPU's, or "
+                                      "rows on the host" SINGLE_PASS);
     return allocation ? add(scan, allocation) : add_unregistered(scan, &found);
 }
 
@@ -167,6 +167,10 @@ static ch_status scan_op(const struct scan *scan, const struct ch_op *op)
 {
     if (op->kind == CH_OP_FILL)
         return scan_transfer_end(scan, op->fill.address);
+    if (ch_op_copies(op, CH_COPY_UPLOAD))
+        return scan_transfer_end(scan, op->copy.to.address);
+    if (ch_op_copies(op, CH_COPY_DOWNLOAD))
+        return scan_transfer_end(scan, op->copy.from.address);
     if (op->kind == CH_OP_COPY) {
         CH_TRY(scan_transfer_end(scan, op->copy.to.address));
         return scan_transfer_end(scan, op->copy.from.address);

@@ -183,12 +183,63 @@ ch_status ch_tracked_add_visible(struct ch_backup *backup)
     return CH_OK;
 }
 
-ch_status ch_tracked_compare_visible(struct ch_backup *backup, bool *has_changed)
+ch_status ch_tracked_compare_visible(struct ch_backup *backup,
+                                     bool (*is_expected)(const void *user, uint64_t base,
+                                                         uint64_t end),
+                                     const void *user, bool *has_changed)
+{
+    struct ch_pages *visible = &((struct tracked *)backup->state)->visible;
+    CH_TRY(ch_pages_list(visible, CH_SWEEP_DIFF));
+    *has_changed = visible->listed;
+    if (!visible->listed || !is_expected)
+        return CH_OK;
+    uint32_t *numbers = calloc(visible->listed, sizeof *numbers);
+    ch_status status = numbers ? ch_pages_read_list(visible, numbers) : ch_fail_memory();
+    *has_changed = status != CH_OK;
+    for (size_t i = 0; !*has_changed && i < visible->listed; i++) {
+        struct ch_sweep_target page = ch_pages_locate(visible, numbers[i]);
+        *has_changed = !is_expected(user, page.base, page.end);
+    }
+    free(numbers);
+    return status;
+}
+
+/* A module's variables become known late, and may have been written by then. */
+static bool is_new(const struct ch_backup *backup, const struct ch_allocation *allocation)
+{
+    return awaits_saving(backup, allocation) && !allocation->is_variable;
+}
+
+/* The program's kernels are running, so storage on the host would look like their traffic. */
+static ch_status save_new(struct ch_backup *backup)
 {
     struct tracked *self = backup->state;
-    CH_TRY(ch_pages_list(&self->visible, CH_SWEEP_DIFF));
-    *has_changed = self->visible.listed;
-    return CH_OK;
+    struct ch_storage_room room;
+    size_t bytes = 0, first_page = self->saved.job.page_count;
+    CH_TRY(ch_registry_list(&self->all, &self->count));
+    CH_TRY(ch_storage_room(&self->context->storage, &room));
+    for (size_t i = 0; i < self->count; i++)
+        bytes += is_new(backup, self->all[i]) ? self->all[i]->size : 0;
+    if (self->unsaved.spans.count || bytes > room.device / 4)
+        return ch_fail(CH_ENOMEM, "the backup has no room for a new allocation");
+    for (size_t i = 0; i < self->count; i++)
+        if (is_new(backup, self->all[i]))
+            CH_TRY(add(backup, &self->saved, self->all[i]));
+    CH_TRY(ch_pages_save_from(&self->saved, first_page));
+    return finish_work(self);
+}
+
+ch_status ch_tracked_add_new(struct ch_backup *backup)
+{
+    struct ch_pages *saved = &((struct tracked *)backup->state)->saved;
+    struct ch_sweep_job job = saved->job;
+    size_t spans = saved->spans.count;
+    ch_status status = save_new(backup);
+    if (status != CH_OK) {
+        saved->job = job;
+        saved->spans.count = spans;
+    }
+    return status;
 }
 
 static ch_status want_what_changed(struct tracked *self)

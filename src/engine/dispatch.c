@@ -117,15 +117,31 @@ static void follow_graph(const struct ch_call *call)
     ch_graphs_follow(call, has_site ? &site->context : NULL, ch_services_note_graph);
 }
 
-/* Ends what is being counted, as far as the call needs it. */
-static void clear_the_way(const struct ch_call *call)
+/* Returns whether any batch outlasts the call. */
+static bool interrupt_batches(const struct ch_call *call)
 {
+    bool is_outlasted = false;
+    for (size_t i = 0; i < ch_sites.count; i++) {
+        CH_FOR_EACH_METHOD (method) {
+            if (method->outlasts && method->outlasts(ch_sites.items[i], call))
+                is_outlasted = true;
+            else
+                method->interrupt(ch_sites.items[i], call->type->name);
+        }
+    }
+    return is_outlasted;
+}
+
+/* Ends what is being counted, as far as the call needs it. Returns whether a batch outlasts it. */
+static bool clear_the_way(const struct ch_call *call)
+{
+    bool is_outlasted = false;
     enum ch_role role = call->type->role;
     bool starts_a_wait = role == CH_ROLE_BEGIN_CAPTURE || is_blocker(call);
     if (starts_a_wait || role == CH_ROLE_UNLOAD || role == CH_ROLE_END_CONTEXT)
         ch_sites_flush(call->type->name);
     else if (role != CH_ROLE_DESTROY_STREAM && role != CH_ROLE_WAIT_EVENT)
-        ch_sites_interrupt(call->type->name);
+        is_outlasted = interrupt_batches(call);
     /* A service that cannot yield reports what it loses. */
     if (role == CH_ROLE_UNLOAD || role == CH_ROLE_END_CONTEXT)
         (void)ch_arbiter_reclaim(NULL,
@@ -135,11 +151,11 @@ static void clear_the_way(const struct ch_call *call)
     /* When the last set stopped, the device may have been too busy for this. */
     if (role == CH_ROLE_END_CONTEXT || (!ch_engine.is_counting && role == CH_ROLE_MEMORY))
         ch_room_release_all();
+    return is_outlasted;
 }
 
 static void before_other(const struct ch_call *call)
 {
-    clear_the_way(call);
     switch (call->type->role) {
     case CH_ROLE_MEMORY:
         ch_room_make(ch_memory_need_of(call));
@@ -209,9 +225,12 @@ static bool before(const struct ch_call *call)
     case CH_ROLE_NAME_KERNEL:
         return false;
     default:
-        before_other(call);
-        return false;
+        break;
     }
+    /* Or a window that closed meanwhile could take the memory that the call is about to. */
+    bool keeps_gate = clear_the_way(call);
+    before_other(call);
+    return keeps_gate;
 }
 
 static void lock_for_program(void)

@@ -47,6 +47,9 @@ struct ch_method {
     /* The rest may be NULL. */
     /* Takes any work, claimed or not, into the batch that is open, or else ends that. */
     bool (*join)(const struct ch_request *request);
+    /* Whether the batch that is open can do without `interrupt` for this call, which then keeps the
+     * gate. */
+    bool (*outlasts)(struct ch_site *site, const struct ch_call *call);
     /* Before a kernel's attribute is set, and after a call has reported completion. */
     void (*on_call)(struct ch_site *site, const struct ch_call *call);
     /* Whether a thread of ours could flush the batch while the program's threads run. */

@@ -1,5 +1,6 @@
 #include "engine/request.h"
 
+#include "memory/sharing.h"
 #include "work/graph.h"
 
 static ch_status add_op(struct ch_request *request, const struct ch_op *op)
@@ -7,6 +8,8 @@ static ch_status add_op(struct ch_request *request, const struct ch_op *op)
     CH_TRY(ch_vector_reserve(&request->claims, 1));
     CH_TRY(ch_vector_push(&request->ops, *op));
     request->claims.items[request->claims.count++] = (struct ch_claim){0};
+    if (op->kind == CH_OP_COPY)
+        ch_copy_find_way(&request->ops.items[request->ops.count - 1].copy);
     return CH_OK;
 }
 
@@ -59,8 +62,10 @@ static ch_status describe_graph(struct ch_request *request, CUgraphExec handle)
         request->obstacle = graph ? "belongs to another context" : "was built before we attached";
         request->may_block = true;
     } else {
-        request->obstacle = graph->obstacle;
-        request->may_block = graph->may_block;
+        bool waits_outside = graph->waits_for_events && ch_sharing_has_events();
+        request->obstacle =
+            waits_outside ? "may wait for another process's event" : graph->obstacle;
+        request->may_block = graph->may_block || waits_outside;
         for (size_t i = 0; i < graph->steps.count; i++)
             if (graph->steps.items[i].is_enabled)
                 CH_TRY(describe_step(request, graph->steps.items[i].op));

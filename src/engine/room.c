@@ -57,6 +57,8 @@ static void give_back(struct ch_site *site, bool session_too)
         return;
     if (session_too)
         ch_site_flush(site, "a lack of device memory");
+    else
+        ch_site_end_backup(site, "a lack of device memory");
     if (!enter_if_idle(site))
         return;
     release_batches(site);

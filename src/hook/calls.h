@@ -10,7 +10,7 @@ enum ch_role {
     CH_ROLE_OTHER,    /* closes the window */
     CH_ROLE_HARMLESS, /* touches neither the program's memory nor how a kernel runs */
     CH_ROLE_LAUNCH,
-    CH_ROLE_TRANSFER,     /* a copy or fill that can be recorded if it stays on the device */
+    CH_ROLE_TRANSFER,     /* a copy or fill that a window may be able to record */
     CH_ROLE_SYNC,         /* reports completion */
     CH_ROLE_BLOCKER,      /* queues something that may wait for the outside world */
     CH_ROLE_WAIT_EVENT,   /* a blocker if the event is shared with another process */

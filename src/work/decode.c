@@ -47,6 +47,10 @@ static bool decode_copy(const struct ch_call *call, struct ch_op *op)
     switch (call->type->api) {
     case CH_API_cuMemcpy:
     case CH_API_cuMemcpyAsync:
+    case CH_API_cuMemcpyHtoD_v2:
+    case CH_API_cuMemcpyHtoDAsync_v2:
+    case CH_API_cuMemcpyDtoH_v2:
+    case CH_API_cuMemcpyDtoHAsync_v2:
     case CH_API_cuMemcpyDtoD_v2:
     case CH_API_cuMemcpyDtoDAsync_v2: {
         const cuMemcpy_params *p = call->params;

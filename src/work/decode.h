@@ -18,7 +18,7 @@ struct ch_launch_call {
 
 struct ch_launch_call ch_decode_launch(const struct ch_call *call);
 
-/* False for a copy that names host memory or an array. */
+/* False for a copy that names an array. */
 bool ch_decode_transfer(const struct ch_call *call, struct ch_op *op);
 
 struct ch_attribute_call {

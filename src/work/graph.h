@@ -34,7 +34,7 @@ struct ch_graph {
     const char *obstacle;      /* why it cannot be replayed, or NULL */
     bool may_block;            /* has a node that may wait for the outside world */
     CUcontext kernels_context; /* where its kernels run, if the driver says */
-    bool spans_contexts;
+    bool spans_contexts, waits_for_events;
     bool is_chain; /* no two nodes can run at once, so their order is the only one */
 };
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 static const char *const odd_node =
-    "has a node that is not a kernel, or a copy or fill on the device";
+    "has a node that is not a kernel, an event, a fill, or a copy with no array";
 
 ch_status ch_graph_read_kernel(struct ch_context *context, const CUDA_KERNEL_NODE_PARAMS *params,
                                CUlaunchAttribute *attributes, unsigned attribute_count,
@@ -119,9 +119,9 @@ static ch_status register_allocation_node(CUgraphNode node)
 static ch_status note_odd_node(CUgraphNode node, CUgraphNodeType type, struct ch_graph *graph)
 {
     graph->obstacle = odd_node;
-    graph->may_block |=
-        type == CU_GRAPH_NODE_TYPE_HOST || type == CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT ||
-        type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP || type == CU_GRAPH_NODE_TYPE_WAIT_EVENT;
+    graph->may_block |= type == CU_GRAPH_NODE_TYPE_HOST ||
+                        type == CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT ||
+                        type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP;
     return type == CU_GRAPH_NODE_TYPE_MEM_ALLOC ? register_allocation_node(node) : CH_OK;
 }
 
@@ -143,7 +143,11 @@ static ch_status read_node(struct ch_context *context, CUgraphNode node, CUgraph
         *op = ch_graph_read_fill(&params);
         return ch_graph_note_fill(graph, node, &params);
     }
-    return type == CU_GRAPH_NODE_TYPE_EMPTY ? CH_OK : note_odd_node(node, type, graph);
+    /* Events only order work, and a replay runs it in the order of its launching. */
+    graph->waits_for_events |= type == CU_GRAPH_NODE_TYPE_WAIT_EVENT;
+    bool does_nothing = type == CU_GRAPH_NODE_TYPE_EMPTY || type == CU_GRAPH_NODE_TYPE_WAIT_EVENT ||
+                        type == CU_GRAPH_NODE_TYPE_EVENT_RECORD;
+    return does_nothing ? CH_OK : note_odd_node(node, type, graph);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the program has nested its graphs

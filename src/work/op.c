@@ -1,6 +1,7 @@
 #include "work/op.h"
 
 #include "base/vector.h"
+#include "memory/registry.h"
 
 #include <string.h>
 
@@ -104,40 +105,75 @@ ch_status ch_op_inherit_cache_policy(struct ch_op *op, CUstream stream)
     return CH_OK;
 }
 
-static bool is_address(CUmemorytype type)
+static CUdeviceptr address_of(CUmemorytype type, const void *host, CUdeviceptr device)
 {
-    return type == CU_MEMORYTYPE_DEVICE || type == CU_MEMORYTYPE_UNIFIED;
+    return type == CU_MEMORYTYPE_HOST ? (uintptr_t)host : device;
 }
 
 bool ch_op_from_copy_3d(const CUDA_MEMCPY3D *copy, struct ch_op *op)
 {
-    size_t to = (copy->dstZ * copy->dstHeight + copy->dstY) * copy->dstPitch + copy->dstXInBytes;
-    size_t from = (copy->srcZ * copy->srcHeight + copy->srcY) * copy->srcPitch + copy->srcXInBytes;
+    CUdeviceptr to = address_of(copy->dstMemoryType, copy->dstHost, copy->dstDevice) +
+                     (copy->dstZ * copy->dstHeight + copy->dstY) * copy->dstPitch +
+                     copy->dstXInBytes;
+    CUdeviceptr from = address_of(copy->srcMemoryType, copy->srcHost, copy->srcDevice) +
+                       (copy->srcZ * copy->srcHeight + copy->srcY) * copy->srcPitch +
+                       copy->srcXInBytes;
     *op = (struct ch_op){.kind = CH_OP_COPY,
-                         .copy = {.to = {copy->dstDevice + to, copy->dstPitch, copy->dstHeight},
-                                  .from = {copy->srcDevice + from, copy->srcPitch, copy->srcHeight},
-                                  copy->WidthInBytes,
-                                  copy->Height,
-                                  copy->Depth}};
-    return is_address(copy->dstMemoryType) && is_address(copy->srcMemoryType);
+                         .copy = {.to = {to, copy->dstPitch, copy->dstHeight},
+                                  .from = {from, copy->srcPitch, copy->srcHeight},
+                                  .width = copy->WidthInBytes,
+                                  .height = copy->Height,
+                                  .depth = copy->Depth}};
+    return copy->dstMemoryType != CU_MEMORYTYPE_ARRAY && copy->srcMemoryType != CU_MEMORYTYPE_ARRAY;
 }
 
 bool ch_op_from_copy_2d(const CUDA_MEMCPY2D *copy, struct ch_op *op)
 {
-    size_t to = copy->dstY * copy->dstPitch + copy->dstXInBytes;
-    size_t from = copy->srcY * copy->srcPitch + copy->srcXInBytes;
+    CUdeviceptr to = address_of(copy->dstMemoryType, copy->dstHost, copy->dstDevice) +
+                     copy->dstY * copy->dstPitch + copy->dstXInBytes;
+    CUdeviceptr from = address_of(copy->srcMemoryType, copy->srcHost, copy->srcDevice) +
+                       copy->srcY * copy->srcPitch + copy->srcXInBytes;
     *op = (struct ch_op){.kind = CH_OP_COPY,
-                         .copy = {.to = {copy->dstDevice + to, copy->dstPitch, copy->Height},
-                                  .from = {copy->srcDevice + from, copy->srcPitch, copy->Height},
-                                  copy->WidthInBytes,
-                                  copy->Height,
-                                  1}};
-    return is_address(copy->dstMemoryType) && is_address(copy->srcMemoryType);
+                         .copy = {.to = {to, copy->dstPitch, copy->Height},
+                                  .from = {from, copy->srcPitch, copy->Height},
+                                  .width = copy->WidthInBytes,
+                                  .height = copy->Height,
+                                  .depth = 1}};
+    return copy->dstMemoryType != CU_MEMORYTYPE_ARRAY && copy->srcMemoryType != CU_MEMORYTYPE_ARRAY;
+}
+
+enum place { ELSEWHERE, PAGEABLE, PINNED };
+
+static enum place place_of(CUdeviceptr address)
+{
+    struct ch_allocation found;
+    const struct ch_allocation *known = ch_registry_find(address, 1);
+    if (known)
+        found = *known;
+    else if (ch_allocation_query(address, &found) != CH_OK)
+        return ELSEWHERE;
+    if (!found.size)
+        return PAGEABLE;
+    return found.kind == CH_MEMORY_HOST && !found.is_managed && !found.is_shared ? PINNED
+                                                                                 : ELSEWHERE;
+}
+
+void ch_copy_find_way(struct ch_copy *copy)
+{
+    enum place to = place_of(copy->to.address), from = place_of(copy->from.address);
+    copy->way = CH_COPY_ON_DEVICE;
+    copy->is_pinned = to == PINNED || from == PINNED;
+    if (copy->height == 1 && copy->depth == 1 && (to == ELSEWHERE) != (from == ELSEWHERE))
+        copy->way = to == ELSEWHERE ? CH_COPY_UPLOAD : CH_COPY_DOWNLOAD;
 }
 
 ch_status ch_op_clone(const struct ch_op *op, struct ch_op *clone)
 {
     *clone = *op;
+    if (ch_op_copies(op, CH_COPY_UPLOAD)) {
+        clone->copy.bytes = malloc(op->copy.width + 1);
+        return clone->copy.bytes ? CH_OK : ch_fail_memory();
+    }
     if (op->kind != CH_OP_KERNEL)
         return CH_OK;
     /* One block: the attributes, which are aligned, and then the arguments. */
@@ -157,6 +193,8 @@ void ch_op_release(struct ch_op *clone)
 {
     if (clone->kind == CH_OP_KERNEL)
         free(clone->launch.config.attrs);
+    else if (clone->kind == CH_OP_COPY)
+        free(clone->copy.bytes);
     *clone = (struct ch_op){.kind = CH_OP_OPAQUE};
 }
 
@@ -172,8 +210,9 @@ ch_status ch_launch_run_as(const struct ch_launch *launch, CUfunction function, 
 
 static ch_status run_copy(const struct ch_copy *copy, CUstream stream)
 {
+    CUdeviceptr from = copy->bytes ? (uintptr_t)copy->bytes : copy->from.address;
     if (copy->height == 1 && copy->depth == 1)
-        return CH_DRIVER(cuMemcpyAsync, copy->to.address, copy->from.address, copy->width, stream);
+        return CH_DRIVER(cuMemcpyAsync, copy->to.address, from, copy->width, stream);
     CUDA_MEMCPY3D box = {
         .srcMemoryType = CU_MEMORYTYPE_DEVICE,
         .srcDevice = copy->from.address,

@@ -1,4 +1,4 @@
-/* One step of a recording: a kernel launch, or a copy or fill on the device. */
+/* One step of a recording: a kernel launch, a copy or a fill. */
 #ifndef CH_OP_H
 #define CH_OP_H
 
@@ -21,12 +21,17 @@ struct ch_launch {
     void *arguments;       /* laid out as kernel->parameters says */
 };
 
+enum ch_copy_way { CH_COPY_ON_DEVICE, CH_COPY_UPLOAD, CH_COPY_DOWNLOAD };
+
 struct ch_copy {
     struct ch_copy_end {
         CUdeviceptr address;
         size_t pitch, rows; /* of the allocation, where the copy has a height or a depth */
     } to, from;
     size_t width, height, depth;
+    enum ch_copy_way way; /* these two after ch_copy_find_way() */
+    bool is_pinned;       /* its end on the host */
+    void *bytes;          /* of an upload, in a clone: what a replay copies */
 };
 
 struct ch_fill {
@@ -60,11 +65,21 @@ ch_status ch_op_from_launch(struct ch_kernel *kernel, const CUlaunchConfig *conf
 void ch_op_make_cooperative(struct ch_op *op);
 ch_status ch_op_inherit_cache_policy(struct ch_op *op, CUstream stream);
 
-/* False if an end is host memory or an array. */
+/* False if an end is an array. */
 bool ch_op_from_copy_2d(const CUDA_MEMCPY2D *copy, struct ch_op *op);
 bool ch_op_from_copy_3d(const CUDA_MEMCPY3D *copy, struct ch_op *op);
 
-/* A clone owns its arguments and attributes until it is released. */
+/* Any copy that is neither a plain upload nor a download counts as one on the device, whose ends a
+ * backup must then check. */
+void ch_copy_find_way(struct ch_copy *copy);
+
+static inline bool ch_op_copies(const struct ch_op *op, enum ch_copy_way way)
+{
+    return op->kind == CH_OP_COPY && op->copy.way == way;
+}
+
+/* A clone owns its arguments and attributes, or room for an upload's bytes, until it is released.
+ */
 ch_status ch_op_clone(const struct ch_op *op, struct ch_op *clone);
 void ch_op_release(struct ch_op *clone);
 

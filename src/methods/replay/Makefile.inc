@@ -1,6 +1,7 @@
 libcore_la_SOURCES += \
 	src/methods/replay/guard.c \
 	src/methods/replay/guard.h \
+	src/methods/replay/host_copies.c src/methods/replay/host_copies.h \
 	src/methods/replay/passes.c \
 	src/methods/replay/passes.h \
 	src/methods/replay/replay.c \

@@ -246,12 +246,21 @@ static ch_status check_watch(struct ch_replay *self)
     return fail_hidden_use();
 }
 
-/* For a window of kernels that have never been seen to use that memory. */
+/* These two are for a window of kernels that have never been seen to use that memory. */
 static bool can_leave_visible(struct ch_window *window)
 {
     bool has_changed = true;
     return !window->guard.is_solo && !ch_backup_is_wholesale(&window->backup) &&
-           ch_tracked_compare_visible(&window->backup, &has_changed) == CH_OK && !has_changed;
+           ch_tracked_compare_visible(&window->backup, NULL, NULL, &has_changed) == CH_OK &&
+           !has_changed;
+}
+
+static bool has_changed_only_for_copies(struct ch_window *window)
+{
+    bool has_changed = true;
+    return ch_tracked_compare_visible(&window->backup, ch_host_copies_touch, &window->host_copies,
+                                      &has_changed) == CH_OK &&
+           !has_changed;
 }
 
 ch_status ch_guard_end(struct ch_replay *self)
@@ -269,6 +278,8 @@ ch_status ch_guard_end(struct ch_replay *self)
         window->backup.has_visible = !company;
         return CH_OK;
     }
+    if (is_unchecked && !company && has_changed_only_for_copies(window))
+        return CH_OK;
     self->always_watches |= is_unchecked || company;
     window->guard.watches_replay = is_unchecked;
     if (!company)

@@ -28,11 +28,6 @@ static bool join(const struct ch_request *request)
     return ch_window_join(replay_of(request->site), request);
 }
 
-static void commit(const struct ch_request *request, bool succeeded)
-{
-    ch_window_commit(replay_of(request->site), succeeded);
-}
-
 static void flush(struct ch_site *site, const char *why)
 {
     ch_window_close(replay_of(site), why);
@@ -54,12 +49,49 @@ static bool changes_a_recorded_kernel(const struct ch_replay *self, const struct
 }
 
 /* Once told that work is done, the program may write to managed memory or to pinned memory that we
- * do not know of, and only a checkpoint would roll that back. It may also go idle, and be killed.
- */
+ * do not know of, and only a checkpoint would roll that back. It may also go idle, and be killed:
+ * then a thread of ours must be able to close the window, and quickly. */
 static bool closes_at_sync(const struct ch_replay *self)
 {
-    return ch_backup_is_wholesale(&self->window.backup) ||
-           (ch_window_is_slow_to_close(self) && ch_drain_is_idle(&self->site->context));
+    const struct ch_window *window = &self->window;
+    bool needs_solitude =
+        window->single_plan && window->backup.has_visible && window->host_copies.writes_pinned;
+    return ch_backup_is_wholesale(&window->backup) ||
+           ((needs_solitude || ch_window_is_slow_to_close(self)) &&
+            ch_drain_is_idle(&self->site->context));
+}
+
+static bool is_host_copy(const struct ch_request *request, enum ch_copy_way way)
+{
+    return !request->launches && request->ops.count && ch_op_copies(request->ops.items, way);
+}
+
+/* Such a copy may wait for the device, as a synchronisation does. */
+static void commit(const struct ch_request *request, bool succeeded)
+{
+    struct ch_replay *self = replay_of(request->site);
+    ch_window_commit(self, succeeded);
+    bool may_have_waited =
+        is_host_copy(request, CH_COPY_DOWNLOAD) ||
+        (is_host_copy(request, CH_COPY_UPLOAD) && ch_backup_is_wholesale(&self->window.backup));
+    if (self->window.is_open && may_have_waited && closes_at_sync(self))
+        ch_window_close(self, "a copy to or from the host");
+}
+
+static bool outlasts(struct ch_site *site, const struct ch_call *call)
+{
+    enum { MOST_ALLOCATIONS = 256 }; /* each makes the backup's tables anew */
+    struct ch_window *window = &replay_of(site)->window;
+    enum ch_api api = call->type->api;
+    if (!window->is_open || site->context.waiters.count || ch_backup_is_wholesale(&window->backup))
+        return false;
+    if (api == CH_API_cuMemAlloc_v2 || api == CH_API_cuMemAllocPitch_v2)
+        return ++window->allocations <= MOST_ALLOCATIONS;
+    /* The recording has its own copy of a graph's work. */
+    return api == CH_API_cuGraphExecKernelNodeSetParams ||
+           api == CH_API_cuGraphExecKernelNodeSetParams_v2 ||
+           api == CH_API_cuGraphExecMemcpyNodeSetParams ||
+           api == CH_API_cuGraphExecMemsetNodeSetParams || api == CH_API_cuGraphNodeSetEnabled;
 }
 
 static void on_call(struct ch_site *site, const struct ch_call *call)
@@ -105,5 +137,6 @@ const struct ch_method ch_replay_method = {.name = "replay",
                                            .forget = forget,
                                            .join = join,
                                            .on_call = on_call,
+                                           .outlasts = outlasts,
                                            .allows_background = allows_background,
                                            .release = release};

@@ -4,6 +4,7 @@
 
 #include "backup/backup.h"
 #include "engine/request.h"
+#include "methods/replay/host_copies.h"
 
 struct ch_entry {
     struct ch_op op;
@@ -25,10 +26,12 @@ struct ch_window {
     struct ch_backup backup; /* may outlast the window, if the device is blocked */
     struct ch_reach reach;
     struct ch_guard guard;
+    struct ch_host_copies host_copies;
     CH_VECTOR(struct ch_entry) entries;
     size_t committed; /* the entries after these belong to a call that has not returned */
-    size_t launches, ranges, argument_bytes, unclaimed_run;
-    const struct ch_plan *single_plan; /* of the launches that have ranges to themselves */
+    size_t launches, ranges, recorded_bytes, unclaimed_run;
+    unsigned allocations, saved_allocations; /* that the program has made since it opened */
+    const struct ch_plan *single_plan;       /* of the launches that have ranges to themselves */
     bool is_full, may_print, is_rolled_back;
     uint64_t opened_at, own_ns;
 };

@@ -12,9 +12,10 @@
 #include "work/drain.h"
 
 #include <stdio.h>
+#include <string.h>
 
 enum {
-    MOST_ARGUMENT_BYTES = 32 << 20,
+    MOST_RECORDED_BYTES = 32 << 20,
     MOST_ENTRIES = 1 << 17,
     /* Unclaimed work runs again in every pass; this much of it costs less than a new window. */
     MOST_UNCLAIMED_RUN = 64,
@@ -26,10 +27,20 @@ static void truncate_recording(struct ch_window *window, size_t count)
         ch_op_release(&window->entries.items[--window->entries.count].op);
 }
 
+static void clear_recording(struct ch_window *window)
+{
+    truncate_recording(window, 0);
+    ch_vector_free(&window->host_copies.ends);
+    window->host_copies.writes_pinned = false;
+}
+
 static ch_status record(struct ch_window *window, const struct ch_request *request)
 {
     CH_TRY(ch_vector_reserve(&window->entries, request->ops.count));
+    CH_TRY(ch_host_copies_add(&window->host_copies, request));
     for (size_t i = 0; i < request->ops.count; i++) {
+        if (ch_op_copies(&request->ops.items[i], CH_COPY_DOWNLOAD))
+            continue;
         struct ch_entry *entry = &window->entries.items[window->entries.count];
         entry->claim = request->claims.items[i];
         if (ch_op_clone(&request->ops.items[i], &entry->op) != CH_OK) {
@@ -48,14 +59,37 @@ static ch_status scan(struct ch_replay *self, const struct ch_request *request, 
                          &self->window.reach);
 }
 
+/* Any work may reach new memory through a hidden pointer, so it is saved before the next. */
+static ch_status save_new_memory(struct ch_replay *self)
+{
+    struct ch_window *window = &self->window;
+    if (window->saved_allocations == window->allocations)
+        return CH_OK;
+    if (self->site->context.waiters.count) /* our kernel might never get to run */
+        return CH_ESTATE;
+    uint64_t start = ch_now_ns();
+    CH_TRY(ch_context_push(&self->site->context));
+    ch_signals_defer(CH_SIGNALS_OF_THIS_THREAD);
+    ch_status status = ch_tracked_add_new(&window->backup);
+    ch_signals_resume();
+    ch_context_pop();
+    ch_site_charge(self->site, "backup", start, NULL);
+    window->saved_allocations = window->allocations;
+    return status;
+}
+
 /* Why the work cannot join, or NULL. */
 static const char *try_to_join(struct ch_replay *self, const struct ch_request *request)
 {
     struct ch_window *window = &self->window;
     if (window->is_full)
         return "its limit";
+    if (save_new_memory(self) != CH_OK)
+        return "an allocation";
     if (request->obstacle || scan(self, request, window->backup.id) != CH_OK)
         return "work that cannot be replayed";
+    if (ch_host_copies_check(&window->host_copies, request) != CH_OK)
+        return "a copy to or from the host";
     if (!ch_backup_covers(&window->backup, &window->reach))
         return "work that needs another backup";
     if (!ch_guard_lets_join(self, request))
@@ -92,7 +126,7 @@ static ch_status back_up(struct ch_replay *self, const struct ch_request *reques
     if (status == CH_OK)
         status = ch_guard_begin(self, request);
     if (status != CH_OK) {
-        truncate_recording(window, 0);
+        clear_recording(window);
         ch_backup_discard(&window->backup);
     }
     return status;
@@ -114,6 +148,7 @@ ch_status ch_window_open(struct ch_replay *self, const struct ch_request *reques
     if (self->site->context.is_followed)
         CH_TRY(ch_named_register_variables(&self->site->context));
     CH_TRY(scan(self, request, 0)); /* other threads may have changed the registry meanwhile */
+    CH_TRY(ch_host_copies_check(&window->host_copies, request));
     uint64_t start = ch_now_ns();
     CH_TRY(ch_context_push(&self->site->context));
     ch_signals_defer(CH_SIGNALS_OF_THIS_THREAD);
@@ -148,10 +183,17 @@ static void commit_entry(struct ch_replay *self, size_t index)
 {
     struct ch_window *window = &self->window;
     const struct ch_entry *entry = &window->entries.items[index];
+    if (ch_op_copies(&entry->op, CH_COPY_UPLOAD)) {
+        /* The driver has taken the call, so the address is good. */
+        const struct ch_copy *copy = &entry->op.copy;
+        if (copy->width)
+            memcpy(copy->bytes, (const void *)(uintptr_t)copy->from.address, copy->width);
+        window->recorded_bytes += copy->width;
+    }
     if (entry->op.kind != CH_OP_KERNEL)
         return;
     window->launches++;
-    window->argument_bytes += entry->op.launch.kernel->argument_size;
+    window->recorded_bytes += entry->op.launch.kernel->argument_size;
     window->is_full |= ch_claim_wants_inspection(entry->claim);
     count_ranges(self, index);
     window->unclaimed_run = ch_claim_is_empty(entry->claim) ? window->unclaimed_run + 1 : 0;
@@ -167,7 +209,7 @@ void ch_window_commit(struct ch_replay *self, bool succeeded)
         commit_entry(self, window->committed++);
     window->is_full |= !window->committed || window->committed >= MOST_ENTRIES ||
                        window->launches >= (size_t)ch_setting_number(CH_SETTING_WINDOW) ||
-                       window->argument_bytes >= MOST_ARGUMENT_BYTES ||
+                       window->recorded_bytes >= MOST_RECORDED_BYTES ||
                        window->unclaimed_run >= MOST_UNCLAIMED_RUN;
     /* A kernel may be waiting for what the caller does next, so that call closes it instead. */
     if (window->is_full && (window->guard.must_close || !self->site->context.waiters.count))
@@ -207,7 +249,7 @@ static void end_window(struct ch_replay *self, const char *cause)
             ch_claims_refuse(&(struct ch_range){entry->claim, 1, entry->op.launch.kernel->name},
                              self->site->context.device, cause);
     }
-    truncate_recording(window, 0);
+    clear_recording(window);
     ch_claims_end_batch(self->site->context.device);
     *window = (struct ch_window){
         .backup = window->backup, .reach = window->reach, .entries = window->entries};
