@@ -194,6 +194,48 @@ static void kernel_that_may_wait(int waits)
     expect_equal(timeline.measured, waits ? 0 : 2);
 }
 
+/* Counted as a whole it would be traced by serialising. */
+static void play_graph_that_may_wait(int unused)
+{
+    CUgraph graph;
+    (void)unused;
+    start_injected(1);
+    CUstream stream = make_stream();
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    launch(kernels.spin, stream, x, 0);
+    OK(cuLaunchHostFunc(stream, fake_wait_for_gate, &gate));
+    OK(cuStreamEndCapture(stream, &graph));
+    OK(cuGraphLaunch(instantiate(graph), stream));
+    gate = 1;
+    end_case_attached();
+}
+
+static void graph_that_may_wait(int unused)
+{
+    struct timeline timeline = record(play_graph_that_may_wait, unused, 0);
+    expect_equal(timeline.timed, 1);
+    expect_equal(timeline.measured, 0);
+    expect_message("tracing beside counters would hang");
+}
+
+/* It cannot be replayed, so it is counted live, and not traced. */
+static void play_shared_kernel_that_may_wait(int unused)
+{
+    (void)unused;
+    start_injected(1);
+    OK(cuIpcGetMemHandle(&(CUipcMemHandle){0}, x));
+    launch(kernels.spin, NULL, x, 0);
+    gate = 1;
+    end_case_attached();
+}
+
+static void shared_kernel_that_may_wait(int unused)
+{
+    struct timeline timeline = record(play_shared_kernel_that_may_wait, unused, 0);
+    expect_rows(&timeline, "spin_on_flag:?");
+    expect_equal(timeline.measured, 1);
+}
+
 static void play_lost_record(int is_admitted)
 {
     start_injected(0);
@@ -385,6 +427,39 @@ static void each_allocator(int variant)
                            "device:-2097152m device:-100p pinned:-300 managed:-200 array:-400");
 }
 
+static void play_two_lines(int wants_stacks)
+{
+    set_setting("CALL_STACKS", wants_stacks ? "1" : "0");
+    start_injected(0);
+    for (volatile int i = 0; i < 2; i++) /* so that it is not unrolled */
+        increment(x, 1);
+    increment(x, 1);
+    end_case_attached();
+}
+
+static ch_status add_stack(void *context, const struct ch_kernel_row *row)
+{
+    static ch_string_id last;
+    const char *stack = ch_process_string(row->process, row->call->stack);
+    add_row(context, strstr(stack, "/timeline\n") ? "here" : stack,
+            row->call->stack == last ? "same" : "new");
+    last = row->call->stack;
+    return CH_OK;
+}
+
+static void two_lines(int wants_stacks)
+{
+    struct timeline timeline = {0};
+    struct ch_run *run;
+    expect(mkdtemp(folder));
+    expect_equal(run_apart(play_two_lines, wants_stacks).status, 0);
+    ENGINE_OK(ch_run_open(folder, &run));
+    ENGINE_OK(ch_run_rows(run, &(struct ch_row_visitor){.kernel = add_stack}, &timeline));
+    ch_run_close(run);
+    read_timeline(true);
+    expect_rows(&timeline, wants_stacks ? "here:new here:same here:new" : ":same :same :same");
+}
+
 int main(int argc, char **argv)
 {
     static const struct named_case each_passes[] = {
@@ -411,8 +486,12 @@ int main(int argc, char **argv)
     }
     run_case(kernel_that_may_wait, false, "a kernel that could wait is measured in one pass");
     run_case(kernel_that_may_wait, true, "one that waits for another does not hang");
+    run_case(graph_that_may_wait, 0, "a graph that could wait is not serialised");
+    run_case(shared_kernel_that_may_wait, 0, "nor is such a kernel that cannot be replayed");
     run_case(each_allocator, 0,
              "each kind of allocation is booked, until its free or its context's end");
+    run_case(two_lines, true, "launches from one line have one call stack");
+    run_case(two_lines, false, "and none unless it was asked for");
     run_case(lost_record, true, "a dropped record is counted");
     run_case(lost_record, false, "so is one that never comes");
     run_case(live_overhead, false, "our time in counting live is overhead");

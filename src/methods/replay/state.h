@@ -32,7 +32,7 @@ struct ch_window {
     size_t launches, ranges, recorded_bytes, unclaimed_run;
     unsigned allocations, saved_allocations; /* that the program has made since it opened */
     const struct ch_plan *single_plan;       /* of the launches that have ranges to themselves */
-    bool is_full, may_print, is_rolled_back;
+    bool is_full, may_print, is_rolled_back, defers_signals;
     uint64_t opened_at, own_ns;
 };
 
