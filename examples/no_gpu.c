@@ -1,6 +1,7 @@
 #include "no_gpu.h"
 
 #include "base/settings.h"
+#include "events/event.h"
 #include "events/plan.h"
 
 #include <papi.h>

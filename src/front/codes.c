@@ -5,9 +5,10 @@
  */
 #include "front/codes.h"
 
-#include "../../components/cudahook/cudahook_engine.h"
+#include "../../components/cudahook/cudahook_library.h"
 #include "base/map.h"
 #include "base/vector.h"
+#include "events/event.h"
 #include "events/listing.h"
 #include "events/name.h"
 

@@ -3,6 +3,7 @@
 #define EVENT_SETS_H
 
 #include "base/settings.h"
+#include "events/event.h"
 #include "events/plan.h"
 #include "tap.h"
 

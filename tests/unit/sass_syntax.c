@@ -1,5 +1,6 @@
 /* What is read from an instruction's text. */
 #include "read/sass_operands.h"
+#include "services/sass/listing.h"
 #include "services/sass/syntax.h"
 #include "tap.h"
 

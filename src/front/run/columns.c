@@ -1,6 +1,7 @@
 #include "front/run/columns.h"
 
 #include "base/settings.h"
+#include "events/event.h"
 #include "events/listing.h"
 #include "front/run/facts.h"
 #include "record/writer.h"

@@ -2,6 +2,7 @@
 
 #include "counters/breakdown.h"
 #include "events/denominator.h"
+#include "events/event.h"
 #include "events/formula.h"
 #include "events/metric.h"
 #include "format/records.h"

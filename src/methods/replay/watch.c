@@ -1,6 +1,7 @@
 #include "methods/replay/watch.h"
 
 #include "engine/arbiter.h"
+#include "events/event.h"
 #include "events/plans.h"
 #include "vendor/device.h"
 
