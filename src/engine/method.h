@@ -15,7 +15,8 @@ struct ch_site;
 
 enum { CH_MAX_METHODS = 4 };
 
-/* Methods are tried from the best fit down. If the best fails and is still the best, so would the others. */
+/* Methods are tried from the best fit down. If the best fails and is still the best, so would the
+ * others. */
 enum ch_fit { CH_UNFIT, CH_FITS_AS_LAST_RESORT, CH_FITS_POORLY, CH_FITS, CH_FITS_BEST };
 
 enum ch_batch_state {
@@ -54,11 +55,15 @@ struct ch_method {
     /* The rest may be NULL. */
     /* Takes any work, claimed or not, into the batch that is open, or else ends that. */
     bool (*join)(const struct ch_request *request);
+    /* Whether the batch that is open can do without `interrupt` for this call, which then keeps the
+     * gate. */
+    bool (*outlasts)(struct ch_site *site, const struct ch_call *call);
     /* Before a kernel's attribute is set, and after a call has reported completion. */
     void (*on_call)(struct ch_site *site, const struct ch_call *call);
     /* Whether a thread of ours could flush the batch while the program's threads run. */
     bool (*allows_background)(struct ch_site *site);
-    /* Gives up counting hardware that it keeps between batches, as far as it can without waiting. */
+    /* Gives up counting hardware that it keeps between batches, as far as it can without waiting.
+     */
     void (*yield)(struct ch_site *site);
     /* From any thread, and without the gate. */
     void (*timed)(const struct ch_kernel_times *times);

@@ -31,7 +31,7 @@ static const struct {
     [CH_EXTRA_LAUNCHES] = {"gr__dispatch_count.sum", COUNT},
     [CH_EXTRA_SWITCHING] = {"gpu__gr_cycles_active_cmd_ctxsw.sum", COUNT},
     [CH_EXTRA_L2_SECTORS] = {"lts__t_sectors.sum", COUNT},
-    [CH_EXTRA_COPIED] = {"LTS.TriageCompute.lts__average_t_sector_srcnode_hub.pct", QUOTIENT},
+    [CH_EXTRA_COPIED] = {"lts__average_t_sector_srcnode_hub.pct", QUOTIENT},
     [CH_EXTRA_DRAM] = {"dram__bytes" OF_PEAK, RATE},
     [CH_EXTRA_SM] = {"sm__cycles_active" OF_PEAK, RATE},
     [CH_EXTRA_TENSOR] = {"TPC.TriageCompute.sm__pipe_tensor_cycles_active_realtime" OF_PEAK, RATE},

@@ -371,7 +371,7 @@ enum ch_gauge {
 };
 
 /* What a whole device did over a stretch of time, whoever gave it the work. */
-struct ch_record_tracks {
+struct ch_record_gauges {
     struct ch_record_header header;
     uint64_t start_ns, end_ns;
     int32_t device;
@@ -432,7 +432,7 @@ struct ch_record_dropped {
     X(22, TERM, term)                                                                              \
     X(23, RECIPE, recipe)                                                                          \
     X(24, PAGING, paging)                                                                          \
-    X(28, TRACKS, tracks)
+    X(28, GAUGES, gauges)
 
 enum ch_record_type {
 #define X(number, NAME, name) CH_RECORD_##NAME = (number),

@@ -3,15 +3,15 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "engine/arbiter.h"
 #include "engine/dispatch.h"
 #include "engine/watchdog.h"
 #include "events/plans.h"
 #include "front/books.h"
+#include "front/metering.h"
 #include "front/parts.h"
 #include "services/timeline/service.h"
-#include "base/process.h"
-#include "front/metering.h"
 
 #include <string.h>
 

@@ -1,11 +1,11 @@
 #include "front/run/columns.h"
 
 #include "base/settings.h"
+#include "events/event.h"
 #include "events/listing.h"
 #include "front/run/facts.h"
 #include "record/writer.h"
 #include "vendor/device.h"
-#include "events/event.h"
 
 #include <math.h>
 #include <stdio.h>

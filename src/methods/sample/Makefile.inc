@@ -15,5 +15,5 @@ libcore_la_SOURCES += \
 	src/methods/sample/sample.h \
 	src/methods/sample/station.c \
 	src/methods/sample/station.h \
-	src/methods/sample/tracks.c \
-	src/methods/sample/tracks.h
+	src/methods/sample/gauges.c \
+	src/methods/sample/gauges.h

@@ -1,7 +1,7 @@
 /*
- * Ties samples to launches. A kernel's times say which pieces are its own, and the counters in those
- * must then agree: one launch, exactly its blocks, no other context and no copy. So a wrong time
- * gives a marked row, and not a wrong one.
+ * Ties samples to launches. A kernel's times say which pieces are its own, and the counters in
+ * those must then agree: one launch, exactly its blocks, no other context and no copy. So a wrong
+ * time gives a marked row, and not a wrong one.
  *
  * It makes no call of CUDA, and has no lock of its own. Pieces, times and launches may come in any
  * order, as long as a launch is added before it runs.
@@ -21,7 +21,8 @@ struct ch_awaited {
     uint32_t correlation;
     uint64_t blocks;
     uint64_t queued_ns;
-    uint64_t start_ns, end_ns; /* 0 until they are known */
+    uint64_t gap_before_ns, gap_after_ns; /* that were made for it */
+    uint64_t start_ns, end_ns;            /* 0 until they are known */
 };
 
 struct ch_kept_piece {

@@ -41,13 +41,21 @@ static uint64_t gap_ns(const struct ch_site *site)
     return station_of(site)->sampler.shape.interval_ns + GAP_MARGIN_NS;
 }
 
+static void note_gap(const struct ch_site *site, uint64_t start_ns, uint64_t end_ns)
+{
+    if (start_ns < end_ns)
+        ch_services_note(
+            &(struct ch_own_work){"gap between kernels", &site->context, start_ns, end_ns});
+}
+
 static void hand_over(const struct ch_site *site, const struct ch_outcome *outcome)
 {
     const struct ch_station *station = station_of(site);
     struct ch_awaited launch = outcome->launch;
-    if (launch.end_ns)
-        ch_services_note(&(struct ch_own_work){"gap", &site->context, launch.end_ns,
-                                               launch.end_ns + gap_ns(site)});
+    if (launch.end_ns) {
+        note_gap(site, launch.start_ns - launch.gap_before_ns, launch.start_ns);
+        note_gap(site, launch.end_ns, launch.end_ns + launch.gap_after_ns);
+    }
     if (outcome->cause) {
         ch_claims_refuse(&launch.range, site->context.device, outcome->cause);
         return;
@@ -188,17 +196,16 @@ static ch_status clear_the_way(struct ch_site *site)
     return ch_drain_waiters(context, NULL);
 }
 
-static ch_status open_gap(const struct ch_request *request)
+static ch_status open_gap(const struct ch_request *request, uint64_t *added_ns)
 {
     struct ch_site *site = request->site;
     struct ch_gaps *gaps = &sample_of(site)->gaps;
-    uint64_t added_ns = 0;
     CH_TRY(ch_context_push(&site->context));
     ch_status status = ch_gaps_prepare(gaps);
     if (status == CH_OK)
-        status = ch_gaps_before(gaps, &site->context, request->stream, gap_ns(site), &added_ns);
+        status = ch_gaps_before(gaps, &site->context, request->stream, gap_ns(site), added_ns);
     ch_context_pop();
-    ch_event_times_charge(site->context.device, added_ns);
+    ch_event_times_charge(site->context.device, *added_ns);
     return status;
 }
 
@@ -206,11 +213,13 @@ static ch_status await_launch(const struct ch_request *request)
 {
     struct ch_station *station = station_of(request->site);
     const CUlaunchConfig *config = &request->ops.items[0].launch.config;
-    struct ch_awaited launch = {
-        .range = {request->claim, 1, request->name},
-        .correlation = request->correlation,
-        .blocks = (uint64_t)config->gridDimX * config->gridDimY * config->gridDimZ,
-        .queued_ns = ch_now_ns()};
+    struct ch_awaited launch = {.range = {request->claim, 1, request->name},
+                                .correlation = request->correlation,
+                                .blocks = (uint64_t)config->gridDimX * config->gridDimY *
+                                          config->gridDimZ,
+                                .queued_ns = ch_now_ns(),
+                                .gap_after_ns = gap_ns(request->site)};
+    CH_TRY(open_gap(request, &launch.gap_before_ns));
     ch_reader_hold(station->reader, true);
     ch_station_lock();
     ch_status status = ch_ledger_await(&station->ledger, &launch);
@@ -250,7 +259,6 @@ static ch_status admit(const struct ch_request *request)
     CH_TRY(clear_the_way(site));
     CH_TRY(run_station(site)); /* the wait may have been long enough for it to stop */
     self->is_open = true;
-    CH_TRY(open_gap(request));
     return await_launch(request);
 }
 
@@ -286,7 +294,6 @@ static unsigned state(const struct ch_site *site)
 {
     return sample_of(site)->is_open || station_of(site)->meters ? CH_BATCH_IS_OPEN : 0;
 }
-
 
 static void yield(struct ch_site *site)
 {

@@ -39,7 +39,7 @@ static void close_reader(struct ch_station *self)
     ch_reader_close(self->reader);
     self->reader = NULL;
     if (self->use == CH_SAMPLE_LAUNCHES)
-        ch_tracks_end_point(&self->tracks);
+        ch_gauges_end_point(&self->gauges);
 }
 
 static void drop_plan(struct ch_station *self)
@@ -64,7 +64,7 @@ static ch_status make_plan(struct ch_station *self, int device, const struct ch_
         return ch_fail_memory();
     self->totals = self->sums + width;
     self->values = self->totals + width;
-    self->tracks = (struct ch_tracks){self->sampling, device, .sums = self->totals};
+    self->gauges = (struct ch_gauges){self->sampling, device, .sums = self->totals};
     ch_station_lock();
     self->ledger.sampling = self->sampling;
     ch_station_unlock();
@@ -109,7 +109,7 @@ static uint64_t take_piece(void *user, const struct ch_piece *piece)
     else
         ch_ledger_add_piece(&self->ledger, piece);
     ch_station_unlock();
-    return self->use == CH_SAMPLE_TOTALS ? UINT64_MAX : ch_tracks_add(&self->tracks, piece);
+    return self->use == CH_SAMPLE_TOTALS ? UINT64_MAX : ch_gauges_add(&self->gauges, piece);
 }
 
 /* A read of totals waits for the next sample, and clears the whole image. */
@@ -158,8 +158,9 @@ static void note_failure(struct ch_station *self, ch_status status)
         (void)refuse(self, status);
     ch_store_error("samples lost", "", 0, ch_error_text());
     if (status == CH_ETIMEOUT)
-        ch_log("%s, so some were lost; the interval is now %d us. Give the program a spare CPU core",
-               ch_error_text(), (int)(shape_for(self).interval_ns / 1000));
+        ch_log(
+            "%s, so some were lost; the interval is now %d us. Give the program a spare CPU core",
+            ch_error_text(), (int)(shape_for(self).interval_ns / 1000));
     self->losses++;
     close_reader(self);
     self->sampler.shape.interval_ns = 0;

@@ -7,9 +7,9 @@
 #define CH_STATION_H
 
 #include "engine/site.h"
+#include "methods/sample/gauges.h"
 #include "methods/sample/ledger.h"
 #include "methods/sample/reader.h"
-#include "methods/sample/tracks.h"
 
 struct ch_station {
     uint64_t plan_id;
@@ -27,7 +27,7 @@ struct ch_station {
     unsigned losses;    /* of samples */
 
     struct ch_ledger ledger; /* these need the lock */
-    struct ch_tracks tracks;
+    struct ch_gauges gauges;
     double *totals;
 };
 

@@ -2,7 +2,7 @@
 // spans of a lane are in order and do not overlap, so any instant is found by a binary search.
 
 const MOST_LANES = 48;
-const TRACK_ORDER = ["ranges", "calls", "control", "stream", "paging", "memory", "overhead"];
+const TRACK_ORDER = "ranges calls control stream gauge paging memory overhead".split(" ");
 
 function decodeSpans(chunks, count) {
   const spans = {track: new Uint32Array(count), label: new Uint32Array(count)};
@@ -128,6 +128,7 @@ function loadTimeline(timeline, kernels) {
     const track = timeline.tracks[i];
     sortByStart(spans, ids);
     if (track.kind === "memory") addUpMemory(spans, labels, track, ids);
+    else if (track.kind === "gauge") addUpGauge(spans, labels, track, ids);
     else dealLanes(spans, track, ids);
   });
   const tracks = [...timeline.tracks].sort(

@@ -1,10 +1,10 @@
 /* Writes what the whole device did, as points of the timeline. They grow longer as the run does. */
-#ifndef CH_TRACKS_H
-#define CH_TRACKS_H
+#ifndef CH_GAUGES_H
+#define CH_GAUGES_H
 
 #include "methods/sample/pieces.h"
 
-struct ch_tracks {
+struct ch_gauges {
     const struct ch_sampling *sampling;
     int device;
     uint64_t start_ns, end_ns; /* of the point that is not yet written */
@@ -13,7 +13,7 @@ struct ch_tracks {
 };
 
 /* Returns how much time the point still has room for. */
-uint64_t ch_tracks_add(struct ch_tracks *tracks, const struct ch_piece *piece);
-void ch_tracks_end_point(struct ch_tracks *tracks);
+uint64_t ch_gauges_add(struct ch_gauges *gauges, const struct ch_piece *piece);
+void ch_gauges_end_point(struct ch_gauges *gauges);
 
 #endif
