@@ -1,5 +1,6 @@
 #include "code/cubins.h"
 
+#include "base/log.h"
 #include "code/traits.h"
 
 #include <pthread.h>
@@ -38,6 +39,8 @@ void ch_cubins_add(CUcontext context, uint32_t id, const void *bytes, size_t siz
         *cubin = (struct ch_cubin){.context = context, .id = id, .references = 1};
         cubin->is_unreadable =
             ch_elf_open(&elf, bytes, size) != CH_OK || ch_cubin_read(cubin, &elf) != CH_OK;
+        if (cubin->is_unreadable)
+            ch_log_debug("cubin %u is unreadable: %s", id, ch_error_text());
         for (size_t i = 0; !cubin->is_unreadable && i < MAX_WATCHERS && watchers[i]; i++)
             watchers[i](cubin, &elf);
     }

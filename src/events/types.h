@@ -28,8 +28,7 @@ enum ch_trace_field {
     CH_TRACE_MEMCPY_COUNT,
     CH_TRACE_MEMCPY_BYTES,
     CH_TRACE_MEMCPY_NS,
-    CH_TRACE_MEMSET_BYTES,
-    CH_TRACE_FIELD_COUNT
+    CH_TRACE_MEMSET_BYTES
 };
 
 /* The values of the :kind qualifier. */

@@ -19,7 +19,7 @@ static const CUpti_CallbackIdResource resource_ids[] = {
     CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* a leaf */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* after the gate */
 static CUpti_SubscriberHandle subscriber;
 static bool is_enabled[MAX_CALL_IDS];
 static struct ch_call_type call_types[MAX_CALL_IDS];

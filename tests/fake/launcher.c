@@ -20,18 +20,6 @@
 static char folder[] = "/tmp/cudahook-launcher-XXXXXX";
 static CUdeviceptr x;
 
-/* These runs have no timeline, so that only the chosen launches have rows. */
-ch_status __wrap_ch_tracing_attach(void);
-ch_status __wrap_ch_tracing_attach(void)
-{
-    return CH_OK;
-}
-
-void __wrap_ch_buffers_collect(void);
-void __wrap_ch_buffers_collect(void)
-{
-}
-
 /* The variant is whether the events need replay. Settings come in pairs, and end with NULL. */
 static void start_injected(int variant, const char *const *settings)
 {

@@ -55,9 +55,9 @@ static bool truly_lacks(const struct ch_catalogue *chip, const char *event)
 
 static bool plans(const struct ch_catalogue *chip, const char *const *names)
 {
-    struct ch_formula *formulas[32] = {0};
-    struct ch_event events[32];
-    const struct ch_event *list[32];
+    struct ch_formula *formulas[CH_MAX_SET_EVENTS] = {0};
+    struct ch_event events[CH_MAX_SET_EVENTS];
+    const struct ch_event *list[CH_MAX_SET_EVENTS];
     size_t count = 0;
     bool is_right = true;
     for (; *names; names++) {
