@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "engine/arbiter.h"
 #include "engine/dispatch.h"
 #include "engine/watchdog.h"
@@ -10,7 +11,6 @@
 #include "front/books.h"
 #include "front/parts.h"
 #include "services/timeline/service.h"
-#include "base/process.h"
 
 #include <string.h>
 

@@ -226,7 +226,7 @@ static void download_node(int counting)
     OK(cuCtxSynchronize());
     expect_equal(result[0], 1);
     result[0] = 9;
-    expect_live_only(set, counting);
+    expect_all_work(set);
     expect_equal(result[0], 9);
 }
 

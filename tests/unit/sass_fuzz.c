@@ -1,8 +1,8 @@
 /* Feeds damaged cubins and listings to the code that reads and rewrites them. Each cubin ends at a
  * page that cannot be read, and the sanitizers see the rest. TEST_SEED picks other damage. */
+#include "services/sass/listing.h"
 #include "unit/sass_cubin.h"
 #include "unit/seeded.h"
-#include "services/sass/listing.h"
 
 #include <sys/mman.h>
 

@@ -4,9 +4,9 @@
 #include "commands/command.h"
 #include "commands/fit.h"
 #include "commands/options.h"
+#include "events/event.h"
 #include "events/plan.h"
 #include "front/run/columns.h"
-#include "events/event.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -2,10 +2,10 @@
 
 #include "counters/breakdown.h"
 #include "events/denominator.h"
+#include "events/event.h"
 #include "events/formula.h"
 #include "events/metric.h"
 #include "format/records.h"
-#include "events/event.h"
 
 #include <locale.h>
 #include <stdio.h>
