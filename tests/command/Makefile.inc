@@ -8,7 +8,7 @@ tests/unit/barrier_kernels.cubin: tests/unit/barrier_kernels.cu
 
 fake_tests += tests/fake/launcher
 tests_fake_launcher_LDADD = $(FAKE_PROGRAM)
-tests_fake_launcher_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_launcher_LDFLAGS = $(FAKE_WRAPS) -Wl,--wrap=ch_buffers_collect
 
 install_scripts += tests/command/completion.sh tests/command/lists.sh \
 	tests/command/old_driver.sh tests/command/passing_through.sh tests/command/settings.sh

@@ -20,6 +20,12 @@
 static char folder[] = "/tmp/cudahook-launcher-XXXXXX";
 static CUdeviceptr x;
 
+/* The timeline's records never come in, so that only the chosen launches have rows. */
+void __wrap_ch_buffers_collect(void);
+void __wrap_ch_buffers_collect(void)
+{
+}
+
 /* The variant is whether the events need replay. Settings come in pairs, and end with NULL. */
 static void start_injected(int variant, const char *const *settings)
 {

@@ -52,7 +52,7 @@ static inline const struct ch_event *event_of(const char *name)
 
 static inline struct ch_plan *plan_of(const char *const *names)
 {
-    const struct ch_event *events[32] = {0};
+    const struct ch_event *events[CH_MAX_SET_EVENTS] = {0};
     size_t count = 0;
     for (; names[count]; count++)
         events[count] = event_of(names[count]);
