@@ -26,6 +26,7 @@ tests_fake_libfake_la_SOURCES = \
 	tests/fake/driver/object.c \
 	tests/fake/driver/profiler.c \
 	tests/fake/driver/queue.c \
+	tests/fake/driver/sampler.c \
 	tests/fake/driver/stream.c \
 	tests/fake/driver/sweep.c
 
@@ -104,6 +105,9 @@ tests_fake_waiting_LDFLAGS = $(FAKE_WRAPS)
 
 if WITH_TRACE
 fake_tests += tests/fake/timeline tests/fake/trace_events tests/fake/traced_graphs
+fake_tests += tests/fake/sampling
+tests_fake_sampling_LDADD = $(FAKE_PROGRAM)
+tests_fake_sampling_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_timeline_LDADD = $(FAKE_PROGRAM)
 tests_fake_timeline_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_trace_events_LDADD = $(FAKE_PROGRAM)

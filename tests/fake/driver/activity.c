@@ -146,13 +146,12 @@ struct fake_record *fake_begin_record(CUstream stream, const struct fake_work *w
 
 #define SET_TIMES(activity, from, ns) ((activity).start = (from), (activity).end = (from) + (ns))
 
-void fake_complete_record(struct fake_record *record, uint64_t ns)
+uint64_t fake_complete_record(struct fake_record *record, uint64_t ns)
 {
-    if (!record)
-        return;
-    record->is_complete = true;
-    if (record->is_untimed)
-        return;
+    if (record)
+        record->is_complete = true;
+    if (!record || record->is_untimed)
+        return ch_now_ns();
     uint64_t start = read_clock() - ns;
     if (record->activity.any.kind == CUPTI_ACTIVITY_KIND_MEMCPY)
         SET_TIMES(record->activity.copy, start, ns);
@@ -160,6 +159,7 @@ void fake_complete_record(struct fake_record *record, uint64_t ns)
         SET_TIMES(record->activity.fill, start, ns);
     else
         SET_TIMES(record->activity.kernel, start, ns);
+    return start + ns;
 }
 
 void fake_release_record(struct fake_record *record)

@@ -118,6 +118,7 @@ enum fake_type {
     FAKE_TYPE_GRAPH,
     FAKE_TYPE_EXEC,
     FAKE_TYPE_PROFILER,
+    FAKE_TYPE_SAMPLER,
     FAKE_TYPE_CHECKPOINT,
     FAKE_TYPES
 };
@@ -141,6 +142,7 @@ void *fake_zeroed(size_t bytes);
 
 void fake_install_callbacks(void);
 void fake_install_profiler(void);
+void fake_install_sampler(void);
 void fake_install_counter_data(void);
 void fake_install_checkpoints(void);
 void fake_install_activity(void);

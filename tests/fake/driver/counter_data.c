@@ -32,6 +32,8 @@ static const struct fake_range *range_of(const void *image, size_t index)
 
 static double value_of(const char *metric, const struct fake_range *range)
 {
+    if (range->end_ns)
+        return fake_sampled_value(metric, range);
     if (range->is_spoilt)
         return FAKE_SPOILT;
     if (strstr(metric, "aperture_"))
@@ -70,6 +72,18 @@ static ch_status create_sum(const uint8_t *model, size_t model_size, struct ch_s
     return CH_OK;
 }
 
+void fake_add_range(struct fake_range *total, const struct fake_range *range)
+{
+    total->kernels += range->kernels;
+    total->work += range->work;
+    total->gaps += range->gaps;
+    total->is_spoilt |= range->is_spoilt;
+    total->busy_ns += range->busy_ns;
+    total->blocks += range->blocks;
+    total->copied += range->copied;
+    total->switches += range->switches;
+}
+
 static ch_status add_to_sum(struct ch_sum *sum, const uint8_t *image, size_t image_size,
                             size_t index)
 {
@@ -78,10 +92,9 @@ static ch_status add_to_sum(struct ch_sum *sum, const uint8_t *image, size_t ima
         return ch_fail(CH_EVENDOR, "the counter data combiner failed");
     const struct fake_range *range = range_of(image, index);
     struct fake_range *total = fake_counter_data(sum->image)->ranges;
-    total->kernels += range->kernels;
-    total->work += range->work;
-    total->gaps += range->gaps;
-    total->is_spoilt |= range->is_spoilt;
+    fake_add_range(total, range);
+    total->start_ns = total->end_ns ? total->start_ns : range->start_ns;
+    total->end_ns = range->end_ns;
     return CH_OK;
 }
 

@@ -43,7 +43,8 @@ extern struct fake_machine {
     bool pageable_access, host_page_tables;
     bool has_page_on_gpu; /* of ordinary host memory */
     long pages_taken_back;
-    bool counters_forbidden, counters_held;
+    bool counters_forbidden, counters_held, lacks_sampler;
+    atomic_bool has_neighbour, overflows_once; /* the sampler sees another process; loses all */
     enum fake_mishap mishap;
     const char *other_subscriber;
     /* Within the program's calls: between each callback and the moment that the call acts. */
@@ -136,7 +137,9 @@ void fake_lose_records(size_t count, bool is_admitted);
 struct fake_usage {
     uint64_t calls[FAKE_CALL_KINDS];
     uint64_t replayed_kernels, checkpoints_saved, bytes_saved, cache_flushes, passes, sessions;
+    uint64_t samplers;
     /* What it holds now. */
+    size_t running_samplers;
     size_t objects, device_bytes, pinned_bytes, enabled_callbacks, held_counters, traced_kinds;
     size_t peak_device_bytes, peak_pinned_bytes;
     bool is_subscribed;

@@ -106,7 +106,16 @@ char *fake_build_cubin(const struct fake_image *image, size_t *bytes);
 enum fake_tracing { FAKE_UNTRACED, FAKE_INSTRUMENTED, FAKE_SERIALISED };
 
 struct fake_work {
-    enum { FAKE_NOTHING, FAKE_LAUNCH, FAKE_COPY, FAKE_FILL, FAKE_HOST, FAKE_VALUE, FAKE_WAIT } kind;
+    enum {
+        FAKE_NOTHING,
+        FAKE_LAUNCH,
+        FAKE_COPY,
+        FAKE_FILL,
+        FAKE_HOST,
+        FAKE_VALUE,
+        FAKE_WAIT,
+        FAKE_PAUSE
+    } kind;
     union {
         struct fake_launch launch;
         CUDA_MEMCPY3D copy;
@@ -117,6 +126,7 @@ struct fake_work {
             uint32_t least;
         } value;
         struct fake_moment moment;
+        uint64_t pause_ns;
     };
     bool by_engine;
     size_t auto_range;    /* counting from 1, or 0 */
@@ -183,7 +193,8 @@ bool fake_traces_only_copies(void);
 uint64_t fake_bytes_of(const struct fake_work *work);
 /* NULL if the work is not traced, which the next two also take. */
 struct fake_record *fake_begin_record(CUstream stream, const struct fake_work *work);
-void fake_complete_record(struct fake_record *record, uint64_t ns);
+/* Gives the time at which the work ends, on the engine's clock unless the program has set one. */
+uint64_t fake_complete_record(struct fake_record *record, uint64_t ns);
 void fake_release_record(struct fake_record *record);
 /* Puts the current call's records into buffers. Releases the lock meanwhile. */
 void fake_file_records(void);
@@ -193,6 +204,9 @@ void fake_file_records(void);
 struct fake_range {
     int64_t kernels, work, gaps, to_host, to_peer;
     bool is_spoilt;
+    /* Only of samples, and of what they are made from. */
+    uint64_t start_ns, end_ns, busy_ns;
+    int64_t blocks, copied, switches;
 };
 
 struct fake_counter_data {
@@ -213,5 +227,13 @@ void fake_note_use(const struct fake_block *block);
 void fake_count_traffic(CUcontext context, bool to_peer);
 void fake_end_profiler_of(CUcontext context);
 bool fake_profiler_is_initialized(void);
+bool fake_ranges_hold(CUdevice device);
+void fake_add_range(struct fake_range *total, const struct fake_range *range);
+
+/* sampler.c */
+
+bool fake_is_sampled(CUdevice device);
+void fake_sample(CUdevice device, struct fake_range happening);
+double fake_sampled_value(const char *metric, const struct fake_range *sample);
 
 #endif

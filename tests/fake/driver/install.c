@@ -10,7 +10,6 @@
 #pragma weak cuDeviceTotalMem_v2
 #pragma weak cuOccupancyMaxActiveBlocksPerMultiprocessor
 #pragma weak cuProfilerStart
-#pragma weak cuStreamBatchMemOp_v2
 
 struct fake_machine fake_machine = {.devices = 1, .device_bytes = (size_t)2000 << 20};
 
@@ -23,6 +22,7 @@ void fake_install(void)
 #undef X
     fake_install_callbacks();
     fake_install_profiler();
+    fake_install_sampler();
     fake_install_counter_data();
     fake_install_checkpoints();
     fake_install_activity();

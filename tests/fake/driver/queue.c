@@ -101,9 +101,31 @@ static int64_t run(const struct fake_work *work)
     case FAKE_VALUE:
         return *(uint32_t *)fake_pointer(work->value.address) >= work->value.least ? 0
                                                                                    : FAKE_BLOCKED;
+    case FAKE_PAUSE:
+        for (uint64_t end = ch_now_ns() + work->pause_ns; ch_now_ns() < end;)
+            continue;
+        return 0;
     default:
         return 0;
     }
+}
+
+static void complete(CUcontext context, const struct fake_work *work, int64_t outcome,
+                     int64_t added)
+{
+    bool is_kernel = work->kind == FAKE_LAUNCH;
+    uint64_t ns = is_kernel ? (uint64_t)outcome : fake_bytes_of(work);
+    uint64_t end_ns = fake_complete_record(work->record, ns);
+    struct fake_range happening = {.kernels = is_kernel,
+                                   .work = (int64_t)ns + added,
+                                   .start_ns = end_ns - ns,
+                                   .end_ns = end_ns,
+                                   .copied = is_kernel ? 0 : (int64_t)ns};
+    if (is_kernel)
+        happening.blocks =
+            (int64_t)work->launch.grid[0] * work->launch.grid[1] * work->launch.grid[2];
+    if (is_kernel || ns)
+        fake_sample(context->device, happening);
 }
 
 static bool run_and_count(CUcontext context, const struct fake_work *work)
@@ -111,8 +133,7 @@ static bool run_and_count(CUcontext context, const struct fake_work *work)
     int64_t outcome = run(work);
     int64_t added = work->tracing == FAKE_INSTRUMENTED ? FAKE_TRACING_WORK : 0;
     if (outcome >= 0)
-        fake_complete_record(work->record,
-                             work->kind == FAKE_LAUNCH ? (uint64_t)outcome : fake_bytes_of(work));
+        complete(context, work, outcome, added);
     if (outcome == FAKE_FAULT)
         context->fault = CUDA_ERROR_ILLEGAL_ADDRESS;
     else if (outcome > 0 || (outcome == 0 && work->kind == FAKE_LAUNCH))

@@ -8,9 +8,13 @@
 struct CUevent_st {
     struct fake_object object;
     struct fake_moment moment;
-    uint64_t recorded_at;
+    uint64_t recorded_at, steps_before;
     bool keeps_time;
 };
+
+enum { STEP_NS = 1000 };
+
+static uint64_t steps; /* the memory barriers so far */
 
 /* Its address also stands for the thread. */
 static _Thread_local CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
@@ -205,6 +209,16 @@ FAKE_API(cuStreamWaitValue32_v2, FAKE_CONTEXT, stream, addr, value, flags)
                        &(struct fake_work){.kind = FAKE_VALUE, .value = {p->addr, p->value}});
 }
 
+/* Takes only barriers. They last twice as long as events say, since a kernel's start is worked out
+ * back from its end. */
+FAKE_API(cuStreamBatchMemOp_v2, FAKE_CONTEXT, stream, count, paramArray, flags)
+{
+    steps += p->count;
+    return fake_submit(
+        p->stream,
+        &(struct fake_work){.kind = FAKE_PAUSE, .pause_ns = (uint64_t)p->count * 2 * STEP_NS});
+}
+
 FAKE_API(cuLaunchHostFunc, FAKE_CONTEXT, hStream, fn, userData)
 {
     return fake_submit(p->hStream,
@@ -218,10 +232,13 @@ FAKE_API(cuEventCreate, FAKE_CONTEXT, phEvent, Flags)
     return CUDA_SUCCESS;
 }
 
-/* Kernels take no time here, so this is the host's time between the two calls. */
+/* Kernels take no time here, so this is the host's time between the two calls, or that of the
+ * barriers between them. */
 static CUresult find_elapsed(float *milliseconds, CUevent start, CUevent end)
 {
     *milliseconds = (float)(end->recorded_at - start->recorded_at) / 1e6F;
+    if (end->steps_before > start->steps_before)
+        *milliseconds = (float)((end->steps_before - start->steps_before) * STEP_NS) / 1e6F;
     return start->keeps_time && end->keeps_time ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
 }
 
@@ -249,6 +266,7 @@ FAKE_API(cuEventRecord, FAKE_DRIVER, hEvent, hStream)
         return CUDA_ERROR_INVALID_HANDLE;
     FAKE_TRY(stream->object.context->fault);
     event->recorded_at = ch_now_ns();
+    event->steps_before = steps;
     return moment_of_stream(stream, &event->moment);
 }
 
