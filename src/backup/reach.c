@@ -113,16 +113,20 @@ static ch_status scan_aligned(const struct scan *scan, uint64_t word, bool is_tr
     return near ? add(scan, near) : CH_OK;
 }
 
+/* Most words are no address at all. */
+static struct ch_allocation *find_registered(uint64_t address)
+{
+    return address >= ch_registry.lowest && address < ch_registry.highest
+               ? ch_registry_find(address, 1)
+               : NULL;
+}
+
 static ch_status scan_parameter(const struct scan *scan, const char *bytes, size_t size)
 {
     for (size_t at = 0; at + sizeof(uint64_t) <= size; at++) {
         uint64_t word;
         memcpy(&word, bytes + at, sizeof word);
-        uint64_t address = word << TAG_BITS >> TAG_BITS;
-        struct ch_allocation *allocation =
-            address >= ch_registry.lowest && address < ch_registry.highest
-                ? ch_registry_find(address, 1)
-                : NULL;
+        struct ch_allocation *allocation = find_registered(word << TAG_BITS >> TAG_BITS);
         if (allocation)
             CH_TRY(add(scan, allocation));
         else if (at % sizeof word == 0)
@@ -193,6 +197,18 @@ ch_status ch_reach_scan(const struct ch_context *context, const struct ch_op *op
     for (size_t i = 0; i < count; i++)
         CH_TRY(scan_op(&(struct scan){context, backup_id, reach}, &ops[i]));
     return CH_OK;
+}
+
+bool ch_reach_leads_outside(const struct ch_context *context, const void *bytes, size_t size)
+{
+    for (size_t at = 0; at + sizeof(uint64_t) <= size; at += sizeof(uint64_t)) {
+        uint64_t word;
+        memcpy(&word, (const char *)bytes + at, sizeof word);
+        const struct ch_allocation *found = find_registered(word);
+        if (found && (found->kind == CH_MEMORY_HOST || ch_reach_obstacle(context, found)))
+            return true;
+    }
+    return false;
 }
 
 void ch_reach_free(struct ch_reach *reach)

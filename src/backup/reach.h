@@ -7,8 +7,8 @@
 #define CH_REACH_H
 
 #include "context/context.h"
-#include "work/op.h"
 #include "memory/registry.h"
+#include "work/op.h"
 
 struct ch_reach {
     CH_VECTOR(struct ch_allocation *) roots; /* the context's own device memory */
@@ -32,6 +32,9 @@ bool ch_reach_is_own(const struct ch_context *context, const struct ch_allocatio
 
 /* Whether the context's kernels can use this host memory. It must be current. */
 bool ch_reach_is_mapped(const struct ch_context *context, const struct ch_allocation *allocation);
+
+/* Whether the bytes hold a pointer to host memory, or to memory that has such an obstacle. */
+bool ch_reach_leads_outside(const struct ch_context *context, const void *bytes, size_t size);
 
 void ch_reach_free(struct ch_reach *reach);
 

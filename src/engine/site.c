@@ -4,6 +4,7 @@
 #include "engine/event_times.h"
 #include "engine/gate.h"
 #include "work/drain.h"
+#include "work/waiters.h"
 
 ch_site_list ch_sites;
 
@@ -45,12 +46,24 @@ static ch_status check_blockers(const struct ch_site *only)
     return CH_OK;
 }
 
+/* Through an event, its work may be behind a kernel of another context that waits. */
+ch_status ch_site_drain(struct ch_site *site)
+{
+    bool neighbour_waits = false;
+    for (size_t i = 0; i < ch_sites.count; i++) {
+        struct ch_context *other = &ch_sites.items[i]->context;
+        neighbour_waits |= other != &site->context &&
+                           (ch_waiters_are_pending(other) || ch_drain_is_blocked(other));
+    }
+    return ch_drain(&site->context, neighbour_waits);
+}
+
 static ch_status drain_unless_blocked(struct ch_site *site)
 {
     CH_TRY(check_blockers(site));
     for (size_t i = 0; i < ch_sites.count; i++)
         if (!site || ch_sites.items[i] == site)
-            CH_TRY(ch_drain(&ch_sites.items[i]->context));
+            CH_TRY(ch_site_drain(ch_sites.items[i]));
     return CH_OK;
 }
 

@@ -70,9 +70,9 @@ static uint64_t setting_ns(enum ch_setting setting)
     return (uint64_t)ch_setting_number(setting) * NS_PER_MS;
 }
 
-ch_status ch_drain(struct ch_context *context)
+ch_status ch_drain(struct ch_context *context, bool may_be_stuck)
 {
-    bool may_wait_unseen = context->may_be_blocked ||
+    bool may_wait_unseen = may_be_stuck || context->may_be_blocked ||
                            (context->has_unseen_work &&
                             (context->has_past || ch_cubins_survey(context->handle).any_may_wait));
     uint64_t start = ch_now_ns(), timeout_ns = setting_ns(CH_SETTING_TIMEOUT_MS);

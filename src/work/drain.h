@@ -9,8 +9,8 @@
 #include "context/context.h"
 
 /* Waits for all the work that the context has been given. It need not be current. Work that
- * outlasts the timeout becomes a blocker. */
-ch_status ch_drain(struct ch_context *context);
+ * outlasts the timeout becomes a blocker; the timeout is the short one if `may_be_stuck`. */
+ch_status ch_drain(struct ch_context *context, bool may_be_stuck);
 
 #define CH_STALL_TEXT                                                                              \
     "a kernel whose code can wait for the host or another kernel did not end in time, so it was "  \

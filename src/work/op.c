@@ -154,8 +154,9 @@ static enum place place_of(CUdeviceptr address)
         return ELSEWHERE;
     if (!found.size)
         return PAGEABLE;
-    return found.kind == CH_MEMORY_HOST && !found.is_managed && !found.is_shared ? PINNED
-                                                                                 : ELSEWHERE;
+    /* The host need not have been given access to a mapping of its own memory. */
+    bool is_plain = !found.is_managed && !found.is_shared && !found.mapped_handle;
+    return found.kind == CH_MEMORY_HOST && is_plain ? PINNED : ELSEWHERE;
 }
 
 void ch_copy_find_way(struct ch_copy *copy)

@@ -124,10 +124,15 @@ static bool is_piled_on(const struct ch_context *context, const struct ch_waiter
     return context->queued - waiter->number >= MOST_QUEUED_BEHIND;
 }
 
-bool ch_waiters_hold_up_a_queue(struct ch_context *context)
+bool ch_waiters_are_pending(struct ch_context *context)
 {
     drop_ended(context);
-    return context->waiters.count && is_piled_on(context, context->waiters.items);
+    return context->waiters.count;
+}
+
+bool ch_waiters_hold_up_a_queue(struct ch_context *context)
+{
+    return ch_waiters_are_pending(context) && is_piled_on(context, context->waiters.items);
 }
 
 CUevent ch_waiters_next_ahead_of(struct ch_context *context, CUstream stream)

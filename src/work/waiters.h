@@ -17,6 +17,8 @@ bool ch_waiters_find_stall(struct ch_context *context);
 /* The end of one that work on the stream must not overtake or pile up behind, or NULL. */
 CUevent ch_waiters_next_ahead_of(struct ch_context *context, CUstream stream);
 
+bool ch_waiters_are_pending(struct ch_context *context);
+
 /* Whether so much has been launched since one of them that the next launch call might block. */
 bool ch_waiters_hold_up_a_queue(struct ch_context *context);
 

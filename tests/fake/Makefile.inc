@@ -29,10 +29,11 @@ tests_fake_libfake_la_SOURCES = \
 	tests/fake/driver/stream.c \
 	tests/fake/driver/sweep.c
 
-# The fake counts and fails the engine's host allocations, and stands for Linux's page tables.
+# The fake counts and fails the engine's host allocations, and stands for parts of /proc.
 FAKE_PROGRAM = tests/fake/libfake.la $(LDADD)
 FAKE_WRAPS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=free \
-	-Wl,--wrap=ch_pageable_faults,--wrap=ch_pageable_has_left_host
+	-Wl,--wrap=ch_pageable_faults,--wrap=ch_pageable_has_left_host \
+	-Wl,--wrap=ch_neighbours_have_other_cuda_process
 
 fake_tests += \
 	tests/fake/backup_storage \
@@ -44,6 +45,7 @@ fake_tests += \
 	tests/fake/graphs \
 	tests/fake/guards \
 	tests/fake/hidden_memory \
+	tests/fake/long_windows \
 	tests/fake/memory_kinds \
 	tests/fake/observer \
 	tests/fake/ordering \
@@ -75,6 +77,8 @@ tests_fake_guards_LDADD = $(FAKE_PROGRAM)
 tests_fake_guards_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_hidden_memory_LDADD = $(FAKE_PROGRAM)
 tests_fake_hidden_memory_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_long_windows_LDADD = $(FAKE_PROGRAM)
+tests_fake_long_windows_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_memory_kinds_LDADD = $(FAKE_PROGRAM)
 tests_fake_memory_kinds_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_observer_LDADD = $(FAKE_PROGRAM)

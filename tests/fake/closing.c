@@ -11,7 +11,7 @@ static void upload(CUdeviceptr address, uint32_t value)
     OK(cuMemcpyHtoD(address, words, sizeof words));
 }
 
-static void upload_closes(int attach)
+static void upload_is_in_order(int attach)
 {
     struct ch_set *set = begin(attach);
     increment(x, 2);
@@ -21,7 +21,7 @@ static void upload_closes(int attach)
     expect_words(x, 51);
 }
 
-static void unified_upload_closes(int attach)
+static void unified_upload_is_in_order(int attach)
 {
     struct ch_set *set = begin(attach);
     uint32_t *staging = allocate_pinned(BYTES);
@@ -35,7 +35,7 @@ static void unified_upload_closes(int attach)
     expect_equal(staging[0], 90);
 }
 
-static void download_closes(int attach)
+static void download_is_not_repeated(int attach)
 {
     struct ch_set *set = begin(attach);
     uint32_t result[WORDS];
@@ -59,7 +59,7 @@ static void free_closes(int attach)
     expect_counts(set, 3, 500 + 501 + 500, 0);
 }
 
-static void allocation_closes(int attach)
+static void allocation_is_saved(int attach)
 {
     struct ch_set *set = begin(attach);
     increment(x, 1);
@@ -222,11 +222,11 @@ static void host_input_may_change(int variant)
 int main(int argc, char **argv)
 {
     static const struct named_case with_both_backups[] = {
-        {upload_closes, "a copy from the host closes the window"},
-        {unified_upload_closes, "so does one that names no direction"},
-        {download_closes, "a copy to the host closes the window"},
+        {upload_is_in_order, "a copy from the host has its place in a replay"},
+        {unified_upload_is_in_order, "so has one that names no direction"},
+        {download_is_not_repeated, "a copy to the host is made once"},
         {free_closes, "a free closes the window"},
-        {allocation_closes, "an allocation closes the window"},
+        {allocation_is_saved, "an allocation between launches is saved"},
         {unload_closes, "unloading a module closes the window"},
         {handles_are_used_again, "a new module may get an old one's handles"},
         {changed_attribute_closes, "changing a kernel's attribute closes the window"},

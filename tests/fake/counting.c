@@ -9,6 +9,18 @@ enum { WORK, KERNELS, MEASURED, UNMEASURED, PASSES, TIME, RATIO, SECOND_PASS, EV
 const char *const counting_names[COUNTINGS] = {"live", "live with a range a kernel", "replayed",
                                                "replayed with a range a kernel"};
 
+void run_each(const struct named_case *cases, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        run_case(cases[i].body, 0, "%s", cases[i].name);
+}
+
+void run_each_pair(const struct paired_case *cases, size_t count)
+{
+    for (size_t i = 0; i < 2 * count; i++)
+        run_case(cases[i / 2].body, (int)(i % 2), "%s", cases[i / 2].names[i % 2]);
+}
+
 void run_each_attach(const struct named_case *cases, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -87,6 +99,14 @@ struct ch_set *start_events(const char *const *names, size_t count)
     ENGINE_OK(ch_set_assign(set, events, count));
     ENGINE_OK(ch_set_start(set));
     return set;
+}
+
+struct ch_set *start_on_first_device(void)
+{
+    static const char *const names[] = {
+        [WORK] = "smsp__inst_executed.sum:device=0",
+        "smsp__sass_thread_inst_executed_op_fadd_pred_on.sum:device=0"};
+    return start_events(names, CH_COUNT_OF(names));
 }
 
 ch_status try_to_read(struct ch_set *set, struct reading *reading)

@@ -26,6 +26,14 @@ struct named_case {
     const char *name;
 };
 
+/* A case whose variant is false, and then true. */
+struct paired_case {
+    case_body *body;
+    const char *names[2];
+};
+
+void run_each(const struct named_case *cases, size_t count);
+void run_each_pair(const struct paired_case *cases, size_t count);
 void run_each_attach(const struct named_case *cases, size_t count);
 void run_each_counting(const struct named_case *cases, size_t count);
 void run_each_way(const struct named_case *cases, size_t count);
@@ -37,6 +45,8 @@ ch_status look_up_events(enum counting counting, const struct ch_event **events,
 ch_status try_to_create_set(enum counting counting, struct ch_set **set);
 struct ch_set *start_counting(enum counting counting);
 struct ch_set *start_events(const char *const *names, size_t count);
+/* A set of several passes that leaves other devices alone. Its readings have only `work`. */
+struct ch_set *start_on_first_device(void);
 ch_status try_to_read(struct ch_set *set, struct reading *reading);
 struct reading read_set(struct ch_set *set);
 

@@ -5,6 +5,7 @@
 #include "hook/subscriber.h"
 
 #include <cupti.h>
+#include <sys/mman.h>
 
 static CUcontext context;
 
@@ -104,15 +105,6 @@ static void doubt_beside_a_thread(int unused)
     expect_counts(set, 0, 0, 1);
     stop_napping(thread);
 }
-
-static int64_t increment_global(const void *unused)
-{
-    (void)unused;
-    return increment_words(fake_global("words"), WORDS);
-}
-
-static const struct fake_image global_image = {.kernels = {KERNEL("global", increment_global)},
-                                               .globals = {{"words", ".nv.global", GRANULE}}};
 
 static CUmodule load_global_module(CUfunction *kernel)
 {
@@ -222,6 +214,46 @@ static void allocations_older_than_init(int unused)
     expect_exact(set);
     expect_words(parameter[0], 1);
     expect_words(other, 1);
+}
+
+/* No argument leads to it, so only a search of the address space can. */
+static void registered_before_init(int unused)
+{
+    (void)unused;
+    set_setting("ATTACH", "init");
+    start_program(LATE);
+    void *segment = mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    OK(cuMemHostRegister(segment, BYTES, 0));
+    struct ch_set *set = start_counting(REPLAYED);
+    launch(kernels.hidden, NULL, ~(uintptr_t)segment, 0);
+    read_set(set);
+    expect_words((uintptr_t)segment, 1);
+}
+
+static void exported_before_it_is_mapped(int unused)
+{
+    int file;
+    (void)unused;
+    struct ch_set *set = begin(EARLY);
+    CUmemGenericAllocationHandle handle = create_physical(1);
+    CUdeviceptr address = reserve(1);
+    OK(cuMemExportToShareableHandle(&file, handle, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0));
+    map(address, 1, handle);
+    increment(address, 1);
+    expect_counts(set, 0, 0, 1);
+}
+
+/* The library would spill to files without limit. */
+static void checkpoint_does_not_fit(int unused)
+{
+    (void)unused;
+    set_setting("DEVICE_LIMIT_MB", "1");
+    set_setting("HOST_LIMIT_MB", "1");
+    struct ch_set *set = begin(LATE);
+    allocate_zeroed(2 << 20);
+    increment(x, 1);
+    expect_counts(set, 0, 0, 1);
+    expect_equal(fake_usage().checkpoints_saved, 0);
 }
 
 static void old_memory_of_others(int is_peers)
@@ -399,12 +431,12 @@ int main(int argc, char **argv)
         {unloaded_variables_are_not_saved, "the variables of an unloaded module are not saved"},
         {variable_that_the_program_asked_for, "one that the program has asked for is"},
         {allocations_older_than_init, "one allocation from before PAPI_library_init shows more"},
+        {registered_before_init, "so does memory that was registered before it"},
+        {exported_before_it_is_mapped, "a handle may be exported before it is mapped"},
+        {checkpoint_does_not_fit, "a checkpoint that does not fit is not taken"},
         {surface_keeps_the_programs_values, "a surface keeps the values of the program's run"},
     };
-    static const struct twice {
-        case_body *body;
-        const char *names[2];
-    } pairs[] = {
+    static const struct paired_case pairs[] = {
         {module_that_was_not_reported,
          {"a module that was not reported takes a checkpoint", "and joins no tracked window"}},
         {unseen_allocation, {"so does memory that was not seen", "which joins none either"}},
@@ -425,10 +457,8 @@ int main(int argc, char **argv)
     cases_begin(argc, argv);
     for (int i = 0; i < (int)CH_COUNT_OF(doubts); i++)
         run_case(doubt_takes_a_checkpoint, i, "%s takes a checkpoint", doubts[i].name);
-    for (size_t i = 0; i < CH_COUNT_OF(cases); i++)
-        run_case(cases[i].body, 0, "%s", cases[i].name);
-    for (size_t i = 0; i < 2 * CH_COUNT_OF(pairs); i++)
-        run_case(pairs[i / 2].body, i % 2, "%s", pairs[i / 2].names[i % 2]);
+    run_each(cases, CH_COUNT_OF(cases));
+    run_each_pair(pairs, CH_COUNT_OF(pairs));
     for (int i = 0; i < OWNERS; i++) {
         run_case(pointer_to_another_context, i, "a pointer into %s is refused", owners[i]);
         run_case(other_contexts_are_not_saved, i, "%s is never saved or written", owners[i]);

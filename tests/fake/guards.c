@@ -225,24 +225,21 @@ static void another_context_has_a_copy_queued(int unused)
 
 static void uncounted_gpu_writes_pinned_memory(int unused)
 {
-    static const char *const names[] = {
-        "smsp__inst_executed.sum:device=0",
-        "smsp__sass_thread_inst_executed_op_fadd_pred_on.sum:device=0"};
-    int64_t values[CH_COUNT_OF(names)];
     (void)unused;
     fake_machine.devices = 2;
-    start_program(EARLY);
+    CUcontext first = start_program(EARLY), second = use_device(1);
+    OK(cuCtxSetCurrent(first));
     x = allocate_zeroed(BYTES);
     words = allocate_pinned(BYTES);
-    struct ch_set *set = start_events(names, CH_COUNT_OF(names));
+    struct ch_set *set = start_on_first_device();
     increment(x, 1);
-    ENGINE_OK(ch_set_read(set, values));
+    read_set(set);
     replayed_before = fake_usage().replayed_kernels;
     fake_machine.on_engine_call = pass_time_in_the_replay;
     increment(x, 1);
-    use_device(1);
+    OK(cuCtxSetCurrent(second));
     increment((uintptr_t)words, 1);
-    ENGINE_OK(ch_set_read(set, values));
+    read_set(set);
     expect_words((uintptr_t)words, 1);
 }
 
@@ -338,6 +335,60 @@ static void registers_are_never_saved(int unused)
     expect_equal(words[0], fake_usage().replayed_kernels);
 }
 
+static const struct thread_name {
+    const char *name;
+    bool is_the_drivers;
+} thread_names[] = {{"cuda-EvtHandlr", true},
+                    {"cuda00001400006", true},
+                    {"cuda0", false},
+                    {"cuda00001400_io", false}};
+
+static void thread_with_a_name(int index)
+{
+    pthread_t thread;
+    bool is_measured = thread_names[index].is_the_drivers;
+    struct ch_set *set = begin(EARLY);
+    start_napping(&thread);
+    expect(!pthread_setname_np(thread, thread_names[index].name));
+    increment((uintptr_t)allocate_managed(BYTES), 1);
+    expect_counts(set, is_measured, is_measured ? 500 : 0, !is_measured);
+    stop_napping(thread);
+}
+
+/* It may have opened memory that was exported before the attach. */
+static void other_cuda_process(int attach)
+{
+    struct ch_set *set = begin(attach);
+    fake_machine.has_other_cuda_process = true;
+    increment((uintptr_t)allocate_pinned(BYTES), 1);
+    expect_equal(read_set(set).unmeasured, attach == LATE);
+}
+
+static void no_room_for_pinned_memory(int unused)
+{
+    (void)unused;
+    set_setting("DEVICE_LIMIT_MB", "4");
+    set_setting("HOST_LIMIT_MB", "0");
+    struct ch_set *set = begin(EARLY);
+    words = allocate_pinned(8 << 20);
+    increment((uintptr_t)words, 1);
+    expect_counts(set, 0, 0, 1);
+    expect_message("no room to back all of that up");
+    expect_equal(words[0], 1);
+}
+
+/* Its first window was watched in a replay, which must not be forgotten. */
+static void kernel_that_turned_is_remembered(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin_cleared(EARLY);
+    for (int i = 0; i < 2; i++) {
+        launch(kernels.hidden, NULL, ~(uintptr_t)words, 0);
+        read_set(set);
+    }
+    expect_counts(set, 2, 500 + 501, 1);
+}
+
 static void count_beside_a_segment(int attach)
 {
     start_program(attach);
@@ -372,17 +423,19 @@ int main(int argc, char **argv)
         {uncounted_gpu_writes_pinned_memory, "another GPU's kernel ends before a replay"},
         {asynchronous_io_is_company, "the kernel's asynchronous I/O is company"},
         {registers_are_never_saved, "a device's registers are never rolled back"},
+        {no_room_for_pinned_memory, "pinned memory that does not fit is not replayed on"},
+        {kernel_that_turned_is_remembered, "a kernel that turned to it is measured from then on"},
         {background_leaves_pinned_memory, "a replay in the background leaves pinned memory alone"},
     };
     static const struct named_case with_both_engines[] = {
         {background_rolls_back_no_host_memory, "one that would roll it back is put off"},
+        {other_cuda_process, "another CUDA process is company after a late attach only"},
         {anonymous_segment, "an anonymous segment may be a relative's"},
     };
     static const char *const foreigns[FOREIGNS] = {"a device's registers",
                                                    "a network card's buffer", "read-only memory"};
     cases_begin(argc, argv);
-    for (size_t i = 0; i < CH_COUNT_OF(cases); i++)
-        run_case(cases[i].body, 0, "%s", cases[i].name);
+    run_each(cases, CH_COUNT_OF(cases));
     run_each_attach(with_both_engines, CH_COUNT_OF(with_both_engines));
     run_case(known_user_is_refused_early, false, "a known user of pinned memory costs no backup");
     run_case(known_user_is_refused_early, true, "nor does one of ordinary memory");
@@ -392,5 +445,8 @@ int main(int argc, char **argv)
         run_case(host_memory_that_is_not_ours, i, "a replay does not write to %s", foreigns[i]);
     run_case(thread_that_others_can_wake, false, "a thread that a process can wake is company");
     run_case(thread_that_others_can_wake, true, "so is one that waits for input");
+    for (int i = 0; i < (int)CH_COUNT_OF(thread_names); i++)
+        run_case(thread_with_a_name, i, "a thread named %s is %s", thread_names[i].name,
+                 thread_names[i].is_the_drivers ? "the driver's" : "company");
     return cases_end();
 }

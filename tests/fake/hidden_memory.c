@@ -177,18 +177,10 @@ static void doubt_has_its_reason(int unused)
     expect_equal(count_messages("before the first CUDA call"), 0);
 }
 
-static int64_t increment_global(const void *unused)
-{
-    (void)unused;
-    return increment_words(fake_global("words"), WORDS);
-}
-
 static void module_loaded_in_a_window(int attach)
 {
-    static const struct fake_image image = {.kernels = {KERNEL("global", increment_global)},
-                                            .globals = {{"words", ".nv.global", BYTES}}};
     struct ch_set *set = begin(attach);
-    CUfunction kernel = load_kernel(&image, "global");
+    CUfunction kernel = load_kernel(&global_image, "global");
     increment(x, 1);
     launch(kernel, NULL, 0, 0);
     launch(kernel, NULL, 0, 0);

@@ -90,6 +90,15 @@ static const struct fake_image common_image = {
                 KERNEL_WITH("spin_on_flag", spin_body, FAKE_POLLS),
                 KERNEL_WITH("ncclDevKernel_AllReduce_Sum_f32_RING_LL", spin_body, FAKE_POLLS)}};
 
+static int64_t global_body(const void *unused)
+{
+    (void)unused;
+    return increment_words(fake_global("words"), WORDS);
+}
+
+const struct fake_image global_image = {.kernels = {KERNEL("global", global_body)},
+                                        .globals = {{"words", ".nv.global", GRANULE}}};
+
 static CUlibrary load_library(const struct fake_image *image)
 {
     CUlibrary library;

@@ -48,6 +48,9 @@ extern struct kernels {
 
 extern atomic_int gate;
 
+/* Its kernel "global" increments its variable "words". */
+extern const struct fake_image global_image;
+
 /* The order in which the engine attaches and the program makes its context. */
 enum attach { EARLY, LATE, ATTACHES };
 extern const char *const attach_names[ATTACHES];

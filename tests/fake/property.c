@@ -12,7 +12,7 @@
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 enum { PROGRAMS = 10, MOST_LAUNCHES = 50000 };
 #else
-enum { PROGRAMS = 40, MOST_LAUNCHES = 1000000 };
+enum { PROGRAMS = 30, MOST_LAUNCHES = 1000000 };
 #endif
 
 enum { STEPS = 200, STREAMS = 3, BUFFERS = 6 };
@@ -22,6 +22,7 @@ struct buffer {
     CUdeviceptr base, words, cell; /* which points to the words */
     enum { PLAIN, POOLED, PINNED } kind;
     CUstream last_user;
+    uint32_t *staging; /* two pinned words, to upload and to download */
 };
 
 static struct {
@@ -31,8 +32,9 @@ static struct {
     CUevent event;
     struct buffer buffers[BUFFERS];
     CUdeviceptr pointer;
-    bool may_lose_values; /* but never a result */
-    uint64_t seen;        /* a hash of all that the program has learnt */
+    struct buffer outgrown; /* and not yet freed, if it has a base */
+    bool may_lose_values;   /* but never a result */
+    uint64_t seen;          /* a hash of all that the program has learnt */
 } run;
 
 static unsigned below(unsigned limit)
@@ -146,6 +148,39 @@ static void step_upload(CUstream stream)
 {
     uint32_t word = below(1000);
     OK(cuMemcpyHtoDAsync(take_any(stream), &word, sizeof word, stream));
+    *(volatile uint32_t *)&word = 0;
+}
+
+/* The host has the staging words to itself when this returns. */
+static struct buffer *take_staged(CUstream stream)
+{
+    struct buffer *buffer = &run.buffers[below(BUFFERS)];
+    take(buffer, stream);
+    OK(cuStreamSynchronize(stream));
+    note(buffer->staging[1]);
+    buffer->staging[0] = below(1000);
+    buffer->staging[1] = 0;
+    return buffer;
+}
+
+static void upload_word(const struct buffer *buffer, size_t index, CUstream stream)
+{
+    OK(cuMemcpyHtoDAsync(buffer->words, &buffer->staging[index], sizeof(uint32_t), stream));
+}
+
+static void download_word(const struct buffer *buffer, CUstream stream)
+{
+    OK(cuMemcpyDtoHAsync(&buffer->staging[1], buffer->words + 4, sizeof(uint32_t), stream));
+}
+
+static void step_pinned_copies(CUstream stream)
+{
+    const struct buffer *buffer = take_staged(stream);
+    unsigned way = below(3);
+    if (way)
+        download_word(buffer, stream);
+    if (way < 2)
+        upload_word(buffer, way, stream);
 }
 
 static void download(CUdeviceptr address, CUstream stream)
@@ -180,17 +215,50 @@ static void step_reallocate(CUstream stream)
     allocate(buffer);
 }
 
+static void free_outgrown(void)
+{
+    if (run.outgrown.base)
+        release(&run.outgrown);
+    run.outgrown.base = 0;
+}
+
+/* An allocation with no free before it, which would close the window. */
+static void step_grow(CUstream stream)
+{
+    struct buffer *buffer = &run.buffers[below(BUFFERS)];
+    take(buffer, stream);
+    if (run.outgrown.base) {
+        free_outgrown();
+        return;
+    }
+    OK(cuStreamSynchronize(stream));
+    run.outgrown = *buffer;
+    allocate(buffer);
+}
+
 static void step_graph(CUstream stream)
 {
-    CUdeviceptr x = take_any(stream), y = take_any(stream);
+    const struct buffer *x = take_staged(stream), *y = take_staged(stream);
+    /* Kernels on pinned memory cost a graph with copies its values. */
+    bool has_copies = below(2) && (run.may_lose_values || (x->kind != PINNED && y->kind != PINNED));
     CUgraph graph;
     CUgraphExec exec;
     OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-    launch(kernels.increment, stream, y, 0);
-    launch(kernels.mix, stream, x, y);
+    if (has_copies)
+        upload_word(y, 0, stream);
+    launch(kernels.increment, stream, y->words, 0);
+    launch(kernels.mix, stream, x->words, y->words);
+    if (has_copies)
+        download_word(x, stream);
     OK(cuStreamEndCapture(stream, &graph));
     OK(cuGraphInstantiateWithFlags(&exec, graph, 0));
-    OK(cuGraphLaunch(exec, stream));
+    for (unsigned launches = 1 + below(3); launches; launches--) {
+        OK(cuGraphLaunch(exec, stream));
+        if (has_copies) {
+            OK(cuStreamSynchronize(stream));
+            y->staging[0] = x->staging[1] % 1000;
+        }
+    }
     OK(cuGraphExecDestroy(exec));
     OK(cuGraphDestroy(graph));
 }
@@ -226,10 +294,11 @@ static void step(void)
     static const struct {
         void (*take)(CUstream stream);
         unsigned percent;
-    } steps[] = {{step_increment, 20}, {step_mix, 22},       {step_hidden, 8}, {step_chase, 6},
-                 {step_copy, 10},      {step_fill, 8},       {step_upload, 3}, {step_sync, 7},
-                 {step_download, 3},   {step_reallocate, 4}, {step_graph, 3},  {step_read, 5},
-                 {step_reset, 1}};
+    } steps[] = {{step_increment, 18},    {step_mix, 18},       {step_hidden, 8},
+                 {step_chase, 5},         {step_copy, 8},       {step_fill, 6},
+                 {step_upload, 5},        {step_sync, 6},       {step_download, 4},
+                 {step_pinned_copies, 8}, {step_reallocate, 2}, {step_grow, 4},
+                 {step_graph, 3},         {step_read, 4},       {step_reset, 1}};
     size_t i = 0;
     for (unsigned left = below(100); left >= steps[i].percent; i++)
         left -= steps[i].percent;
@@ -241,8 +310,10 @@ static void play(uint64_t seed, uint64_t seen[STEPS + 1])
     run.random = seed;
     run.seen = 0;
     ran = (struct ran){0};
-    for (size_t i = 0; i < BUFFERS; i++)
+    for (size_t i = 0; i < BUFFERS; i++) {
+        run.buffers[i].staging[1] = 0;
         allocate(&run.buffers[i]);
+    }
     for (size_t i = 0; i < STEPS; i++) {
         step();
         seen[i] = run.seen;
@@ -252,6 +323,7 @@ static void play(uint64_t seed, uint64_t seen[STEPS + 1])
         download(run.buffers[i].words, run.buffers[i].last_user);
         release(&run.buffers[i]);
     }
+    free_outgrown();
     seen[STEPS] = run.seen;
 }
 
@@ -260,8 +332,10 @@ static void set_up(enum attach attach)
     start_program(attach);
     for (size_t i = 0; i < STREAMS; i++)
         run.streams[i] = make_stream();
-    for (size_t i = 0; i < BUFFERS; i++)
+    for (size_t i = 0; i < BUFFERS; i++) {
         run.buffers[i].cell = allocate_zeroed(sizeof(CUdeviceptr));
+        run.buffers[i].staging = allocate_pinned(2 * sizeof(uint32_t));
+    }
     OK(cuEventCreate(&run.event, 0));
     run.pointer = allocate_zeroed(sizeof(CUdeviceptr));
 }

@@ -199,6 +199,9 @@ static void event_of_another_process(int is_opened)
     fake_machine.devices = 2;
     struct ch_set *set = begin_impatient(LIVE);
     OK(cuCtxGetCurrent(&context));
+    increment(x, 1);
+    expect_exact(set);
+    set_setting("WAIT_MS", "1000000");
     use_device(1);
     OK(cuEventCreate(&event, 0));
     OK(cuLaunchHostFunc(NULL, fake_wait_for_gate, &gate));
@@ -212,7 +215,7 @@ static void event_of_another_process(int is_opened)
                          NULL);
     OK(cuStreamWaitEvent(NULL, event, 0));
     increment(x, 1);
-    expect_counts(set, 0, 0, 1);
+    expect_counts(set, 1, 500, 1);
     gate = 1;
 }
 
@@ -228,6 +231,73 @@ static void launches_behind_a_waiting_kernel(int variant)
         launch(kernels.increment, stream, x, 0);
     gate = 1;
     expect_counts(set, 0, 0, 1 + launches);
+}
+
+static void graph_waits_for_a_value(int counting)
+{
+    CUgraph graph;
+    CUgraphExec exec;
+    struct ch_set *set = begin_impatient(counting);
+    uint32_t *flag = allocate_pinned(sizeof *flag);
+    CUstream stream = make_stream();
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(cuStreamWaitValue32(stream, (uintptr_t)flag, 1, CU_STREAM_WAIT_VALUE_GEQ));
+    launch(kernels.increment, stream, x, 0);
+    OK(cuStreamEndCapture(stream, &graph));
+    OK(cuGraphInstantiateWithFlags(&exec, graph, 0));
+    increment(x, 1);
+    expect_exact(set);
+    OK(cuGraphLaunch(exec, stream));
+    read_set(set);
+    increment(x, 1);
+    expect_counts(set, 1, 500, 2);
+    *flag = 1;
+}
+
+/* What it writes would be missing from the replay of the launches after it. */
+static void graph_that_cannot_be_replayed_in_a_window(int unused)
+{
+    CUgraph graph;
+    CUgraphExec exec;
+    CUgraphNode node;
+    (void)unused;
+    struct ch_set *set = begin_impatient(REPLAYED);
+    CUstream stream = make_stream();
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    launch(kernels.increment, stream, x, 0);
+    OK(cuStreamEndCapture(stream, &graph));
+    OK(cuGraphAddMemAllocNode(&node, graph, NULL, 0,
+                              &(CUDA_MEM_ALLOC_NODE_PARAMS){.bytesize = BYTES}));
+    OK(cuGraphInstantiateWithFlags(&exec, graph, 0));
+    launch(kernels.increment, stream, x, 0);
+    OK(cuGraphLaunch(exec, stream));
+    launch(kernels.increment, stream, x, 0);
+    expect_counts(set, 2, 500 + 502, 1);
+}
+
+static void idle_program_has_not_stalled(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin_impatient(REPLAYED);
+    increment(x, 1);
+    set_setting("TIMEOUT_MS", "300");
+    expect_exact(set);
+    usleep(700000);
+    expect_silence();
+}
+
+static void capture_older_than_the_attach(int counting)
+{
+    CUgraph graph;
+    start_program(LATE);
+    x = allocate_zeroed(BYTES);
+    CUstream captured = make_stream(), side = make_stream();
+    OK(cuStreamBeginCapture(captured, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    struct ch_set *set = start_counting(counting);
+    launch(kernels.increment, captured, x, 0);
+    launch(kernels.increment, side, x, 0);
+    OK(cuStreamEndCapture(captured, &graph));
+    expect_counts(set, 0, 0, 1);
 }
 
 static void full_window_takes_no_more(int unused)
@@ -353,6 +423,8 @@ int main(int argc, char **argv)
         {timed_events_bring_replay, "a program that times events gets no range inside a launch"},
         {waiting_kernel_with_no_safe_way, "a kernel that may wait is never run alone"},
         {kernel_ranges_and_a_whole_graph, "a whole graph between kernels with ranges"},
+        {graph_that_cannot_be_replayed_in_a_window, "a graph that allocates ends the window"},
+        {idle_program_has_not_stalled, "a replay that has ended is not reported as stalled"},
         {full_window_takes_no_more, "a full window that was left open takes no more"},
         {copy_beside_a_waiter_and_a_capture, "a copy beside a waiting kernel spoils no capture"},
     };
@@ -360,6 +432,8 @@ int main(int argc, char **argv)
         {stall_is_remembered, "a kernel that has stalled is not waited for again"},
         {launches_behind_a_waiting_kernel, "few launches queue behind a waiting kernel"},
         {value_wait_since_before_the_start, "a stream has waited since before the start"},
+        {graph_waits_for_a_value, "a graph that waits for a value is not waited for"},
+        {capture_older_than_the_attach, "a capture that is older than the attach is found"},
         {stream_is_destroyed_in_a_capture, "a capture ends with its stream"},
         {start_during_a_capture, "a first start during a capture"},
         {refusal_is_remembered, "refused counters are not asked for again at once"},
@@ -369,8 +443,7 @@ int main(int argc, char **argv)
     static const char *const mishaps[] = {"", "drops a range", "loses a range",
                                           "wants another pass"};
     cases_begin(argc, argv);
-    for (size_t i = 0; i < CH_COUNT_OF(cases); i++)
-        run_case(cases[i].body, 0, "%s", cases[i].name);
+    run_each(cases, CH_COUNT_OF(cases));
     run_each_counting(each_counting, CH_COUNT_OF(each_counting));
     run_case(stall_is_remembered, COUNTINGS + LIVE, "nor is a graph that has");
     run_case(stall_is_remembered, COUNTINGS + REPLAYED, "nor one that cannot be counted");

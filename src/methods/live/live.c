@@ -57,7 +57,7 @@ static void pause_pass(struct ch_site *site)
     /* If the drain fails, the session cannot be stopped now. Its next user releases it. */
     ch_status status = ch_hook_check();
     if (status == CH_OK)
-        status = ch_drain(&site->context);
+        status = ch_site_drain(site);
     uint64_t start = ch_now_ns();
     if (status == CH_OK)
         status = end_range(site);
@@ -86,7 +86,7 @@ static void close_pass(struct ch_site *site)
     if (!live_of(site)->plan)
         return;
     /* Stopping would wait without limit for whatever has been queued since the pause. */
-    ch_status status = was_paused ? ch_drain(&site->context) : CH_OK;
+    ch_status status = was_paused ? ch_site_drain(site) : CH_OK;
     uint64_t start = ch_now_ns();
     if (status == CH_OK)
         status = collect(site);

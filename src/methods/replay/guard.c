@@ -139,6 +139,12 @@ static bool can_save_visible(const struct ch_replay *self, struct verdict verdic
     return has_host_memory(self) && (is_solo || is_worth_it) && !find_company(self);
 }
 
+/* A replay leaves out the host's end of these, so no kernel may use it, even rolled back. */
+static bool has_host_ends(const struct ch_window *window)
+{
+    return window->host_copies.ends.count;
+}
+
 ch_status ch_guard_begin(struct ch_replay *self, const struct ch_request *request)
 {
     struct ch_window *window = &self->window;
@@ -155,7 +161,8 @@ ch_status ch_guard_begin(struct ch_replay *self, const struct ch_request *reques
     else if (can_save_visible(self, verdict, guard->is_solo))
         (void)save_visible(self); /* with no room, a watch may still clear it */
     guard->must_close = guard->is_solo && window->backup.has_visible && has_host;
-    bool is_covered = window->backup.has_visible && (guard->is_solo || verdict.is_vetted);
+    bool is_covered =
+        window->backup.has_visible && (guard->is_solo ? !has_host_ends(window) : verdict.is_vetted);
     guard->is_watched = ch_registry.reaches_peers ||
                         ch_context_reaches_pageable(&self->site->context) ||
                         (has_host && !is_covered);
@@ -235,6 +242,9 @@ static ch_status check_watch(struct ch_replay *self)
             "its window used another GPU's memory, which is never rolled back: " SINGLE_PASS);
     if (ch_context_reaches_pageable(&self->site->context))
         return check_pageable(self, traffic);
+    if (traffic.to_host && window->guard.is_solo && has_host_ends(window))
+        return ch_fail(CH_ENOSUPPORT, "the graph has copies to or from the host, and kernels that "
+                                      "use host memory or print: " SINGLE_PASS);
     if (!traffic.to_host || window->guard.must_close || !has_host_memory(self))
         return CH_OK;
     const char *company = find_company(self);

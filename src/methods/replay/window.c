@@ -193,6 +193,8 @@ static void commit_entry(struct ch_replay *self, size_t index)
         if (copy->width)
             memcpy(copy->bytes, (const void *)(uintptr_t)copy->from.address, copy->width);
         window->recorded_bytes += copy->width;
+        /* Only the next backup's search would find where such a pointer is kept. */
+        window->is_full |= ch_reach_leads_outside(&self->site->context, copy->bytes, copy->width);
     }
     if (entry->op.kind != CH_OP_KERNEL)
         return;
@@ -227,7 +229,7 @@ static ch_status replay(struct ch_replay *self)
     if (ch_drain_is_blocked(&self->site->context))
         return ch_fail(CH_ETIMEOUT, CH_STALL_TEXT);
     /* Another context's work may be writing to the pinned memory that is rolled back. */
-    CH_TRY(window->backup.has_visible ? ch_sites_drain(NULL) : ch_drain(&self->site->context));
+    CH_TRY(window->backup.has_visible ? ch_sites_drain(NULL) : ch_site_drain(self->site));
     CH_TRY(ch_arbiter_reclaim(self->site, CH_YIELD_TO_SETTLE));
     uint64_t start = ch_now_ns();
     window->own_ns = start - window->opened_at;

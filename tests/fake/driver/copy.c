@@ -84,14 +84,15 @@ int64_t fake_run_fill(const CUDA_MEMSET_NODE_PARAMS *fill)
     return FAKE_COPY_WORK;
 }
 
-/* A copy to or from pageable memory is over when the call returns. */
+/* A copy to or from pageable memory is over when the call returns, unless it is captured. */
 static CUresult submit_copy(const CUDA_MEMCPY3D *copy, CUstream stream)
 {
     struct side from = SIDE_OF(copy, src), to = SIDE_OF(copy, dst);
     if (!from.start || !to.start)
         return CUDA_ERROR_INVALID_VALUE;
     FAKE_TRY(fake_submit(stream, &(struct fake_work){.kind = FAKE_COPY, .copy = *copy}));
-    return is_pageable(from) || is_pageable(to) ? fake_finish_stream(stream) : CUDA_SUCCESS;
+    bool waits = (is_pageable(from) || is_pageable(to)) && !fake_stream(stream)->capture;
+    return waits ? fake_finish_stream(stream) : CUDA_SUCCESS;
 }
 
 static CUresult submit_flat_copy(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream)

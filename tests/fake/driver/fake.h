@@ -43,6 +43,7 @@ extern struct fake_machine {
     bool pageable_access, host_page_tables;
     bool has_page_on_gpu; /* of ordinary host memory */
     long pages_taken_back;
+    bool has_other_cuda_process;
     bool counters_forbidden, counters_held;
     enum fake_mishap mishap;
     const char *other_subscriber;

@@ -2,6 +2,7 @@
 #include "fake/driver/call.h"
 
 #include "base/map.h"
+#include "memory/neighbours.h"
 #include "memory/pageable.h"
 
 #include <errno.h>
@@ -118,6 +119,13 @@ WRAP(strdup);
 WRAP(free);
 WRAP(ch_pageable_faults);
 WRAP(ch_pageable_has_left_host);
+WRAP(ch_neighbours_have_other_cuda_process);
+
+bool wrapped_ch_neighbours_have_other_cuda_process(const char *proc)
+{
+    (void)proc;
+    return fake_machine.has_other_cuda_process;
+}
 
 long wrapped_ch_pageable_faults(void)
 {
