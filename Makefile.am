@@ -89,3 +89,4 @@ include utils/read/Makefile.inc
 include utils/analyse/Makefile.inc
 include utils/write/Makefile.inc
 include utils/commands/Makefile.inc
+include python/Makefile.inc

@@ -99,10 +99,10 @@ def attach_early() -> None:
     if os.environ.get("PAPI_CUDAHOOK_ATTACH", "").lower() == "event":
         return
     with contextlib.suppress(Error):
-        if not _is_under_a_tool():
-            _native.check(_native.library().cudahook_attach())
-        _native.library()
+        library = _native.library()
         watch_other_profilers()
+        if not _is_under_a_tool():
+            library.cudahook_attach()
 
 
 def _tries() -> Iterator[None]:

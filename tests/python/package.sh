@@ -5,7 +5,7 @@
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 python=${CUDAHOOK_PYTHON:-python3}
-export PYTHONDONTWRITEBYTECODE=1
+export PYTHONDONTWRITEBYTECODE=1 PYTHONPATH="$TOP_SRCDIR/tests/report${PYTHONPATH:+:$PYTHONPATH}"
 
 if [ -z "${CUDAHOOK_PYTHON-}" ]; then
     cp -R "$TOP_SRCDIR/python/cudahook" "$scratch"
@@ -13,7 +13,7 @@ if [ -z "${CUDAHOOK_PYTHON-}" ]; then
     mkdir -p "$scratch/cudahook/native/bin" "$scratch/cudahook/native/lib"
     ln -s "$TOP_BUILDDIR/cudahook" "$scratch/cudahook/native/bin"
     ln -s "$TOP_BUILDDIR/.libs/libcudahook.so.0" "$scratch/cudahook/native/lib"
-    export PYTHONPATH="$scratch${PYTHONPATH:+:$PYTHONPATH}"
+    PYTHONPATH=$scratch:$PYTHONPATH
 fi
 
 # python_has MODULE...

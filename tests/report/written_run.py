@@ -86,15 +86,15 @@ class Run:
             self.write("control", "Q4I", time, kind, 11, 0, 0)
         self.now += ns
 
-    def push(self, name):
+    def push(self, name, domain=""):
         self.scopes += 1
-        self.write("scope", "4I", self.scopes, self.scope, 0, self.text(name))
-        self.ranges.append((self.now, self.text(name), self.scope))
+        self.write("scope", "4I", self.scopes, self.scope, self.text(domain), self.text(name))
+        self.ranges.append((self.now, self.text(domain), self.text(name), self.scope))
         self.scope = self.scopes
 
     def pop(self):
-        start, name, self.scope = self.ranges.pop()
-        self.write("range", "QQQ7IBBH", start, self.now, 0, 0, name, 11, 11, 0, 0, 0, 0, 0, 0)
+        start, *names, self.scope = self.ranges.pop()
+        self.write("range", "QQQ7IBBH", start, self.now, 0, *names, 11, 11, 0, 0, 0, 0, 0, 0)
 
     def save(self, is_complete=True):
         if is_complete:
