@@ -10,7 +10,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 # Without these libraries, the wheel needs only libc.
-CONFIGURE = ["--without-otf2", "--without-libdw", "CFLAGS=-O2", "LDFLAGS=-s"]
+WITHOUT = ["--without-otf2", "--without-libdw"]
 CHART_JS = Path("/usr/share/javascript/chart.js/chart.min.js")
 
 
@@ -19,7 +19,7 @@ def build(top: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     if not (top / "configure").exists():
         subprocess.run(["autoreconf", "--install"], cwd=top, check=True)
-    flags = [*CONFIGURE, *shlex.split(os.environ.get("CUDAHOOK_CONFIGURE_FLAGS", ""))]
+    flags = ["CFLAGS=-O2 -s", *shlex.split(os.environ.get("CONFIGURE_FLAGS", "")), *WITHOUT]
     stamp, origin = folder / "stamp", f"{top} {flags} {os.environ.get('CUDA_HOME')}"
     if not stamp.exists() or stamp.read_text() != origin:
         subprocess.run(["../../configure", *flags], cwd=folder, check=True)

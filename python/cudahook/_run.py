@@ -25,7 +25,8 @@ Grouping = Literal["kernel", "function", "op", "module", "range", "line"]
 
 # The events that count the flops of each of the device's peaks.
 TENSOR_FLOPS = {
-    f"tensor_{kind}": f"flop_count_tensor_{kind}" for kind in ("fp64", "tf32", "bf16", "fp16", "fp8")
+    f"tensor_{kind}": f"flop_count_tensor_{kind}"
+    for kind in ("fp64", "tf32", "bf16", "fp16", "fp8")
 }
 OTHER_FLOPS = {"fp64": "flop_count_dp", "fp32": "flop_count_sp", "fp16": "flop_count_hp"}
 

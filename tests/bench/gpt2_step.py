@@ -119,7 +119,9 @@ def show_times(bare, counted):
 
 def compare():
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    programs = [subprocess.Popen([sys.executable, __file__, it], **pipes) for it in ("bare", "ours")]
+    programs = [
+        subprocess.Popen([sys.executable, __file__, it], **pipes) for it in ("bare", "ours")
+    ]
     bare, counted = (json.loads(program.communicate(timeout=300)[0]) for program in programs)
     show("a GPT-2 training step, from Python", "", "ratio", "target")
     show_times(bare, counted)
@@ -133,7 +135,10 @@ def compare():
     show("GPU time with an operator", f"{counted['with_op']:.1%}")
     show("GPU time with a module", f"{counted['in_modules'][0]:.1%}", "", "95%")
     show("the same, without the optimizer's step", f"{counted['in_modules'][1]:.1%}")
-    show("mfu; and in the time of a step that is not profiled", "{:.1%}; {:.1%}".format(*counted["mfu"]))
+    show(
+        "mfu; and in the time of a step that is not profiled",
+        "{:.1%}; {:.1%}".format(*counted["mfu"]),
+    )
 
 
 if __name__ == "__main__":

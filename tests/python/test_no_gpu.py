@@ -235,7 +235,9 @@ def test_the_command_runs_a_program_as_a_shell_would(tmp_path):
 def test_modules_are_named_and_left(monkeypatch):
     torch = pytest.importorskip("torch")
     calls, library = [], _native.library()
-    monkeypatch.setattr(library, "cudahook_module_enter", lambda name, _: calls.append(name.decode()))
+    monkeypatch.setattr(
+        library, "cudahook_module_enter", lambda name, _: calls.append(name.decode())
+    )
     monkeypatch.setattr(library, "cudahook_module_leave", lambda _: calls.append(")"))
     model, other = (torch.nn.Sequential(torch.nn.Linear(2, 2)) for _ in range(2))
     optimizer = torch.optim.SGD(model.parameters())
