@@ -306,7 +306,8 @@ int main(int argc, char **argv)
             run_case(beside_counters[i].body, passes, "%s, with %d passes", beside_counters[i].name,
                      passes);
     run_case(launch_across_read_and_reset, false, "a launch across a read and a reset");
-    run_case(launch_across_read_and_reset, true, "and one across a late reset, beside two that have returned");
+    run_case(launch_across_read_and_reset, true,
+             "and one across a late reset, beside two that have returned");
     run_case(each_device, 0, "an event of one device");
     run_case(lost_records, true, "dropped records leave no value until a reset");
     run_case(lost_records, false, "so does a kernel's record that never comes");

@@ -1,5 +1,6 @@
 /* Exports and sums traces that it makes up, after the kernels of tests/gpu/sass_kernels.cu. */
 #include "analyse/instructions.h"
+#include "services/sass/listing.h"
 #include "services/sass/writer.h"
 #include "stderr_capture.h"
 #include "store/folder.h"
@@ -7,7 +8,6 @@
 #include "unit/seeded.h"
 #include "vendor/zstd.h"
 #include "write/sass_export.h"
-#include "services/sass/listing.h"
 
 #include <glob.h>
 #include <limits.h>

@@ -1,9 +1,9 @@
 #include "methods/replay/watch.h"
 
 #include "engine/arbiter.h"
+#include "events/event.h"
 #include "events/plans.h"
 #include "vendor/device.h"
-#include "events/event.h"
 
 enum { HOST, PEER, EVENTS };
 
