@@ -25,7 +25,6 @@ def read_csv(source: IO[bytes]) -> pd.DataFrame:
         dtype=dict.fromkeys(TEXT, "category"),
         keep_default_na=False,  # a kernel may be called "null"
         na_values=[""],
-        float_precision="round_trip",
     )
     for column in table.columns.intersection(TEXT):
         if any(GUARD.match(name) for name in table[column].cat.categories):

@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 
 /* Room for the ids of a CUPTI that is newer than our headers: its unknown calls close windows. */
 enum { MAX_CALL_IDS = 2048 };
@@ -161,7 +162,7 @@ static ch_status take_slot(void)
         return ch_fail(CH_EBUSY,
                        "CUPTI takes one subscriber, and %s is it: run without that tool (Nsight, "
                        "compute-sanitizer, torch.profiler, or TAU's or Score-P's CUDA tracing)",
-                       holder[0] ? holder : "another tool");
+                       holder[0] && !strstr(holder, "<not provided>") ? holder : "another tool");
     return ch_cupti_status(result, "cuptiSubscribe");
 }
 

@@ -13,7 +13,7 @@ BATCH, LENGTH = 32, 128
 STEPS = [
     ("idle", 7, lambda cudahook, model: contextlib.nullcontext()),
     ("count", 7, lambda cudahook, model: cudahook.count("flop_count_tensor_bf16")),
-    ("tensor", 1, lambda cudahook, model: cudahook.count("flop_count_tensor")),
+    ("tensor", 0, lambda cudahook, model: cudahook.count("flop_count_tensor")),
     ("trace", 3, lambda cudahook, model: cudahook.profile(model=model)),
     ("overview", 3, lambda cudahook, model: cudahook.profile("overview", model=model)),
     ("roofline", 0, lambda cudahook, model: cudahook.profile("roofline", model=model)),
@@ -110,7 +110,7 @@ def show_times(bare, counted):
     show_time("imported, and not counting", typical(times["idle"]))
     show_time("count of one pass, first use", times["count"][0][1])
     show_time("count of one pass, with entering and leaving", typical(times["count"], 1), "1.5 x")
-    show_time("count of flop_count_tensor, likewise", typical(times["tensor"], 1))
+    show_time("count of flop_count_tensor, first use", typical(times["tensor"], 1))
     for name in "trace", "overview", "roofline":
         target = "2.5 x" if name == "overview" else ""
         show_time(f"profile, {name}: the step", typical(times[name]), target)

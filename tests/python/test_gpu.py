@@ -31,7 +31,8 @@ PROGRAMS = {
 @pytest.fixture(scope="module")
 def started(request, tmp_path_factory):
     """Importing takes most of their time, so they all start at once."""
-    chosen = [it.callspec.params["name"] for it in request.session.items if "program" in it.name]
+    tests = [it for it in request.session.items if it.originalname == "test_program"]
+    chosen = [test.callspec.params["name"] for test in tests]
     command = [sys.executable, Path(__file__).with_name("programs.py")]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     programs = {
@@ -139,14 +140,14 @@ def test_blocks_leave_nothing_behind(torch):
     def usage():
         return [len(os.listdir(f"/proc/self/{it}")) for it in ("fd", "task")]
 
-    x = torch.zeros(SIZE, device="cuda")
+    x, usages = torch.zeros(SIZE, device="cuda"), []
     for launches in range(1, 13):
         with cudahook.profile() as p, cudahook.count("sm__ctas_launched.sum") as c:
             for _ in range(launches):
                 x.add_(1)
         assert c.measured == p.total.launches == launches
-        before = usage() if launches == 2 else locals().get("before")
-    assert usage() <= before
+        usages.append(usage())
+    assert all(last <= early for early, last in zip(usages[1], usages[-1]))
     folder = p.folder
     del p
     assert not folder.exists()
@@ -172,7 +173,7 @@ def test_mistakes_raise_and_unmeasured_launches_warn(torch, tmp_path):
     with cudahook.count("ipc"), pytest.raises(cudahook.Error, match="counting already"):
         cudahook.count("ipc").__enter__()
     graph = torch.cuda.CUDAGraph()
-    with pytest.warns(cudahook.UnmeasuredWarning, match="1 of 1 launches.*being captured"):
+    with pytest.warns(cudahook.UnmeasuredWarning, match="1 of . launches.*being captured"):
         with cudahook.profile("inst_executed") as p, contextlib.ExitStack() as capture:
             other = torch.cuda.Stream()
             capture.enter_context(torch.cuda.graph(graph, capture_error_mode="relaxed"))

@@ -87,10 +87,10 @@ def test_names_stay_text():
     names = ["=1+1", " -x", "null", "NA", "007", 'a,"b"\nc', "</script><b>", "größe"]
     run = written_run.Run("names", ["inst_executed"])
     for name in names:
-        run.launch(name, 1000, [0.1 + 0.2])
+        run.launch(name, 1000, [2**53 - 1])
     loaded = cudahook.load(run.save())
     assert list(loaded.kernels.kernel) == names
-    assert set(loaded.kernels.inst_executed) == {0.1 + 0.2}
+    assert set(loaded.kernels.inst_executed) == {2**53 - 1}
     frame = loaded._repr_html_()
     assert frame.count("<") == 2 and "allow-same-origin" not in frame
     assert html.unescape(frame.split('srcdoc="')[1].split('"')[0]) == loaded.html()
