@@ -28,7 +28,9 @@ def read_csv(source: IO[bytes]) -> pd.DataFrame:
     )
     for column in table.columns.intersection(TEXT):
         if any(GUARD.match(name) for name in table[column].cat.categories):
-            table[column] = table[column].str.replace(GUARD.pattern, "", regex=True).astype("category")
+            table[column] = (
+                table[column].str.replace(GUARD.pattern, "", regex=True).astype("category")
+            )
     return table
 
 
