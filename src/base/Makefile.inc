@@ -11,6 +11,7 @@ libcore_la_SOURCES += \
 	src/base/map.h \
 	src/base/pattern.c \
 	src/base/pattern.h \
+	src/base/prefix.h \
 	src/base/proc.c \
 	src/base/proc.h \
 	src/base/process.c \

@@ -1,23 +1,19 @@
 #include "code/cubin.h"
 
 #include "base/hash.h"
+#include "base/prefix.h"
 #include "code/traits.h"
 
 #include <string.h>
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return !strncmp(text, prefix, strlen(prefix));
-}
-
 static bool is_variable(const struct ch_elf *elf, const Elf64_Sym *symbol, const char *name)
 {
     /* The compiler's string literals and tables never change, and hold no pointers to data. */
-    if (!symbol->st_size || !*name || *name == '$' || starts_with(name, "__unnamed_") ||
-        starts_with(name, "__cudart_"))
+    if (!symbol->st_size || !*name || *name == '$' || ch_starts_with(name, "__unnamed_") ||
+        ch_starts_with(name, "__cudart_"))
         return false;
     const char *place = ch_elf_section_name(elf, symbol->st_shndx);
-    return starts_with(place, ".nv.global") || !strcmp(place, ".nv.constant3");
+    return ch_starts_with(place, ".nv.global") || !strcmp(place, ".nv.constant3");
 }
 
 static bool is_heap_function(const char *name)
@@ -95,7 +91,7 @@ static void note_traits(const struct ch_elf *elf)
     for (size_t i = 0; i < elf->header.e_shnum; i++) {
         Elf64_Shdr info = ch_elf_section(elf, i);
         const char *name = info.sh_type == CH_ELF_INFO ? ch_elf_section_name(elf, i) : "";
-        if (starts_with(name, prefix))
+        if (ch_starts_with(name, prefix))
             ch_traits_note(name + strlen(prefix), ch_elf_barriers(elf, &info),
                            ch_elf_imports(elf, &info, is_launch_function));
     }

@@ -32,7 +32,7 @@ struct ch_cubin {
     bool has_polling_function; /* that its kernels may call */
     bool any_may_wait, is_unreadable;
     /* These are the instruction tracer's. */
-    bool is_rewritten;         /* so it is not the program's, and is never bound */
+    bool is_rewritten; /* so it is not the program's, and is never bound */
     _Atomic bool is_nvidias;
     struct ch_map listings;
     void (*free_listing)(void *listing);

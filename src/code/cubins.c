@@ -89,7 +89,8 @@ ch_status ch_cubins_find(CUcontext context, uint64_t symbol_hash, struct ch_cubi
     pthread_mutex_lock(&lock);
     for (size_t i = 0; status == CH_OK && i < loaded.count; i++) {
         struct ch_cubin *cubin = loaded.items[i];
-        if (cubin->context != context || cubin->is_unreadable || !ch_cubin_kernel(cubin, symbol_hash))
+        if (cubin->context != context || cubin->is_unreadable ||
+            !ch_cubin_kernel(cubin, symbol_hash))
             continue;
         status = ch_vector_push(&list->cubins, cubin);
         cubin->references += status == CH_OK;

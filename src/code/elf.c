@@ -156,7 +156,7 @@ bool ch_elf_imports(const struct ch_elf *elf, const Elf64_Shdr *info, bool (*mat
 {
     struct ch_elf_attribute attribute;
     for (size_t position = 0; position < info->sh_size &&
-           ch_elf_next_attribute(elf, info, &position, &attribute) == CH_OK;)
+                              ch_elf_next_attribute(elf, info, &position, &attribute) == CH_OK;)
         for (size_t at = 0; attribute.id == CH_ELF_EXTERNS && at < attribute.size; at += 4) {
             uint32_t symbol = ch_elf_word(elf, attribute.offset + at);
             if (matches(ch_elf_symbol_name(elf, symbol)))
@@ -171,7 +171,7 @@ unsigned ch_elf_barriers(const struct ch_elf *elf, const Elf64_Shdr *info)
     enum { FLAGS_SHIFT = 20, FLAGS_MASK = 0x1f };
     struct ch_elf_attribute attribute;
     for (size_t position = 0; position < info->sh_size &&
-           ch_elf_next_attribute(elf, info, &position, &attribute) == CH_OK;)
+                              ch_elf_next_attribute(elf, info, &position, &attribute) == CH_OK;)
         if (attribute.id == ATTRIBUTE_BARRIERS && attribute.size)
             return elf->bytes[attribute.offset];
     return ch_elf_section(elf, info->sh_info).sh_flags >> FLAGS_SHIFT & FLAGS_MASK;

@@ -56,7 +56,8 @@ ch_status ch_elf_next_attribute(const struct ch_elf *elf, const Elf64_Shdr *sect
                                 size_t *position, struct ch_elf_attribute *attribute);
 
 /* These take a kernel's .nv.info section. The first tells whether it needs a matching symbol. */
-bool ch_elf_imports(const struct ch_elf *elf, const Elf64_Shdr *info, bool (*matches)(const char *));
+bool ch_elf_imports(const struct ch_elf *elf, const Elf64_Shdr *info,
+                    bool (*matches)(const char *));
 unsigned ch_elf_barriers(const struct ch_elf *elf, const Elf64_Shdr *info);
 
 /* Where in the cubin a kernel's register count is kept, as 32 bits. */

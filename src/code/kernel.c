@@ -4,8 +4,8 @@
 #include "base/hash.h"
 #include "base/pattern.h"
 #include "base/settings.h"
-#include "context/context.h"
 #include "code/cubins.h"
+#include "context/context.h"
 #include "memory/registry.h"
 
 #include <regex.h>

@@ -24,12 +24,14 @@ extern struct ch_engine {
     _Atomic uint64_t calls; /* of the program, that we have acted on */
 } ch_engine;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name that they declare
 #define CH_FOR_EACH_METHOD(method)                                                                 \
     for (const struct ch_method *const *at_ = ch_engine.parts->methods, *method; (method = *at_);  \
          at_++)
 #define CH_FOR_EACH_SERVICE(service)                                                               \
     for (const struct ch_service *const *at_ = ch_engine.parts->services, *service;                \
          (service = *at_); at_++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* Never 0, and never used again by another thread. */
 uint64_t ch_thread_id(void);

@@ -1,5 +1,6 @@
 #include "hook/calls.h"
 
+#include "base/prefix.h"
 #include "base/vector.h"
 
 #include <string.h>
@@ -45,14 +46,6 @@ static const char *const harmless_prefixes[] = {
 static const char *const loader_prefixes[] = {"cuFuncGet", "cuKernelGet", "cuLibraryGetModule",
                                               "cuModuleGetFunction", "cuOccupancy"};
 
-static bool has_prefix(const char *name, const char *const *prefixes, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (!strncmp(name, prefixes[i], strlen(prefixes[i])))
-            return true;
-    return false;
-}
-
 struct ch_call_type ch_call_classify(const char *name)
 {
     struct ch_call_type type = {.name = name};
@@ -68,9 +61,9 @@ struct ch_call_type ch_call_classify(const char *name)
             return type;
         }
     }
-    if (has_prefix(name, harmless_prefixes, CH_COUNT_OF(harmless_prefixes)))
+    if (ch_starts_with_any(name, harmless_prefixes, CH_COUNT_OF(harmless_prefixes)))
         type.role = CH_ROLE_HARMLESS;
-    else if (has_prefix(name, loader_prefixes, CH_COUNT_OF(loader_prefixes)))
+    else if (ch_starts_with_any(name, loader_prefixes, CH_COUNT_OF(loader_prefixes)))
         type.role = CH_ROLE_LOADER;
     return type;
 }

@@ -1,9 +1,9 @@
 /* NVTX and the annotation API as a program uses them, with libcudahook injected and no GPU. Each
  * program runs in a child, and its file is then read back. */
 #include "cudahook/annotate.h"
+#include "record/ranges.h"
 #include "recorded.h"
 #include "tap.h"
-#include "record/ranges.h"
 
 #include <errno.h>
 #include <nvtx3/nvToolsExt.h>

@@ -1,9 +1,9 @@
 #include "front/run/describe.h"
 
 #include "base/clock.h"
+#include "code/traits.h"
 #include "record/devices.h"
 #include "record/writer.h"
-#include "code/traits.h"
 #include "vendor/activity.h"
 #include "vendor/occupancy.h"
 
@@ -70,7 +70,8 @@ static struct ch_stored_occupancy heed_cache_config(const struct ch_offer *offer
     static const int carveouts[] = {50, 0};
     int blocks = 0, threads = (int)(shape->block[0] * shape->block[1] * shape->block[2]);
     if (CH_DRIVER_RAW(cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks,
-                  offer->op->launch.kernel->function, threads, shape->dynamic_shared_bytes) != CUDA_SUCCESS ||
+                      offer->op->launch.kernel->function, threads,
+                      shape->dynamic_shared_bytes) != CUDA_SUCCESS ||
         blocks <= 0 || (uint32_t)blocks >= occupancy.blocks_per_sm)
         return occupancy;
     for (size_t i = 0; i < CH_COUNT_OF(carveouts); i++) {

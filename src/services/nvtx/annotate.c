@@ -183,7 +183,8 @@ static void start_profiler(void)
         !ch_driver.cuProfilerStart)
         return;
     (void)CH_DRIVER_RAW(cuCtxGetCurrent, &own);
-    while (!own && CH_DRIVER_RAW(cuDevicePrimaryCtxGetState, device, &flags, &is_active) == CUDA_SUCCESS &&
+    while (!own &&
+           CH_DRIVER_RAW(cuDevicePrimaryCtxGetState, device, &flags, &is_active) == CUDA_SUCCESS &&
            !is_active)
         device++;
     if (is_active && CH_DRIVER_RAW(cuDevicePrimaryCtxRetain, &borrowed, device) == CUDA_SUCCESS)

@@ -72,7 +72,7 @@ static ch_status fits_at_once(CUfunction function, const CUlaunchConfig *config,
     CH_TRY(CH_DRIVER(cuCtxGetDevice, &device));
     CH_TRY(CH_DRIVER(cuDeviceGetAttribute, &sms, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device));
     CH_TRY(CH_DRIVER(cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks, function,
-                          threads_of(config), config->sharedMemBytes));
+                     threads_of(config), config->sharedMemBytes));
     *fits = (uint64_t)config->gridDimX * config->gridDimY * config->gridDimZ <=
             (uint64_t)sms * (uint64_t)blocks;
     return CH_OK;

@@ -2,9 +2,9 @@
 #ifndef CH_SASS_COPY_H
 #define CH_SASS_COPY_H
 
-#include "work/op.h"
 #include "services/sass/modules.h"
 #include "services/sass/rewrite.h"
+#include "work/op.h"
 
 struct ch_kernel_copy {
     const struct ch_kernel_code *code;

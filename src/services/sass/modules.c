@@ -2,10 +2,10 @@
 
 #include "base/hash.h"
 #include "hook/subscriber.h"
-#include "work/decode.h"
 #include "services/sass/nvdisasm.h"
 #include "services/sass/origin.h"
 #include "services/sass/rewrite.h"
+#include "work/decode.h"
 
 #include <pthread.h>
 #include <string.h>

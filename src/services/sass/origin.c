@@ -1,5 +1,6 @@
 #include "services/sass/origin.h"
 
+#include "base/prefix.h"
 #include "base/vector.h"
 
 #include <execinfo.h>
@@ -14,14 +15,6 @@ struct stack {
     int count;
 };
 
-static bool starts_with_any(const char *text, const char *const *prefixes, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (!strncmp(text, prefixes[i], strlen(prefixes[i])))
-            return true;
-    return false;
-}
-
 bool ch_origin_is_nvidia_library(const char *path)
 {
     static const char *const names[] = {
@@ -31,7 +24,7 @@ bool ch_origin_is_nvidia_library(const char *path)
         "libnvjpeg", "libnvshmem",  "libnvoptix",  "libcudensitymat", "libnvcuvid",
         "libnvtiff"};
     const char *slash = strrchr(path, '/');
-    return starts_with_any(slash ? slash + 1 : path, names, CH_COUNT_OF(names));
+    return ch_starts_with_any(slash ? slash + 1 : path, names, CH_COUNT_OF(names));
 }
 
 bool ch_origin_is_nvidia_kernel(const char *name)
@@ -57,7 +50,8 @@ bool ch_origin_is_nvidia_kernel(const char *name)
                                         "gemmk1_kernel",
                                         "gemmSN_",
                                         "splitKreduce_kernel"};
-    return starts_with_any(name + (strncmp(name, "void ", 5) ? 0 : 5), names, CH_COUNT_OF(names));
+    return ch_starts_with_any(name + (strncmp(name, "void ", 5) ? 0 : 5), names,
+                              CH_COUNT_OF(names));
 }
 
 static int has_frame(struct dl_phdr_info *object, size_t size, void *data)

@@ -1,4 +1,5 @@
 #include "services/sass/rewrite.h"
+#include "base/prefix.h"
 
 #include <string.h>
 
@@ -221,19 +222,14 @@ void ch_rewritten_free(struct ch_rewritten *copy)
     *copy = (struct ch_rewritten){0};
 }
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return !strncmp(text, prefix, strlen(prefix));
-}
-
 bool ch_rewrite_is_variable(const struct ch_elf *elf, size_t symbol, const char *section_prefix)
 {
     Elf64_Sym entry = ch_elf_symbol(elf, symbol);
     const char *name = ch_elf_symbol_name(elf, symbol);
     /* The compiler's string literals and tables never change, and the driver does not name them. */
-    return entry.st_size && *name && *name != '$' && !starts_with(name, "__unnamed_") &&
-           !starts_with(name, "__cudart_") &&
-           starts_with(ch_elf_section_name(elf, entry.st_shndx), section_prefix);
+    return entry.st_size && *name && *name != '$' && !ch_starts_with(name, "__unnamed_") &&
+           !ch_starts_with(name, "__cudart_") &&
+           ch_starts_with(ch_elf_section_name(elf, entry.st_shndx), section_prefix);
 }
 
 struct sharing {
@@ -274,7 +270,7 @@ static bool may_read(const struct sharing *sharing, size_t bank, uint64_t offset
         if (!index)
             continue;
         index += strlen(start);
-        bool is_fixed = starts_with(index, "0x") || starts_with(index, "RZ]");
+        bool is_fixed = ch_starts_with(index, "0x") || ch_starts_with(index, "RZ]");
         if (!is_fixed || strtoull(index, NULL, 16) / 16 == offset / 16)
             return true;
     }
@@ -312,7 +308,7 @@ ch_status ch_rewrite_share_variables(
     for (size_t i = 0; i < elf->header.e_shnum; i++) {
         Elf64_Shdr section = ch_elf_section(elf, i);
         if ((section.sh_type == SHT_REL || section.sh_type == SHT_RELA) &&
-            starts_with(ch_elf_section_name(elf, section.sh_info), ".nv.constant"))
+            ch_starts_with(ch_elf_section_name(elf, section.sh_info), ".nv.constant"))
             CH_TRY(share_through(&sharing, i));
     }
     return CH_OK;

@@ -2,8 +2,8 @@
 #ifndef CH_SASS_REWRITE_H
 #define CH_SASS_REWRITE_H
 
-#include "services/sass/arch.h"
 #include "code/elf.h"
+#include "services/sass/arch.h"
 
 struct ch_rewritten {
     uint8_t *bytes;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/prefix.h"
 #include "base/process.h"
 #include "engine/launches.h"
 #include "engine/state.h"
@@ -41,18 +42,13 @@ struct open_call {
 
 static atomic_bool has_timeline;
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return !strncmp(text, prefix, strlen(prefix));
-}
-
 static enum ch_call_kind kind_of(const struct ch_call_type *type)
 {
     if (type->role == CH_ROLE_LAUNCH)
         return CH_CALL_LAUNCH;
-    if (starts_with(type->name, "cuMemcpy"))
+    if (ch_starts_with(type->name, "cuMemcpy"))
         return CH_CALL_COPY;
-    if (starts_with(type->name, "cuMemset"))
+    if (ch_starts_with(type->name, "cuMemset"))
         return CH_CALL_FILL;
     if (type->role == CH_ROLE_SYNC && strstr(type->name, "Synchronize"))
         return CH_CALL_SYNC;
@@ -79,7 +75,7 @@ static bool queues_work(enum ch_call_kind kind)
 
 static bool is_profiler_switch(const struct ch_call_type *type)
 {
-    return starts_with(type->name, "cuProfilerSt");
+    return ch_starts_with(type->name, "cuProfilerSt");
 }
 
 static bool wants(const struct ch_call_type *type)
@@ -255,7 +251,7 @@ static void follow_other(const struct ch_call *call)
     if (call->type->role == CH_ROLE_BLOCKER)
         ch_settle_note_blocker();
     else if (has_timeline && !call->is_exit && is_profiler_switch(call->type))
-        switch_collection(starts_with(call->type->name, "cuProfilerStart"));
+        switch_collection(ch_starts_with(call->type->name, "cuProfilerStart"));
 }
 
 /* The driver cannot be asked while it starts, which is when the command attaches. */
