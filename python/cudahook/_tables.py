@@ -25,11 +25,12 @@ def read_csv(source: IO[bytes]) -> pd.DataFrame:
         dtype=dict.fromkeys(TEXT, "category"),
         keep_default_na=False,  # a kernel may be called "null"
         na_values=[""],
-        float_precision="round_trip",
     )
     for column in table.columns.intersection(TEXT):
         if any(GUARD.match(name) for name in table[column].cat.categories):
-            table[column] = table[column].str.replace(GUARD, "", regex=True).astype("category")
+            table[column] = (
+                table[column].str.replace(GUARD.pattern, "", regex=True).astype("category")
+            )
     return table
 
 
