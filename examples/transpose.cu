@@ -5,6 +5,10 @@
 #include <cstdlib>
 #include <string>
 
+#ifndef STEP
+#define STEP 1
+#endif
+
 constexpr unsigned side = 8192, tile = 32, rows = 8;
 
 static void check(cudaError_t error)

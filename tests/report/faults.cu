@@ -5,6 +5,10 @@
 #include <cstring>
 #include <vector>
 
+#ifndef MENDED
+#define MENDED 0
+#endif
+
 constexpr bool mended = MENDED;
 constexpr unsigned count = 1 << 25, threads = 256; // floats in an array; 128 MB are beyond any L2
 
@@ -38,7 +42,7 @@ static __device__ void sweep(const float4 *in, float *out, unsigned window, unsi
 #pragma unroll 8
     for (unsigned i = 0; i < sweeps; i++) {
         const float4 *at = &in[(thread_index() + i * (gridDim.x + 1) * threads) & (window - 1)];
-        float4 value = keeps_in_l1 ? __ldca(at) : __ldcg(at);
+        float4 value = keeps_in_l1 ? *at : __ldcg(at);
         sum += value.x + value.y + value.z + value.w;
     }
     out[thread_index()] = sum;

@@ -8,7 +8,7 @@ mkdir -p "$2"
 cd "$2"
 
 compile() {
-    nvcc -std=c++17 -O2 -g -arch="${ARCH:-native}" -Xcompiler "-ffile-prefix-map=$top/=" "$@"
+    nvcc -std=c++17 -O2 -g -lineinfo -arch="${ARCH:-native}" -Xcompiler "-ffile-prefix-map=$top/=" "$@"
 }
 
 record() {

@@ -56,6 +56,7 @@ static ch_status add_missing(struct ch_tally *tally, size_t event, const struct 
     const struct ch_stat *counted = ch_tally_stat(tally, event);
     if (!estimate->stat.count && counted->count) {
         CH_TRY(ch_stat_add_like(&estimate->stat, counted, counted->count));
+        estimate->stat.uncounted = counted->uncounted;
         estimate->low = estimate->high = (double)counted->sum;
     }
     estimate->low += model->count > 1 ? (double)launches * model->min : NAN;

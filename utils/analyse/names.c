@@ -207,7 +207,7 @@ static void search(struct slice path, int depth, struct telling *best)
 
 static struct telling telling_part_of(struct slice path)
 {
-    struct telling best = {NOTHING};
+    struct telling best = {.rank = NOTHING};
     search(path, 0, &best);
     return best;
 }

@@ -57,7 +57,7 @@ ch_status ch_stat_add(struct ch_stat *stat, const struct ch_kernel_row *row, siz
     for (size_t i = 0; stat->recipe && i < stat->recipe->places.count; i++)
         stat->terms[i] += ch_row_term(row, stat->recipe->places.items[i]);
     widen(stat, value, value);
-    stat->is_estimate |= row->coverage < 1;
+    stat->uncounted += row->coverage < 1 ? 1 - row->coverage : 0;
     stat->count += ch_covered_launches(graph_kernels);
     stat->whole_graphs += graph_kernels > 0;
     stat->sum += value;
@@ -71,7 +71,7 @@ ch_status ch_stat_add_like(struct ch_stat *stat, const struct ch_stat *model, ui
     for (size_t i = 0; stat->recipe && i < stat->recipe->places.count; i++)
         stat->terms[i] += scale * model->terms[i];
     widen(stat, model->min, model->max);
-    stat->is_estimate = true;
+    stat->uncounted += (double)launches;
     stat->count += launches;
     stat->sum += model->sum * launches / model->count;
     return CH_OK;
@@ -176,7 +176,7 @@ const struct ch_stat *ch_tally_whole(const struct ch_tally *tally, size_t event)
 bool ch_tally_is_estimated(const struct ch_tally *tally)
 {
     for (size_t i = 0; i < tally->stat_count; i++)
-        if (ch_tally_whole(tally, i)->is_estimate)
+        if (ch_stat_is_estimate(ch_tally_whole(tally, i)))
             return true;
     return false;
 }

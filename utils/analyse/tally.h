@@ -37,8 +37,19 @@ struct ch_stat {
     uint64_t whole_graphs;          /* values that are each of all the kernels of a graph */
     const struct ch_recipe *recipe; /* NULL unless all the launches have one, and the same */
     double *terms;                  /* the sums that it takes */
-    bool is_estimate;               /* a value in it was not counted */
+    double uncounted;               /* how many of the launches are only estimated */
 };
+
+static inline bool ch_stat_is_estimate(const struct ch_stat *stat)
+{
+    return stat->uncounted > 0;
+}
+
+/* The share of its launches that was counted. */
+static inline double ch_stat_coverage(const struct ch_stat *stat)
+{
+    return ((double)stat->count - stat->uncounted) / (double)stat->count;
+}
 
 /* Passes over a row that has no finite value for that event of the run. */
 ch_status ch_stat_add(struct ch_stat *stat, const struct ch_kernel_row *row, size_t event,

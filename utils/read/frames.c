@@ -18,7 +18,8 @@ static ch_status add_stack(struct ch_frames *frames, uint64_t id, struct ch_stac
 /* Passes over a line that was cut short. */
 static ch_status add_frame(struct ch_frames *frames, char *line)
 {
-    uint64_t id = strtoull(strsep(&line, "\t"), NULL, 10);
+    uint64_t id = strtoull(line, NULL, 10);
+    strsep(&line, "\t");
     struct ch_frame frame = {0};
     frame.object = strsep(&line, "\t");
     frame.function = strsep(&line, "\t");

@@ -26,8 +26,19 @@ static struct ch_words say_value(const struct ch_stat *stat, bool is_ratio)
     return ch_say_number(ch_stat_value(stat, is_ratio));
 }
 
+static struct ch_words say_coverage(const struct ch_stat *stat)
+{
+    return ch_say("counted in %s of %s", ch_say_number((double)stat->count - stat->uncounted).text,
+                  ch_say_launches(stat->count).text);
+}
+
 static struct ch_words say_spread(const struct ch_stat *stat, bool is_ratio)
 {
+    if (ch_stat_is_estimate(stat) && stat->min == stat->max)
+        return ch_say(" (%s; no spread seen)", say_coverage(stat).text);
+    if (ch_stat_is_estimate(stat))
+        return ch_say(" (%s; %s to %s a launch)", say_coverage(stat).text,
+                      ch_say_number(stat->min).text, ch_say_number(stat->max).text);
     if (ch_stat_kind(stat, is_ratio) == CH_STAT_RANGE)
         return ch_say(" (the least and the greatest launch)");
     if (stat->min != stat->max)
@@ -38,24 +49,20 @@ static struct ch_words say_spread(const struct ch_stat *stat, bool is_ratio)
     return ch_say("%s", "");
 }
 
-static struct ch_words say_basis(const struct ch_estimate *estimate, uint64_t counted,
-                                 bool is_ratio)
+static struct ch_words say_basis(const struct ch_estimate *estimate, bool is_ratio)
 {
-    const struct ch_stat *stat = &estimate->stat;
-    struct ch_words basis = ch_say("counted in %s of %s", ch_say_count(counted).text,
-                                   ch_say_launches(stat->count).text);
-    double low = is_ratio ? stat->min : estimate->low, high = is_ratio ? stat->max : estimate->high;
+    struct ch_words coverage = say_coverage(&estimate->stat);
     if (isnan(estimate->low))
-        return ch_say(" (%s; spread not known)", basis.text);
-    if (low == high)
-        return ch_say(" (%s; no spread)", basis.text);
-    return ch_say(" (%s; %s to %s%s)", basis.text, ch_say_number(low).text,
-                  ch_say_number(high).text, is_ratio ? " a launch" : "");
+        return ch_say(" (%s; spread not known)", coverage.text);
+    if (is_ratio || estimate->low == estimate->high)
+        return say_spread(&estimate->stat, is_ratio);
+    return ch_say(" (%s; %s to %s)", coverage.text, ch_say_number(estimate->low).text,
+                  ch_say_number(estimate->high).text);
 }
 
 static struct ch_words say_marked(const struct ch_stat *stat, bool is_ratio, uint64_t launches)
 {
-    return ch_say("%s%s%c", stat->is_estimate ? "~" : "", say_value(stat, is_ratio).text,
+    return ch_say("%s%s%c", ch_stat_is_estimate(stat) ? "~" : "", say_value(stat, is_ratio).text,
                   stat->count && stat->count < launches ? '*' : ' ');
 }
 
@@ -76,8 +83,7 @@ static void print_counter(const struct ch_report *report, const struct ch_termin
         fputs(", ", terminal->out);
         ch_terminal_text(terminal, event->unit);
     }
-    fputs(estimate ? say_basis(estimate, stat->count, is_ratio).text
-                   : say_spread(stat, is_ratio).text,
+    fputs(estimate ? say_basis(estimate, is_ratio).text : say_spread(stat, is_ratio).text,
           terminal->out);
     if (!estimate && stat->count && stat->count < tally->launches && stat->count != tally->measured)
         fprintf(terminal->out, " over %s", ch_say_launches(stat->count).text);

@@ -37,7 +37,9 @@ static void put_stat_members(struct ch_json *json, const struct ch_stat *stat, b
     ch_json_put_real(json, "max", stat->max);
     ch_json_put_count(json, "launches", stat->count);
     ch_json_put_flag(json, "partial", stat->count < launches);
-    ch_json_put_flag(json, "estimate", stat->is_estimate);
+    ch_json_put_flag(json, "estimate", ch_stat_is_estimate(stat));
+    if (ch_stat_is_estimate(stat))
+        ch_json_put_real(json, "coverage", ch_stat_coverage(stat));
     if (stat->whole_graphs)
         ch_json_put_count(json, "whole_graphs", stat->whole_graphs);
 }
@@ -63,8 +65,6 @@ static void put_estimate(struct writer writer, const struct ch_tally *tally, siz
     bool is_ratio = ch_report_is_ratio(writer.report, event);
     ch_json_open(json, writer.report->run->events.items[event].name, '{');
     put_stat_members(json, &estimate->stat, is_ratio, tally->launches);
-    ch_json_put_real(json, "coverage",
-                     (double)ch_tally_stat(tally, event)->count / (double)estimate->stat.count);
     ch_json_put_real(json, "low", is_ratio ? NAN : estimate->low);
     ch_json_put_real(json, "high", is_ratio ? NAN : estimate->high);
     ch_json_close(json, '}');

@@ -63,6 +63,7 @@ function explainEstimate(estimate, counted) {
 
 function explainStat(stat, launches) {
   if (!stat) return "Not measured";
+  if (stat.estimate) return explainEstimate(stat, null);
   const method = {sum: "Sum", ratio_of_sums: "Ratio of the sums"}[stat.method] ?? "Ratio";
   return (
     `${method} over ${sayCount(stat.launches)} of ${sayCount(launches)} launches; ` +
