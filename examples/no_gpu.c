@@ -1,8 +1,8 @@
 #include "no_gpu.h"
 
 #include "base/settings.h"
-#include "events/plan.h"
 #include "events/event.h"
+#include "events/plan.h"
 
 #include <papi.h>
 

@@ -8,9 +8,9 @@
 #include "../../components/cudahook/cudahook_library.h"
 #include "base/map.h"
 #include "base/vector.h"
+#include "events/event.h"
 #include "events/listing.h"
 #include "events/name.h"
-#include "events/event.h"
 
 #include <pthread.h>
 #include <stdio.h>

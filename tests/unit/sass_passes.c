@@ -1,9 +1,9 @@
 /* The passes, the writer and the reader, over a driver that does what arch.h asks of probes. */
 #include "engine/watchdog.h"
 #include "read/sass_reader.h"
+#include "services/sass/listing.h"
 #include "services/sass/passes.h"
 #include "unit/sass_cubin.h"
-#include "services/sass/listing.h"
 
 #define HOST(address) ((uint8_t *)(uintptr_t)(address))
 

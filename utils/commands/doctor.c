@@ -4,11 +4,11 @@
 #include "commands/options.h"
 #include "commands/papi_probe.h"
 #include "commands/trial.h"
+#include "events/event.h"
 #include "events/plan.h"
 #include "vendor/cupti.h"
 #include "vendor/device.h"
 #include "vendor/driver.h"
-#include "events/event.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 /* cudahook list */
 #include "commands/command.h"
 #include "commands/options.h"
+#include "events/event.h"
 #include "events/groups.h"
 #include "events/listing.h"
-#include "events/event.h"
 
 #include <stdio.h>
 #include <string.h>

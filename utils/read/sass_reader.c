@@ -1,7 +1,7 @@
 #include "read/sass_reader.h"
 
-#include "vendor/zstd.h"
 #include "services/sass/listing.h"
+#include "vendor/zstd.h"
 
 #include <errno.h>
 #include <stdio.h>
