@@ -158,7 +158,7 @@ static void launch_kernels(float *in, float *out)
     const float4 *quads = reinterpret_cast<float4 *>(in);
     for (int repeat = 0; repeat < 5; repeat++) {
         dram_bound<<<wave, threads>>>(quads, out, 128);
-        l2_bound<<<wave, threads>>>(quads, out, 256);
+        l2_bound<<<12 * wave, threads>>>(quads, out, 128);
         pipe_bound<<<all, threads>>>(in, out);
         latency<<<wave, threads>>>(in, out);
         small_grid<<<mended ? wave : 16, threads>>>(in, out);
@@ -243,7 +243,7 @@ static void host_work(float *data)
         increment<<<1024, threads>>>(data, 2000);
         if (!mended)
             check(cudaDeviceSynchronize());
-        for (volatile int i = 0; i < 100000;)
+        for (volatile int i = 0; i < 500000;)
             i = i + 1;
     }
 }

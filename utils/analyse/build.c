@@ -363,6 +363,11 @@ static ch_status visit_call(void *context, const struct ch_process *process,
     struct ch_report *report = builder->report;
     if (!ch_selection_has_call(&builder->selection, process, call))
         return CH_OK;
+    struct ch_report_site *site = NULL;
+    if (call->kind == CH_CALL_MEMORY)
+        CH_TRY(ch_sites_find(&builder->sites, report, call, NULL, &site));
+    if (site)
+        site->key.line->blame[CH_BLAME_ALLOCATIONS]++;
     return add_activity(&report->calls, shared(report, process, call->name),
                         ch_elapsed(call->start_ns, call->end_ns));
 }
@@ -529,6 +534,11 @@ static void release_class(void *class)
     ch_tally_free(&((struct ch_report_class *)class)->tally);
 }
 
+static void release_conclusion(void *conclusion)
+{
+    ch_vector_free(&((struct ch_conclusion *)conclusion)->findings);
+}
+
 void ch_report_free(struct ch_report *report)
 {
     struct ch_keyed *plain[] = {&report->rooflines, &report->transfers,  &report->calls,
@@ -537,6 +547,7 @@ void ch_report_free(struct ch_report *report)
                                 &report->findings,  &report->range_parts};
     for (size_t i = 0; i < CH_COUNT_OF(plain); i++)
         ch_keyed_free(plain[i], NULL);
+    ch_keyed_free(&report->conclusions, release_conclusion);
     ch_keyed_free(&report->kernels, release_kernel);
     ch_keyed_free(&report->classes, release_class);
     ch_keyed_free(&report->ranges, release_range);

@@ -10,6 +10,7 @@
 /* A change counts from three standard errors on. Clocks and caches differ between runs in ways that
  * no single run shows, so it must pass a share of the time as well. */
 static const double standard_errors = 3, least_share = 0.02;
+static const double least_lone_share = 0.1, least_lone_ns = 2000; /* where no spread is known */
 static const double least_counter_change = 0.1, least_points = 5;
 
 static double growth_ns(const struct ch_change *change)
@@ -23,7 +24,9 @@ static void judge(struct ch_change *change, const double *variances)
     double sum = variances[0] + variances[1];
     change->spread_ns =
         standard_errors * sqrt(isnan(sum) ? 2 * fmax(variances[0], variances[1]) : sum);
-    double least_ns = fmax(change->spread_ns, least_share * (double)change->ns[0]);
+    double least_ns = isnan(change->spread_ns)
+                          ? fmax(least_lone_ns, least_lone_share * (double)change->ns[0])
+                          : fmax(change->spread_ns, least_share * (double)change->ns[0]);
     if (!change->counts[0] != !change->counts[1])
         change->verdict = change->counts[1] ? CH_VERDICT_NEW : CH_VERDICT_GONE;
     else if (change->counts[0] && (!change->ns[0] || !change->ns[1]))
@@ -60,6 +63,18 @@ static double per_launch(const struct ch_stat *stat, bool is_ratio)
     return ch_stat_value(stat, is_ratio) / (is_ratio ? 1 : (double)stat->count);
 }
 
+/* Traffic of under a byte a nanosecond comes and goes with the state of the caches. */
+static bool is_notable(const struct ch_counter_change *counter, const struct ch_change *change)
+{
+    const char *unit = counter->event->unit;
+    double launch_ns = (double)change->ns[0] / (double)change->counts[0];
+    if (!strcmp(unit, "byte") && !(counter->event->flags & CH_EVENT_RATIO) &&
+        fabs(counter->values[1] - counter->values[0]) < launch_ns)
+        return false;
+    return size_of(counter) >=
+           (strcmp(unit, "percent") ? least_counter_change : least_points / 100);
+}
+
 static ch_status add_counters(const struct ch_diff *diff, struct ch_change *change,
                               const struct ch_tally *before, const struct ch_tally *after)
 {
@@ -73,8 +88,7 @@ static ch_status add_counters(const struct ch_diff *diff, struct ch_change *chan
         bool is_ratio = event->flags & CH_EVENT_RATIO;
         struct ch_counter_change counter = {event,
                                             {per_launch(a, is_ratio), per_launch(b, is_ratio)}};
-        double least = strcmp(event->unit, "percent") ? least_counter_change : least_points / 100;
-        if (size_of(&counter) >= least && (a->max < b->min || b->max < a->min))
+        if (is_notable(&counter, change) && (a->max < b->min || b->max < a->min))
             CH_TRY(ch_vector_push(&change->counters, counter));
     }
     if (change->counters.count)

@@ -161,7 +161,7 @@ static ch_status judge_kernels(struct ch_report *report)
 static ch_status judge_run(struct ch_report *report)
 {
     struct subject subject = {.signals = ch_signals_of_run(report),
-                              .ns = (double)ch_wall_ns_from(&report->wall, CH_WALL_KERNELS)};
+                              .ns = (double)ch_wall_judged_ns(&report->wall)};
     if (!(subject.ns > 0))
         return CH_OK;
     CH_TRY(apply(report, RUN, &subject));
@@ -181,6 +181,30 @@ static int by_stake(const void *left, const void *right)
     return (a->stake_ns < b->stake_ns) - (a->stake_ns > b->stake_ns);
 }
 
+static int by_joint_stake(const void *left, const void *right)
+{
+    const struct ch_conclusion *a = left, *b = right;
+    return (a->stake_ns < b->stake_ns) - (a->stake_ns > b->stake_ns);
+}
+
+static ch_status join_findings(struct ch_report *report)
+{
+    for (size_t i = 0; i < report->findings.list.count; i++) {
+        const struct ch_finding *finding = report->findings.list.items[i];
+        struct ch_conclusion_key key = {finding->key.rule,
+                                        finding->key.kernel ? finding->key.kernel->function : NULL};
+        struct ch_conclusion *conclusion =
+            CH_KEYED_FIND(&report->conclusions, key, struct ch_conclusion);
+        if (!conclusion)
+            return ch_fail_memory();
+        CH_TRY(ch_vector_push(&conclusion->findings, finding));
+        conclusion->stake_ns += finding->stake_ns;
+        conclusion->is_estimate |= finding->is_estimate;
+    }
+    ch_keyed_sort(&report->conclusions, by_joint_stake);
+    return CH_OK;
+}
+
 ch_status ch_findings_find(struct ch_report *report)
 {
     CH_TRY(ch_signals_find_events(report));
@@ -188,5 +212,5 @@ ch_status ch_findings_find(struct ch_report *report)
     if (!ch_report_is_filtered(report))
         CH_TRY(judge_run(report));
     ch_keyed_sort(&report->findings, by_stake);
-    return CH_OK;
+    return join_findings(report);
 }

@@ -4,7 +4,7 @@
 
 #include "analyse/report.h"
 
-/* Fills in the report's `findings` and `next_steps`. */
+/* Fills in the report's `findings`, `conclusions` and `next_steps`. */
 ch_status ch_findings_find(struct ch_report *report);
 
 #endif

@@ -212,6 +212,17 @@ static struct telling telling_part_of(struct slice path)
     return best;
 }
 
+/* Thrust has a "functor" in the namespace of each algorithm. */
+static void print_type(FILE *out, struct slice path)
+{
+    struct slice last = last_of(path, "::");
+    if (last.start > path.start && matches(word_of(last), "functor")) {
+        print(out, word_of(last_of((struct slice){path.start, last.start - 2}, "::")));
+        fputs("::", out);
+    }
+    print(out, word_of(last));
+}
+
 /* Whether a kernel only runs what it was given. */
 static bool is_launcher(struct slice path, struct telling telling)
 {
@@ -221,6 +232,10 @@ static bool is_launcher(struct slice path, struct telling telling)
 /* What tells most comes first, since a name that does not fit loses its end. */
 static void print_with_telling_part(FILE *out, struct slice path)
 {
+    if (is_lambda(path)) { /* as the host's code can be */
+        print_lambda(out, path);
+        return;
+    }
     struct telling telling = telling_part_of(path);
     struct slice kernel = word_of(last_of(path, "::"));
     bool leads = is_launcher(path, telling);
@@ -232,7 +247,7 @@ static void print_with_telling_part(FILE *out, struct slice path)
     if (is_lambda(telling.path))
         print_lambda(out, telling.path);
     else
-        print(out, word_of(last_of(telling.path, "::")));
+        print_type(out, telling.path);
     fputs(leads ? VIA : ">", out);
     if (leads)
         print(out, kernel);
@@ -275,13 +290,16 @@ static void print_bare(FILE *out, struct slice path)
 
 char *ch_name_bare(const char *name)
 {
-    return printed(print_bare, name);
+    char *bare = printed(print_bare, name);
+    if (bare)
+        bare[strcspn(bare, "<")] = '\0';
+    return bare;
 }
 
 char *ch_name_short(const char *name)
 {
     char *whole = printed(print_with_arguments, name);
-    if (!whole || strlen(whole) <= MOST_LENGTH_WITH_ALL_ARGUMENTS)
+    if (!whole || (strlen(whole) <= MOST_LENGTH_WITH_ALL_ARGUMENTS && !strstr(whole, "::lambda")))
         return whole;
     free(whole);
     return printed(print_with_telling_part, name);

@@ -10,7 +10,7 @@
  * or functor stays: "Solver::step::lambda#2 via cuda_parallel_launch_local_memory". */
 char *ch_name_short(const char *name);
 
-/* The same with no template arguments at all. */
+/* The same with no template arguments at all; also of a name with no parameters. */
 char *ch_name_bare(const char *name);
 
 /* What a kernel's lambdas and instances have in common, with its namespaces: the function that its

@@ -33,6 +33,7 @@ enum ch_blame {
     CH_BLAME_LAUNCHES,
     CH_BLAME_SMALL_COPIES,
     CH_BLAME_PAGEABLE_BYTES,
+    CH_BLAME_ALLOCATIONS, /* and frees */
     CH_BLAME_COUNT
 };
 
@@ -167,6 +168,17 @@ struct ch_finding {
     bool is_estimate;                   /* its evidence is */
 };
 
+/* What a report shows as one finding: those of one rule, about the kernels of one function. */
+struct ch_conclusion {
+    struct ch_conclusion_key {
+        const char *rule;
+        const struct ch_report_group *function; /* or NULL */
+    } key;
+    CH_VECTOR(const struct ch_finding *) findings; /* the greatest stake first */
+    double stake_ns;
+    bool is_estimate;
+};
+
 /* A command that measures what this run cannot tell. */
 struct ch_next_step {
     const char *why, *command;
@@ -178,7 +190,7 @@ struct ch_report {
     uint64_t all_kernels_ns;                       /* with those */
     struct ch_wall wall;                           /* of the whole run, whatever the filters */
     struct ch_volume paging[CH_PAGING_KIND_COUNT]; /* a fault has no bytes */
-    struct ch_keyed findings;                      /* the greatest stake first */
+    struct ch_keyed findings, conclusions;         /* the greatest stake first */
     CH_VECTOR(struct ch_next_step) next_steps;
     CH_VECTOR(size_t) signal_events; /* for each line of signals.def; SIZE_MAX if there is none */
     struct ch_run *run;
@@ -229,14 +241,11 @@ static inline bool ch_report_is_filtered(const struct ch_report *report)
     return report->options.kernel || report->options.range;
 }
 
-/* Of the program's own wall time, from 0 to 1. Kernels that overlap share the time that they took.
- */
-static inline double ch_finding_share(const struct ch_report *report,
-                                      const struct ch_finding *finding)
+/* From 0 to 1. Kernels that overlap share the time that they took. */
+static inline double ch_stake_share(const struct ch_report *report, double ns, bool is_of_kernels)
 {
     double overlap = (double)report->all_kernels_ns / (double)report->wall.ns[CH_USE_KERNEL];
-    return finding->stake_ns / (finding->key.kernel ? overlap : 1) /
-           (double)ch_wall_ns_from(&report->wall, CH_WALL_KERNELS);
+    return ns / (is_of_kernels ? overlap : 1) / (double)ch_wall_judged_ns(&report->wall);
 }
 
 static inline bool ch_report_is_ratio(const struct ch_report *report, size_t event)

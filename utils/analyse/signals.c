@@ -108,6 +108,7 @@ static void add_roofs(struct ch_signals *signals, const struct ch_roofline_sum *
     struct ch_roofline_place place = ch_roofline_place(sum, device ? device->record : NULL);
     signals->dram = 100 * place.shares[CH_ROOF_MEMORY];
     signals->l2 = fmax(signals->l2_throughput, 100 * place.shares[CH_ROOF_L2]);
+    signals->memory = fmax(signals->dram, signals->l2);
     signals->compute = 100 * place.shares[CH_ROOF_COMPUTE];
     signals->dram_rate = place.dram_bytes_per_second;
     signals->l2_rate = place.l2_bytes_per_second;
@@ -201,7 +202,7 @@ struct ch_signals ch_signals_of_run(const struct ch_report *report)
 {
     const struct ch_wall *wall = &report->wall;
     const struct ch_volume *paging = report->paging;
-    double whole = (double)ch_wall_ns_from(wall, CH_WALL_KERNELS);
+    double whole = (double)ch_wall_judged_ns(wall);
     struct ch_signals signals = measured(report, &report->total);
     signals.launches = (double)report->total.launches;
     signals.small_copies = (double)wall->small_copies;

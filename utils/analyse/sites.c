@@ -32,34 +32,51 @@ static bool is_theirs(const struct ch_frame *frame)
            !fnmatch(their_files, frame->file, FNM_EXTMATCH);
 }
 
-/* nvcc makes a host function with the kernel's name. Inlined, it has only the last word of that. */
+/* An inlined function has only the last word of its name. */
+static bool is_named(const struct ch_frame *frame, const char *bare_name)
+{
+    char *bare = ch_name_bare(frame->function);
+    bool is_it = bare && !strcmp(bare, bare_name);
+    free(bare);
+    return is_it;
+}
+
+/* nvcc makes a host function with the kernel's name. */
 static bool is_launcher_of(const struct ch_frame *frame, const struct ch_report_kernel *kernel)
 {
     char *bare = ch_name_bare(kernel->name);
-    size_t length = strcspn(frame->function, "<");
-    bool is_inlined = bare && strlen(bare) == length && !strncmp(frame->function, bare, length);
+    bool is_inlined = bare && !strchr(frame->function, '(') && is_named(frame, bare);
     free(bare);
     return is_inlined || !strcmp(frame->function, kernel->name);
 }
 
+/* The function that a kernel's lambda is written in says more than the helper that launches it. */
 static const struct ch_frame *choose(const struct ch_stack *stack,
                                      const struct ch_report_kernel *kernel)
 {
+    const char *function = kernel ? kernel->function->name : "";
+    const char *colon = strrchr(function, ':');
+    bool has_lambda = kernel && strstr(kernel->short_name, "::lambda");
+    const struct ch_frame *innermost = NULL;
     for (size_t i = 0; i < stack->frames.count; i++) {
         const struct ch_frame *frame = &stack->frames.items[i];
-        if (!is_theirs(frame) && !(kernel && is_launcher_of(frame, kernel)))
+        if (is_theirs(frame) || (kernel && is_launcher_of(frame, kernel)))
+            continue;
+        if (!has_lambda || is_named(frame, colon ? colon + 1 : function))
             return frame;
+        innermost = innermost ? innermost : frame;
     }
-    return NULL;
+    return innermost;
 }
 
 static char *describe(const struct ch_frame *frame)
 {
-    char *function = ch_name_short(frame->function), *text = NULL;
+    char *function = ch_name_bare(frame->function), *text = NULL;
     if (!function)
         return NULL;
+    bool tells = *function && strcmp(function, "operator") != 0;
     int length = *frame->file ? asprintf(&text, "%s:%u%s%s", frame->file, frame->line,
-                                         *function ? " in " : "", function)
+                                         tells ? " in " : "", tells ? function : "")
                               : asprintf(&text, "%s in %s", function, basename(frame->object));
     free(function);
     return length < 0 ? NULL : text;

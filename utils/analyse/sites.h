@@ -11,8 +11,8 @@ struct ch_site_finder {
     struct ch_keyed known;
 };
 
-/* `kernel` is NULL for a copy or fill. Gives NULL if the call has no stack that names a line or a
- * function of the program. */
+/* `kernel` is NULL for any other call than a launch. Gives NULL if the call has no stack that names
+ * a line or a function of the program. */
 ch_status ch_sites_find(struct ch_site_finder *finder, struct ch_report *report,
                         const struct ch_record_call *call, struct ch_report_kernel *kernel,
                         struct ch_report_site **site);

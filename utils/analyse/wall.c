@@ -168,6 +168,13 @@ bool ch_wall_is_disturbed(const struct ch_wall *wall)
     return wall->ns[CH_USE_OWN_WORK] > ch_wall_ns_from(wall, CH_WALL_KERNELS) / 10;
 }
 
+uint64_t ch_wall_judged_ns(const struct ch_wall *wall)
+{
+    uint64_t doubtful_ns =
+        ch_wall_ns_from(wall, CH_WALL_LAUNCHING) - wall->ns[CH_USE_PAGEABLE_COPY_CALL];
+    return ch_wall_ns_from(wall, CH_WALL_KERNELS) - (ch_wall_is_disturbed(wall) ? doubtful_ns : 0);
+}
+
 const char *ch_wall_part_key(enum ch_wall_part part)
 {
 #define X(NAME, key, words) key,

@@ -76,6 +76,10 @@ uint64_t ch_wall_ns_from(const struct ch_wall *wall, enum ch_wall_part first);
 /* Whether counting held the program up so much that its idle time tells little. */
 bool ch_wall_is_disturbed(const struct ch_wall *wall);
 
+/* What findings are shares of: the wall time, without the idle time that counting may have caused.
+ */
+uint64_t ch_wall_judged_ns(const struct ch_wall *wall);
+
 const char *ch_wall_part_key(enum ch_wall_part part);
 const char *ch_wall_part_words(enum ch_wall_part part);
 

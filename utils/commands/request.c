@@ -18,7 +18,7 @@ const char ch_run_usage[] =
     "      --keep-going        give an unknown event an empty column, instead of stopping\n"
     "      --chip CHIP         check the names for this chip, where the program runs elsewhere\n"
     "      --method METHOD     count only by sample, live, replay or rotate; by default auto\n"
-    "      --call-stacks       record where each launch and copy comes from\n"
+    "      --call-stacks       record where each launch, copy and allocation comes from\n"
     "  -q, --quiet             print no summary\n"
     "\nWhich launches, in each process:\n"
     "      --kernel REGEX      only kernels whose name matches\n"

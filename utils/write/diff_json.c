@@ -21,7 +21,8 @@ static void put_counters(struct ch_json *json, const struct ch_change *change)
     ch_json_close(json, ']');
 }
 
-static void put_change(struct ch_json *json, const struct ch_change *change)
+static void put_change(struct ch_json *json, const struct ch_diff *diff,
+                       const struct ch_change *change)
 {
     ch_json_open(json, NULL, '{');
     ch_json_put_text(json, "name", change->name);
@@ -32,6 +33,8 @@ static void put_change(struct ch_json *json, const struct ch_change *change)
                          change->kernels[side] ? change->kernels[side]->name : NULL);
         ch_json_put_count(json, "count", change->counts[side]);
         ch_json_put_real(json, "gpu_ns", change->ns[side] ? (double)change->ns[side] : NAN);
+        if (change->kernels[side])
+            ch_report_put_rates(diff->reports[side], change->kernels[side], json);
         ch_json_close(json, '}');
     }
     ch_json_put_real(json, "percent", ch_change_percent(change));
@@ -41,12 +44,12 @@ static void put_change(struct ch_json *json, const struct ch_change *change)
     ch_json_close(json, '}');
 }
 
-static void put_changes(struct ch_json *json, const char *key, const struct ch_change *changes,
-                        size_t count)
+static void put_changes(struct ch_json *json, const struct ch_diff *diff, const char *key,
+                        const struct ch_change *changes, size_t count)
 {
     ch_json_open(json, key, '[');
     for (size_t i = 0; i < count; i++)
-        put_change(json, &changes[i]);
+        put_change(json, diff, &changes[i]);
     ch_json_close(json, ']');
 }
 
@@ -79,9 +82,9 @@ void ch_diff_put_json(const struct ch_diff *diff, size_t top, struct ch_json *js
         ch_report_put_wall(diff->reports[side], json);
         ch_json_close(json, '}');
     }
-    put_changes(json, "totals", diff->totals, CH_TOTAL_COUNT);
-    put_changes(json, "kernels", diff->kernels.items, CH_MIN(diff->kernels.count, top));
-    put_changes(json, "ranges", diff->ranges.items, CH_MIN(diff->ranges.count, top));
+    put_changes(json, diff, "totals", diff->totals, CH_TOTAL_COUNT);
+    put_changes(json, diff, "kernels", diff->kernels.items, CH_MIN(diff->kernels.count, top));
+    put_changes(json, diff, "ranges", diff->ranges.items, CH_MIN(diff->ranges.count, top));
     ch_json_open(json, "findings", '[');
     for (size_t i = 0; i < CH_MIN(diff->findings.count, top); i++)
         put_finding(json, &diff->findings.items[i]);

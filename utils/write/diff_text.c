@@ -1,3 +1,4 @@
+#include "analyse/signals.h"
 #include "analyse/wording.h"
 #include "write/diff.h"
 
@@ -37,6 +38,33 @@ static struct ch_words say_counts(const struct ch_change *change)
                   ch_say_count(change->counts[1]).text);
 }
 
+static void print_rate(const struct ch_terminal *terminal, const char *name, const char *unit,
+                       const double *rates, const double *percents, const struct ch_change *change)
+{
+    struct ch_words words[2];
+    for (int side = 0; side < 2; side++)
+        words[side] =
+            ch_say("%s%s", ch_tally_is_estimated(&change->kernels[side]->tally) ? "~" : "",
+                   ch_say_scaled(rates[side], unit).text);
+    if (isfinite(rates[0] + rates[1] + percents[0] + percents[1]) &&
+        fmax(percents[0], percents[1]) >= 1)
+        fprintf(terminal->out, "%31s -> %-15s %s, %.0f%% -> %.0f%% of its peak\n", words[0].text,
+                words[1].text, name, percents[0], percents[1]);
+}
+
+static void print_rates(const struct ch_diff *diff, const struct ch_change *change,
+                        const struct ch_terminal *terminal)
+{
+    if (change->verdict != CH_VERDICT_FASTER && change->verdict != CH_VERDICT_SLOWER)
+        return;
+    struct ch_signals a = ch_signals_of_kernel(diff->reports[0], change->kernels[0]);
+    struct ch_signals b = ch_signals_of_kernel(diff->reports[1], change->kernels[1]);
+    print_rate(terminal, "DRAM", "B/s", (double[]){a.dram_rate, b.dram_rate},
+               (double[]){a.dram, b.dram}, change);
+    print_rate(terminal, "compute", "flop/s", (double[]){a.flop_rate, b.flop_rate},
+               (double[]){a.compute, b.compute}, change);
+}
+
 static void print_counters(const struct ch_change *change, const struct ch_terminal *terminal)
 {
     size_t count = change->counters.count;
@@ -52,8 +80,9 @@ static void print_counters(const struct ch_change *change, const struct ch_termi
         fprintf(terminal->out, "%51sand %zu more, with --top 0\n", "", count - shown);
 }
 
-static void print_changes(const char *title, const struct ch_change *changes, size_t count,
-                          bool has_counters, const struct ch_terminal *terminal)
+static void print_changes(const struct ch_diff *diff, const char *title,
+                          const struct ch_change *changes, size_t count,
+                          const struct ch_terminal *terminal)
 {
     if (!count)
         return;
@@ -72,8 +101,10 @@ static void print_changes(const char *title, const struct ch_change *changes, si
         }
         ch_terminal_name(terminal, used, change->name);
         fputc('\n', terminal->out);
-        if (has_counters)
+        if (change->kernels[0] && change->kernels[1]) {
+            print_rates(diff, change, terminal);
             print_counters(change, terminal);
+        }
     }
 }
 
@@ -122,9 +153,9 @@ void ch_diff_print(const struct ch_diff *diff, const struct ch_terminal *termina
     print_runs(diff, terminal);
     print_wall(diff, terminal);
     const uint64_t *copies = diff->totals[CH_TOTAL_COPIES].counts;
-    print_changes("GPU time", diff->totals, copies[0] || copies[1] ? CH_TOTAL_COUNT : 1, false,
+    print_changes(diff, "GPU time", diff->totals, copies[0] || copies[1] ? CH_TOTAL_COUNT : 1,
                   terminal);
     print_findings(diff, terminal);
-    print_changes("Kernels", diff->kernels.items, diff->kernels.count, true, terminal);
-    print_changes("NVTX ranges", diff->ranges.items, diff->ranges.count, false, terminal);
+    print_changes(diff, "Kernels", diff->kernels.items, diff->kernels.count, terminal);
+    print_changes(diff, "NVTX ranges", diff->ranges.items, diff->ranges.count, terminal);
 }

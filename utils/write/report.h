@@ -29,6 +29,8 @@ void ch_report_print_instructions(const struct ch_sass_analysis *analysis,
 void ch_report_put_json(const struct ch_report *report, size_t top, struct ch_json *json);
 
 void ch_report_put_wall(const struct ch_report *report, struct ch_json *json);
+void ch_report_put_rates(const struct ch_report *report, const struct ch_report_kernel *kernel,
+                         struct ch_json *json);
 
 struct ch_page_options {
     const char *title;    /* or NULL */

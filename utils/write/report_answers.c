@@ -72,31 +72,54 @@ void ch_report_print_wall(const struct ch_report *report, const struct ch_termin
     }
 }
 
+static void print_others(const struct ch_terminal *terminal, const struct ch_conclusion *conclusion)
+{
+    enum { MOST_NUMBERS = 6 };
+    size_t others = conclusion->findings.count - 1;
+    int used =
+        fprintf(terminal->out, "%*sWith %s more like it (", INDENT, "", ch_say_count(others).text);
+    for (size_t i = 1; i <= CH_MIN(others, MOST_NUMBERS); i++)
+        used += fprintf(terminal->out, "%s#%zu", i > 1 ? " " : "",
+                        conclusion->findings.items[i]->key.kernel->number);
+    used += fprintf(terminal->out, "%s), of the function ", others > MOST_NUMBERS ? " ..." : "");
+    ch_terminal_name(terminal, used, conclusion->key.function->name);
+    fputc('\n', terminal->out);
+}
+
 static void print_finding(const struct ch_report *report, const struct ch_terminal *terminal,
                           size_t index)
 {
-    const struct ch_finding *finding = report->findings.list.items[index];
+    const struct ch_conclusion *conclusion = report->conclusions.list.items[index];
+    const struct ch_finding *finding = conclusion->findings.items[0];
     const struct ch_report_kernel *kernel = finding->key.kernel;
+    double share = ch_stake_share(report, conclusion->stake_ns, kernel);
     int used = fprintf(terminal->out, "%3zu. %s (at most %s%s, %.1f%%)", index + 1, finding->title,
-                       finding->is_estimate ? "~" : "", ch_say_time(round(finding->stake_ns)).text,
-                       100 * ch_finding_share(report, finding));
+                       conclusion->is_estimate ? "~" : "",
+                       ch_say_time(round(conclusion->stake_ns)).text, 100 * share);
     if (kernel)
         ch_terminal_end_with_kernel(terminal, used, kernel);
     else
         fputc('\n', terminal->out);
+    if (conclusion->findings.count > 1)
+        print_others(terminal, conclusion);
     print_wrapped(terminal, finding->evidence);
     print_wrapped(terminal, finding->advice);
     if (finding->line) {
-        used = fprintf(terminal->out, "%*sMostly from ", INDENT, "");
-        ch_terminal_name(terminal, used, finding->line->name);
+        used =
+            fprintf(terminal->out, "%*s%s ", INDENT, "", kernel ? "Launched from" : "Mostly from");
+        ch_terminal_place(terminal, used, finding->line->name);
         fputc('\n', terminal->out);
     }
 }
 
 void ch_report_print_findings(const struct ch_report *report, const struct ch_terminal *terminal)
 {
-    size_t count = report->findings.list.count;
-    size_t rows = count ? ch_terminal_table(terminal, "Findings, by the time at stake", count) : 0;
+    size_t count = report->conclusions.list.count;
+    const char *title =
+        ch_wall_is_disturbed(&report->wall)
+            ? "Findings, by the time at stake and its share of the time that is not idle"
+            : "Findings, by the time at stake and its share of the wall time";
+    size_t rows = count ? ch_terminal_table(terminal, title, count) : 0;
     for (size_t i = 0; i < rows; i++)
         print_finding(report, terminal, i);
     for (size_t i = 0; i < report->next_steps.count; i++) {

@@ -95,18 +95,19 @@ static void put_tally(struct writer writer, const struct ch_tally *tally)
     put_values(writer, tally);
 }
 
-static void put_rates(struct ch_json *json, const struct ch_signals *signals,
-                      const struct ch_tally *tally)
+void ch_report_put_rates(const struct ch_report *report, const struct ch_report_kernel *kernel,
+                         struct ch_json *json)
 {
+    struct ch_signals signals = ch_signals_of_kernel(report, kernel);
     ch_json_open(json, "rates", '{');
-    ch_json_put_flag(json, "estimate", ch_tally_is_estimated(tally));
-    ch_json_put_real(json, "dram_bytes_per_second", signals->dram_rate);
-    ch_json_put_real(json, "flops_per_second", signals->flop_rate);
-    ch_json_put_real(json, "dram_percent", signals->dram);
-    ch_json_put_real(json, "l2_percent", signals->l2);
-    ch_json_put_real(json, "compute_percent", signals->compute);
-    ch_json_put_real(json, "achieved_occupancy", signals->achieved_occupancy);
-    ch_json_put_real(json, "theoretical_occupancy", signals->occupancy);
+    ch_json_put_flag(json, "estimate", ch_tally_is_estimated(&kernel->tally));
+    ch_json_put_real(json, "dram_bytes_per_second", signals.dram_rate);
+    ch_json_put_real(json, "flops_per_second", signals.flop_rate);
+    ch_json_put_real(json, "dram_percent", signals.dram);
+    ch_json_put_real(json, "l2_percent", signals.l2);
+    ch_json_put_real(json, "compute_percent", signals.compute);
+    ch_json_put_real(json, "achieved_occupancy", signals.achieved_occupancy);
+    ch_json_put_real(json, "theoretical_occupancy", signals.occupancy);
     ch_json_close(json, '}');
 }
 
@@ -118,8 +119,7 @@ static void put_kernel(struct writer writer, const void *item)
     ch_json_put_flag(writer.json, "whole_graph", kernel->is_whole_graph);
     ch_json_put_text(writer.json, "short_name", kernel->short_name);
     ch_json_put_text(writer.json, "function", kernel->function->name);
-    struct ch_signals signals = ch_signals_of_kernel(writer.report, kernel);
-    put_rates(writer.json, &signals, &kernel->tally);
+    ch_report_put_rates(writer.report, kernel, writer.json);
     put_tally(writer, &kernel->tally);
 }
 
@@ -128,18 +128,40 @@ static void put_kernel_id(struct ch_json *json, const struct ch_report_kernel *k
     ch_json_put_real(json, "kernel", kernel ? (double)kernel->number : NAN);
 }
 
+static void put_stake(struct writer writer, double ns, bool is_of_kernels, bool is_estimate)
+{
+    ch_json_put_real(writer.json, "stake_ns", round(ns));
+    ch_json_put_real(writer.json, "stake_share", ch_stake_share(writer.report, ns, is_of_kernels));
+    ch_json_put_flag(writer.json, "estimate", is_estimate);
+}
+
+static void put_evidence(struct ch_json *json, const struct ch_finding *finding)
+{
+    put_kernel_id(json, finding->key.kernel);
+    ch_json_put_text(json, "line", finding->line ? finding->line->name : NULL);
+    ch_json_put_text(json, "evidence", finding->evidence);
+    ch_json_put_text(json, "advice", finding->advice);
+}
+
 static void put_finding(struct writer writer, const void *item)
 {
-    const struct ch_finding *finding = item;
-    ch_json_put_text(writer.json, "rule", finding->key.rule);
-    put_kernel_id(writer.json, finding->key.kernel);
-    ch_json_put_text(writer.json, "line", finding->line ? finding->line->name : NULL);
-    ch_json_put_text(writer.json, "title", finding->title);
-    ch_json_put_text(writer.json, "evidence", finding->evidence);
-    ch_json_put_text(writer.json, "advice", finding->advice);
-    ch_json_put_real(writer.json, "stake_ns", round(finding->stake_ns));
-    ch_json_put_real(writer.json, "stake_share", ch_finding_share(writer.report, finding));
-    ch_json_put_flag(writer.json, "estimate", finding->is_estimate);
+    const struct ch_conclusion *conclusion = item;
+    const struct ch_report_group *function = conclusion->key.function;
+    struct ch_json *json = writer.json;
+    ch_json_put_text(json, "rule", conclusion->key.rule);
+    ch_json_put_text(json, "title", conclusion->findings.items[0]->title);
+    ch_json_put_text(json, "function", function ? function->name : NULL);
+    put_evidence(json, conclusion->findings.items[0]);
+    put_stake(writer, conclusion->stake_ns, function, conclusion->is_estimate);
+    ch_json_open(json, "kernels", '[');
+    for (size_t i = 0; function && i < conclusion->findings.count; i++) {
+        const struct ch_finding *finding = conclusion->findings.items[i];
+        ch_json_open(json, NULL, '{');
+        put_evidence(json, finding);
+        put_stake(writer, finding->stake_ns, true, finding->is_estimate);
+        ch_json_close(json, '}');
+    }
+    ch_json_close(json, ']');
 }
 
 static void put_site(struct writer writer, const void *item)
@@ -263,6 +285,7 @@ static void put_group(struct writer writer, const void *item)
     ch_json_put_text(writer.json, "name", group->name);
     ch_json_put_count(writer.json, "kernels", group->kernels);
     put_kernel_id(writer.json, group->longest_kernel);
+    ch_json_put_count(writer.json, "allocations", group->blame[CH_BLAME_ALLOCATIONS]);
     ch_json_open(writer.json, "copies", '{');
     put_volume(writer.json, &group->copies);
     ch_json_close(writer.json, '}');
@@ -375,7 +398,7 @@ static void put_lists(struct writer writer, size_t top)
         void (*put)(struct writer writer, const void *item);
     } lists[] = {
         {"devices", &report->devices, put_device},
-        {"findings", &report->findings, put_finding},
+        {"findings", &report->conclusions, put_finding},
         {"kernels", &report->kernels, put_kernel},
         {"functions", &report->functions, put_group},
         {"lines", &report->lines, put_group},

@@ -129,7 +129,7 @@ static int print_rates(const struct ch_terminal *terminal, const struct ch_signa
                        bool is_estimate)
 {
     const char *mark = is_estimate && isfinite(signals->achieved_occupancy) ? "~" : "";
-    return fprintf(terminal->out, " %10s %4s %4s %13s %4s %9s",
+    return fprintf(terminal->out, " %10s %4s %4s %13s %4s %10s",
                    say_rate(signals->dram_rate, "B/s", is_estimate).text,
                    say_percent(signals->dram).text, say_percent(signals->l2).text,
                    say_rate(signals->flop_rate, "flop/s", is_estimate).text,
@@ -146,7 +146,7 @@ static void print_kernels(const struct ch_report *report, const struct ch_termin
     bool shows_rates = has_rates(report);
     size_t rows = print_heading(terminal, "Kernels", &report->kernels);
     if (shows_rates)
-        fprintf(terminal->out, " %10s %4s %4s %13s %4s %9s\n", "DRAM", "peak", "L2", "compute",
+        fprintf(terminal->out, " %10s %4s %4s %13s %4s %10s\n", "DRAM", "peak", "L2", "compute",
                 "peak", "occupancy");
     else
         fprintf(terminal->out, " %8s %8s\n", "least", "most");
@@ -195,15 +195,16 @@ static void print_lines(const struct ch_report *report, const struct ch_terminal
 {
     if (!report->lines.list.count)
         return;
-    size_t rows =
-        print_heading(terminal, "Lines of the host's code that launch or copy", &report->lines);
-    fprintf(terminal->out, " %9s %9s\n", "copies", "copy time");
+    size_t rows = print_heading(terminal, "Lines of the host's code that launch, copy or allocate",
+                                &report->lines);
+    fprintf(terminal->out, " %9s %9s %7s\n", "copies", "copy time", "allocs");
     for (size_t i = 0; i < rows; i++) {
         const struct ch_report_group *line = report->lines.list.items[i];
         int used = print_times(report, terminal, &line->tally);
-        used += fprintf(terminal->out, " %9s %9s  ", ch_say_count(line->copies.count).text,
-                        ch_say_time(line->copies.count ? (double)line->copies.ns : NAN).text);
-        ch_terminal_name(terminal, used, line->name);
+        used += fprintf(terminal->out, " %9s %9s %7s  ", ch_say_count(line->copies.count).text,
+                        ch_say_time(line->copies.count ? (double)line->copies.ns : NAN).text,
+                        ch_say_count(line->blame[CH_BLAME_ALLOCATIONS]).text);
+        ch_terminal_place(terminal, used + (int)strlen("  #123"), line->name);
         if (line->kernels == 1)
             fprintf(terminal->out, "  #%zu", line->longest_kernel->number);
         fputc('\n', terminal->out);

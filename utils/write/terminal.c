@@ -61,6 +61,16 @@ void ch_terminal_name(const struct ch_terminal *terminal, int used, const char *
     print_escaped(terminal->out, name, room);
 }
 
+void ch_terminal_place(const struct ch_terminal *terminal, int used, const char *name)
+{
+    const char *rest = name;
+    while (!terminal->full_names && used + strlen(rest) + strlen(".../") > terminal->columns &&
+           strchr(rest, '/'))
+        rest = strchr(rest, '/') + 1;
+    ch_terminal_name(terminal, used + fprintf(terminal->out, "%s", rest == name ? "" : ".../"),
+                     rest);
+}
+
 size_t ch_terminal_table(const struct ch_terminal *terminal, const char *title, size_t rows)
 {
     fprintf(terminal->out, "\n%s", title);

@@ -21,6 +21,10 @@ void ch_terminal_text(const struct ch_terminal *terminal, const char *text);
 /* Prints a name that starts in the column `used`, cut to leave the line no wider than allowed. */
 void ch_terminal_name(const struct ch_terminal *terminal, int used, const char *name);
 
+/* The same for a name that begins with a path, whose first folders are dropped before anything
+ * else. */
+void ch_terminal_place(const struct ch_terminal *terminal, int used, const char *name);
+
 /* Prints the heading of a table after a blank line, and returns how many rows are to be shown. */
 size_t ch_terminal_table(const struct ch_terminal *terminal, const char *title, size_t rows);
 

@@ -219,7 +219,7 @@ static void on_entry(const struct ch_call *call, const struct call_class *class,
         open->record.thread = ch_timeline_thread();
         open->record.scope = ch_ranges_scope();
         open->record.destination = class->kind == CH_CALL_COPY ? destination_of(call) : 0;
-        open->record.stack = queues_work(class->kind) ? ch_stacks_capture() : 0;
+        open->record.stack = class->kind == CH_CALL_SYNC ? 0 : ch_stacks_capture();
         open->record.start_ns = ch_now_ns();
     }
 }

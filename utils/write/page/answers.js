@@ -53,6 +53,17 @@ function wallSection(report) {
   return section("wall", title, [], ...wallFigure(wall));
 }
 
+function otherKernels(report, finding) {
+  const others = finding.kernels.slice(1).map(({kernel}) => kernel);
+  return (
+    others.length > 0 &&
+    folded(
+      `With ${sayCount(others.length)} more like it, of the function ${finding.function}`,
+      others.map(id => element("div", {}, kernelLink(report, id))),
+    )
+  );
+}
+
 function findingNode(report, finding, namesKernel = true) {
   const stake = asEstimate(sayTime(finding.stake_ns), finding.estimate);
   return element(
@@ -60,7 +71,7 @@ function findingNode(report, finding, namesKernel = true) {
     {},
     element(
       "div",
-      {className: "stake", title: "The most that a fix can save, and its share of the wall time"},
+      {className: "stake", title: "The most that a fix can save"},
       element("b", {}, sayShare(finding.stake_share)),
       `at most ${stake}`,
     ),
@@ -75,7 +86,9 @@ function findingNode(report, finding, namesKernel = true) {
       ),
       paragraph("", finding.evidence),
       paragraph("faint", finding.advice),
-      finding.line && paragraph("faint", `Mostly from ${finding.line}`),
+      finding.line &&
+        paragraph("faint", `${finding.kernel ? "Launched" : "Mostly"} from ${finding.line}`),
+      namesKernel && otherKernels(report, finding),
     ),
   );
 }
@@ -93,7 +106,8 @@ function findingSection(report) {
     nodes.length + steps.length > 0 &&
     section(
       "findings",
-      "Findings, by the time at stake",
+      "Findings, by the time at stake and its share of " +
+        (report.wall.disturbed ? "the time that is not idle" : "the wall time"),
       [],
       findingList(nodes),
       rest.length > 0 && folded(`${sayCount(rest.length)} more`, findingList(rest)),

@@ -24,8 +24,22 @@ function changeColumns(heading) {
   ];
 }
 
+function rateChangeColumns(rows) {
+  const rate = (run, key) => run.rates?.[key] ?? null;
+  const known = ([, key]) => rows.some(row => rate(row.a, key) !== null && rate(row.b, key) !== null);
+  return RATES.filter(known).map(([title, key, say]) =>
+    numberColumn(
+      title,
+      row => rate(row.b, key),
+      (_, {a, b}) =>
+        [a, b].map(run => asEstimate(say(rate(run, key)), run.rates?.estimate)).join(" → "),
+    ),
+  );
+}
+
 function changeSection(diff, key, title, heading) {
-  const list = new Table(changeColumns(heading), diff[key], diff.row_counts[key]);
+  const columns = [...changeColumns(heading), ...rateChangeColumns(diff[key])];
+  const list = new Table(columns, diff[key], diff.row_counts[key]);
   return diff[key].length > 0 && searchableSection(key, title, list);
 }
 

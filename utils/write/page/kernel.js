@@ -73,7 +73,10 @@ function showLaunches(kernel) {
 
 function showKernel(report, id) {
   const kernel = report.kernels[id - 1];
-  const findings = report.findings.filter(finding => finding.kernel === id);
+  const findings = report.findings
+    .flatMap(({title, kernels}) => kernels.map(finding => ({title, ...finding})))
+    .filter(finding => finding.kernel === id)
+    .sort((a, b) => b.stake_ns - a.stake_ns);
   const controls = [
     window.timelineView &&
       kernel.gpu_time.count > 0 &&

@@ -188,12 +188,14 @@ function callSiteSection(report) {
       ...tallyColumns(report),
       numberColumn("Copies", row => row.copies.count),
       numberColumn("Copy time", row => row.copies.ns || null, sayTime),
+      numberColumn("Allocations and frees", row => row.allocations),
       {...linkedKernelColumn(report, row => row.kernel), title: "Longest kernel", kind: "left"},
     ],
     report.lines,
     report.row_counts.lines,
   );
-  return searchableSection("call-sites", "Lines of the host's code that launch or copy", list);
+  const title = "Lines of the host's code that launch, copy or allocate";
+  return searchableSection("call-sites", title, list);
 }
 
 function pagingSection(report) {
