@@ -20,13 +20,7 @@
 static char folder[] = "/tmp/cudahook-launcher-XXXXXX";
 static CUdeviceptr x;
 
-/* These runs have no timeline, so that only the chosen launches have rows. */
-ch_status __wrap_ch_tracing_attach(void);
-ch_status __wrap_ch_tracing_attach(void)
-{
-    return CH_OK;
-}
-
+/* The timeline's records never come in, so that only the chosen launches have rows. */
 void __wrap_ch_buffers_collect(void);
 void __wrap_ch_buffers_collect(void)
 {
