@@ -1,6 +1,6 @@
 test_helpers += tests/report/make_run tests/report/with_instructions
 tests_report_with_instructions_SOURCES = tests/report/with_instructions.c \
-	utils/commands/report.c utils/commands/summary.c utils/commands/view.c \
+	utils/commands/report.c utils/commands/summary.c utils/commands/view.c utils/commands/library.c \
 	utils/commands/options.c utils/commands/event_list.c utils/commands/text_file.c
 tests_report_with_instructions_LDADD = $(COMMAND_LDADD)
 

@@ -99,6 +99,26 @@ def test_naming():
         check(f"a program built with {flag} has what it can", re.fullmatch(want, got), got)
 
 
+def test_lambdas():
+    run = Run("lambdas", EVENTS)
+    helper = "/bin/app", "each<Body>", "each.h", 5
+    for number, ns in (1, 2000), (2, 3000):
+        name = f"void body<solve(Mesh&)::{{lambda(int)#{number}}}>()"
+        run.launch(name, ns, [1, 800 * ns, 0], stack=frames(10 * number, helper))
+    run.launch("other()", 4000, [1, 3.2e6, 0])
+    for _ in range(10):
+        run.call("memory", 10, stack=frames(30))
+    run.call("memory", 9000, stack=frames(40))
+    run.launch("other()", 1, [1, 800, 0])
+    folder = run.save()
+    allocations, joined, _ = report_json(folder)["findings"]
+    equal("allocations have their line", allocations["line"], "solve.cu:30 in solve")
+    got = joined["function"], joined["stake_ns"], [row["stake_ns"] for row in joined["kernels"]]
+    equal("a function's kernels make one finding", got, ("solve", 1000, [600, 400]))
+    equal("a lambda has its own line, not its helper's", joined["line"], "solve.cu:20 in solve")
+    contains("the text names the others", report(folder).stdout, "With 1 more like it (#3)")
+
+
 def test_ranges_and_filters():
     run = Run("operators")
     for i in range(30):
@@ -231,6 +251,7 @@ def test_moved_managed():
 test_wall()
 test_small_copies()
 test_naming()
+test_lambdas()
 test_ranges_and_filters()
 test_per_class()
 test_rotate()

@@ -7,7 +7,6 @@
 /* The report is to be freed after a failure too. It has no instructions until they are added. */
 ch_status ch_report_build(const char *folder, struct ch_report_options options,
                           struct ch_report *report);
-void ch_report_free(struct ch_report *report);
 
 /* Reads the instruction traces. Each that cannot be read becomes one of the errors. */
 ch_status ch_report_add_instructions(struct ch_report *report, const char *folder);

@@ -4,16 +4,6 @@
 
 #include <string.h>
 
-/* The launches of one class, in one tally, that lack values. */
-struct lack {
-    struct lack_key {
-        struct ch_tally *tally;
-        const struct ch_report_class *class;
-    } key;
-    uint64_t uncounted;
-    uint64_t *rotated; /* for each event, those that counted others in its place; or NULL */
-};
-
 static bool is_rotated(const struct ch_kernel_row *row)
 {
     return !strcmp(row->method, "rotate");
@@ -31,8 +21,8 @@ ch_status ch_estimates_note(struct ch_report *report, struct ch_tally *tally,
     size_t event_count = report->run->events.count;
     if (!event_count || row->is_in_whole_graph || (row->values && !is_rotated(row)))
         return CH_OK;
-    struct lack_key key = {tally, class};
-    struct lack *lack = CH_KEYED_FIND(&report->lacks, key, struct lack);
+    struct ch_lack_key key = {tally, class};
+    struct ch_lack *lack = CH_KEYED_FIND(&report->lacks, key, struct ch_lack);
     if (!lack)
         return ch_fail_memory();
     if (!row->values) {
@@ -64,7 +54,7 @@ static ch_status add_missing(struct ch_tally *tally, size_t event, const struct 
     return ch_stat_add_like(&estimate->stat, model, launches);
 }
 
-static ch_status fill_in(const struct lack *lack, size_t event_count)
+static ch_status fill_in(const struct ch_lack *lack, size_t event_count)
 {
     lack->key.tally->stat_count = event_count;
     for (size_t i = 0; i < event_count; i++) {
@@ -142,20 +132,10 @@ static ch_status weigh_rates(struct ch_report *report)
 ch_status ch_estimates_make(struct ch_report *report)
 {
     for (size_t i = 0; i < report->lacks.list.count; i++) {
-        const struct lack *lack = report->lacks.list.items[i];
+        const struct ch_lack *lack = report->lacks.list.items[i];
         if (lack->key.class->model_process)
             CH_TRY(fill_in(lack, report->run->events.count));
     }
     report->has_estimates = ch_tally_is_estimated(&report->total);
     return weigh_rates(report);
-}
-
-static void release_lack(void *lack)
-{
-    free(((struct lack *)lack)->rotated);
-}
-
-void ch_estimates_free(struct ch_report *report)
-{
-    ch_keyed_free(&report->lacks, release_lack);
 }

@@ -17,6 +17,5 @@ ch_status ch_estimates_note(struct ch_report *report, struct ch_tally *tally,
 
 /* Makes the tallies' estimates, and the rates of their classes and kernels. */
 ch_status ch_estimates_make(struct ch_report *report);
-void ch_estimates_free(struct ch_report *report);
 
 #endif

@@ -101,6 +101,16 @@ struct ch_report_class {
     uint64_t too_small, large_enough; /* launches with each verdict on their grid */
 };
 
+/* The launches of one class, in one tally, that lack values. */
+struct ch_lack {
+    struct ch_lack_key {
+        struct ch_tally *tally;
+        const struct ch_report_class *class;
+    } key;
+    uint64_t uncounted;
+    uint64_t *rotated; /* for each event, those that counted others in its place; or NULL */
+};
+
 struct ch_report_roofline {
     struct ch_roofline_key {
         struct ch_report_kernel *kernel;
@@ -200,7 +210,7 @@ struct ch_report {
     uint64_t parents;         /* launches of kernels that can launch others */
     uint64_t in_whole_graphs; /* measured, but only together with the rest of their graph */
     bool has_estimates;
-    struct ch_keyed lacks; /* see estimates.c */
+    struct ch_keyed lacks;
     bool has_tensor_flops; /* some process measured them */
     uint64_t overhead_ns;  /* summed over processes; work that overlaps in one counts once */
     /* The longest first. */
@@ -213,6 +223,8 @@ struct ch_report {
     char *instructions_error; /* why none could be read, or NULL */
     struct ch_texts texts;
 };
+
+void ch_report_free(struct ch_report *report);
 
 /* Bytes a second while copying, or NaN. */
 static inline double ch_volume_bandwidth(const struct ch_volume *volume)

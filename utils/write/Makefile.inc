@@ -12,6 +12,7 @@ libwrite_la_SOURCES = \
 	utils/write/diff_json.c \
 	utils/write/diff_text.c \
 	utils/write/export.h \
+	utils/write/instructions_json.c \
 	utils/write/json_writer.c utils/write/json_writer.h \
 	utils/write/lanes.c utils/write/lanes.h \
 	utils/write/output.c utils/write/output.h \

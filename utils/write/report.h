@@ -28,6 +28,7 @@ void ch_report_print_instructions(const struct ch_sass_analysis *analysis,
 /* Fills an open object. Lists have at most `top` rows, and "row_counts" has their full lengths. */
 void ch_report_put_json(const struct ch_report *report, size_t top, struct ch_json *json);
 
+void ch_report_put_instructions(const struct ch_report *report, struct ch_json *json);
 void ch_report_put_wall(const struct ch_report *report, struct ch_json *json);
 void ch_report_put_rates(const struct ch_report *report, const struct ch_report_kernel *kernel,
                          struct ch_json *json);
