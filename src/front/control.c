@@ -141,6 +141,13 @@ static uint64_t booked_launches(const struct ch_set *set, int device)
     return books[CH_LAUNCHES_MEASURED] + books[CH_LAUNCHES_UNMEASURED];
 }
 
+/* Changes when this thread queues work that a set may count. The engine sees no launch of a set
+ * with only trace events, and no copy or fill. */
+static uint64_t thread_work(void)
+{
+    return ch_thread_launches + ch_tracing_thread_calls();
+}
+
 ch_status ch_set_read(struct ch_set *set, int64_t *values)
 {
     CH_TRY(ch_engine_enter());
@@ -150,7 +157,7 @@ ch_status ch_set_read(struct ch_set *set, int64_t *values)
         memcpy(values, set->encoded, set->count * sizeof *values);
     for (int i = 0; i < set->device_count; i++)
         set->devices[i].launches_read = booked_launches(set, i);
-    set->last_read = (struct ch_set_read){ch_thread_id(), ch_thread_launches, ch_now_ns()};
+    set->last_read = (struct ch_set_read){ch_thread_id(), thread_work(), ch_now_ns()};
     ch_engine_leave();
     return status;
 }
@@ -186,7 +193,7 @@ static void reset(struct ch_set *set, uint64_t called_at)
 {
     enum { AT_ONCE_NS = 100000 };
     struct ch_set_read read = set->last_read;
-    bool follows_read = read.thread == ch_thread_id() && read.launches == ch_thread_launches;
+    bool follows_read = read.thread == ch_thread_id() && read.work == thread_work();
     bool keeps_unread = follows_read && called_at - read.ns < AT_ONCE_NS;
     set->last_read.thread = 0;
     if (!keeps_unread)

@@ -12,6 +12,11 @@ ch_status ch_tracing_start(const struct ch_set *set, const struct ch_event *cons
     return CH_OK;
 }
 
+uint64_t ch_tracing_thread_calls(void)
+{
+    return 0;
+}
+
 uint64_t ch_tracing_reset(const struct ch_set *set, bool keeps_unread)
 {
     (void)set, (void)keeps_unread;

@@ -27,7 +27,7 @@ struct ch_set {
     bool is_running;
     uint64_t thread, ticket; /* the latter is new at each start */
     struct ch_set_read {
-        uint64_t thread, launches, ns; /* the reader, its ch_thread_launches, and the time */
+        uint64_t thread, work, ns; /* the reader, how much it had queued, and the time */
     } last_read;
     char cause[768]; /* why the first launch since it was cleared is unmeasured */
     size_t pending;  /* launches whose values are still to come */

@@ -62,6 +62,22 @@ static void reset_and_restart(int passes)
     expect_kernels(set, 1, 505);
 }
 
+static void own_work_before_a_reset(int passes)
+{
+    struct ch_set *set = begin(passes);
+    for (int i = 0; i < 20; i++) {
+        read_traced(set);
+        if (i % 2)
+            increment(x, 1);
+        else
+            OK(cuMemsetD8Async(x, 0, BYTES, NULL));
+        ENGINE_OK(ch_set_reset(set));
+        struct traced traced = read_traced(set);
+        expect_equal(traced.kernels + traced.kernel_ns + traced.fill_bytes + traced.unmeasured, 0);
+    }
+    expect_silence();
+}
+
 static void read_during_capture(int passes)
 {
     struct ch_set *set = begin(passes);
@@ -292,6 +308,7 @@ int main(int argc, char **argv)
     static const struct named_case beside_counters[] = {
         {known_values, "kernels, copies and fills, and none of our own"},
         {reset_and_restart, "a reset or a stop drops records that are still to come"},
+        {own_work_before_a_reset, "a reset drops what its own thread has queued since the read"},
         {read_during_capture, "a read during a capture"},
         {whose_work, "work goes to its thread's set, or else the oldest"},
         {launches_between_read_and_reset,

@@ -39,6 +39,7 @@ static uint32_t last_id;
 static uint64_t excluded_mark;
 static struct launched_graph graphs[MAX_GRAPHS];
 static size_t graph_count;
+static _Thread_local uint64_t thread_calls;
 
 static struct account *account_of(const struct ch_set *set)
 {
@@ -222,10 +223,16 @@ void ch_accounts_values(const struct ch_set *set, double *values)
     pthread_mutex_unlock(&lock);
 }
 
+uint64_t ch_accounts_thread_calls(void)
+{
+    return thread_calls;
+}
+
 uint32_t ch_accounts_enter_call(void)
 {
     if (!tracing_accounts)
         return 0;
+    thread_calls++;
     uint64_t thread = ch_thread_id();
     pthread_mutex_lock(&lock);
     struct account *owner = accounts.count ? &accounts.items[0] : NULL;

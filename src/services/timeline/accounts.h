@@ -55,6 +55,7 @@ void ch_accounts_values(const struct ch_set *set, double *values);
  * 0 if that set has no trace events; any other must be given back at the call's exit. The exit of
  * a graph or an excluded kernel is also of use with no account. */
 uint32_t ch_accounts_enter_call(void);
+uint64_t ch_accounts_thread_calls(void); /* how many this thread has entered */
 void ch_accounts_exit_call(uint32_t id, const struct ch_queued *queued);
 void ch_accounts_add(uint32_t id, const struct ch_arrival *arrival);
 

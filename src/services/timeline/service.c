@@ -136,6 +136,11 @@ static void mark_if_running(enum ch_control_kind kind, const struct ch_set *set)
         ch_timeline_mark(kind, number);
 }
 
+uint64_t ch_tracing_thread_calls(void)
+{
+    return ch_accounts_thread_calls();
+}
+
 uint64_t ch_tracing_reset(const struct ch_set *set, bool keeps_unread)
 {
     mark_if_running(CH_CONTROL_PAPI_RESET, set);

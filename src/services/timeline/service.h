@@ -17,6 +17,9 @@ ch_status ch_tracing_start(const struct ch_set *set, const struct ch_event *cons
                            size_t count);
 void ch_tracing_stop(const struct ch_set *set);
 
+/* How many launches, copies and fills this thread has asked for while a set had trace events. */
+uint64_t ch_tracing_thread_calls(void);
+
 /* Drops everything, or only what the last read gave. Returns how many calls it dropped unread. */
 uint64_t ch_tracing_reset(const struct ch_set *set, bool keeps_unread);
 
