@@ -11,23 +11,22 @@
 #include "events/plan.h"
 #include "vendor/cupti.h"
 
-struct ch_sampler_shape {
-    uint64_t interval_ns;
-    size_t buffer_bytes; /* that the GPU writes into */
-    uint32_t capacity;   /* of the image, in samples */
-};
+/* Between two decodings. More would take too much memory, and are lost. */
+enum { CH_MOST_SAMPLES = 4096 };
 
 struct ch_sampler {
     CUpti_PmSampling_Object *object;
-    struct ch_sampler_shape shape;
+    const struct ch_plan_part *part;
+    uint64_t interval_ns;
+    uint64_t decoded_ns, stopped_ns; /* the latter is 0 while it runs */
     uint8_t *image;
     size_t image_size;
-    size_t count;  /* of the samples in the image */
-    bool has_more; /* that did not fit */
+    size_t capacity, count; /* of the image, in samples */
 };
 
+/* The part must last while the sampler is used. */
 ch_status ch_sampler_open(struct ch_sampler *sampler, int device, const struct ch_plan_part *part,
-                          struct ch_sampler_shape shape);
+                          uint64_t interval_ns);
 
 /* May wait for the device. */
 void ch_sampler_close(struct ch_sampler *sampler);
@@ -36,8 +35,11 @@ void ch_sampler_close(struct ch_sampler *sampler);
 ch_status ch_sampler_start(struct ch_sampler *sampler);
 ch_status ch_sampler_stop(struct ch_sampler *sampler);
 
-/* Replaces the image's samples with the next ones. Fails with CH_ETIMEOUT if the buffer has
- * overflowed, after which the sampler must be closed. */
+/* How many samples wait to be decoded. */
+size_t ch_sampler_backlog(const struct ch_sampler *sampler);
+
+/* Replaces the image's samples with all that wait. Fails with CH_ETIMEOUT if they were too many,
+ * after which the sampler must be closed. */
 ch_status ch_sampler_decode(struct ch_sampler *sampler);
 
 ch_status ch_sampler_times(const struct ch_sampler *sampler, size_t index, uint64_t *start_ns,

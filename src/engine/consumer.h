@@ -82,6 +82,8 @@ struct ch_consumer {
     /* The rest may be NULL. */
     void (*expect)(uint64_t ticket, int device, size_t launches); /* they were queued */
     void (*cancel)(uint64_t ticket);                              /* the driver refused it */
+    /* Before the end of a single share whose kernel nobody has traced. */
+    void (*time)(uint64_t ticket, uint64_t start_ns, uint64_t end_ns);
     void (*launched)(const struct ch_launched *call);
     /* Settles the share if that has no plan. */
     void (*inspect)(struct ch_share share, const struct ch_launch *launch,

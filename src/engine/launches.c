@@ -240,7 +240,8 @@ static void show_to_services(void)
 struct ch_launch_now ch_launch_now(void)
 {
     bool is_live = this_call.route == ROUTE_METHOD && this_call.method->counts_live;
-    return (struct ch_launch_now){is_live, is_live && request.may_wait};
+    return (struct ch_launch_now){is_live, is_live && request.may_wait,
+                                  is_live && this_call.method->timed};
 }
 
 bool ch_launch_enter(const struct ch_call *call)

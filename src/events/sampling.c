@@ -31,7 +31,7 @@ static const struct {
     [CH_EXTRA_LAUNCHES] = {"gr__dispatch_count.sum", COUNT},
     [CH_EXTRA_SWITCHING] = {"gpu__gr_cycles_active_cmd_ctxsw.sum", COUNT},
     [CH_EXTRA_L2_SECTORS] = {"lts__t_sectors.sum", COUNT},
-    [CH_EXTRA_COPIED] = {"lts__average_t_sector_srcnode_hub.pct", QUOTIENT},
+    [CH_EXTRA_COPIED] = {"LTS.TriageCompute.lts__average_t_sector_srcnode_hub.pct", QUOTIENT},
     [CH_EXTRA_DRAM] = {"dram__bytes" OF_PEAK, RATE},
     [CH_EXTRA_SM] = {"sm__cycles_active" OF_PEAK, RATE},
     [CH_EXTRA_TENSOR] = {"TPC.TriageCompute.sm__pipe_tensor_cycles_active_realtime" OF_PEAK, RATE},
@@ -200,7 +200,8 @@ ch_status ch_sampling_create(const char *chip, const char *const *metrics, size_
     CH_TRY(ch_catalogue_open(chip, &catalogue));
     if (use == CH_SAMPLE_TOTALS)
         return try_with_extras(catalogue, metrics, count, 0, sampling);
-    const size_t with_tracks[] = {CH_EXTRA_COUNT, CH_EXTRA_NVLINK_IN, CH_EXTRA_TENSOR};
+    const size_t with_tracks[] = {getenv("CH_X") ? (size_t)atoi(getenv("CH_X")) : CH_EXTRA_COUNT,
+                                  CH_EXTRA_NVLINK_IN, CH_EXTRA_TENSOR};
     for (size_t i = 0; i < CH_COUNT_OF(with_tracks); i++)
         if (try_with_extras(catalogue, metrics, count, with_tracks[i], sampling) == CH_OK)
             return CH_OK;

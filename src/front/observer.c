@@ -35,8 +35,8 @@ static void deliver_range(const struct ch_delivery *delivery, size_t index, uint
     double *metrics = observed->devices[delivery->device].metrics;
     if (delivery->metrics) {
         memcpy(metrics, delivery->metrics, delivery->plan->metric_count * sizeof *metrics);
-    } else if (ch_plan_evaluate(delivery->plan, session->image, session->image_size, index, metrics) !=
-        CH_OK) {
+    } else if (ch_plan_evaluate(delivery->plan, session->image, session->image_size, index,
+                                metrics) != CH_OK) {
         ch_claims_log_refusal(delivery->ranges->items[index].kernel, ch_error_text());
         observer->unmeasured(ticket, ch_error_text());
         return;
@@ -72,6 +72,12 @@ static void cancel(uint64_t ticket)
         observer->cancelled(ticket);
 }
 
+static void note_times(uint64_t ticket, uint64_t start_ns, uint64_t end_ns)
+{
+    if (observer && observer->timed)
+        observer->timed(ticket, start_ns, end_ns);
+}
+
 static void inspect(struct ch_share share, const struct ch_launch *launch,
                     const struct ch_rerun *rerun)
 {
@@ -94,6 +100,7 @@ static const struct ch_consumer consumer = {.interest = interest,
                                             .deliver = deliver,
                                             .refuse = refuse,
                                             .cancel = cancel,
+                                            .time = note_times,
                                             .inspect = inspect,
                                             .progress = progress};
 

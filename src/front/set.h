@@ -11,7 +11,7 @@ struct ch_set_device {
     struct ch_totals *totals;
     double *metrics;
     struct ch_meter *meter; /* only while a set runs that counts the whole device */
-    bool is_metered; /* so the metrics are not those of the totals */
+    bool is_metered;        /* so the metrics are not those of the totals */
     bool has_counts;
     bool is_in_batch; /* has launches in the open window or live pass */
     uint64_t books[CH_BOOKKEEPING_COUNT];
@@ -29,7 +29,7 @@ struct ch_set {
     bool is_running;
     uint64_t thread, ticket; /* the latter is new at each start */
     struct ch_set_read {
-        uint64_t thread, launches, ns; /* the reader, its ch_thread_launches, and the time */
+        uint64_t thread, work, ns; /* the reader, how much it had queued, and the time */
     } last_read;
     char cause[768]; /* why the first launch since it was cleared is unmeasured */
     size_t pending;  /* launches whose values are still to come */

@@ -5,6 +5,10 @@
 #include <cstring>
 #include <vector>
 
+#ifndef MENDED
+#define MENDED 0
+#endif
+
 constexpr bool mended = MENDED;
 constexpr unsigned count = 1 << 25, threads = 256; // floats in an array; 128 MB are beyond any L2
 
@@ -38,7 +42,7 @@ static __device__ void sweep(const float4 *in, float *out, unsigned window, unsi
 #pragma unroll 8
     for (unsigned i = 0; i < sweeps; i++) {
         const float4 *at = &in[(thread_index() + i * (gridDim.x + 1) * threads) & (window - 1)];
-        float4 value = keeps_in_l1 ? __ldca(at) : __ldcg(at);
+        float4 value = keeps_in_l1 ? *at : __ldcg(at);
         sum += value.x + value.y + value.z + value.w;
     }
     out[thread_index()] = sum;
@@ -154,7 +158,7 @@ static void launch_kernels(float *in, float *out)
     const float4 *quads = reinterpret_cast<float4 *>(in);
     for (int repeat = 0; repeat < 5; repeat++) {
         dram_bound<<<wave, threads>>>(quads, out, 128);
-        l2_bound<<<wave, threads>>>(quads, out, 256);
+        l2_bound<<<12 * wave, threads>>>(quads, out, 128);
         pipe_bound<<<all, threads>>>(in, out);
         latency<<<wave, threads>>>(in, out);
         small_grid<<<mended ? wave : 16, threads>>>(in, out);
@@ -239,7 +243,7 @@ static void host_work(float *data)
         increment<<<1024, threads>>>(data, 2000);
         if (!mended)
             check(cudaDeviceSynchronize());
-        for (volatile int i = 0; i < 100000;)
+        for (volatile int i = 0; i < 500000;)
             i = i + 1;
     }
 }

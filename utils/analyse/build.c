@@ -363,6 +363,11 @@ static ch_status visit_call(void *context, const struct ch_process *process,
     struct ch_report *report = builder->report;
     if (!ch_selection_has_call(&builder->selection, process, call))
         return CH_OK;
+    struct ch_report_site *site = NULL;
+    if (call->kind == CH_CALL_MEMORY)
+        CH_TRY(ch_sites_find(&builder->sites, report, call, NULL, &site));
+    if (site)
+        site->key.line->blame[CH_BLAME_ALLOCATIONS]++;
     return add_activity(&report->calls, shared(report, process, call->name),
                         ch_elapsed(call->start_ns, call->end_ns));
 }
@@ -505,53 +510,4 @@ ch_status ch_report_add_instructions(struct ch_report *report, const char *folde
         CH_TRY(add_unreadable(report, gaps->unreadable.items[i], 1));
     ch_report_sort_problems(&report->errors);
     return CH_OK;
-}
-
-static void release_kernel(void *kernel)
-{
-    ch_tally_free(&((struct ch_report_kernel *)kernel)->tally);
-    free(((struct ch_report_kernel *)kernel)->short_name);
-}
-
-static void release_group(void *group)
-{
-    ch_tally_free(&((struct ch_report_group *)group)->tally);
-}
-
-static void release_range(void *range)
-{
-    ch_tally_free(&((struct ch_report_range *)range)->tally);
-}
-
-static void release_class(void *class)
-{
-    ch_stat_free(&((struct ch_report_class *)class)->achieved);
-    ch_tally_free(&((struct ch_report_class *)class)->tally);
-}
-
-void ch_report_free(struct ch_report *report)
-{
-    struct ch_keyed *plain[] = {&report->rooflines, &report->transfers,  &report->calls,
-                                &report->overheads, &report->devices,    &report->causes,
-                                &report->drops,     &report->errors,     &report->sites,
-                                &report->findings,  &report->range_parts};
-    for (size_t i = 0; i < CH_COUNT_OF(plain); i++)
-        ch_keyed_free(plain[i], NULL);
-    ch_keyed_free(&report->kernels, release_kernel);
-    ch_keyed_free(&report->classes, release_class);
-    ch_keyed_free(&report->ranges, release_range);
-    ch_keyed_free(&report->functions, release_group);
-    ch_keyed_free(&report->lines, release_group);
-    ch_keyed_free(&report->ops, release_group);
-    ch_keyed_free(&report->modules, release_group);
-    ch_estimates_free(report);
-    ch_vector_free(&report->next_steps);
-    ch_vector_free(&report->signal_events);
-    ch_texts_free(&report->texts);
-    ch_tally_free(&report->total);
-    free(report->instructions_error);
-    ch_sass_analysis_free(&report->instructions);
-    ch_sass_gaps_free(&report->instruction_gaps);
-    if (report->run)
-        ch_run_close(report->run);
 }

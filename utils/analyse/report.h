@@ -33,6 +33,7 @@ enum ch_blame {
     CH_BLAME_LAUNCHES,
     CH_BLAME_SMALL_COPIES,
     CH_BLAME_PAGEABLE_BYTES,
+    CH_BLAME_ALLOCATIONS, /* and frees */
     CH_BLAME_COUNT
 };
 
@@ -98,6 +99,16 @@ struct ch_report_class {
     struct ch_stored_occupancy occupancy;
     struct ch_stat achieved;
     uint64_t too_small, large_enough; /* launches with each verdict on their grid */
+};
+
+/* The launches of one class, in one tally, that lack values. */
+struct ch_lack {
+    struct ch_lack_key {
+        struct ch_tally *tally;
+        const struct ch_report_class *class;
+    } key;
+    uint64_t uncounted;
+    uint64_t *rotated; /* for each event, those that counted others in its place; or NULL */
 };
 
 struct ch_report_roofline {
@@ -167,6 +178,17 @@ struct ch_finding {
     bool is_estimate;                   /* its evidence is */
 };
 
+/* What a report shows as one finding: those of one rule, about the kernels of one function. */
+struct ch_conclusion {
+    struct ch_conclusion_key {
+        const char *rule;
+        const struct ch_report_group *function; /* or NULL */
+    } key;
+    CH_VECTOR(const struct ch_finding *) findings; /* the greatest stake first */
+    double stake_ns;
+    bool is_estimate;
+};
+
 /* A command that measures what this run cannot tell. */
 struct ch_next_step {
     const char *why, *command;
@@ -178,7 +200,7 @@ struct ch_report {
     uint64_t all_kernels_ns;                       /* with those */
     struct ch_wall wall;                           /* of the whole run, whatever the filters */
     struct ch_volume paging[CH_PAGING_KIND_COUNT]; /* a fault has no bytes */
-    struct ch_keyed findings;                      /* the greatest stake first */
+    struct ch_keyed findings, conclusions;         /* the greatest stake first */
     CH_VECTOR(struct ch_next_step) next_steps;
     CH_VECTOR(size_t) signal_events; /* for each line of signals.def; SIZE_MAX if there is none */
     struct ch_run *run;
@@ -188,7 +210,7 @@ struct ch_report {
     uint64_t parents;         /* launches of kernels that can launch others */
     uint64_t in_whole_graphs; /* measured, but only together with the rest of their graph */
     bool has_estimates;
-    struct ch_keyed lacks; /* see estimates.c */
+    struct ch_keyed lacks;
     bool has_tensor_flops; /* some process measured them */
     uint64_t overhead_ns;  /* summed over processes; work that overlaps in one counts once */
     /* The longest first. */
@@ -201,6 +223,8 @@ struct ch_report {
     char *instructions_error; /* why none could be read, or NULL */
     struct ch_texts texts;
 };
+
+void ch_report_free(struct ch_report *report);
 
 /* Bytes a second while copying, or NaN. */
 static inline double ch_volume_bandwidth(const struct ch_volume *volume)
@@ -229,14 +253,11 @@ static inline bool ch_report_is_filtered(const struct ch_report *report)
     return report->options.kernel || report->options.range;
 }
 
-/* Of the program's own wall time, from 0 to 1. Kernels that overlap share the time that they took.
- */
-static inline double ch_finding_share(const struct ch_report *report,
-                                      const struct ch_finding *finding)
+/* From 0 to 1. Kernels that overlap share the time that they took. */
+static inline double ch_stake_share(const struct ch_report *report, double ns, bool is_of_kernels)
 {
     double overlap = (double)report->all_kernels_ns / (double)report->wall.ns[CH_USE_KERNEL];
-    return finding->stake_ns / (finding->key.kernel ? overlap : 1) /
-           (double)ch_wall_ns_from(&report->wall, CH_WALL_KERNELS);
+    return ns / (is_of_kernels ? overlap : 1) / (double)ch_wall_judged_ns(&report->wall);
 }
 
 static inline bool ch_report_is_ratio(const struct ch_report *report, size_t event)

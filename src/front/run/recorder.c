@@ -135,6 +135,18 @@ static void on_unmeasured(uint64_t ticket, const char *cause)
     ch_inspection_abandon(ticket, cause);
 }
 
+static void on_timed(uint64_t ticket, uint64_t start_ns, uint64_t end_ns)
+{
+    const struct ch_record_launch *launch = ch_map_get(&columns.launches, ticket);
+    if (!launch)
+        return;
+    struct ch_record_kernel kernel = {.span = {start_ns, end_ns, launch->correlation,
+                                               .device = launch->device, launch->context,
+                                               launch->stream},
+                                      .shape = launch->shape};
+    ch_store_write(&kernel);
+}
+
 static void on_cancelled(uint64_t ticket)
 {
     ch_columns_forget(&columns, ticket);
@@ -147,6 +159,7 @@ static struct ch_observer observer = {.events = terms.events,
                                       .measured = on_measured,
                                       .unmeasured = on_unmeasured,
                                       .cancelled = on_cancelled,
+                                      .timed = on_timed,
                                       .progress = ch_progress_show};
 
 static void write_recipe(size_t index)

@@ -104,7 +104,7 @@ void ch_ledger_add_times(struct ch_ledger *ledger, uint32_t correlation, uint64_
 bool ch_ledger_lacks_times(const struct ch_ledger *ledger)
 {
     for (size_t i = ledger->first_awaited; i < ledger->awaited.count; i++)
-        if (!ledger->awaited.items[i].end_ns)
+        if (!ledger->awaited.items[i].end_ns && !ledger->awaited.items[i].is_untraced)
             return true;
     return false;
 }
@@ -138,6 +138,50 @@ static bool gather(const struct ch_ledger *self, const struct ch_awaited *launch
     return true;
 }
 
+static double extra_of(const struct ch_ledger *self, size_t piece, enum ch_extra extra)
+{
+    return ch_sampling_extra(self->sampling, sums_of(self, piece), extra);
+}
+
+static double busy_ns_of(const struct ch_sampling *sampling, const double *sums)
+{
+    return ch_sampling_extra(sampling, sums, CH_EXTRA_BUSY) / 100 * ch_sampling_ns(sampling, sums);
+}
+
+/* Gives the piece after that in which so many blocks have ended, if there is one yet. */
+static bool find_end(const struct ch_ledger *self, const struct ch_awaited *launch, size_t *end)
+{
+    double blocks = 0;
+    *end = first_ending_after(self, launch->queued_ns - CH_CLOCK_SLACK_NS);
+    while (*end < self->pieces.count && blocks < (double)launch->blocks)
+        blocks += extra_of(self, (*end)++, CH_EXTRA_BLOCKS);
+    return *end < self->pieces.count;
+}
+
+/* As gather(), for a launch that has no times, and gives it some. Its length is that of the work in
+ * its pieces, and its start is true to within a sample. */
+static bool gather_untraced(const struct ch_ledger *self, struct ch_awaited *launch, double *sums)
+{
+    size_t end, first = first_ending_after(self, launch->queued_ns - CH_CLOCK_SLACK_NS);
+    if (!find_end(self, launch, &end) || self->pieces.items[first].start_ns > launch->queued_ns)
+        return false;
+    bool has_tail = !self->pieces.items[end].is_idle && extra_of(self, end, CH_EXTRA_LAUNCHES) == 0;
+    uint64_t start_ns = 0;
+    memset(sums, 0, self->sampling->sum_count * sizeof *sums);
+    for (size_t i = first; i < end + has_tail; i++) {
+        const struct ch_kept_piece *piece = &self->pieces.items[i];
+        if (i > first && piece->start_ns != piece[-1].end_ns)
+            return false;
+        if (piece->is_idle)
+            continue;
+        start_ns = start_ns ? start_ns : CH_MAX(piece->start_ns, launch->queued_ns);
+        ch_sampling_add(self->sampling, sums, sums_of(self, i));
+    }
+    launch->start_ns = start_ns;
+    launch->end_ns = start_ns + (uint64_t)busy_ns_of(self->sampling, sums);
+    return true;
+}
+
 /* The sampler's own records and the commands of the stream also come from no SM. */
 static bool saw_copy(const struct ch_sampling *sampling, const double *sums)
 {
@@ -152,13 +196,12 @@ static const char *find_intruder(const struct ch_sampling *sampling,
                                  const struct ch_awaited *launch, const double *sums)
 {
     double own_ns = (double)(launch->end_ns - launch->start_ns);
-    double busy_ns =
-        ch_sampling_extra(sampling, sums, CH_EXTRA_BUSY) / 100 * ch_sampling_ns(sampling, sums);
+    double busy_ns = busy_ns_of(sampling, sums);
     if (ch_sampling_extra(sampling, sums, CH_EXTRA_SWITCHING) > 0)
         return "another process or context used the GPU beside it: give the program the GPU to "
                "itself, or use --method replay";
     if (ch_sampling_extra(sampling, sums, CH_EXTRA_BLOCKS) != (double)launch->blocks ||
-        ch_sampling_extra(sampling, sums, CH_EXTRA_LAUNCHES) != 1 ||
+        ch_sampling_extra(sampling, sums, CH_EXTRA_LAUNCHES) > 1 ||
         !(busy_ns <= own_ns * 1.01 + 2 * CH_CLOCK_SLACK_NS))
         return "its samples hold more than this one kernel" TRY_REPLAY;
     if (saw_copy(sampling, sums))
@@ -183,17 +226,27 @@ static void log_evidence(const struct ch_sampling *sampling, const struct ch_awa
                  seen[CH_EXTRA_SWITCHING], seen[CH_EXTRA_L2_SECTORS], seen[CH_EXTRA_COPIED]);
 }
 
-static const char *judge(const struct ch_ledger *self, const struct ch_awaited *launch,
-                         double *sums)
+static const char *judge(const struct ch_ledger *self, struct ch_awaited *launch, double *sums)
 {
-    if (!launch->end_ns)
+    if (!launch->end_ns && !launch->is_untraced)
         return "its times were not known when its values were due: synchronise before then";
-    if (!gather(self, launch, sums))
-        return "the samples around it were lost" TRY_REPLAY;
+    if (!(launch->is_untraced ? gather_untraced(self, launch, sums) : gather(self, launch, sums)))
+        return "the samples around it were lost, or it had not ended" TRY_REPLAY;
     const char *cause = find_intruder(self->sampling, launch, sums);
     if (cause)
         log_evidence(self->sampling, launch, sums);
+    if (cause && launch->is_untraced)
+        launch->start_ns = launch->end_ns = 0;
     return cause;
+}
+
+static bool is_known(const struct ch_ledger *self, const struct ch_awaited *launch)
+{
+    size_t end;
+    if (launch->is_untraced)
+        return find_end(self, launch, &end);
+    return launch->end_ns && self->pieces.count &&
+           self->pieces.items[self->pieces.count - 1].end_ns >= launch->end_ns + CH_CLOCK_SLACK_NS;
 }
 
 bool ch_ledger_settle(struct ch_ledger *ledger, bool is_final, struct ch_outcome *outcome)
@@ -201,13 +254,10 @@ bool ch_ledger_settle(struct ch_ledger *ledger, bool is_final, struct ch_outcome
     if (!ch_ledger_count(ledger))
         return false;
     const struct ch_awaited *launch = &ledger->awaited.items[ledger->first_awaited];
-    bool is_known =
-        launch->end_ns && ledger->pieces.count &&
-        ledger->pieces.items[ledger->pieces.count - 1].end_ns >= launch->end_ns + CH_CLOCK_SLACK_NS;
-    if (!is_known && !is_final)
+    if (!is_final && !is_known(ledger, launch))
         return false;
     outcome->launch = *launch;
-    outcome->cause = judge(ledger, launch, outcome->sums);
+    outcome->cause = judge(ledger, &outcome->launch, outcome->sums);
     ledger->first_awaited++;
     move_launches_up(ledger);
     return true;

@@ -22,7 +22,10 @@ struct ch_awaited {
     uint64_t blocks;
     uint64_t queued_ns;
     uint64_t gap_before_ns, gap_after_ns; /* that were made for it */
-    uint64_t start_ns, end_ns;            /* 0 until they are known */
+    /* One that is not traced is queued on an idle device, so it is the first to run from then on.
+     */
+    bool is_untraced;
+    uint64_t start_ns, end_ns; /* 0 until they are known */
 };
 
 struct ch_kept_piece {

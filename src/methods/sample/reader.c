@@ -11,7 +11,7 @@
 
 enum {
     IDLE_NS = 100 * 1000 * 1000,
-    MOST_BYTES_A_SAMPLE = 24 << 10, /* in the GPU's buffer */
+    SAMPLES_A_NAP = 64, /* each decoding has a fixed cost */
     PATIENCE_SECONDS = 10,
 };
 
@@ -46,29 +46,23 @@ static ch_status start(struct ch_reader *self)
 {
     self->cutter.end_ns = 0;
     CH_TRY(ch_sampler_start(self->sampler));
-    uint64_t stale_ns = 2 * self->sampler->shape.interval_ns;
+    uint64_t stale_ns = 2 * self->sampler->interval_ns;
     nanosleep(&(struct timespec){.tv_nsec = (long)stale_ns}, NULL);
     return CH_OK;
 }
 
-/* What is left would come before the next start's samples. */
+/* What is left would be lost at the next start. */
 static ch_status stop(struct ch_reader *self)
 {
     CH_TRY(ch_sampler_stop(self->sampler));
-    do
-        CH_TRY(read_image(self));
-    while (self->sampler->has_more);
-    return CH_OK;
+    return read_image(self);
 }
 
 /* An overflow would lose the whole buffer, so the sampler is stopped ahead of one. */
 static ch_status read_on(struct ch_reader *self)
 {
-    struct ch_sampler_shape shape = self->sampler->shape;
-    CH_TRY(read_image(self));
-    uint64_t room_ns = shape.buffer_bytes / MOST_BYTES_A_SAMPLE * shape.interval_ns;
-    if (!self->sampler->has_more || ch_now_ns() < self->cutter.end_ns + room_ns)
-        return CH_OK;
+    if (ch_sampler_backlog(self->sampler) < CH_MOST_SAMPLES * 3 / 4)
+        return read_image(self);
     CH_TRY(stop(self));
     return ch_fail(CH_ETIMEOUT, "samples came faster than they could be decoded");
 }
@@ -89,17 +83,23 @@ static void take_step(struct ch_reader *self, ch_status (*step)(struct ch_reader
 
 static bool is_unused(const struct ch_reader *self)
 {
-    return !self->is_held && self->read_ns > CH_MAX(self->used_ns, self->cutter.busy_until_ns) + IDLE_NS;
+    return !self->is_held &&
+           self->read_ns > CH_MAX(self->used_ns, self->cutter.busy_until_ns) + IDLE_NS;
 }
 
-/* Each decoding has a fixed cost, so it waits until the image will be nearly full. */
+/* Whoever waits needs the sample that their time falls into. */
 static void nap(struct ch_reader *self)
 {
-    struct ch_sampler_shape shape = self->sampler->shape;
-    uint64_t due_ns = self->read_ns + shape.interval_ns * shape.capacity * 3 / 4;
-    uint64_t now = ch_now_ns();
-    if (!self->sampler->has_more && self->wanted_ns <= self->read_ns && now < due_ns)
-        wait_at_most(self, CH_MIN(due_ns - now, shape.interval_ns * shape.capacity));
+    const struct ch_sampler *sampler = self->sampler;
+    while (!self->should_end) {
+        uint64_t now = ch_now_ns(),
+                 due_ns = sampler->decoded_ns + SAMPLES_A_NAP * sampler->interval_ns;
+        if (self->wanted_ns > self->read_ns)
+            due_ns = CH_MIN(due_ns, self->wanted_ns);
+        if (now >= due_ns)
+            return;
+        wait_at_most(self, due_ns - now);
+    }
 }
 
 static void *run_thread(void *argument)

@@ -11,11 +11,12 @@
 #include "methods/sample/station.h"
 #include "record/collection.h"
 #include "work/drain.h"
+#include "work/waiters.h"
 
 enum {
     GAP_MARGIN_NS = 3 * CH_CLOCK_SLACK_NS,
     MOST_AWAITED = 1 << 14,
-    TURNS_FOR_OTHERS = 2, /* launches of a class that cannot be sampled */
+    TURNS_FOR_OTHERS = 2, /* launches of each graph */
     TIMES_PATIENCE_NS = 200 * 1000 * 1000,
 };
 
@@ -38,7 +39,7 @@ static struct ch_station *station_of(const struct ch_site *site)
 
 static uint64_t gap_ns(const struct ch_site *site)
 {
-    return station_of(site)->sampler.shape.interval_ns + GAP_MARGIN_NS;
+    return station_of(site)->sampler.interval_ns + GAP_MARGIN_NS;
 }
 
 static void note_gap(const struct ch_site *site, uint64_t start_ns, uint64_t end_ns)
@@ -56,6 +57,8 @@ static void hand_over(const struct ch_site *site, const struct ch_outcome *outco
         note_gap(site, launch.start_ns - launch.gap_before_ns, launch.start_ns);
         note_gap(site, launch.end_ns, launch.end_ns + launch.gap_after_ns);
     }
+    if (launch.end_ns && launch.is_untraced)
+        ch_claims_time(launch.range.claim, launch.start_ns, launch.end_ns);
     if (outcome->cause) {
         ch_claims_refuse(&launch.range, site->context.device, outcome->cause);
         return;
@@ -99,7 +102,7 @@ static void settle_all(struct ch_site *site)
     /* A thread of CUPTI's may be in the middle of handing over some times. */
     while (lacks_times(station) && has_ended && ch_now_ns() - start < TIMES_PATIENCE_NS)
         nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
-    ch_station_catch_up(site->context.device, start);
+    ch_station_catch_up(site->context.device, start + station->sampler.interval_ns);
     settle(site, true);
     if (station->reader)
         ch_reader_hold(station->reader, false);
@@ -154,18 +157,6 @@ static unsigned count_in_class(const struct ch_request *request)
     return ch_bursts_count(&self->bursts, ch_bursts_class(request), request->site->context.queued);
 }
 
-/* A kernel is timed by making it run alone. */
-static const char *find_obstacle(const struct ch_request *request)
-{
-    if (request->is_graph)
-        return "the kernels of a graph have no gaps between them, so samples cannot tell them "
-               "apart: count them with --method replay";
-    if (request->may_wait)
-        return "its code can wait for the host or another kernel, so it cannot be made to run "
-               "alone: count it with --method replay";
-    return NULL;
-}
-
 static enum ch_fit fit(const struct ch_request *request)
 {
     const struct ch_plan *plan = find_plan(request);
@@ -181,19 +172,20 @@ static enum ch_fit fit(const struct ch_request *request)
         return CH_UNFIT;
     }
     /* Handing the hardware back and forth is too slow to do for more than a few. */
-    return find_obstacle(request) && count_in_class(request) < TURNS_FOR_OTHERS ? CH_UNFIT
-                                                                                : CH_FITS_BEST;
+    return request->is_graph && count_in_class(request) < TURNS_FOR_OTHERS ? CH_UNFIT
+                                                                           : CH_FITS_BEST;
 }
 
-/* A kernel that runs alone waits for all earlier work, and holds up all later kernels. That is safe
- * only if no earlier work can be waiting for something that is still to be queued. */
+/* A sampled kernel waits for all earlier work, and while it is traced it holds up all other work.
+ * That is safe only if no earlier work can be waiting for something that is still to be queued. */
 static ch_status clear_the_way(struct ch_site *site)
 {
-    struct ch_context *context = &site->context;
-    if (!ch_gate_is_quiet() || context->has_unseen_work || ch_drain_is_blocked(context) ||
-        !(sample_of(site)->gaps.step_ns > 0))
-        return ch_sites_drain(site);
-    return ch_drain_waiters(context, NULL);
+    bool is_clear =
+        ch_gate_is_quiet() && !site->context.has_unseen_work && sample_of(site)->gaps.step_ns > 0;
+    for (size_t i = 0; is_clear && i < ch_sites.count; i++)
+        is_clear = !ch_waiters_are_pending(&ch_sites.items[i]->context) &&
+                   !ch_drain_is_blocked(&ch_sites.items[i]->context);
+    return is_clear ? CH_OK : ch_sites_drain(site);
 }
 
 static ch_status open_gap(const struct ch_request *request, uint64_t *added_ns)
@@ -209,6 +201,7 @@ static ch_status open_gap(const struct ch_request *request, uint64_t *added_ns)
     return status;
 }
 
+/* The timeline cannot trace a kernel that may wait, for it would hold up what it waits for. */
 static ch_status await_launch(const struct ch_request *request)
 {
     struct ch_station *station = station_of(request->site);
@@ -217,10 +210,13 @@ static ch_status await_launch(const struct ch_request *request)
                                 .correlation = request->correlation,
                                 .blocks = (uint64_t)config->gridDimX * config->gridDimY *
                                           config->gridDimZ,
-                                .queued_ns = ch_now_ns(),
+                                .is_untraced = request->may_wait,
                                 .gap_after_ns = gap_ns(request->site)};
-    CH_TRY(open_gap(request, &launch.gap_before_ns));
     ch_reader_hold(station->reader, true);
+    CH_TRY(open_gap(request, &launch.gap_before_ns));
+    if (launch.is_untraced)
+        CH_TRY(ch_sites_drain(request->site));
+    launch.queued_ns = ch_now_ns();
     ch_station_lock();
     ch_status status = ch_ledger_await(&station->ledger, &launch);
     ch_station_unlock();
@@ -250,8 +246,10 @@ static ch_status admit(const struct ch_request *request)
         flush(site, "too many launches");
     CH_TRY(run_station(site));
     self->is_open = true;
-    if (find_obstacle(request))
-        return ch_fail(CH_ENOSUPPORT, "%s", find_obstacle(request));
+    if (request->is_graph)
+        return ch_fail(CH_ENOSUPPORT,
+                       "the kernels of a graph have no gaps between them, so samples "
+                       "cannot tell them apart: count them with --method replay");
     uint64_t cost_ns = gap_ns(site) * (self->gaps.clear == request->stream ? 1 : 2);
     if (!ch_bursts_choose(&self->bursts, count_in_class(request), cost_ns, ch_now_ns()))
         return ch_fail(CH_ESTATE, "it fell between two bursts of sampling: for a row of every "

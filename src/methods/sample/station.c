@@ -95,7 +95,7 @@ ch_status ch_station_plan(int device, const struct ch_plan *plan, enum ch_sampli
     self->plan_id = plan->id;
     self->use = use;
     self->refusal = CH_OK;
-    self->sampler.shape.interval_ns = 0; /* so that it is set up anew */
+    self->sampler.part = NULL; /* so that it is set up anew */
     ch_status status = make_plan(self, device, plan);
     return status == CH_OK ? CH_OK : refuse(self, status);
 }
@@ -112,15 +112,13 @@ static uint64_t take_piece(void *user, const struct ch_piece *piece)
     return self->use == CH_SAMPLE_TOTALS ? UINT64_MAX : ch_gauges_add(&self->gauges, piece);
 }
 
-/* A read of totals waits for the next sample, and clears the whole image. */
-static struct ch_sampler_shape shape_for(const struct ch_station *self)
+/* A read of totals waits for the next sample, and nothing else depends on the interval. */
+static uint64_t interval_for(const struct ch_station *self)
 {
-    enum { MB = 1 << 20, TOTALS_INTERVAL_NS = 250 * 1000 };
-    uint64_t interval_ns = (uint64_t)ch_setting_number(CH_SETTING_SAMPLE_US) * 1000;
-    if (self->use == CH_SAMPLE_TOTALS)
-        return (struct ch_sampler_shape){(uint64_t)TOTALS_INTERVAL_NS << self->doublings,
-                                         (size_t)64 * MB, 32};
-    return (struct ch_sampler_shape){interval_ns << self->doublings, (size_t)128 * MB, 128};
+    enum { TOTALS_INTERVAL_US = 250 };
+    int64_t us = self->use == CH_SAMPLE_TOTALS ? TOTALS_INTERVAL_US
+                                               : ch_setting_number(CH_SETTING_SAMPLE_US);
+    return (uint64_t)us * 1000 << self->doublings;
 }
 
 static ch_status set_up(struct ch_station *self, struct ch_site *site)
@@ -129,14 +127,14 @@ static ch_status set_up(struct ch_station *self, struct ch_site *site)
     ch_sampler_close(&self->sampler);
     CH_TRY(ch_arbiter_take(site));
     ch_status status =
-        ch_sampler_open(&self->sampler, device, &self->sampling->part, shape_for(self));
+        ch_sampler_open(&self->sampler, device, &self->sampling->part, interval_for(self));
     ch_process_watch_exit(CH_WATCH_AFTER_COUNTERS);
     return status == CH_OK ? CH_OK : refuse(self, status);
 }
 
 static ch_status open_reader(struct ch_station *self, struct ch_site *site)
 {
-    if (!self->sampler.object || self->sampler.shape.interval_ns != shape_for(self).interval_ns) {
+    if (!self->sampler.part || self->sampler.interval_ns != interval_for(self)) {
         if (ch_captures_active())
             return ch_fail(CH_ESTATE, "the sampler cannot be set up while a stream is captured");
         CH_TRY(ch_sites_drain(site));
@@ -160,10 +158,10 @@ static void note_failure(struct ch_station *self, ch_status status)
     if (status == CH_ETIMEOUT)
         ch_log(
             "%s, so some were lost; the interval is now %d us. Give the program a spare CPU core",
-            ch_error_text(), (int)(shape_for(self).interval_ns / 1000));
+            ch_error_text(), (int)(interval_for(self) / 1000));
     self->losses++;
     close_reader(self);
-    self->sampler.shape.interval_ns = 0;
+    self->sampler.part = NULL;
 }
 
 ch_status ch_station_run(struct ch_site *site)
@@ -178,19 +176,24 @@ ch_status ch_station_run(struct ch_site *site)
     return status;
 }
 
-static bool holds_for_all(int device, bool (*holds)(struct ch_context *context))
+static bool holds_for_all(int device, bool (*holds)(struct ch_site *site))
 {
     if (ch_captures_active())
         return false;
     for (size_t i = 0; i < ch_sites.count; i++)
-        if (ch_sites.items[i]->context.device == device && !holds(&ch_sites.items[i]->context))
+        if (ch_sites.items[i]->context.device == device && !holds(ch_sites.items[i]))
             return false;
     return true;
 }
 
-static bool drains(struct ch_context *context)
+static bool drains(struct ch_site *site)
 {
-    return !ch_drain_is_blocked(context) && ch_drain(context) == CH_OK;
+    return !ch_drain_is_blocked(&site->context) && ch_site_drain(site) == CH_OK;
+}
+
+static bool is_idle(struct ch_site *site)
+{
+    return ch_drain_is_idle(&site->context);
 }
 
 bool ch_station_drain(int device)
@@ -215,7 +218,7 @@ void ch_station_close(int device)
         ch_station_catch_up(device, ch_now_ns());
     }
     close_reader(self);
-    if (holds_for_all(device, ch_drain_is_idle))
+    if (holds_for_all(device, is_idle))
         ch_sampler_close(&self->sampler);
     ch_station_tidy(device);
 }

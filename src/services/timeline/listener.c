@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/prefix.h"
 #include "base/process.h"
 #include "engine/launches.h"
 #include "engine/state.h"
@@ -36,23 +37,19 @@ struct open_call {
     struct ch_record_call record;
     struct ch_origin origin;
     struct ch_queued queued;
+    bool is_timed_by_method;
     enum ch_kernel_mode mode; /* that it has asked for, if any */
 };
 
 static atomic_bool has_timeline;
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return !strncmp(text, prefix, strlen(prefix));
-}
-
 static enum ch_call_kind kind_of(const struct ch_call_type *type)
 {
     if (type->role == CH_ROLE_LAUNCH)
         return CH_CALL_LAUNCH;
-    if (starts_with(type->name, "cuMemcpy"))
+    if (ch_starts_with(type->name, "cuMemcpy"))
         return CH_CALL_COPY;
-    if (starts_with(type->name, "cuMemset"))
+    if (ch_starts_with(type->name, "cuMemset"))
         return CH_CALL_FILL;
     if (type->role == CH_ROLE_SYNC && strstr(type->name, "Synchronize"))
         return CH_CALL_SYNC;
@@ -79,7 +76,7 @@ static bool queues_work(enum ch_call_kind kind)
 
 static bool is_profiler_switch(const struct ch_call_type *type)
 {
-    return starts_with(type->name, "cuProfilerSt");
+    return ch_starts_with(type->name, "cuProfilerSt");
 }
 
 static bool wants(const struct ch_call_type *type)
@@ -142,6 +139,7 @@ static void enter_launch(const struct ch_call *call, struct open_call *open)
     if (!(launch.graph || ch_modes_are_per_launch()) || !open->queued.will_run)
         return;
     struct ch_launch_now now = ch_launch_now();
+    open->is_timed_by_method = now.may_wait && now.is_timed;
     if (now.may_wait && !launch.graph)
         return;
     open->origin.is_serialised = now.is_counted_live;
@@ -184,7 +182,8 @@ static void leave(struct open_call *open, bool succeeded)
         ch_modes_exit_launch(open->mode);
     if (open->origin.account || open->queued.is_excluded || open->queued.graph)
         ch_accounts_exit_call(open->origin.account, &open->queued);
-    if (open->origin.is_on_timeline && open->queued.will_run && open->queued.work == CH_WORK_KERNEL)
+    if (open->origin.is_on_timeline && open->queued.will_run &&
+        open->queued.work == CH_WORK_KERNEL && !open->is_timed_by_method)
         ch_collector_expect_kernel();
 }
 
@@ -219,7 +218,7 @@ static void on_entry(const struct ch_call *call, const struct call_class *class,
         open->record.thread = ch_timeline_thread();
         open->record.scope = ch_ranges_scope();
         open->record.destination = class->kind == CH_CALL_COPY ? destination_of(call) : 0;
-        open->record.stack = queues_work(class->kind) ? ch_stacks_capture() : 0;
+        open->record.stack = class->kind == CH_CALL_SYNC ? 0 : ch_stacks_capture();
         open->record.start_ns = ch_now_ns();
     }
 }
@@ -255,7 +254,7 @@ static void follow_other(const struct ch_call *call)
     if (call->type->role == CH_ROLE_BLOCKER)
         ch_settle_note_blocker();
     else if (has_timeline && !call->is_exit && is_profiler_switch(call->type))
-        switch_collection(starts_with(call->type->name, "cuProfilerStart"));
+        switch_collection(ch_starts_with(call->type->name, "cuProfilerStart"));
 }
 
 /* The driver cannot be asked while it starts, which is when the command attaches. */

@@ -45,6 +45,7 @@ extern struct fake_machine {
     long pages_taken_back;
     bool counters_forbidden, counters_held, lacks_sampler;
     atomic_bool has_neighbour, overflows_once; /* the sampler sees another process; loses all */
+    bool has_other_cuda_process;
     enum fake_mishap mishap;
     const char *other_subscriber;
     /* Within the program's calls: between each callback and the moment that the call acts. */
