@@ -12,6 +12,11 @@ tests_bench_bare_cupti_SOURCES = tests/bench/bare_cupti.cu
 tests_bench_bare_cupti_LDADD = $(CUDA_PROGRAM) -L$(CUPTI_LIBDIR) -lcupti
 tests_bench_bare_cupti_LDFLAGS = -Wl,-rpath,$(CUPTI_LIBDIR)
 
+EXTRA_DIST += tests/bench/sample.py
+if WITH_TRACE
+bench_scripts += tests/bench/sample.sh
+endif
+
 EXTRA_PROGRAMS += $(bench_programs)
 EXTRA_DIST += $(bench_scripts) tests/bench/table.awk
 

@@ -4,10 +4,18 @@ training [STEPS]: steps of a small transformer encoder; prints the first one's t
 triton: a Triton kernel that adds 1 to each of 102,400 elements, three times.
 """
 
+import ctypes
 import sys
 import time
 
 import torch
+
+
+def settle():
+    """A profiler cannot wait for work behind a host function, so it finishes what it has put off."""
+    nothing = ctypes.cast(ctypes.CDLL(None).getpid, ctypes.c_void_p)
+    ctypes.CDLL("libcuda.so.1").cuLaunchHostFunc(None, nothing, None)
+    torch.cuda.synchronize()
 
 
 def training(steps="1"):
@@ -40,6 +48,7 @@ def training(steps="1"):
     # One launch takes the profiler's start-up, which is not part of the step.
     print("start_up", timed(lambda: one.add_(1).item())[0])
     seconds, loss = timed(step)
+    print("settling", timed(settle)[0])
     for _ in range(int(steps) - 1):
         step()
     torch.cuda.profiler.stop()

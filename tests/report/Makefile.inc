@@ -16,3 +16,6 @@ bench-report: cudahook$(EXEEXT) tests/report/make_run$(EXEEXT)
 
 screenshot: cudahook$(EXEEXT)
 	@$(AM_TESTS_ENVIRONMENT) python3 -B $(srcdir)/tests/report/screenshot.py
+
+install_scripts += tests/report/tracks.sh
+EXTRA_DIST += tests/report/tracks.py

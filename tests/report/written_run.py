@@ -7,7 +7,7 @@ from support import SCRATCH
 
 TYPES = (
     "process string scope end device event filter name call kernel copy fill memory range control "
-    "launch measurement overhead error dropped unused term recipe paging"
+    "launch measurement overhead error dropped unused term recipe paging - - - gauges"
 ).split()
 CALLS = "other", "launch", "copy", "fill", "memory", "sync"
 RATIO, PAGEABLE, PINNED, DEVICE = 2, 1, 2, 3
@@ -79,6 +79,10 @@ class Run:
 
     def own_work(self, what, ns):
         self.write("overhead", "QQIiII", self.now, self.now + ns, self.text(what), 0, 11, 0)
+        self.now += ns
+
+    def gauges(self, ns, *values):
+        self.write("gauges", "QQi7f", self.now, self.now + ns, 0, *values)
         self.now += ns
 
     def pause(self, ns):
