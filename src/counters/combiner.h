@@ -25,6 +25,9 @@ extern struct ch_combiner {
     /* Adds one range of an image, which may be another sum's. Changes nothing on failure. */
     ch_status (*add)(struct ch_sum *sum, const uint8_t *image, size_t image_size, size_t range);
 
+    /* As `add`, but each counter becomes its mean over those ranges that have it. */
+    ch_status (*average)(struct ch_sum *mean, const uint8_t *image, size_t range);
+
     /* Takes only a sum that was created. */
     void (*destroy)(struct ch_sum *sum);
 } ch_combiner;

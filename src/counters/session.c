@@ -8,7 +8,7 @@
 size_t ch_session_most_ranges(const struct ch_plan *plan)
 {
     /* A range takes about 85 KB for each pass, so this keeps the data near 100 MB. */
-    enum { RANGE_PASSES = 1200, FEWEST = 8, MOST = 256 };
+    enum { RANGE_PASSES = 1200, FEWEST = 8, MOST = 1024 };
     return CH_MAX(FEWEST, CH_MIN(MOST, RANGE_PASSES / CH_MAX(plan->passes, 1)));
 }
 
@@ -114,43 +114,50 @@ static ch_status enable(struct ch_session *session)
     return CH_CUPTI(cuptiRangeProfilerSetConfig, &config);
 }
 
-/* Each round costs more with the capacity, but changing it costs as much as several passes. */
-static bool is_reusable(struct ch_session *session, const struct ch_plan *plan, bool per_kernel,
-                        size_t ranges)
+bool ch_session_is_for(const struct ch_session *session, const struct ch_plan *plan, bool per_kernel)
 {
-    enum { SLACK = 16, PATIENCE = 8 };
-    session->oversized_rounds =
-        session->capacity > SLACK * ranges ? session->oversized_rounds + 1 : 0;
     return session->object && !session->is_spent && session->plan_id == plan->id &&
-           session->per_kernel == per_kernel && ranges <= session->capacity &&
-           session->oversized_rounds < PATIENCE;
+           session->per_kernel == per_kernel;
 }
 
-static size_t capacity_for(const struct ch_plan *plan, size_t ranges)
+size_t ch_session_capacity_for(const struct ch_plan *plan, size_t ranges)
 {
-    size_t capacity = 2;
+    size_t capacity = 16;
     while (capacity < ranges)
-        capacity *= 4;
+        capacity *= 2;
     return CH_MAX(ranges, CH_MIN(capacity, ch_session_most_ranges(plan)));
 }
 
 ch_status ch_session_prepare(struct ch_session *session, CUcontext context,
                              const struct ch_plan *plan, bool per_kernel, size_t ranges)
 {
-    bool reuse = is_reusable(session, plan, per_kernel, ranges);
+    bool reuse = ch_session_is_for(session, plan, per_kernel) && ranges <= session->capacity;
     if (!reuse) {
-        /* CUPTI accepts a second configuration, but then counts with the first one's mode. */
+        /* CUPTI accepts a second configuration, but goes on counting with the first. */
         ch_session_release(session);
         session->context = context;
         session->plan_id = plan->id;
         session->per_kernel = per_kernel;
-        session->capacity = capacity_for(plan, ranges);
+        session->capacity = ch_session_capacity_for(plan, ranges);
     }
     session->plan = plan;
     session->parts_left = plan->part_count - 1;
     session->has_all_passes = false;
     session->is_spent = true;
-    return reuse ? clear_image(session) : enable(session);
+    return reuse ? CH_OK : enable(session);
+}
+
+/* Clearing takes 0.25 ms a MB, so a round goes behind the last one while there is room. */
+ch_status ch_session_begin(struct ch_session *session, size_t ranges)
+{
+    bool appends = session->plan->part_count == 1 && session->used + ranges <= session->capacity;
+    if (session->used && !appends) {
+        CH_TRY(clear_image(session));
+        session->used = 0;
+    }
+    session->first = session->used;
+    session->has_all_passes = false;
+    return CH_OK;
 }
 
 static ch_status decode(struct ch_session *session)
@@ -204,7 +211,7 @@ ch_status ch_session_start(struct ch_session *session)
                     .pRangeProfilerObject = session->object);
     CH_TRY(CH_CUPTI(cuptiRangeProfilerStart, &start));
     session->is_started = true;
-    session->pushed = 0;
+    session->pushed = (unsigned)session->first;
     if (!needs_outer_range(session))
         return CH_OK;
     CH_TRY(push_range(session));
@@ -236,6 +243,7 @@ ch_status ch_session_stop(struct ch_session *session)
     CH_TRY(CH_CUPTI(cuptiRangeProfilerStop, &stop));
     session->is_started = false;
     session->has_all_passes = stop.isAllPassSubmitted;
+    session->pass = session->has_all_passes ? 0 : session->pass + 1;
     return CH_OK;
 }
 
@@ -257,7 +265,18 @@ ch_status ch_session_collect(struct ch_session *session, size_t ranges)
         return ch_fail(CH_EVENDOR, "CUPTI wanted more passes than it had planned");
     CH_TRY(decode(session));
     for (size_t part = 0; part < CH_MAX_PLAN_PARTS && session->table.sizes[part]; part++)
-        CH_TRY(check_ranges(session, part, ranges));
+        CH_TRY(check_ranges(session, part, session->first + ranges));
+    session->used = session->first + ranges;
+    session->is_spent = false;
+    return CH_OK;
+}
+
+/* A later pass would be merged into these ranges, so nothing may go behind them. */
+ch_status ch_session_collect_pass(struct ch_session *session, size_t ranges)
+{
+    CH_TRY(decode(session));
+    CH_TRY(check_ranges(session, 0, session->first + ranges));
+    session->used = session->capacity + 1;
     session->is_spent = false;
     return CH_OK;
 }

@@ -1,7 +1,10 @@
 /*
  * CUPTI's range profiler on one context, which must be current. A round is
  *
- *   prepare, (start, [push, pop]..., stop) for each pass, collect
+ *   prepare, begin, (start, [push, pop]..., stop) for each pass, collect
+ *
+ * or the same with one pass alone, whose ranges then lack the other passes' counters. CUPTI takes the
+ * passes in turn, so one that is not wanted is started and stopped with nothing in it.
  *
  * The session is kept between rounds, and holds the GPU's counters from its first start until it is
  * released. Every function but prepare waits for the device.
@@ -24,7 +27,8 @@ struct ch_session {
     size_t part, parts_left; /* the one that `object` is set up for; those after it in this round */
     bool per_kernel; /* CUPTI makes a range of each kernel; otherwise we push and pop them */
     size_t capacity; /* in ranges */
-    unsigned oversized_rounds;
+    size_t first, used; /* the round's first range in the image, and the end of the last collected */
+    unsigned pass;      /* that the next start begins */
     uint8_t *config, *image; /* the image is the plan's counter data, of all its parts */
     size_t image_size;
     struct ch_image_table table;
@@ -36,15 +40,23 @@ struct ch_session {
 /* The most ranges of a round, which bounds the counter data. */
 size_t ch_session_most_ranges(const struct ch_plan *plan);
 
+/* What a session that is set up for so many ranges gets. */
+size_t ch_session_capacity_for(const struct ch_plan *plan, size_t ranges);
+
+/* Whether it could take a round of that plan without being set up anew. */
+bool ch_session_is_for(const struct ch_session *session, const struct ch_plan *plan, bool per_kernel);
+
 ch_status ch_session_prepare(struct ch_session *session, CUcontext context,
                              const struct ch_plan *plan, bool per_kernel, size_t ranges);
+ch_status ch_session_begin(struct ch_session *session, size_t ranges);
 ch_status ch_session_start(struct ch_session *session);
 ch_status ch_session_push(struct ch_session *session);
 ch_status ch_session_pop(struct ch_session *session);
 ch_status ch_session_stop(struct ch_session *session);
 
-/* Decodes the round into session->image. Fails unless it has exactly so many ranges. */
+/* These decode the round into session->image, and fail unless it has exactly so many ranges. */
 ch_status ch_session_collect(struct ch_session *session, size_t ranges);
+ch_status ch_session_collect_pass(struct ch_session *session, size_t ranges);
 
 /* Ends a pass that has failed, so that nothing more is counted. */
 void ch_session_abandon(struct ch_session *session);

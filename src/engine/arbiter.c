@@ -82,14 +82,34 @@ ch_status ch_arbiter_lend(struct ch_site *site)
     return CH_OK;
 }
 
+static ch_status skip_to_pass(struct ch_site *site, unsigned pass)
+{
+    struct ch_session *session = &site->session;
+    for (unsigned skipped = 0; session->pass != pass; skipped++) {
+        if (skipped == session->plan->passes)
+            return ch_fail(CH_EVENDOR, "CUPTI wanted more passes than it had planned");
+        CH_TRY(ch_arbiter_start_pass(site));
+        CH_TRY(ch_session_stop(session));
+    }
+    return CH_OK;
+}
+
 ch_status ch_arbiter_prepare_round(struct ch_site *site, const struct ch_plan *plan,
                                    bool per_kernel, size_t ranges)
+{
+    return ch_arbiter_prepare_pass(site, plan, per_kernel, ranges, 0);
+}
+
+ch_status ch_arbiter_prepare_pass(struct ch_site *site, const struct ch_plan *plan, bool per_kernel,
+                                  size_t ranges, unsigned pass)
 {
     CH_TRY(ch_arbiter_reclaim(site, CH_YIELD_TO_COUNTERS));
     for (size_t i = 0; i < ch_sites.count; i++)
         if (ch_sites.items[i] != site && share_device(site, ch_sites.items[i]))
             release_session(ch_sites.items[i]);
-    return ch_session_prepare(&site->session, site->context.handle, plan, per_kernel, ranges);
+    CH_TRY(ch_session_prepare(&site->session, site->context.handle, plan, per_kernel, ranges));
+    CH_TRY(skip_to_pass(site, pass));
+    return ch_session_begin(&site->session, ranges);
 }
 
 ch_status ch_arbiter_start_pass(struct ch_site *site)

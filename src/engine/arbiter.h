@@ -23,6 +23,10 @@ ch_status ch_arbiter_lend(struct ch_site *site);
 /* Prepares the site's session for a round, and releases that of any other context of the device. */
 ch_status ch_arbiter_prepare_round(struct ch_site *site, const struct ch_plan *plan,
                                    bool per_kernel, size_t ranges);
+
+/* The same for one pass of a plan of one part. */
+ch_status ch_arbiter_prepare_pass(struct ch_site *site, const struct ch_plan *plan, bool per_kernel,
+                                  size_t ranges, unsigned pass);
 ch_status ch_arbiter_start_pass(struct ch_site *site);
 
 /* Fails if the counters were refused a moment ago, since asking costs as much as a pass. */

@@ -6,6 +6,8 @@ libcore_la_SOURCES += \
 	src/events/catalogue.h \
 	src/events/denominator.c \
 	src/events/denominator.h \
+	src/events/domains.c \
+	src/events/domains.h \
 	src/events/event.c \
 	src/events/event.h \
 	src/events/facts.def \
@@ -20,6 +22,8 @@ libcore_la_SOURCES += \
 	src/events/hints.h \
 	src/events/host.c \
 	src/events/host.h \
+	src/events/layouts.c \
+	src/events/layouts.h \
 	src/events/listing.c \
 	src/events/listing.h \
 	src/events/metric.c \

@@ -38,6 +38,11 @@ ch_status ch_host_schedule(CUpti_Profiler_Host_Object *host, struct ch_plan_part
     CH_CUPTI_PARAMS(CUpti_Profiler_Host_GetConfigImage_Params, image, .pHostObject = host,
                     .configImageSize = part->config_size, .pConfigImage = part->config);
     CH_TRY(CH_CUPTI(cuptiProfilerHostGetConfigImage, &image));
+    return ch_host_count_passes(part);
+}
+
+ch_status ch_host_count_passes(struct ch_plan_part *part)
+{
     CH_CUPTI_PARAMS(CUpti_Profiler_Host_GetNumOfPasses_Params, passes,
                     .configImageSize = part->config_size, .pConfigImage = part->config);
     CH_TRY(CH_CUPTI(cuptiProfilerHostGetNumOfPasses, &passes));

@@ -133,3 +133,10 @@ bool ch_metric_patches_kernels(const char *metric)
 {
     return strstr(metric, "sass");
 }
+
+bool ch_metric_needs_tensor_work(const char *resolved)
+{
+    static const char *const operations[] = {"sm__ops_path_tensor_", NULL};
+    return starts_with_any(resolved, operations) && ch_metric_is_additive(resolved) &&
+           !strstr(resolved, "fp64");
+}

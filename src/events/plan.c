@@ -18,6 +18,13 @@ struct ch_plan_state {
     pthread_mutex_t lock; /* of the host objects, which keep an image's attributes */
 };
 
+/* Blackwell has a second tensor pipe, which the probe is not known to see. */
+static bool has_probe(const struct ch_catalogue *catalogue)
+{
+    return ch_catalogue_find(catalogue, CH_TENSOR_PROBE) &&
+           !ch_catalogue_find(catalogue, "sm__pipe_tc_cycles_active");
+}
+
 /* An event without :device was looked up for the first GPU, and this one may be another. */
 static ch_status add_metrics(struct ch_plan *plan, const struct ch_catalogue *catalogue,
                              const struct ch_event *event, bool of_links)
@@ -35,6 +42,9 @@ static ch_status add_metrics(struct ch_plan *plan, const struct ch_catalogue *ca
         plan->needs_kernel_ranges |= ch_metric_counts_gaps(step->metric);
         plan->is_for_sampler |= ch_metric_is_for_sampling(step->metric);
         plan->patches_kernels |= ch_metric_patches_kernels(step->metric);
+        plan->can_skip_tensors |= ch_metric_needs_tensor_work(step->metric) && has_probe(catalogue);
+        plan->only_times = (plan->only_times || plan->metric_count == 1) &&
+                           !strncmp(step->metric, "gpu__time_duration.", strlen("gpu__time_duration."));
     }
     return CH_OK;
 }
@@ -110,17 +120,22 @@ static ch_status schedule(struct ch_plan *plan)
     return CH_OK;
 }
 
+uint64_t ch_plan_new_id(void)
+{
+    static _Atomic uint64_t last_id;
+    return ++last_id;
+}
+
 ch_status ch_plan_create(const char *chip, const struct ch_event *const *events, size_t count,
                          struct ch_plan **plan)
 {
-    static _Atomic uint64_t last_id;
     const struct ch_catalogue *catalogue;
     CH_TRY(ch_catalogue_open(chip, &catalogue));
     struct ch_plan_state *state = calloc(1, sizeof *state);
     if (!state)
         return ch_fail_memory();
     pthread_mutex_init(&state->lock, NULL);
-    state->plan = (struct ch_plan){.id = ++last_id, .chip = catalogue->chip, .state = state};
+    state->plan = (struct ch_plan){.id = ch_plan_new_id(), .chip = catalogue->chip, .state = state};
     ch_status status = collect_metrics(&state->plan, catalogue, events, count);
     if (status == CH_OK)
         status = schedule(&state->plan);
@@ -156,15 +171,46 @@ struct ch_image ch_plan_part_image(const struct ch_plan *plan, size_t part, cons
     return (struct ch_image){image + table.offsets[part], table.sizes[part]};
 }
 
+static ch_status evaluate(const struct ch_plan *plan, size_t part, const struct ch_plan_part *wanted,
+                          struct ch_image image, size_t range, double *values)
+{
+    pthread_mutex_lock(&plan->state->lock);
+    ch_status status = ch_host_evaluate(plan->state->hosts[part], wanted, image, range, values);
+    pthread_mutex_unlock(&plan->state->lock);
+    return status;
+}
+
+bool ch_plan_has_tensor_work(const struct ch_plan *plan, struct ch_image image, size_t range)
+{
+    const char *probe = CH_TENSOR_PROBE;
+    double cycles = 0;
+    struct ch_plan_part wanted = {.metrics = &probe, .metric_count = 1};
+    return evaluate(plan, 0, &wanted, image, range, &cycles) != CH_OK || cycles != 0;
+}
+
+/* What was not counted reads as a NaN. */
+static void fill_in_skipped(const struct ch_plan *plan, struct ch_image image, size_t range,
+                            double *values)
+{
+    bool is_idle = false;
+    for (size_t i = 0; i < plan->metric_count; i++) {
+        if (!isnan(values[i]) || !ch_metric_needs_tensor_work(plan->metrics[i]))
+            continue;
+        if (!is_idle && ch_plan_has_tensor_work(plan, image, range))
+            return;
+        is_idle = true;
+        values[i] = 0;
+    }
+}
+
 ch_status ch_plan_evaluate_part(const struct ch_plan *plan, size_t part, struct ch_image image,
                                 size_t range, double *metric_values)
 {
     const struct ch_plan_part *own = &plan->parts[part];
-    pthread_mutex_lock(&plan->state->lock);
-    ch_status status = ch_host_evaluate(plan->state->hosts[part], own, image, range,
-                                        metric_values + (own->metrics - plan->metrics));
-    pthread_mutex_unlock(&plan->state->lock);
-    return status;
+    CH_TRY(evaluate(plan, part, own, image, range, metric_values + (own->metrics - plan->metrics)));
+    if (plan->can_skip_tensors && plan->part_count == 1)
+        fill_in_skipped(plan, image, range, metric_values);
+    return CH_OK;
 }
 
 ch_status ch_plan_evaluate(const struct ch_plan *plan, const uint8_t *image, size_t image_size,

@@ -21,6 +21,8 @@ struct ch_plan {
     bool needs_kernel_ranges; /* some metric would also count the gaps between kernels */
     bool patches_kernels;     /* some metric is counted by code that CUPTI adds to the kernel */
     bool is_for_sampler;      /* some metric is one of the sampler's own */
+    bool can_skip_tensors;    /* some metric is 0 unless CH_TENSOR_PROBE counts */
+    bool only_times;          /* it has the duration alone, which needs no counter */
     struct ch_plan_state *state;
 };
 
@@ -28,6 +30,7 @@ struct ch_plan {
 ch_status ch_plan_create(const char *chip, const struct ch_event *const *events, size_t count,
                          struct ch_plan **plan);
 void ch_plan_destroy(struct ch_plan *plan);
+uint64_t ch_plan_new_id(void);
 
 /* Fails if the chip lists the metric, but cannot count it. */
 ch_status ch_plan_check_metric(const char *chip, const char *metric);
@@ -49,6 +52,9 @@ ch_status ch_plan_evaluate_part(const struct ch_plan *plan, size_t part, struct 
 /* Fills `metric_values`, in the order of plan->metrics, from one range of counter data. */
 ch_status ch_plan_evaluate(const struct ch_plan *plan, const uint8_t *image, size_t image_size,
                            size_t range, double *metric_values);
+
+/* For counter data of a layout that skips the tensor cores: false only if they were idle. */
+bool ch_plan_has_tensor_work(const struct ch_plan *plan, struct ch_image image, size_t range);
 
 /* The unscaled value of one of the plan's events. */
 double ch_plan_event_value(const struct ch_plan *plan, const struct ch_event *event,

@@ -6,6 +6,7 @@
 
 struct entry {
     struct ch_plan *plan;
+    struct ch_layouts *layouts;
     const struct ch_event **events;
     size_t count;
     unsigned holders;
@@ -19,11 +20,12 @@ static ch_status add(const char *chip, const struct ch_event *const *events, siz
     if (entries.count >= MOST_KEPT)
         ch_plans_trim();
     CH_TRY(ch_vector_reserve(&entries, 1));
-    struct entry entry = {.events = calloc(count, sizeof(struct ch_event *)), .count = count};
+    struct entry entry = {.events = calloc(count, sizeof(struct ch_event *)), .layouts = calloc(1, sizeof *entry.layouts), .count = count};
     ch_status status =
-        entry.events ? ch_plan_create(chip, events, count, &entry.plan) : ch_fail_memory();
+        entry.events && entry.layouts ? ch_plan_create(chip, events, count, &entry.plan) : ch_fail_memory();
     if (status != CH_OK) {
         free(entry.events);
+        free(entry.layouts);
         return status;
     }
     memcpy(entry.events, events, count * sizeof(struct ch_event *));
@@ -61,11 +63,23 @@ void ch_plans_release(const struct ch_plan *plan)
         entries.items[i].holders -= entries.items[i].plan == plan;
 }
 
+const struct ch_layouts *ch_plans_layouts(const struct ch_plan *plan)
+{
+    const struct entry *entry = entries.items;
+    while (entry->plan != plan)
+        entry++;
+    if (!entry->layouts->count)
+        ch_layouts_make(plan, entry->layouts);
+    return entry->layouts;
+}
+
 void ch_plans_trim(void)
 {
     for (size_t i = entries.count; i-- > 0;) {
         if (entries.items[i].holders)
             continue;
+        ch_layouts_free(entries.items[i].layouts);
+        free(entries.items[i].layouts);
         ch_plan_destroy(entries.items[i].plan);
         free(entries.items[i].events);
         ch_vector_remove(&entries, i);

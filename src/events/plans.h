@@ -2,11 +2,14 @@
 #ifndef CH_PLANS_H
 #define CH_PLANS_H
 
-#include "events/plan.h"
+#include "events/layouts.h"
 
 ch_status ch_plans_acquire(const char *chip, const struct ch_event *const *events, size_t count,
                            const struct ch_plan **plan);
 void ch_plans_release(const struct ch_plan *plan);
+
+/* Of a plan that is held, and good as long as it is. They are worked out when first asked for. */
+const struct ch_layouts *ch_plans_layouts(const struct ch_plan *plan);
 
 /* Destroys the plans that nobody holds. */
 void ch_plans_trim(void);

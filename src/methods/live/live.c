@@ -11,7 +11,7 @@
 #include "work/drain.h"
 #include "work/waiters.h"
 
-/* Clearing the counter data for more than these would slow down every read. */
+/* Setting up for more than these would slow down the first launch. */
 enum { USER_RANGES = 32, KERNEL_RANGES = 128 };
 
 struct live {
@@ -183,7 +183,7 @@ static bool is_better_replayed(const struct ch_request *request, const struct ch
         return true;
     /* Counted live, a kernel that CUPTI has patched would also be traced with the patched time. */
     bool affects_time =
-        plan->needs_kernel_ranges || (plan->patches_kernels && ch_claim_has_single(request->claim));
+        (plan->needs_kernel_ranges && !plan->only_times) || (plan->patches_kernels && ch_claim_has_single(request->claim));
     return (ch_services_time_kernels() &&
             (request->is_graph || affects_time || request->may_wait)) ||
            (runs_alone(request, plan) && (request->may_wait || ch_event_times_are_used()));
@@ -229,7 +229,7 @@ static ch_status admit(const struct ch_request *request)
         !ch_claims_are_alike(live->ranges.items[live->ranges.count - 1].claim, request->claim))
         pause_pass(site);
     if (live->plan && (per_kernel || live->is_paused) &&
-        live->ranges.count == site->session.capacity)
+        site->session.first + live->ranges.count == site->session.capacity)
         close_pass(site);
     CH_TRY(ch_vector_reserve(&live->ranges, 1));
     if (!live->plan || live->is_paused)

@@ -58,7 +58,7 @@ ch_status ch_watch_end(struct ch_replay *self, struct ch_traffic *traffic)
         ch_session_abandon(session);
         return status;
     }
-    CH_TRY(ch_plan_evaluate(self->watch_plan, session->image, session->image_size, 0, sectors));
+    CH_TRY(ch_plan_evaluate(self->watch_plan, session->image, session->image_size, session->first, sectors));
     *traffic = (struct ch_traffic){sectors[HOST] != 0, sectors[PEER] != 0}; /* or is a NaN */
     return CH_OK;
 }

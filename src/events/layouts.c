@@ -1,0 +1,151 @@
+#include "events/layouts.h"
+
+#include "base/vector.h"
+#include "events/domains.h"
+#include "events/host.h"
+#include "events/metric.h"
+
+#include <string.h>
+
+/* Measured as docs/performance.md says. Only their proportions matter. */
+static const struct {
+    uint32_t pass_us, range_us;
+} costs[] = {[CH_PASS_TIMES] = {300, 5},
+             [CH_PASS_PATCHED] = {500, 30},
+             [CH_PASS_QUICK] = {22000, 57},
+             [CH_PASS_SLOW] = {26000, 820}};
+
+uint64_t ch_session_cost_us(size_t capacity)
+{
+    return 150000 + 950 * (uint64_t)capacity;
+}
+
+uint64_t ch_layout_cost_us(const struct ch_layout *layout, size_t ranges, size_t capacity)
+{
+    return (ranges + capacity - 1) / capacity * layout->round_us + ranges * layout->range_us;
+}
+
+const struct ch_layout *ch_layouts_cheapest(const struct ch_layouts *layouts, size_t ranges,
+                                            uint64_t work_us, bool has_tensor_work)
+{
+    const struct ch_layout *best = layouts->items;
+    uint64_t least = UINT64_MAX;
+    for (const struct ch_layout *each = best; each < layouts->items + layouts->count; each++) {
+        uint64_t cost = ch_layout_cost_us(each, ranges, ranges) + each->plan.passes * work_us;
+        if (cost < least && !(has_tensor_work && each->skips_tensors)) {
+            least = cost;
+            best = each;
+        }
+    }
+    return best;
+}
+
+/* With no `domains`, every pass is taken to be slow. */
+static void add_costs(struct ch_layout *layout, struct ch_domains *domains,
+                      const struct ch_plan_part *part)
+{
+    uint8_t *kinds = domains ? malloc(part->passes + 1) : NULL;
+    bool is_known = kinds && ch_domains_classify(domains, part, kinds) == CH_OK;
+    for (unsigned pass = 0; pass < part->passes; pass++) {
+        uint8_t kind = is_known ? kinds[pass] : CH_PASS_SLOW;
+        if (kind == CH_PASS_SLOW && layout->avoids_slow)
+            kind = CH_PASS_QUICK;
+        layout->round_us += costs[kind].pass_us;
+        layout->range_us += costs[kind].range_us;
+        if (pass < 64 && (is_known ? kind == CH_PASS_PATCHED : layout->plan.patches_kernels))
+            layout->patched_passes |= UINT64_C(1) << pass;
+    }
+    free(kinds);
+}
+
+/* Takes over the part's configuration. The counter data keeps a place for every metric. */
+static void add(struct ch_layouts *layouts, struct ch_domains *domains,
+                const struct ch_plan_part *part, bool skips_tensors, bool avoids_slow)
+{
+    struct ch_layout *layout = &layouts->items[layouts->count++];
+    *layout = (struct ch_layout){.plan = layouts->items[0].plan,
+                                 .skips_tensors = skips_tensors,
+                                 .avoids_slow = avoids_slow};
+    layout->plan.id = ch_plan_new_id();
+    layout->plan.parts[0].config = part->config;
+    layout->plan.parts[0].config_size = part->config_size;
+    layout->plan.parts[0].passes = layout->plan.passes = part->passes;
+    add_costs(layout, domains, part);
+}
+
+/* CUPTI's patching of kernels is not known to work from another's configuration. */
+static void add_quick(struct ch_layouts *layouts, struct ch_domains *domains,
+                      const struct ch_plan_part *usual, bool skips_tensors)
+{
+    struct ch_plan_part quick = {0};
+    if (domains && !layouts->items[0].plan.patches_kernels &&
+        ch_domains_avoid_slow(domains, usual, &quick) == CH_OK)
+        add(layouts, domains, &quick, skips_tensors, true);
+    else
+        free(quick.config);
+}
+
+static ch_status schedule_without_tensors(const struct ch_plan *plan, struct ch_plan_part *lean)
+{
+    CUpti_Profiler_Host_Object *host = NULL;
+    for (size_t i = 0; i < plan->metric_count; i++)
+        if (!ch_metric_needs_tensor_work(plan->metrics[i]))
+            lean->metrics[lean->metric_count++] = plan->metrics[i];
+    lean->metrics[lean->metric_count++] = CH_TENSOR_PROBE;
+    CH_TRY(ch_host_open(plan->chip, CUPTI_PROFILER_TYPE_RANGE_PROFILER, lean->metrics,
+                        lean->metric_count, &host));
+    ch_status status = ch_host_schedule(host, lean);
+    ch_host_close(host);
+    return status;
+}
+
+/* Every layout's counter data gets a place for the probe, so that they can be summed together. */
+static void make_place_for_probe(struct ch_layouts *layouts, const struct ch_plan *plan)
+{
+    memcpy(layouts->metrics, plan->metrics, plan->metric_count * sizeof *plan->metrics);
+    layouts->metrics[plan->metric_count] = CH_TENSOR_PROBE;
+    for (size_t i = 0; i < layouts->count; i++) {
+        struct ch_plan *own = &layouts->items[i].plan;
+        own->id = ch_plan_new_id();
+        own->parts[0].metrics = layouts->metrics;
+        own->parts[0].metric_count = plan->metric_count + 1;
+    }
+}
+
+static void add_lean(struct ch_layouts *layouts, struct ch_domains *domains,
+                     const struct ch_plan *plan)
+{
+    size_t room = plan->metric_count + 1;
+    layouts->metrics = calloc(2 * room, sizeof *layouts->metrics);
+    if (!layouts->metrics)
+        return;
+    struct ch_plan_part lean = {.metrics = layouts->metrics + room};
+    if (schedule_without_tensors(plan, &lean) != CH_OK || lean.passes >= plan->passes) {
+        free(lean.config);
+        return;
+    }
+    make_place_for_probe(layouts, plan);
+    add(layouts, domains, &lean, true, false);
+    add_quick(layouts, domains, &lean, true);
+}
+
+void ch_layouts_make(const struct ch_plan *plan, struct ch_layouts *layouts)
+{
+    struct ch_domains opened;
+    struct ch_domains *domains = ch_domains_open(plan->chip, &opened) == CH_OK ? &opened : NULL;
+    *layouts = (struct ch_layouts){.items[0].plan = *plan, .count = 1};
+    for (size_t i = 0; i < plan->part_count; i++)
+        add_costs(&layouts->items[0], domains, &plan->parts[i]);
+    if (plan->part_count == 1)
+        add_quick(layouts, domains, &plan->parts[0], false);
+    if (plan->part_count == 1 && plan->can_skip_tensors)
+        add_lean(layouts, domains, plan);
+    ch_domains_close(&opened);
+}
+
+void ch_layouts_free(struct ch_layouts *layouts)
+{
+    for (size_t i = 1; i < layouts->count; i++)
+        free(layouts->items[i].plan.parts[0].config);
+    free(layouts->metrics);
+}

@@ -1,0 +1,37 @@
+/* The ways to lay a plan's metrics out in passes, and what each costs. All give the same counts. */
+#ifndef CH_LAYOUTS_H
+#define CH_LAYOUTS_H
+
+#include "events/plan.h"
+
+struct ch_layout {
+    struct ch_plan plan; /* for a session. Its counter data is evaluated with the original. */
+    uint32_t round_us, range_us; /* over all passes */
+    uint64_t patched_passes;     /* a bit for each of the first 64 */
+    /* Leaves out the tensor cores' operations, so it holds only where ch_plan_has_tensor_work()
+     * denies. */
+    bool skips_tensors;
+    bool avoids_slow; /* in more passes, whose ranges cost less */
+};
+
+struct ch_layouts {
+    struct ch_layout items[4]; /* the first is CUPTI's own */
+    size_t count;
+    const char **metrics;
+};
+
+/* Cannot fail: at worst there is only the first. The plan must outlive them. */
+void ch_layouts_make(const struct ch_plan *plan, struct ch_layouts *layouts);
+void ch_layouts_free(struct ch_layouts *layouts);
+
+/* Of counting so many ranges in rounds of at most `capacity`, apart from the kernels' own time. */
+uint64_t ch_layout_cost_us(const struct ch_layout *layout, size_t ranges, size_t capacity);
+
+/* For one round, of kernels that take `work_us` together. */
+const struct ch_layout *ch_layouts_cheapest(const struct ch_layouts *layouts, size_t ranges,
+                                            uint64_t work_us, bool has_tensor_work);
+
+/* Of setting up a session for so many ranges. */
+uint64_t ch_session_cost_us(size_t capacity);
+
+#endif
