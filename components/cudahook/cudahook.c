@@ -372,21 +372,26 @@ static int set_overflow(EventSetInfo_t *set, int index, int threshold)
 }
 
 /* PAPI_OVERFLOW_FORCE_SW asks no component, so the start is the first chance to refuse it. */
-static int wants_overflow(const hwd_control_state_t *state)
+static int starts_with_flag(const hwd_control_state_t *state, int flag)
 {
     const ThreadInfo_t *thread = _papi_hwi_lookup_thread(0);
     const EventSetInfo_t *set =
         thread ? thread->running_eventset[_cudahook_vector.cmp_info.CmpIdx] : NULL;
-    return set && set->ctl_state == state && (set->state & PAPI_OVERFLOWING);
+    return set && set->ctl_state == state && (set->state & flag);
 }
 
 static int start_set(hwd_context_t *context, hwd_control_state_t *state)
 {
     (void)context;
-    if (wants_overflow(state))
+    if (starts_with_flag(state, PAPI_OVERFLOWING))
         return refuse_overflow();
     struct control *control = state;
-    int error = control->set ? checked(library->set_start(control->set)) : PAPI_EINVAL;
+    if (!control->set)
+        return PAPI_EINVAL;
+    int is_multiplexed = starts_with_flag(state, PAPI_MULTIPLEXING);
+    int error = checked(library->set_allow_estimates(control->set, is_multiplexed));
+    if (error == PAPI_OK)
+        error = checked(library->set_start(control->set));
     control->is_running = error == PAPI_OK;
     control->has_failed = 0;
     return error;
@@ -471,7 +476,7 @@ papi_vector_t _cudahook_vector = {
             .available_granularities = PAPI_GRN_THR,
             .hardware_intr_sig = PAPI_INT_SIGNAL,
             .hardware_intr = 1,    /* so that PAPI_overflow asks us */
-            .kernel_multiplex = 1, /* any set is counted whole, so PAPI need not share time out */
+            .kernel_multiplex = 1, /* PAPI need not share time out, as the library does */
         },
     .size = {.context = 1, .control_state = sizeof(struct control), .reg_value = 1, .reg_alloc = 1},
     .init_component = init_component,

@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define CUDAHOOK_LIBRARY_VERSION 1
+#define CUDAHOOK_LIBRARY_VERSION 2
 #define CUDAHOOK_LIBRARY_FILE "libcudahook.so.0"
 #define CUDAHOOK_MAX_EVENTS 512
 
@@ -67,6 +67,7 @@ struct cudahook_library {
     int (*set_reset)(void *set);
     int (*set_stop)(void *set);
     void (*set_destroy)(void *set);
+    int (*set_allow_estimates)(void *set, int allows);
 };
 
 /* Gives NULL if the library is older than `version`. Every installed PAPI looks this up by name, so

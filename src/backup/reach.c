@@ -68,6 +68,9 @@ bool ch_reach_is_mapped(const struct ch_context *context, const struct ch_alloca
 static ch_status add(const struct scan *scan, struct ch_allocation *allocation)
 {
     struct ch_reach *reach = scan->reach;
+    reach->scratch |= allocation->is_scratch;
+    if (allocation->is_scratch)
+        return CH_OK;
     bool is_searched = scan->backup_id && allocation->saved_in == scan->backup_id;
     const char *obstacle = is_searched && allocation->leads_to_shared
                                ? reaches_shared
@@ -157,6 +160,8 @@ static ch_status scan_module(const struct scan *scan, struct ch_module *module)
 static ch_status scan_transfer_end(const struct scan *scan, CUdeviceptr address)
 {
     struct ch_allocation found, *allocation = ch_registry_find(address, 1);
+    if (allocation && allocation->is_scratch)
+        return add(scan, allocation);
     if (allocation)
         found = *allocation;
     else

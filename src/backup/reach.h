@@ -13,6 +13,7 @@
 struct ch_reach {
     CH_VECTOR(struct ch_allocation *) roots; /* the context's own device memory */
     bool host;                               /* memory that the host can change under it */
+    bool scratch; /* memory that a graph both allocates and frees */
     bool may_print, uses_heap;
     const char *doubt; /* why the registry may lack some of what it uses */
 };

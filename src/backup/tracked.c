@@ -130,7 +130,7 @@ static ch_status add_targets(struct ch_backup *backup)
             &self->targets,
             (struct ch_sweep_target){allocation->base, allocation->base + allocation->size,
                                      is_forbidden ? CH_SWEEP_FOUND_SHARED : CH_SWEEP_FOUND_HOST}));
-        if (allocation->kind != CH_MEMORY_HOST)
+        if (allocation->kind != CH_MEMORY_HOST && !allocation->is_scratch)
             CH_TRY(add_shared(backup, allocation));
     }
     return CH_OK;

@@ -12,4 +12,10 @@ static inline uint64_t ch_hash_text(const char *text)
     return hash;
 }
 
+static inline uint64_t ch_hash_add(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 32;
+}
+
 #endif

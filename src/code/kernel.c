@@ -30,6 +30,15 @@ ch_status ch_kernel_load_exclusions(void)
                    reason);
 }
 
+static bool sounds_like_tensor_work(const char *symbol)
+{
+    static const char *const words[] = {"mma", "nvjet", "tensorop", "flash", "fmha"};
+    for (size_t i = 0; i < CH_COUNT_OF(words); i++)
+        if (strstr(symbol, words[i]))
+            return true;
+    return false;
+}
+
 bool ch_kernel_is_excluded(const char *name, const char *symbol)
 {
     bool is_nccl = !strncmp(name, "nccl", 4) || !strncmp(name, "void nccl", 9);
@@ -151,6 +160,8 @@ static ch_status describe(struct ch_context *context, struct ch_kernel *kernel)
     kernel->name = ch_demangle(kernel->symbol);
     if (!kernel->name)
         return ch_fail_memory();
+    kernel->symbol_hash = ch_hash_text(kernel->symbol);
+    kernel->uses_tensors = sounds_like_tensor_work(kernel->symbol);
     kernel->is_excluded = ch_kernel_is_excluded(kernel->name, kernel->symbol);
     int local_bytes = 0;
     CH_TRY(CH_DRIVER(cuFuncGetAttribute, &local_bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES,

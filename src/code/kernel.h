@@ -35,12 +35,14 @@ struct ch_kernel {
     CUfunction handle;   /* as the program names it: a function, or a library's CUkernel */
     CUfunction function; /* loaded in this context */
     const char *symbol;
+    uint64_t symbol_hash;
     char *name; /* demangled */
     struct ch_module *module;
     CH_VECTOR(struct ch_parameter) parameters;
     size_t argument_size;
     size_t local_bytes; /* a thread */
     bool is_excluded;
+    bool uses_tensors; /* as far as is known or likely, which only guides the choice of passes */
     bool has_stalled; /* so it is not waited for again */
     struct ch_habits habits;
     enum ch_host_use host_use;

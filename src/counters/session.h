@@ -58,6 +58,11 @@ ch_status ch_session_stop(struct ch_session *session);
 ch_status ch_session_collect(struct ch_session *session, size_t ranges);
 ch_status ch_session_collect_pass(struct ch_session *session, size_t ranges);
 
+static inline struct ch_image ch_session_image(const struct ch_session *session)
+{
+    return (struct ch_image){session->image, session->image_size};
+}
+
 /* Ends a pass that has failed, so that nothing more is counted. */
 void ch_session_abandon(struct ch_session *session);
 void ch_session_release(struct ch_session *session);

@@ -51,6 +51,22 @@ bool ch_claim_wants_inspection(struct ch_claim claim)
     return false;
 }
 
+bool ch_claim_is_timed(struct ch_claim claim)
+{
+    for (size_t i = 0; i < count; i++)
+        if (claim.shares[i].is_timed)
+            return true;
+    return false;
+}
+
+bool ch_claim_takes_estimates(struct ch_claim claim)
+{
+    for (size_t i = 0; i < count; i++)
+        if (claim.shares[i].ticket && !claim.shares[i].takes_estimate)
+            return false;
+    return true;
+}
+
 const struct ch_plan *ch_claim_plan(struct ch_claim claim)
 {
     for (size_t i = 0; i < count; i++)

@@ -13,6 +13,8 @@ struct ch_claim ch_claims_offer(const struct ch_offer *offer);
 bool ch_claim_is_empty(struct ch_claim claim);
 bool ch_claim_has_single(struct ch_claim claim);
 bool ch_claim_wants_inspection(struct ch_claim claim);
+bool ch_claim_is_timed(struct ch_claim claim);
+bool ch_claim_takes_estimates(struct ch_claim claim);
 
 /* One of the plans that serve it, or NULL. */
 const struct ch_plan *ch_claim_plan(struct ch_claim claim);

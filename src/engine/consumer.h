@@ -15,7 +15,9 @@ struct ch_share {
     uint64_t ticket;            /* the consumer's own name for it; 0 if it wants nothing */
     const struct ch_plan *plan; /* NULL only beside an inspection */
     bool is_single;             /* no other launch has this ticket, so it needs a range to itself */
+    bool is_timed; /* its time is shown as the program's own */
     bool wants_inspection;
+    bool takes_estimate; /* where it cannot be counted */
 };
 
 struct ch_claim {
@@ -52,12 +54,21 @@ struct ch_launched {
 
 struct ch_delivery {
     const ch_range_list *ranges;
-    const struct ch_session *session; /* whose image has them all */
+    struct ch_image image; /* has them all */
+    size_t first;          /* the first one's place in it */
     const struct ch_plan *plan;
     int device;
     const char *method;
     unsigned replay_passes;
+    /* Above 0 for an estimate: the image then has one launch's worth, which stands for each launch,
+     * and this share of such launches was counted. */
+    double coverage;
 };
+
+static inline size_t ch_delivery_place(const struct ch_delivery *delivery, size_t range)
+{
+    return delivery->coverage > 0 ? delivery->first : delivery->first + range;
+}
 
 /* Lets a consumer run something in a launch's place, with the context current. */
 struct ch_rerun {
@@ -85,7 +96,8 @@ struct ch_consumer {
     /* Settles the share if that has no plan. */
     void (*inspect)(struct ch_share share, const struct ch_launch *launch,
                     const struct ch_rerun *rerun);
-    void (*progress)(size_t launches, unsigned pass, unsigned passes); /* before a replay's pass */
+    /* Before each pass. */
+    void (*progress)(size_t launches, unsigned pass, unsigned passes);
     /* Our own time, for the device's batch and for that ticket, which may be 0. */
     void (*charge)(int device, uint64_t ns, uint64_t ticket);
     void (*end_batch)(int device);

@@ -53,7 +53,7 @@ static void before_exit(void)
 {
     if (ch_engine_enter() != CH_OK)
         return;
-    ch_sites_flush("the process's exit");
+    ch_sites_settle("the process's exit");
     (void)ch_arbiter_reclaim(NULL, CH_YIELD_FOR_GOOD);
     ch_room_release_all();
     ch_engine.is_exiting = true;
@@ -128,14 +128,14 @@ void ch_engine_flush(void)
 {
     if (ch_engine_enter() != CH_OK)
         return;
-    ch_sites_flush("a flush");
+    ch_sites_settle("a flush");
     (void)ch_arbiter_reclaim(NULL, CH_YIELD_TO_SETTLE);
     ch_engine_leave();
 }
 
 static bool flush_if_idle(struct ch_site *site)
 {
-    if (!(ch_site_batches(site) & CH_BATCH_IS_OPEN) && !ch_services_want_hardware())
+    if (!(ch_site_batches(site) & (CH_BATCH_IS_OPEN | CH_BATCH_HAS_VALUES)) && !ch_services_want_hardware())
         return true;
     if (!ch_drain_is_idle(&site->context))
         return false;
@@ -164,6 +164,27 @@ bool ch_engine_flush_in_background(uint64_t activity, void (*then)(void))
     }
     ch_engine_leave();
     return is_done;
+}
+
+static bool has_counted_and_is_idle(void)
+{
+    bool has_counted = false;
+    for (size_t i = 0; i < ch_sites.count; i++) {
+        if (ch_captures_active() || !ch_drain_is_idle(&ch_sites.items[i]->context))
+            return false;
+        has_counted |= ch_sites.items[i]->context.queued > 0;
+    }
+    return has_counted;
+}
+
+bool ch_engine_knows_idle(void)
+{
+    if (ch_gate_is_mine())
+        return has_counted_and_is_idle();
+    ch_gate_lock();
+    bool is_idle = has_counted_and_is_idle();
+    ch_gate_unlock();
+    return is_idle;
 }
 
 uint64_t ch_engine_activity(void)

@@ -35,6 +35,9 @@ void ch_engine_flush(void);
  */
 bool ch_engine_flush_in_background(uint64_t activity, void (*then)(void));
 
+/* Whether it has followed launches, and all work on the GPUs has ended. The hook must be muted. */
+bool ch_engine_knows_idle(void);
+
 /* Changes whenever the program gives the GPU work. Takes no lock. */
 uint64_t ch_engine_activity(void);
 

@@ -8,6 +8,7 @@
 #include "engine/room.h"
 #include "work/drain.h"
 #include "work/waiters.h"
+#include "memory/registry.h"
 
 #include <stdio.h>
 
@@ -166,6 +167,8 @@ static void make_room(void)
         ch_site_interrupt(request.site, "a kernel with much local memory");
         ch_room_make((struct ch_memory_need){.device = local});
     }
+    if (request.allocates && !request.obstacle)
+        ch_room_make((struct ch_memory_need){.device = ch_registry.scratch_bytes});
     if (request.obstacle || request.is_excluded) {
         ch_site_end_backup(request.site, "work that cannot be replayed");
         ch_room_free_large_backups();
@@ -238,7 +241,8 @@ static void show_to_services(void)
 
 struct ch_launch_now ch_launch_now(void)
 {
-    bool is_live = this_call.route == ROUTE_METHOD && this_call.method->counts_live;
+    bool is_live = this_call.route == ROUTE_METHOD && this_call.method->counts_live &&
+                   this_call.method->state(request.site) & CH_BATCH_IS_OPEN;
     return (struct ch_launch_now){is_live, is_live && request.may_wait};
 }
 

@@ -6,6 +6,7 @@
 #define CH_METHOD_H
 
 #include "base/status.h"
+#include "engine/consumer.h"
 #include "hook/calls.h"
 
 #include <stddef.h>
@@ -22,6 +23,7 @@ enum ch_batch_state {
     CH_BATCH_IS_OPEN = 1,
     CH_BATCH_NEEDS_BACKUP = 2, /* so the context's storage is in use */
     CH_BATCH_HOLDS_MEMORY = 4, /* that release() would give back */
+    CH_BATCH_HAS_VALUES = 8,   /* that flush() would deliver, though none is open */
 };
 
 struct ch_method {
@@ -37,7 +39,7 @@ struct ch_method {
     /* At the exit of a call that it has taken. */
     void (*commit)(const struct ch_request *request, bool succeeded);
 
-    /* Before a call that is not known to be harmless, and when every claim must be settled. */
+    /* Before a call that is not known to be harmless, and when the batch must end. */
     void (*interrupt)(struct ch_site *site, const char *why);
     void (*flush)(struct ch_site *site, const char *why);
     unsigned (*state)(const struct ch_site *site);
@@ -54,6 +56,11 @@ struct ch_method {
     void (*on_call)(struct ch_site *site, const struct ch_call *call);
     /* Whether a thread of ours could flush the batch while the program's threads run. */
     bool (*allows_background)(struct ch_site *site);
+    /* Takes over a queued launch that another method has given up on, in the batch of that number. */
+    bool (*adopt)(struct ch_site *site, const struct ch_launch *launch, struct ch_claim claim,
+                  uint64_t batch, const char *cause);
+    /* After `flush`, for a method that keeps claims from batch to batch: settles those too. */
+    void (*settle)(struct ch_site *site);
     /* The context is current and idle. */
     void (*release)(struct ch_site *site);
 };

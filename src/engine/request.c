@@ -66,6 +66,7 @@ static ch_status describe_graph(struct ch_request *request, CUgraphExec handle)
         request->obstacle =
             waits_outside ? "may wait for another process's event" : graph->obstacle;
         request->may_block = graph->may_block || waits_outside;
+        request->allocates = graph->allocates;
         for (size_t i = 0; i < graph->steps.count; i++)
             if (graph->steps.items[i].is_enabled)
                 CH_TRY(describe_step(request, graph->steps.items[i].op));

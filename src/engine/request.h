@@ -16,7 +16,7 @@ struct ch_request {
     struct ch_claim claim; /* one share of each consumer that has any */
     const char *obstacle;  /* why a graph cannot be replayed */
     CUfunction waiter;     /* the first kernel that may wait */
-    bool is_graph, has_transfers, is_excluded, spans_contexts;
+    bool is_graph, allocates, has_transfers, is_excluded, spans_contexts;
     bool may_wait, has_stalled; /* a kernel's code can wait for someone else, and once did */
     bool may_block;             /* a graph's other nodes can */
 };

@@ -5,6 +5,7 @@
 #include "engine/gate.h"
 #include "work/drain.h"
 #include "work/waiters.h"
+#include "base/settings.h"
 
 ch_site_list ch_sites;
 
@@ -98,6 +99,25 @@ void ch_sites_flush(const char *why)
 {
     for (size_t i = 0; i < ch_sites.count; i++)
         ch_site_flush(ch_sites.items[i], why);
+}
+
+void ch_sites_settle(const char *why)
+{
+    ch_sites_flush(why);
+    for (size_t i = 0; i < ch_sites.count; i++)
+        CH_FOR_EACH_METHOD (method)
+            if (method->settle)
+                method->settle(ch_sites.items[i]);
+}
+
+void ch_site_give_up(struct ch_site *site, const struct ch_launch *launch, struct ch_claim claim,
+                     uint64_t batch, const char *cause)
+{
+    CH_FOR_EACH_METHOD (method)
+        if (method->adopt && ch_setting_is(CH_SETTING_METHOD, "auto") &&
+            method->adopt(site, launch, claim, batch, cause))
+            return;
+    ch_claims_refuse(&(struct ch_range){claim, 1, launch->kernel->name}, site->context.device, cause);
 }
 
 void ch_site_end_backup(struct ch_site *site, const char *why)

@@ -42,6 +42,11 @@ void ch_site_interrupt(struct ch_site *site, const char *why);
 void ch_sites_interrupt(const char *why);
 void ch_site_flush(struct ch_site *site, const char *why);
 void ch_sites_flush(const char *why);
+void ch_sites_settle(const char *why);
+
+/* Offers a queued launch to the other methods, and else leaves it unmeasured. */
+void ch_site_give_up(struct ch_site *site, const struct ch_launch *launch, struct ch_claim claim,
+                     uint64_t batch, const char *cause);
 
 /* Flushes only a batch that has a backup. */
 void ch_site_end_backup(struct ch_site *site, const char *why);

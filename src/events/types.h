@@ -17,6 +17,7 @@ enum ch_event_source {
 enum ch_bookkeeping {
     CH_LAUNCHES_MEASURED,
     CH_LAUNCHES_UNMEASURED,
+    CH_LAUNCHES_ESTIMATED,
     CH_REPLAY_PASSES,
     CH_OVERHEAD_NS,
     CH_BOOKKEEPING_COUNT

@@ -346,6 +346,10 @@ struct ch_record_launch {
     struct ch_stored_occupancy occupancy;
 };
 
+/* The values are no kernel's own. The first launch of a stretch within one NVTX range has the
+ * stretch's totals, and the others have 0 for each sum and term. */
+enum { CH_MEASURED_IN_RANGE = 1 };
+
 /* Belongs to the launch with the same correlation and index. Tail: a double for each event, already
  * scaled, and for each term, with a NaN where there is no value; or no tail, and a cause. */
 struct ch_record_measurement {
@@ -354,12 +358,13 @@ struct ch_record_measurement {
     uint32_t index_in_graph;
     ch_string_id cause;
     ch_string_id method; /* how the values were counted, such as "live" or "replay" */
-    uint32_t reserved;
+    uint32_t flags;
     double coverage; /* the share of the work behind each value that was counted: 1 unless it is an
                         estimate */
 };
 
 #define CH_MOVED_MANAGED "moved managed memory" /* later kernels have fewer faults than alone */
+#define CH_PATCHED_KERNELS "patched kernels" /* the next launches take longer than alone */
 
 struct ch_record_overhead {
     struct ch_record_header header;

@@ -2,6 +2,7 @@
 
 #include "engine/state.h"
 #include "record/writer.h"
+#include "base/settings.h"
 
 #include <stdio.h>
 
@@ -43,7 +44,8 @@ static struct ch_share claim(const struct ch_offer *offer)
 {
     const struct ch_set *owner = find_owner();
     const struct ch_plan *plan = ch_set_plan_for(owner, offer->device);
-    return (struct ch_share){.ticket = plan ? owner->ticket : 0, .plan = plan};
+    return (struct ch_share){.ticket = plan ? owner->ticket : 0, .plan = plan,
+.takes_estimate = plan && (owner->takes_estimates || ch_setting_is(CH_SETTING_METHOD, "rotate"))};
 }
 
 static void expect(uint64_t ticket, int device, size_t launches)
@@ -92,33 +94,39 @@ static void launched(const struct ch_launched *call)
     }
 }
 
-static void deliver_to_set(struct ch_set *set, const struct ch_delivery *delivery, size_t slot)
+static ch_status add_ranges(struct ch_set *set, const struct ch_delivery *delivery, size_t slot,
+                            struct ch_range *all)
 {
-    const struct ch_session *session = delivery->session;
-    struct ch_set_device *device = &set->devices[delivery->device];
-    struct ch_range all = {0};
     CH_VECTOR(size_t) own = {0};
-    ch_status status = ch_vector_reserve(&own, delivery->ranges->count);
+    ch_status status = CH_OK;
     for (size_t i = 0; i < delivery->ranges->count; i++) {
         const struct ch_range *range = &delivery->ranges->items[i];
         if (range->claim.shares[slot].ticket != set->ticket || !range->launches)
             continue;
-        all.kernel = all.launches ? all.kernel : range->kernel;
-        all.launches += range->launches;
-        if (status == CH_OK)
-            own.items[own.count++] = i;
+        all->kernel = all->launches ? all->kernel : range->kernel;
+        all->launches += range->launches;
+        for (size_t n = delivery->coverage > 0 ? range->launches : 1; status == CH_OK && n; n--)
+            status = ch_vector_push(&own, ch_delivery_place(delivery, i));
     }
-    if (status == CH_OK && all.launches)
-        status = ch_totals_add(device->totals, session->image, session->image_size, own.items,
-                               own.count);
+    if (status == CH_OK)
+        status = ch_totals_add(set->devices[delivery->device].totals, delivery->image.bytes,
+                               delivery->image.size, own.items, own.count);
     ch_vector_free(&own);
+    return status;
+}
+
+static void deliver_to_set(struct ch_set *set, const struct ch_delivery *delivery, size_t slot)
+{
+    struct ch_range all = {0};
+    ch_status status = add_ranges(set, delivery, slot, &all);
     if (!all.launches)
         return;
     ch_set_book(set, delivery->device, CH_REPLAY_PASSES, delivery->replay_passes);
     set->pending -= all.launches;
-    device->has_counts |= status == CH_OK;
+    set->devices[delivery->device].has_counts |= status == CH_OK;
     if (status == CH_OK) {
-        ch_set_book(set, delivery->device, CH_LAUNCHES_MEASURED, all.launches);
+        ch_set_book(set, delivery->device,
+                    delivery->coverage > 0 ? CH_LAUNCHES_ESTIMATED : CH_LAUNCHES_MEASURED, all.launches);
         return;
     }
     ch_claims_log_refusal(all.kernel, ch_error_text());

@@ -35,7 +35,7 @@ ch_status ch_set_create(struct ch_set **set)
 static void settle(const struct ch_set *set, const char *why)
 {
     if (set->pending)
-        ch_sites_flush(why);
+        ch_sites_settle(why);
 }
 
 static void stop(struct ch_set *set)
@@ -43,7 +43,7 @@ static void stop(struct ch_set *set)
     if (!set->is_running)
         return;
     /* Also with nothing pending: a live pass may be running with this set's plan. */
-    ch_sites_flush("a stop");
+    ch_sites_settle("a stop");
     size_t kept = 0;
     for (size_t i = 0; i < ch_running_sets.count; i++)
         if (ch_running_sets.items[i] != set)
@@ -126,6 +126,14 @@ static ch_status start(struct ch_set *set)
     return status;
 }
 
+ch_status ch_set_allow_estimates(struct ch_set *set, bool allows)
+{
+    CH_TRY(ch_engine_enter());
+    set->takes_estimates = allows;
+    ch_engine_leave();
+    return CH_OK;
+}
+
 ch_status ch_set_start(struct ch_set *set)
 {
     ch_engine_preload();
@@ -138,7 +146,7 @@ ch_status ch_set_start(struct ch_set *set)
 static uint64_t booked_launches(const struct ch_set *set, int device)
 {
     const uint64_t *books = set->devices[device].books;
-    return books[CH_LAUNCHES_MEASURED] + books[CH_LAUNCHES_UNMEASURED];
+    return books[CH_LAUNCHES_MEASURED] + books[CH_LAUNCHES_UNMEASURED] + books[CH_LAUNCHES_ESTIMATED];
 }
 
 ch_status ch_set_read(struct ch_set *set, int64_t *values)

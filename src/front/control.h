@@ -23,6 +23,9 @@ void ch_set_destroy(struct ch_set *set);
  * the list is unchanged. */
 ch_status ch_set_assign(struct ch_set *set, const struct ch_event *const *events, size_t count);
 
+/* Lets launches that cannot be counted be estimated, until the set's events change. */
+ch_status ch_set_allow_estimates(struct ch_set *set, bool allows);
+
 /* Counts from zero. The set belongs to the calling thread. */
 ch_status ch_set_start(struct ch_set *set);
 

@@ -19,48 +19,61 @@ static enum ch_interest interest(void)
 
 static struct ch_share claim(const struct ch_offer *offer)
 {
-    struct ch_share share = {.plan = ch_set_plan_for(observed, offer->device), .is_single = true};
-    share.ticket = observer ? observer->select(offer, &share.wants_inspection) : 0;
+    struct ch_selection chosen = observer ? observer->select(offer) : (struct ch_selection){0};
+    struct ch_share share = {.ticket = chosen.ticket,
+                             .plan = ch_set_plan_for(observed, offer->device),
+                             .is_single = !chosen.is_shared,
+                             .is_timed = true,
+                             .wants_inspection = chosen.wants_inspection,
+                             .takes_estimate = !chosen.is_shared};
     if (share.ticket && (share.plan || share.wants_inspection))
         return share;
     if (share.ticket)
-        observer->unmeasured(share.ticket, "no event covers its device");
+        observer->unmeasured(share.ticket, 1, "no event covers its device");
     return (struct ch_share){0};
 }
 
-static void deliver_range(const struct ch_delivery *delivery, size_t index, uint64_t ticket)
+static ch_status evaluate(const struct ch_delivery *delivery, size_t index)
 {
-    const struct ch_session *session = delivery->session;
     double *metrics = observed->devices[delivery->device].metrics;
-    if (ch_plan_evaluate(delivery->plan, session->image, session->image_size, index, metrics) !=
-        CH_OK) {
-        ch_claims_log_refusal(delivery->ranges->items[index].kernel, ch_error_text());
-        observer->unmeasured(ticket, ch_error_text());
-        return;
-    }
+    CH_TRY(ch_plan_evaluate(delivery->plan, delivery->image.bytes, delivery->image.size,
+                            ch_delivery_place(delivery, index), metrics));
     for (size_t i = 0; i < observed->count; i++) {
         const struct ch_event *event = observed->events[i];
         bool is_covered = event->device == CH_ALL_DEVICES || event->device == delivery->device;
         observed->values[i] =
             is_covered ? ch_plan_event_value(delivery->plan, event, metrics) : NAN;
     }
-    observer->measured(ticket, observed->values, delivery->method);
+    return CH_OK;
 }
 
 static void deliver(const struct ch_delivery *delivery, size_t slot)
 {
+    bool is_estimate = delivery->coverage > 0, has_values = false;
+    struct ch_values values = {.method = delivery->method,
+                               .coverage = is_estimate ? delivery->coverage : 1};
     for (size_t i = 0; observer && i < delivery->ranges->count; i++) {
         const struct ch_range *range = &delivery->ranges->items[i];
-        if (range->claim.shares[slot].ticket && range->launches)
-            deliver_range(delivery, i, range->claim.shares[slot].ticket);
+        uint64_t ticket = range->claim.shares[slot].ticket;
+        if (!ticket || !range->launches)
+            continue;
+        has_values = (is_estimate && has_values) || evaluate(delivery, i) == CH_OK;
+        values.items = observed->values;
+        values.launches = range->launches;
+        if (has_values) {
+            observer->measured(ticket, &values);
+        } else {
+            ch_claims_log_refusal(range->kernel, ch_error_text());
+            observer->unmeasured(ticket, range->launches, ch_error_text());
+        }
     }
 }
 
 static void refuse(uint64_t ticket, const struct ch_range *range, int device, const char *cause)
 {
-    (void)range, (void)device;
+    (void)device;
     if (observer) /* the call may have been in flight when it stopped */
-        observer->unmeasured(ticket, cause);
+        observer->unmeasured(ticket, range->launches, cause);
 }
 
 static void cancel(uint64_t ticket)
@@ -77,7 +90,7 @@ static void inspect(struct ch_share share, const struct ch_launch *launch,
         return;
     for (size_t event = 0; event < observed->count; event++)
         observed->values[event] = NAN;
-    observer->measured(share.ticket, observed->values, "replay");
+    observer->measured(share.ticket, &(struct ch_values){observed->values, 1, "replay", 1});
 }
 
 static void progress(size_t launches, unsigned pass, unsigned passes)
@@ -86,13 +99,20 @@ static void progress(size_t launches, unsigned pass, unsigned passes)
         observer->progress(launches, pass, passes);
 }
 
+static void charge(int device, uint64_t ns, uint64_t ticket)
+{
+    (void)device, (void)ticket;
+    if (observer && observer->charge)
+        observer->charge(ns);
+}
+
 static const struct ch_consumer consumer = {.interest = interest,
                                             .claim = claim,
                                             .deliver = deliver,
                                             .refuse = refuse,
                                             .cancel = cancel,
                                             .inspect = inspect,
-                                            .progress = progress};
+                                            .progress = progress, .charge = charge};
 
 static ch_status observe(const struct ch_observer *wanted, struct ch_set *set)
 {
@@ -134,7 +154,7 @@ void ch_observer_stop(void)
 {
     if (!observer)
         return;
-    ch_sites_flush("a stop");
+    ch_sites_settle("a stop");
     ch_set_free(observed);
     observer = NULL;
     observed = NULL;

@@ -8,20 +8,32 @@
 
 #include "engine/consumer.h"
 
+struct ch_selection {
+    uint64_t ticket; /* 0 to pass over the launch */
+    bool wants_inspection;
+    bool is_shared; /* other launches have the ticket too, and only their total is wanted */
+};
+
+struct ch_values {
+    const double *items; /* unscaled, for each event: a NaN where the event names another device */
+    size_t launches;     /* that they are the total of */
+    const char *method;
+    double coverage; /* 1 unless they are an estimate */
+};
+
 struct ch_observer {
     const struct ch_event *const *events; /* of CH_SOURCE_COUNTERS; there may be none */
     size_t event_count;
-    /* Returns a ticket, or 0 to pass over the launch. May ask for `inspect` to be called. */
-    uint64_t (*select)(const struct ch_offer *offer, bool *inspect);
+    struct ch_selection (*select)(const struct ch_offer *offer);
     void (*inspect)(uint64_t ticket, const struct ch_launch *launch, const struct ch_rerun *rerun);
-    /* Each ticket ends in one of these three, not always in order. `values` has one unscaled value
-     * for each event: a NaN where the event names another device. `method` is "live" or "replay".
-     */
-    void (*measured)(uint64_t ticket, const double *values, const char *method);
-    void (*unmeasured)(uint64_t ticket, const char *cause);
+    /* Each launch with a ticket ends in one of these three, not always in order. */
+    void (*measured)(uint64_t ticket, const struct ch_values *values);
+    void (*unmeasured)(uint64_t ticket, size_t launches, const char *cause);
     void (*cancelled)(uint64_t ticket); /* the driver refused the launch */
     /* Optional: called before each pass of a replay. */
     void (*progress)(size_t launches, unsigned pass, unsigned passes);
+    /* Optional: told of our own time. */
+    void (*charge)(uint64_t ns);
 };
 
 /* Attaches, and starts offering launches. It starts the driver, so it cannot be called from within

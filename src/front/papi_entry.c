@@ -97,6 +97,11 @@ static int set_start(void *set)
     return (int)ch_set_start(set);
 }
 
+static int set_allow_estimates(void *set, int allows)
+{
+    return (int)ch_set_allow_estimates(set, allows);
+}
+
 static int set_read(void *set, int64_t *values)
 {
     return (int)ch_set_read(set, values);
@@ -138,6 +143,7 @@ cudahook_engine_open(unsigned version)
         .set_reset = set_reset,
         .set_stop = set_stop,
         .set_destroy = set_destroy,
+.set_allow_estimates = set_allow_estimates,
     };
     return version <= CUDAHOOK_LIBRARY_VERSION ? &library : NULL;
 }

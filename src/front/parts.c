@@ -5,6 +5,7 @@
 #include "services/nvtx/nvtx.h"
 #include "services/sass/inspection.h"
 #include "services/timeline/service.h"
+#include "methods/rotate/rotate.h"
 
 static const struct ch_service *const services[] = {
 #if CH_WITH_TRACE
@@ -15,7 +16,7 @@ static const struct ch_service *const services[] = {
     NULL,
 };
 
-const struct ch_parts ch_parts = {{&ch_live_method, &ch_replay_method}, services};
+const struct ch_parts ch_parts = {{&ch_live_method, &ch_replay_method, &ch_rotate_method}, services};
 
 static ch_status attach(bool for_good)
 {

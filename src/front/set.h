@@ -24,7 +24,7 @@ struct ch_set {
     int device_count; /* 0 until it is planned */
     struct ch_set_device devices[CH_MAX_DEVICES];
     bool has_source[CH_SOURCE_TRACE + 1];
-    bool is_running;
+    bool is_running, takes_estimates;
     uint64_t thread, ticket; /* the latter is new at each start */
     struct ch_set_read {
         uint64_t thread, launches, ns; /* the reader, its ch_thread_launches, and the time */

@@ -43,6 +43,7 @@ static void tally(const struct ch_allocation *allocation, size_t sign)
     ch_registry.host_bytes += sign * on_host * allocation->size;
     ch_registry.managed_count += sign * allocation->is_managed;
     ch_registry.managed_bytes += sign * allocation->is_managed * allocation->size;
+    ch_registry.scratch_bytes += sign * allocation->is_scratch * allocation->size;
     ch_registry.shared_count += sign * allocation->is_shared;
     ch_registry.shared_host_count += sign * on_host * allocation->is_shared;
     sorted_is_current = false;

@@ -43,6 +43,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* before the store's *
 static struct link threads = {&threads, &threads}, started = {&started, &started};
 static struct ch_map started_by_id;
 static _Atomic uint64_t started_version = 1;
+static _Thread_local uint64_t pushes_and_pops;
 static uint64_t last_id;
 static pthread_key_t thread_key;
 static _Thread_local struct thread *this_thread;
@@ -183,6 +184,7 @@ int ch_ranges_push(const struct ch_record_range *attributes)
     if (thread) {
         thread->overflow += !is_kept;
         thread->scope_version = 0;
+        pushes_and_pops++;
     }
     pthread_mutex_unlock(&lock);
     if (!is_kept)
@@ -206,6 +208,7 @@ int ch_ranges_pop(ch_string_id domain)
     size_t later = (size_t)(thread->pushed.items + --thread->pushed.count - range);
     memmove(range, range + 1, later * sizeof *range);
     thread->scope_version = 0;
+    pushes_and_pops++;
     pthread_mutex_unlock(&lock);
     return depth;
 }
@@ -333,4 +336,9 @@ bool ch_scope_is_in_range(const char *name)
         is_inside = matches(&((struct started *)link)->range, &wanted);
     pthread_mutex_unlock(&lock);
     return is_inside;
+}
+
+uint64_t ch_scope_changes(void)
+{
+    return pushes_and_pops + started_version;
 }

@@ -20,6 +20,36 @@ static void free_graph(void *graph)
     free(graph);
 }
 
+/* Allocations whose lives do not overlap may share addresses, and are then one to a replay. */
+static ch_status register_allocation(struct ch_allocation allocation)
+{
+    for (struct ch_allocation *old; allocation.is_scratch &&
+                                    (old = ch_registry_find(allocation.base, allocation.size));) {
+        CUdeviceptr end = CH_MAX(allocation.base + allocation.size, old->base + old->size);
+        if (old->is_scratch) {
+            allocation.base = CH_MIN(allocation.base, old->base);
+            allocation.size = end - allocation.base;
+        }
+        ch_registry_remove(old);
+    }
+    return ch_registry_add(&allocation);
+}
+
+/* Those that outlive the graph come last, so that they replace any that they overlap. */
+static void register_allocations(struct ch_graph *graph)
+{
+    for (int is_scratch = 1; is_scratch >= 0; is_scratch--) {
+        for (size_t i = 0; i < graph->allocations.count; i++) {
+            struct ch_allocation allocation = graph->allocations.items[i];
+            if (allocation.is_scratch == is_scratch &&
+                (register_allocation(allocation) != CH_OK || !is_scratch))
+                graph->obstacle = "allocates memory that it does not free";
+        }
+    }
+    graph->allocates = graph->allocations.count;
+    ch_vector_free(&graph->allocations);
+}
+
 static struct ch_graph read_graph(struct ch_context *context, CUgraph source, CUgraphNode parent)
 {
     struct ch_graph graph = {.context = context->handle, .is_chain = true};
@@ -28,6 +58,7 @@ static struct ch_graph read_graph(struct ch_context *context, CUgraph source, CU
         graph.obstacle = "could not be read";
         graph.may_block = true;
     }
+    register_allocations(&graph);
     return graph;
 }
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 static const char *const odd_node =
-    "has a node that is not a kernel, an event, a fill, or a copy with no array";
+    "has a host function, a condition, a semaphore, a wait on memory or a copy of an array";
 
 ch_status ch_graph_read_kernel(struct ch_context *context, const CUDA_KERNEL_NODE_PARAMS *params,
                                CUlaunchAttribute *attributes, unsigned attribute_count,
@@ -108,21 +108,36 @@ static ch_status read_kernel_node(struct ch_context *context, CUgraphNode node,
     return ch_graph_read_kernel(context, &params, attributes, count, op);
 }
 
-static ch_status register_allocation_node(CUgraphNode node)
+static ch_status read_allocation_node(CUgraphNode node, struct ch_graph *graph)
 {
     CUDA_MEM_ALLOC_NODE_PARAMS params = {0};
     CH_TRY(CH_DRIVER(cuGraphMemAllocNodeGetParams, node, &params));
-    return ch_registry_add(&(struct ch_allocation){
+    return ch_vector_push(&graph->allocations, (struct ch_allocation){
         .base = params.dptr, .size = params.bytesize, .kind = CH_MEMORY_GRAPH});
 }
 
-static ch_status note_odd_node(CUgraphNode node, CUgraphNodeType type, struct ch_graph *graph)
+static ch_status read_free_node(CUgraphNode node, struct ch_graph *graph)
+{
+    CUdeviceptr base = 0;
+    CH_TRY(CH_DRIVER(cuGraphMemFreeNodeGetParams, node, &base));
+    for (size_t i = 0; i < graph->allocations.count; i++) {
+        struct ch_allocation *allocation = &graph->allocations.items[i];
+        if (allocation->base == base && !allocation->is_scratch) {
+            allocation->is_scratch = true;
+            return CH_OK;
+        }
+    }
+    graph->obstacle = "frees memory that it has not allocated";
+    return CH_OK;
+}
+
+static ch_status note_odd_node(CUgraphNodeType type, struct ch_graph *graph)
 {
     graph->obstacle = odd_node;
     graph->may_block |= type == CU_GRAPH_NODE_TYPE_HOST ||
                         type == CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT ||
                         type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP;
-    return type == CU_GRAPH_NODE_TYPE_MEM_ALLOC ? register_allocation_node(node) : CH_OK;
+    return CH_OK;
 }
 
 /* Leaves `op` opaque for a node that is not a step. */
@@ -135,7 +150,7 @@ static ch_status read_node(struct ch_context *context, CUgraphNode node, CUgraph
         CUDA_MEMCPY3D params = {0};
         CH_TRY(CH_DRIVER(cuGraphMemcpyNodeGetParams, node, &params));
         CH_TRY(ch_graph_note_copy(graph, node, &params));
-        return ch_op_from_copy_3d(&params, op) ? CH_OK : note_odd_node(node, type, graph);
+        return ch_op_from_copy_3d(&params, op) ? CH_OK : note_odd_node(type, graph);
     }
     if (type == CU_GRAPH_NODE_TYPE_MEMSET) {
         CUDA_MEMSET_NODE_PARAMS params = {0};
@@ -143,11 +158,15 @@ static ch_status read_node(struct ch_context *context, CUgraphNode node, CUgraph
         *op = ch_graph_read_fill(&params);
         return ch_graph_note_fill(graph, node, &params);
     }
+    if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
+        return read_allocation_node(node, graph);
+    if (type == CU_GRAPH_NODE_TYPE_MEM_FREE)
+        return read_free_node(node, graph);
     /* Events only order work, and a replay runs it in the order of its launching. */
     graph->waits_for_events |= type == CU_GRAPH_NODE_TYPE_WAIT_EVENT;
     bool does_nothing = type == CU_GRAPH_NODE_TYPE_EMPTY || type == CU_GRAPH_NODE_TYPE_WAIT_EVENT ||
                         type == CU_GRAPH_NODE_TYPE_EVENT_RECORD;
-    return does_nothing ? CH_OK : note_odd_node(node, type, graph);
+    return does_nothing ? CH_OK : note_odd_node(type, graph);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the program has nested its graphs

@@ -4,6 +4,7 @@
 
 #include "context/context.h"
 #include "work/op.h"
+#include "memory/registry.h"
 
 struct ch_graph_step {
     CUgraphNode node;   /* as the program names it in updates; NULL if that is not known */
@@ -26,7 +27,8 @@ struct ch_graph {
     CH_VECTOR(struct ch_graph_step) steps;
     /* Those that the latest call has made or changed, or none if they are not all known. */
     CH_VECTOR(struct ch_graph_transfer) new_transfers;
-    bool has_child;
+    CH_VECTOR(struct ch_allocation) allocations; /* only while it is read */
+    bool has_child, allocates;
     const char *obstacle;      /* why it cannot be replayed, or NULL */
     bool may_block;            /* has a node that may wait for the outside world */
     CUcontext kernels_context; /* where its kernels run, if the driver says */

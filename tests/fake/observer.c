@@ -38,16 +38,15 @@ static void end_ticket(uint64_t ticket, int end)
     tickets[ticket].end = end;
 }
 
-static void on_measured(uint64_t ticket, const double *values, const char *method)
+static void on_measured(uint64_t ticket, const struct ch_values *values)
 {
-    (void)method;
     end_ticket(ticket, MEASURED);
-    tickets[ticket].work = wants_inspection ? 0 : (int64_t)values[0];
+    tickets[ticket].work = wants_inspection ? 0 : (int64_t)values->items[0];
 }
 
-static void on_unmeasured(uint64_t ticket, const char *cause)
+static void on_unmeasured(uint64_t ticket, size_t launches, const char *cause)
 {
-    expect(*cause);
+    expect(launches && *cause);
     end_ticket(ticket, UNMEASURED);
 }
 

@@ -27,6 +27,7 @@ const char ch_run_usage[] =
     "      --profile-from-start on|off\n"
     "                          off: only after cudaProfilerStart\n"
     "      --skip N            not the first N of those\n"
+    "      --per-range         totals for each NVTX range, in place of values for each launch\n"
     "      --per-class N       at most N with the same kernel, device, geometry and resources\n"
     "      --count N           at most N in all\n"
     "\nInstruction traces:\n"
@@ -54,6 +55,7 @@ static const struct option options[] = {
     SETTING("nvtx", required_argument, NVTX),
     SETTING("profile-from-start", required_argument, PROFILE_FROM_START),
     SETTING("skip", required_argument, SKIP),
+    SETTING("per-range", no_argument, PER_RANGE),
     SETTING("per-class", required_argument, PER_CLASS),
     SETTING("count", required_argument, LAUNCHES),
     SETTING("call-stacks", no_argument, CALL_STACKS),

@@ -7,5 +7,6 @@ libcore_la_SOURCES += \
 	src/front/run/injection.c src/front/run/injection.h \
 	src/front/run/progress.c src/front/run/progress.h \
 	src/front/run/recorder.c src/front/run/recorder.h \
+	src/front/run/stretches.c src/front/run/stretches.h \
 	src/front/run/terms.c src/front/run/terms.h \
 	src/front/run/workers.c src/front/run/workers.h

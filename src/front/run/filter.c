@@ -111,10 +111,8 @@ static uint64_t key_of_class(int device, const struct ch_kernel_shape *shape)
     uint32_t words[sizeof *shape / sizeof(uint32_t)];
     memcpy(words, shape, sizeof words);
     uint64_t key = (uint64_t)device + 1;
-    for (size_t i = 0; i < CH_COUNT_OF(words); i++) {
-        key = (key ^ words[i]) * UINT64_C(0x9e3779b97f4a7c15);
-        key ^= key >> 32;
-    }
+    for (size_t i = 0; i < CH_COUNT_OF(words); i++)
+        key = ch_hash_add(key, words[i]);
     return key;
 }
 

@@ -1,11 +1,14 @@
 #include "front/run/progress.h"
 
 #include "base/clock.h"
+#include "base/log.h"
+#include "base/settings.h"
 
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+#include <inttypes.h>
 
 /* The note stands behind the cursor, so that a line which the program has begun is kept. */
 #define SAVE_CURSOR "\0337"
@@ -55,4 +58,29 @@ void ch_progress_settle(void)
     if (is_shown)
         (void)put(ERASE_REST);
     is_shown = false;
+}
+
+static bool has_advice(void)
+{
+    enum { MANY_LAUNCHES = 200 };
+    return settled >= MANY_LAUNCHES && ch_setting_number(CH_SETTING_PER_CLASS) < 0 &&
+           ch_setting_number(CH_SETTING_LAUNCHES) < 0;
+}
+
+void ch_progress_charge(uint64_t ns)
+{
+    enum { ADVICE_SECONDS = 3, NEWS_SECONDS = 30 };
+    static uint64_t charged_ns, news_given;
+    static bool has_advised;
+    charged_ns += ns;
+    uint64_t seconds = charged_ns / CH_NS_PER_SECOND;
+    if (seconds >= ADVICE_SECONDS && !has_advised && has_advice()) {
+        has_advised = true;
+        ch_log("counting has taken %" PRIu64 " s for %zu launches so far. `--per-class 1` counts only one "
+               "launch of each kernel and shape, and `--group overview` samples all at nearly full speed",
+               seconds, settled);
+    } else if (seconds / NEWS_SECONDS > news_given && !owns_terminal()) {
+        news_given = seconds / NEWS_SECONDS;
+        ch_log("%zu launches counted in %" PRIu64 " s", settled, seconds);
+    }
 }

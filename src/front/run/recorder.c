@@ -8,15 +8,19 @@
 #include "front/run/terms.h"
 #include "record/writer.h"
 #include "services/sass/inspection.h"
+#include "front/run/stretches.h"
+#include "base/settings.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <math.h>
 
 struct offered {
     struct ch_verdict verdict;
     struct ch_record_launch launch;
     unsigned recording;
+    uint64_t stretch; /* 0 if it is in none */
 };
 
 static struct ch_columns columns;
@@ -28,6 +32,9 @@ static pthread_mutex_t filter_lock = PTHREAD_MUTEX_INITIALIZER; /* a leaf */
 
 /* A launch counts only once the driver has taken it. A graph's call has several. */
 static _Thread_local CH_VECTOR(struct offered) this_call;
+
+/* Set in the ticket that the launches of a stretch share. No graph has so many kernels. */
+#define OF_STRETCH (UINT64_C(1) << 31)
 
 static uint64_t ticket_of(const struct ch_record_launch *launch)
 {
@@ -70,26 +77,39 @@ static struct ch_verdict judge(const struct ch_offer *offer, const struct ch_ker
     return verdict;
 }
 
-static uint64_t select_launch(const struct ch_offer *offer, bool *inspect)
+/* A graph that cannot be looked into is one row for several kernels, so it stays apart. */
+static struct ch_selection select_offered(struct offered *offered, const struct ch_kernel *kernel)
+{
+    uint64_t ticket = ticket_of(&offered->launch);
+    ch_columns_expect(&columns, ticket, &offered->launch);
+    bool inspects = ch_inspection_expect(ticket, &offered->launch, kernel ? kernel->name : "a graph");
+    if (inspects || !columns.event_count)
+        return (struct ch_selection){.ticket = inspects ? ticket : 0, .wants_inspection = inspects};
+    if (kernel && ch_setting_number(CH_SETTING_PER_RANGE))
+        offered->stretch = ch_stretches_join(ticket, offered->launch.device);
+    if (offered->stretch)
+        return (struct ch_selection){.ticket = offered->stretch | OF_STRETCH, .is_shared = true};
+    return (struct ch_selection){.ticket = ticket};
+}
+
+static struct ch_selection select_launch(const struct ch_offer *offer)
 {
     const struct ch_kernel *kernel =
         offer->op->kind == CH_OP_KERNEL ? offer->op->launch.kernel : NULL;
     struct ch_kernel_shape shape;
     struct ch_verdict verdict = judge(offer, kernel, &shape);
     if (verdict.outcome == CH_PASSED_OVER)
-        return 0;
+        return (struct ch_selection){0};
     if (ch_vector_push(&this_call, (struct offered){.verdict = verdict, .recording = recording}) !=
         CH_OK) {
         ch_store_dropped("out of host memory", 1);
-        return 0;
+        return (struct ch_selection){0};
     }
     if (verdict.outcome != CH_SELECTED)
-        return 0;
-    struct ch_record_launch *launch = &this_call.items[this_call.count - 1].launch;
-    *launch = ch_describe_launch(offer, &shape);
-    ch_columns_expect(&columns, ticket_of(launch), launch);
-    *inspect = ch_inspection_expect(ticket_of(launch), launch, kernel ? kernel->name : "a graph");
-    return *inspect || columns.event_count ? ticket_of(launch) : 0;
+        return (struct ch_selection){0};
+    struct offered *offered = &this_call.items[this_call.count - 1];
+    offered->launch = ch_describe_launch(offer, &shape);
+    return select_offered(offered, kernel);
 }
 
 void ch_recorder_end_call(bool succeeded)
@@ -97,6 +117,7 @@ void ch_recorder_end_call(bool succeeded)
     for (size_t i = 0; i < this_call.count; i++) {
         const struct offered *offered = &this_call.items[i];
         if (!succeeded) {
+            ch_stretches_leave(offered->stretch, ticket_of(&offered->launch));
             pthread_mutex_lock(&filter_lock);
             if (offered->recording == recording)
                 ch_filter_undo(offered->verdict);
@@ -112,27 +133,58 @@ void ch_recorder_end_call(bool succeeded)
     ch_vector_free(&this_call);
 }
 
-static void on_measured(uint64_t ticket, const double *values, const char *method)
+static void write_values(uint64_t ticket, const struct ch_values *values, const double *items,
+                         uint32_t flags)
 {
-    ch_progress_settle();
-    if (!columns.event_count)
-        return;
     struct ch_record_measurement measurement = measurement_of(ticket);
-    measurement.method = ch_store_string(method);
-    measurement.coverage = 1; /* no method estimates */
-    ch_columns_fill(&columns, ticket, values, row);
+    measurement.method = ch_store_string(values->method);
+    measurement.coverage = values->coverage;
+    measurement.flags = flags;
+    ch_columns_fill(&columns, ticket, items, row);
     for (size_t i = 0; i < terms.list.count; i++)
-        row[columns.count + i] = ch_term_value(&terms.list.items[i], values);
+        row[columns.count + i] = ch_term_value(&terms.list.items[i], items);
     ch_store_write_with(&measurement, row, (columns.count + terms.list.count) * sizeof *row);
 }
 
-static void on_unmeasured(uint64_t ticket, const char *cause)
+static void write_stretch(uint64_t stretch, const struct ch_values *values)
+{
+    double nothing[CH_MAX_SET_EVENTS];
+    for (size_t i = 0; i < terms.event_count; i++)
+        nothing[i] = terms.events[i]->is_ratio || isnan(values->items[i]) ? NAN : 0;
+    uint64_t ticket = 0;
+    for (size_t i = 0; i < values->launches && (ticket = ch_stretches_take(stretch)); i++) {
+        ch_progress_settle();
+        write_values(ticket, values, i ? nothing : values->items, CH_MEASURED_IN_RANGE);
+    }
+}
+
+static void on_measured(uint64_t ticket, const struct ch_values *values)
+{
+    if (ticket & OF_STRETCH) {
+        write_stretch(ticket & ~OF_STRETCH, values);
+        return;
+    }
+    ch_progress_settle();
+    if (columns.event_count)
+        write_values(ticket, values, values->items, 0);
+}
+
+static void leave_unmeasured(uint64_t ticket, const char *cause)
 {
     ch_progress_settle();
     ch_columns_forget(&columns, ticket);
     if (!*why_not_counting && (columns.event_count || !columns.has_facts))
         write_cause(ticket, cause);
     ch_inspection_abandon(ticket, cause);
+}
+
+static void on_unmeasured(uint64_t ticket, size_t launches, const char *cause)
+{
+    uint64_t own = 0;
+    if (!(ticket & OF_STRETCH))
+        leave_unmeasured(ticket, cause);
+    while (ticket & OF_STRETCH && launches-- && (own = ch_stretches_take(ticket & ~OF_STRETCH)))
+        leave_unmeasured(own, cause);
 }
 
 static void on_cancelled(uint64_t ticket)
@@ -194,6 +246,7 @@ bool ch_recorder_start(void)
 {
     ch_columns_load(&columns);
     ch_status status = ch_filter_load();
+    observer.charge = ch_progress_charge;
     bool trace_suffices =
         CH_WITH_TRACE && !columns.count && !ch_filter_is_set() && !ch_inspection_is_on();
     if (status == CH_OK && !trace_suffices)
@@ -221,6 +274,7 @@ void ch_recorder_stop(void)
     recording++;
     pthread_mutex_unlock(&filter_lock);
     ch_map_free(&columns.launches, free);
+    ch_stretches_clear();
     ch_terms_free(&terms);
     free(row);
     row = NULL;

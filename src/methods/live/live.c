@@ -91,9 +91,7 @@ static void close_pass(struct ch_site *site)
     if (status == CH_OK)
         status = collect(site);
     if (status == CH_OK)
-        ch_claims_deliver(&(struct ch_delivery){&live_of(site)->ranges, &site->session,
-                                                live_of(site)->plan, site->context.device, "live",
-                                                0});
+        ch_claims_deliver(&(struct ch_delivery){.ranges = &live_of(site)->ranges, .image = ch_session_image(&site->session), .first = site->session.first, .plan = live_of(site)->plan, .device = site->context.device, .method = "live"});
     ch_site_charge(site, "collect", start, NULL);
     end_pass(site, status);
 }
@@ -183,7 +181,7 @@ static bool is_better_replayed(const struct ch_request *request, const struct ch
         return true;
     /* Counted live, a kernel that CUPTI has patched would also be traced with the patched time. */
     bool affects_time =
-        (plan->needs_kernel_ranges && !plan->only_times) || (plan->patches_kernels && ch_claim_has_single(request->claim));
+        (plan->needs_kernel_ranges && !plan->only_times) || (plan->patches_kernels && ch_claim_is_timed(request->claim));
     return (ch_services_time_kernels() &&
             (request->is_graph || affects_time || request->may_wait)) ||
            (runs_alone(request, plan) && (request->may_wait || ch_event_times_are_used()));

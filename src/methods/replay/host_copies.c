@@ -1,6 +1,7 @@
 #include "methods/replay/host_copies.h"
 
 #include "work/drain.h"
+#include "base/host_memory.h"
 
 enum { SMALL_BYTES = 1 << 20, MOST_GRAPH_UPLOAD_BYTES = 64 << 20, MANY_ENDS = 256 };
 
@@ -73,6 +74,9 @@ ch_status ch_host_copies_check(const struct ch_host_copies *copies,
         const struct ch_op *op = &request->ops.items[i];
         if (is_host_copy(op) && !request->is_graph)
             CH_TRY(check_call(copies, &op->copy));
+        if (ch_op_copies(op, CH_COPY_UPLOAD) && !op->copy.is_pinned && request->is_graph &&
+            !ch_host_memory_is_readable(op->copy.from.address))
+            return ch_fail(CH_ENOSUPPORT, "the graph copies from memory that is not known" SINGLE_PASS);
         if (!ch_op_copies(op, CH_COPY_UPLOAD) || !outlasts_call(request, op))
             continue;
         uploaded += op->copy.width;

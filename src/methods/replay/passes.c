@@ -6,6 +6,8 @@
 #include "engine/watchdog.h"
 #include "methods/replay/guard.h"
 #include "methods/replay/watch.h"
+#include "methods/replay/choice.h"
+#include "base/log.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -14,6 +16,7 @@
 struct round {
     struct ch_replay *self;
     const struct ch_plan *plan;
+    const struct ch_layout *layout;
     size_t first, end; /* entries; those before `first` run with the counters off */
     bool per_kernel;
     struct ch_sweep_job eviction; /* run before each counted kernel, if it has pages */
@@ -93,10 +96,10 @@ static ch_status run_passes(const struct round *round)
 {
     struct ch_replay *self = round->self;
     CH_TRY(
-        ch_arbiter_prepare_round(self->site, round->plan, round->per_kernel, round->ranges.count));
+        ch_arbiter_prepare_round(self->site, &round->layout->plan, round->per_kernel, round->ranges.count));
     ch_status status = CH_OK;
-    for (unsigned pass = 0; status == CH_OK && pass < round->plan->passes; pass++) {
-        ch_claims_progress(self->window.launches, pass, round->plan->passes);
+    for (unsigned pass = 0; status == CH_OK && pass < round->layout->plan.passes; pass++) {
+        ch_claims_progress(self->window.launches, pass, round->layout->plan.passes);
         ch_watchdog_arm(round->suspects, self->window.own_ns);
         status = run_pass(round);
     }
@@ -121,9 +124,9 @@ static ch_status add_ranges(struct round *round, size_t index)
 }
 
 /* Extends the round from its first entry to the last claimed one that fits. */
-static ch_status lay_out(struct round *round)
+static ch_status lay_out(struct round *round, size_t most)
 {
-    size_t most = ch_session_most_ranges(round->plan), kept = 0;
+    size_t kept = 0;
     round->ranges.count = 0;
     for (size_t i = round->first; i < round->self->window.entries.count; i++) {
         CH_TRY(add_ranges(round, i));
@@ -138,18 +141,58 @@ static ch_status lay_out(struct round *round)
     return CH_OK;
 }
 
+static struct ch_kernel *claimed_kernel(const struct round *round, size_t index)
+{
+    const struct ch_op *op = &round->self->window.entries.items[index].op;
+    return op->kind == CH_OP_KERNEL && is_claimed(round, index) ? op->launch.kernel : NULL;
+}
+
+static ch_status plan_round(struct round *round)
+{
+    CH_TRY(lay_out(round, SIZE_MAX));
+    struct ch_demand demand = {round->plan, round->per_kernel, false, round->ranges.count};
+    for (size_t i = round->first; i < round->end; i++)
+        demand.has_tensor_work |= claimed_kernel(round, i) && claimed_kernel(round, i)->uses_tensors;
+    struct ch_choice choice = ch_choose_layout(round->self, demand);
+    round->self->regret_us = choice.regret_us;
+    round->layout = choice.layout;
+    return lay_out(round, choice.capacity);
+}
+
+/* Which kernel of the round it was does not matter much, as they tend to come together again. */
+static bool has_missed_tensor_work(const struct round *round)
+{
+    const struct ch_session *session = &round->self->site->session;
+    bool has_missed = false;
+    for (size_t i = 0; round->layout->skips_tensors && !has_missed && i < round->ranges.count; i++)
+        has_missed = ch_plan_has_tensor_work(round->plan, ch_session_image(session), session->first + i);
+    for (size_t i = round->first; has_missed && i < round->end; i++)
+        if (claimed_kernel(round, i))
+            claimed_kernel(round, i)->uses_tensors = true;
+    return has_missed;
+}
+
 static ch_status count_round(struct round *round)
 {
     struct ch_replay *self = round->self;
     struct ch_backup *backup = &self->window.backup;
-    CH_TRY(lay_out(round));
     unsigned passes = 0;
-    for (bool strayed = true; strayed; passes += round->plan->passes) {
+    for (bool again = true; again; passes += round->layout->plan.passes) {
+        CH_TRY(plan_round(round));
         CH_TRY(run_passes(round));
-        CH_TRY(backup->kind->verify(backup, &strayed));
+        CH_TRY(backup->kind->verify(backup, &again));
+        again |= has_missed_tensor_work(round);
     }
-    ch_claims_deliver(&(struct ch_delivery){&round->ranges, &self->site->session, round->plan,
-                                            self->site->context.device, "replay", passes});
+    ch_log_debug("%zu ranges in %u passes%s%s", round->ranges.count, passes,
+                 round->layout->skips_tensors ? ", with none for tensor cores" : "",
+                 round->layout->avoids_slow ? ", all quick" : "");
+    ch_claims_deliver(&(struct ch_delivery){.ranges = &round->ranges,
+                                            .image = ch_session_image(&self->site->session),
+                                            .first = self->site->session.first,
+                                            .plan = round->plan,
+                                            .device = self->site->context.device,
+                                            .method = "replay",
+                                            .replay_passes = passes});
     for (size_t i = round->first; i < round->end; i++) {
         struct ch_claim *claim = &self->window.entries.items[i].claim;
         *claim = ch_claim_rest(*claim, round->plan);

@@ -5,10 +5,12 @@
 #include "backup/backup.h"
 #include "engine/request.h"
 #include "methods/replay/host_copies.h"
+#include "methods/replay/scratch.h"
 
 struct ch_entry {
     struct ch_op op;
     struct ch_claim claim;
+    bool is_in_graph;
 };
 
 /* How a window keeps its replay from being seen in pinned, managed and other visible memory. */
@@ -27,12 +29,13 @@ struct ch_window {
     struct ch_reach reach;
     struct ch_guard guard;
     struct ch_host_copies host_copies;
+    ch_scratch_list scratch;
     CH_VECTOR(struct ch_entry) entries;
     size_t committed; /* the entries after these belong to a call that has not returned */
     size_t launches, ranges, recorded_bytes, unclaimed_run;
     unsigned allocations, saved_allocations; /* that the program has made since it opened */
     const struct ch_plan *single_plan;       /* of the launches that have ranges to themselves */
-    bool is_full, may_print, is_rolled_back, defers_signals;
+    bool is_full, may_print, has_tensor_work, is_rolled_back, defers_signals;
     uint64_t opened_at, own_ns;
 };
 
@@ -40,6 +43,7 @@ struct ch_replay {
     struct ch_site *site;
     struct ch_window window;
     const struct ch_plan *watch_plan;
+    uint64_t regret_us;  /* what keeping the session has lost against a better one */
     bool always_watches; /* rolling visible memory back instead has failed once */
 };
 

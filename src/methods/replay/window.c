@@ -10,6 +10,7 @@
 #include "methods/replay/guard.h"
 #include "methods/replay/passes.h"
 #include "work/drain.h"
+#include "methods/replay/choice.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -31,6 +32,7 @@ static void clear_recording(struct ch_window *window)
 {
     truncate_recording(window, 0);
     ch_vector_free(&window->host_copies.ends);
+    ch_vector_free(&window->scratch);
     window->host_copies.writes_pinned = false;
 }
 
@@ -43,6 +45,7 @@ static ch_status record(struct ch_window *window, const struct ch_request *reque
             continue;
         struct ch_entry *entry = &window->entries.items[window->entries.count];
         entry->claim = request->claims.items[i];
+        entry->is_in_graph = request->is_graph;
         if (ch_op_clone(&request->ops.items[i], &entry->op) != CH_OK) {
             truncate_recording(window, window->committed);
             return CH_ENOMEM;
@@ -50,7 +53,12 @@ static ch_status record(struct ch_window *window, const struct ch_request *reque
         window->entries.count++;
     }
     window->may_print |= window->reach.may_print;
-    return CH_OK;
+    ch_status status = CH_OK;
+    for (size_t i = window->committed; window->reach.scratch && status == CH_OK && i < window->entries.count; i++)
+        status = ch_scratch_move(&window->scratch, &window->backup, &window->entries.items[i].op);
+    if (status != CH_OK)
+        truncate_recording(window, window->committed);
+    return status;
 }
 
 static ch_status scan(struct ch_replay *self, const struct ch_request *request, uint64_t backup_id)
@@ -199,6 +207,7 @@ static void commit_entry(struct ch_replay *self, size_t index)
     if (entry->op.kind != CH_OP_KERNEL)
         return;
     window->launches++;
+    window->has_tensor_work |= entry->op.launch.kernel->uses_tensors;
     window->recorded_bytes += entry->op.launch.kernel->argument_size;
     window->is_full |= ch_claim_wants_inspection(entry->claim);
     count_ranges(self, index);
@@ -246,14 +255,18 @@ static ch_status replay(struct ch_replay *self)
     return status;
 }
 
-static void end_window(struct ch_replay *self, const char *cause)
+static void end_window(struct ch_replay *self, const char *cause, bool may_pass_on)
 {
     struct ch_window *window = &self->window;
     for (size_t i = 0; i < window->committed; i++) {
         const struct ch_entry *entry = &window->entries.items[i];
-        if (entry->op.kind == CH_OP_KERNEL)
+        if (entry->op.kind != CH_OP_KERNEL || ch_claim_is_empty(entry->claim))
+            continue;
+        if (entry->is_in_graph || !may_pass_on)
             ch_claims_refuse(&(struct ch_range){entry->claim, 1, entry->op.launch.kernel->name},
                              self->site->context.device, cause);
+        else
+            ch_site_give_up(self->site, &entry->op.launch, entry->claim, window->opened_at, cause);
     }
     clear_recording(window);
     ch_claims_end_batch(self->site->context.device);
@@ -275,21 +288,19 @@ void ch_window_close(struct ch_replay *self, const char *why)
     ch_status status = replay(self);
     if (status != CH_OK)
         snprintf(cause, sizeof cause, "%s", ch_error_text());
-    end_window(self, cause);
+    end_window(self, cause, true);
 }
 
-/* From the costs of a pass, a range and a session in docs/performance.md. */
 bool ch_window_is_slow_to_close(const struct ch_replay *self)
 {
-    enum { PASS_US = 14000, RANGE_US = 800, SESSION_US = 250000, SLOW_US = 350000 };
-    const struct ch_plan *plan = self->window.single_plan;
-    size_t ranges = self->window.ranges;
-    /* With fewer, closing early would cost far more than the ranges do. */
-    if (!plan || ranges * RANGE_US < PASS_US)
+    enum { SLOW_US = 350000 };
+    const struct ch_window *window = &self->window;
+    if (!window->single_plan)
         return false;
-    bool has_session =
-        self->site->session.plan_id == plan->id && ranges <= self->site->session.capacity;
-    return plan->passes * (PASS_US + ranges * RANGE_US) + (has_session ? 0 : SESSION_US) > SLOW_US;
+    struct ch_choice choice = ch_choose_layout(
+        self, (struct ch_demand){window->single_plan, true, window->has_tensor_work, window->ranges});
+    /* With fewer ranges, closing early would cost far more than they do. */
+    return choice.cost_us > SLOW_US && window->ranges * choice.layout->range_us > choice.layout->round_us / 2;
 }
 
 bool ch_window_has_function(const struct ch_window *window, CUfunction function)
@@ -305,7 +316,7 @@ bool ch_window_has_function(const struct ch_window *window, CUfunction function)
 void ch_window_forget(struct ch_replay *self)
 {
     struct ch_window *window = &self->window;
-    end_window(self, "its context was destroyed");
+    end_window(self, "its context was destroyed", false);
     /* A checkpoint goes with its context, and freeing it now would touch that. */
     if (ch_backup_is_wholesale(&window->backup))
         free(window->backup.state);

@@ -10,6 +10,7 @@
 #include "services/timeline/decode.h"
 #include "services/timeline/modes.h"
 #include "services/timeline/settle.h"
+#include "engine/engine.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -64,9 +65,10 @@ void ch_collector_expect_kernel(void)
 void ch_collector_finish(void)
 {
     static uint64_t reported;
+    bool is_idle = ch_engine_knows_idle();
     pthread_mutex_lock(&lock);
     uint64_t expected = kernels_expected;
-    ch_settle_all();
+    ch_settle_all(is_idle);
     uint64_t accounted = ch_decode_kernels_seen() + reported;
     if (expected > accounted) {
         ch_store_dropped("CUPTI gave no record of a kernel", expected - accounted);

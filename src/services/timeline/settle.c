@@ -100,11 +100,12 @@ void ch_settle_set(const struct ch_set *set)
     }
 }
 
-void ch_settle_all(void)
+/* After a replay CUPTI may keep a buffer for good, with no work left that could complete it. */
+void ch_settle_all(bool is_idle)
 {
     uint64_t start = ch_now_ns(), mark = ch_buffers_mark();
     ch_buffers_collect();
-    while (!ch_buffers_are_back(mark) && nap_since(start) < LAST_WAIT_MS)
+    while (!is_idle && !ch_buffers_are_back(mark) && nap_since(start) < LAST_WAIT_MS)
         ch_buffers_collect();
     ch_buffers_recall();
 }

@@ -10,7 +10,7 @@ struct ch_set; /* only a key here */
 void ch_settle_set(const struct ch_set *set);
 
 /* Gives what is still running a moment, and then takes back every buffer. */
-void ch_settle_all(void);
+void ch_settle_all(bool is_idle);
 
 /* The program has queued something that may wait for the outside world. */
 void ch_settle_note_blocker(void);

@@ -4,6 +4,7 @@
 #include "counters/combiner.h"
 
 #include <string.h>
+#include <math.h>
 
 #define MAGIC UINT64_C(0x61746164656b6166)
 
@@ -30,10 +31,25 @@ static const struct fake_range *range_of(const void *image, size_t index)
     return &data->ranges[index];
 }
 
+static struct fake_range mean_of(const struct fake_range *range)
+{
+    struct fake_range mean = *range;
+    if (range->averaged) {
+        mean.kernels /= range->averaged;
+        mean.work /= range->averaged;
+        mean.tensor_work /= range->averaged;
+    }
+    return mean;
+}
+
 static double value_of(const char *metric, const struct fake_range *range)
 {
     if (range->is_spoilt)
         return FAKE_SPOILT;
+    if (range->missing_passes)
+        return NAN;
+    if (strstr(metric, "tensor"))
+        return (double)range->tensor_work;
     if (strstr(metric, "aperture_"))
         return (double)(strstr(metric, "peer") ? range->to_peer : range->to_host);
     if (strstr(metric, "sm__ctas_launched"))
@@ -48,7 +64,7 @@ static double value_of(const char *metric, const struct fake_range *range)
 FAKE_CUPTI(cuptiProfilerHostEvaluateToGpuValues, FAKE_ANY_TIME,
            CUpti_Profiler_Host_EvaluateToGpuValues_Params)
 {
-    const struct fake_range *range = range_of(p->pCounterDataImage, p->rangeIndex);
+    const struct fake_range mean = mean_of(range_of(p->pCounterDataImage, p->rangeIndex)), *range = &mean;
     for (size_t i = 0; i < p->numMetrics; i++)
         p->pMetricValues[i] = value_of(p->ppMetricNames[i], range);
     return CUPTI_SUCCESS;
@@ -76,12 +92,24 @@ static ch_status add_to_sum(struct ch_sum *sum, const uint8_t *image, size_t ima
     (void)image_size;
     if (fake_should_fail(FAKE_CUPTI_CALL, "NVPW_CounterDataCombiner_SumIntoRange"))
         return ch_fail(CH_EVENDOR, "the counter data combiner failed");
-    const struct fake_range *range = range_of(image, index);
+    const struct fake_range mean = mean_of(range_of(image, index)), *range = &mean;
     struct fake_range *total = fake_counter_data(sum->image)->ranges;
     total->kernels += range->kernels;
     total->work += range->work;
     total->gaps += range->gaps;
+    total->tensor_work += range->tensor_work;
+    total->missing_passes |= range->missing_passes;
     total->is_spoilt |= range->is_spoilt;
+    return CH_OK;
+}
+
+static ch_status add_to_mean(struct ch_sum *mean, const uint8_t *image, size_t index)
+{
+    struct fake_range *total = fake_counter_data(mean->image)->ranges;
+    uint64_t missing = total->averaged ? total->missing_passes : UINT64_MAX;
+    CH_TRY(add_to_sum(mean, image, 0, index));
+    total->missing_passes = missing & range_of(image, index)->missing_passes;
+    total->averaged++;
     return CH_OK;
 }
 
@@ -93,5 +121,5 @@ static void destroy_sum(struct ch_sum *sum)
 void fake_install_counter_data(void)
 {
     ch_cupti.cuptiProfilerHostEvaluateToGpuValues = fake_cuptiProfilerHostEvaluateToGpuValues;
-    ch_combiner = (struct ch_combiner){create_sum, add_to_sum, destroy_sum};
+    ch_combiner = (struct ch_combiner){create_sum, add_to_sum, add_to_mean, destroy_sum};
 }

@@ -103,6 +103,7 @@ void *fake_surface(CUsurfObject surface);
 void *fake_heap(void);
 /* The line reaches standard output at the next call that waits for the GPU. */
 void fake_print(const char *line);
+void fake_use_tensor_cores(void); /* their counters then count its work, and else 0 */
 bool fake_is_replay(void);
 const struct fake_launch *fake_running_launch(void);
 

@@ -191,7 +191,9 @@ void fake_file_records(void);
 /* profiler.c, counter_data.c */
 
 struct fake_range {
-    int64_t kernels, work, gaps, to_host, to_peer;
+    int64_t kernels, work, gaps, to_host, to_peer, tensor_work;
+    int64_t averaged; /* how many ranges it is the mean of, or 0 */
+    uint64_t missing_passes;
     bool is_spoilt;
 };
 

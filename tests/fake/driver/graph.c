@@ -136,6 +136,21 @@ FAKE_API(cuGraphAddMemAllocNode, FAKE_CONTEXT, phGraphNode, hGraph, dependencies
     return CUDA_SUCCESS;
 }
 
+/* The memory stays, so that a test can see that no replay has written there. */
+FAKE_API(cuGraphAddMemFreeNode, FAKE_CONTEXT, phGraphNode, hGraph, dependencies, numDependencies, dptr)
+{
+    CUgraphNode node = ADD_NODE(p, .kind = FAKE_NOTHING);
+    node->type = CU_GRAPH_NODE_TYPE_MEM_FREE;
+    node->allocation.dptr = p->dptr;
+    return CUDA_SUCCESS;
+}
+
+FAKE_API(cuGraphMemFreeNodeGetParams, FAKE_DRIVER, hNode, dptr_out)
+{
+    *p->dptr_out = p->hNode->allocation.dptr;
+    return check_type(p->hNode, CU_GRAPH_NODE_TYPE_MEM_FREE);
+}
+
 /* Newest first: the real driver promises no order. */
 FAKE_API(cuGraphGetNodes, FAKE_DRIVER, hGraph, nodes, numNodes)
 {

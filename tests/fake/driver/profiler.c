@@ -16,6 +16,7 @@ struct CUpti_RangeProfiler_Object {
     CUpti_RangeProfiler_SetConfig_Params config;
     uint64_t config_hash;
     size_t pass_count, pass;
+    uint64_t passes_run; /* that are in `first` */
     bool is_started, saw_graph, has_outer_range;
     size_t open_range; /* counting from 1, or 0 */
     char names[MAX_NAMES][NAME_BYTES];
@@ -76,10 +77,19 @@ void fake_note_graph_launch(CUcontext context)
         context->profiler->saw_graph = true;
 }
 
+static bool uses_tensors;
+
+void fake_use_tensor_cores(void)
+{
+    uses_tensors = true;
+}
+
 /* A user range counts whatever runs while it is open, whenever that was launched. */
 void fake_count(CUcontext context, size_t auto_range, int64_t work)
 {
     profiler *self = context->profiler;
+    int64_t tensor_work = uses_tensors ? work : 0;
+    uses_tensors = false;
     if (!self || !self->is_started)
         return;
     size_t number = self->config.range == CUPTI_AutoRange ? auto_range : self->open_range;
@@ -88,6 +98,7 @@ void fake_count(CUcontext context, size_t auto_range, int64_t work)
     struct fake_range *range = &self->current.ranges.items[number - 1];
     range->kernels++;
     range->work += work;
+    range->tensor_work += tensor_work;
     range->gaps += self->config.range == CUPTI_UserRange;
 }
 
@@ -243,23 +254,34 @@ static void compare_with_first(profiler *self)
     }
 }
 
+/* The passes since the last decoding become one set of ranges, which lack any other passes. */
+static void merge_passes(profiler *self)
+{
+    uint64_t all = self->pass_count < 64 ? (UINT64_C(1) << self->pass_count) - 1 : UINT64_MAX;
+    for (size_t i = 0; i < self->first.ranges.count; i++) {
+        self->first.ranges.items[i].missing_passes = all & ~self->passes_run;
+        add_range(self, &self->undecoded, self->first.ranges.items[i]);
+    }
+    self->undecoded.dropped += self->first.dropped;
+    self->passes_run = 0;
+    clear(&self->first);
+}
+
 static void end_pass(profiler *self)
 {
-    fake_used.passes += self->current.ranges.count > 0;
-    if (self->pass == 0) {
+    bool is_empty = !self->current.ranges.count;
+    fake_used.passes += !is_empty;
+    if (!self->passes_run) {
         self->first = self->current;
         self->current = (struct pass){0};
     } else {
         compare_with_first(self);
         clear(&self->current);
     }
+    self->passes_run |= (uint64_t)!is_empty << self->pass % 64;
     self->pass = (self->pass + 1) % self->pass_count;
-    if (self->pass)
-        return;
-    for (size_t i = 0; i < self->first.ranges.count; i++)
-        add_range(self, &self->undecoded, self->first.ranges.items[i]);
-    self->undecoded.dropped += self->first.dropped;
-    clear(&self->first);
+    if (!self->pass)
+        merge_passes(self);
 }
 
 FAKE_CUPTI(cuptiRangeProfilerStop, FAKE_ANY_TIME, CUpti_RangeProfiler_Stop_Params)
@@ -316,6 +338,7 @@ FAKE_CUPTI(cuptiRangeProfilerDecodeData, FAKE_ANY_TIME, CUpti_RangeProfiler_Deco
     if (!self->pass_count)
         return CUPTI_ERROR_INVALID_OPERATION;
     struct fake_counter_data *data = fake_counter_data(self->config.pCounterDataImage);
+    merge_passes(self);
     p->numOfRangeDropped = self->undecoded.dropped + (fake_machine.mishap == FAKE_DROPS_A_RANGE);
     for (size_t i = fake_machine.mishap == FAKE_LOSES_A_RANGE; i < self->undecoded.ranges.count;
          i++)

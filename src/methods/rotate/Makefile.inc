@@ -1,0 +1,3 @@
+libcore_la_SOURCES += \
+	src/methods/rotate/classes.c src/methods/rotate/classes.h \
+	src/methods/rotate/rotate.c src/methods/rotate/rotate.h
