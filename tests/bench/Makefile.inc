@@ -1,6 +1,7 @@
 # `make bench` runs each of bench_scripts, which measures us and a peer side by side on one card.
 bench_programs += tests/bench/bare_cupti tests/bench/replay tests/bench/solver
-bench_scripts += tests/bench/replay.sh
+bench_scripts += tests/bench/applications.sh tests/bench/replay.sh
+EXTRA_DIST += tests/bench/applications.py
 CLEANFILES += tests/bench/replay.figures
 noinst_HEADERS += tests/bench/bench.h
 

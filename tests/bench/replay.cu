@@ -137,6 +137,29 @@ static void run_plain(int launches, bool with_ballast)
     report("per_launch", milliseconds([&] { run(launches); }) / launches);
 }
 
+// For `cudahook run`. The free makes it finish what it has put off.
+static void run_small_kernels()
+{
+    float *x = zeros(elements);
+    report("per_launch", median_milliseconds(3, [&] {
+                             float *marker = zeros();
+                             launch_add_one(x, 1000, elements);
+                             CUDA(cudaFree(marker));
+                         }) / 1000);
+}
+
+// A window of one launch, before and after a long one.
+static void time_after_long_window()
+{
+    Counters counters(set_nine());
+    float *x = zeros(elements);
+    counters.start();
+    report("short_before", time_window(counters, x, 1, 3));
+    time_window(counters, x, 130, 1);
+    report("short_after", time_window(counters, x, 1, 3));
+    counters.stop();
+}
+
 static void print_names(const Names &names)
 {
     for (const std::string &name : names)
@@ -155,6 +178,8 @@ int main(int argc, char **argv)
         {"memory", watch_memory},
         {"after_stop", time_launches_after_stop},
         {"start_up", time_start_up},
+        {"small", run_small_kernels},
+        {"long_window", time_after_long_window},
         {"work", [] { print_names(set_work()); }},
         {"nine", [] { print_names(set_nine()); }},
     };

@@ -16,7 +16,7 @@ peer() {
 }
 
 measure() {
-    for mode in tracked checkpoint live backup memory after_stop start_up; do
+    for mode in tracked checkpoint live backup memory long_window after_stop start_up; do
         "$bench/replay" $mode || echo "replay $mode failed" >&2
     done
     "$bench/bare_cupti"
@@ -51,6 +51,8 @@ END {
         v["sweeps"] = 4 * v["sweep"]
     }
     slower("a window beside 16 GiB: the added ms", "backup", "sweeps", "1.5 x four sweeps")
+    slower("NINE, one launch, after a long window (ms)", "short_after", "short_before", "as before it")
+    faster("NINE, a window of one launch", "short_before", "ncu_nine", "")
     slower("resident MB after 1,000,000 and 100,000", "memory_1m", "memory_100k", "flat")
     row("a read with no new launch (us)", show("idle_read_us"), "", "", "1")
     row("PAPI_library_init to the last of NINE (ms)", show("add_nine"), "", "", "300")

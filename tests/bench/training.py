@@ -38,6 +38,13 @@ def compare_counts(rows, steps, theirs):
     show(f"largest difference among the other {len(gaps)}", f"{max(gaps, default=0):.2%}")
 
 
+def time_set_ten(nine):
+    ten = ",".join(event for event in nine if "sm__throughput" not in event)
+    run = Run([*GATED, "-e", ten], [*TORCH_WORK, "training", "3"])
+    show("set TEN: seconds of the first counted step", f"{float(run.fields['seconds']):.3f}")
+    show("set TEN: of a later one", f"{float(run.fields['later_seconds']):.3f}", "", "", "0.45")
+
+
 def main():
     events = set_nine()
     plain = fields(execute([*TORCH_WORK, "training"], check=True).stdout)
@@ -53,6 +60,7 @@ def main():
     show("seconds, beside no profiler", f"{seconds:.3f}", f"{float(plain['seconds']):.4f}")
     losses = [float.fromhex(source["loss"]) for source in (run.fields, plain)]
     show("loss, beside no profiler", *(f"{loss:.6f}" for loss in losses), "", "the same")
+    time_set_ten(events)
     if not shutil.which("ncu"):
         return show("kernels with every value (SKIP: no ncu)", full)
     peer, theirs = run_ncu(events)

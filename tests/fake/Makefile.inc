@@ -45,6 +45,7 @@ fake_tests += \
 	tests/fake/graphs \
 	tests/fake/guards \
 	tests/fake/hidden_memory \
+	tests/fake/layouts \
 	tests/fake/long_windows \
 	tests/fake/memory_kinds \
 	tests/fake/observer \
@@ -53,6 +54,7 @@ fake_tests += \
 	tests/fake/processes \
 	tests/fake/property \
 	tests/fake/reach \
+	tests/fake/rotation \
 	tests/fake/routes \
 	tests/fake/side_effects \
 	tests/fake/signals \
@@ -77,6 +79,8 @@ tests_fake_guards_LDADD = $(FAKE_PROGRAM)
 tests_fake_guards_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_hidden_memory_LDADD = $(FAKE_PROGRAM)
 tests_fake_hidden_memory_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_layouts_LDADD = $(FAKE_PROGRAM)
+tests_fake_layouts_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_long_windows_LDADD = $(FAKE_PROGRAM)
 tests_fake_long_windows_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_memory_kinds_LDADD = $(FAKE_PROGRAM)
@@ -93,6 +97,8 @@ tests_fake_property_LDADD = $(FAKE_PROGRAM)
 tests_fake_property_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_reach_LDADD = $(FAKE_PROGRAM)
 tests_fake_reach_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_rotation_LDADD = $(FAKE_PROGRAM)
+tests_fake_rotation_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_routes_LDADD = $(FAKE_PROGRAM)
 tests_fake_routes_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_side_effects_LDADD = $(FAKE_PROGRAM)

@@ -246,6 +246,35 @@ static void allocation_node(int counting)
     expect_words(allocation.dptr, 0xa5a5a5a5 + 2);
 }
 
+static int64_t set_to_eight(const void *arguments)
+{
+    uint32_t *words = fake_reach(((const struct arguments *)arguments)->x, BYTES);
+    for (size_t i = 0; i < WORDS; i++)
+        words[i] = 8;
+    return book(WORDS);
+}
+
+static void scratch_memory(int counting)
+{
+    struct ch_set *set = begin(counting);
+    CUgraph graph = create_graph();
+    CUgraphNode node;
+    CUDA_MEM_ALLOC_NODE_PARAMS allocation = {.bytesize = BYTES};
+    OK(cuGraphAddMemAllocNode(&node, graph, NULL, 0, &allocation));
+    node = add_kernel(graph, &node, 1, describe_node(make_kernel("set", set_to_eight), allocation.dptr, 0));
+    node = add_kernel(graph, &node, 1, describe_node(kernels.mix, x, allocation.dptr));
+    OK(cuGraphAddMemFreeNode(&node, graph, (CUgraphNode[]){node}, 1, allocation.dptr));
+    CUgraphExec exec = instantiate(graph);
+    launch_graph(exec);
+    launch_graph(exec);
+    OK(cuCtxSynchronize());
+    uint32_t *freed = fake_pointer(allocation.dptr);
+    *freed = 99;
+    expect_exact(set);
+    expect_equal(*freed, 99);
+    expect_words(x, 3 * 8 + 8);
+}
+
 static void excluded_node(int counting)
 {
     struct ch_set *set = begin(counting);
@@ -417,6 +446,8 @@ int main(int argc, char **argv)
     for (int i = REPLAYED; i < COUNTINGS; i++)
         run_case(copies_and_fills, i, "a graph's copies and fills are left out: %s",
                  counting_names[i]);
+    for (int i = REPLAYED; i < COUNTINGS; i++)
+        run_case(scratch_memory, i, "a graph that frees what it allocates: %s", counting_names[i]);
     for (int i = 0; i < CAPTURE_MODES * COUNTINGS; i++)
         run_case(capture_survives, i, "a %s capture survives other launches: %s",
                  modes[i % CAPTURE_MODES], counting_names[i / CAPTURE_MODES]);

@@ -114,6 +114,38 @@ static void method_and_terms(int variant)
     expect_rows_of(run, "increment=500 increment=501");
 }
 
+static ch_status check_estimate(void *unused, const struct ch_kernel_row *row)
+{
+    (void)unused;
+    expect(!strcmp(row->method, "rotate") && row->coverage > 0 && row->coverage < 1);
+    return CH_OK;
+}
+
+/* With one of a class selected, the launches that are passed over supply the other pass. */
+static void estimated(int is_per_class)
+{
+    start_injected(true, is_per_class ? SETTINGS("PER_CLASS", "1") : NULL);
+    OK(cuIpcGetMemHandle(&(CUipcMemHandle){0}, x));
+    for (int i = 0; i < 3; i++) {
+        zero(x, BYTES);
+        increment(x, 1);
+    }
+    struct ch_run *run = end_run();
+    ENGINE_OK(ch_run_rows(run, &(struct ch_row_visitor){.kernel = check_estimate}, NULL));
+    expect_rows_of(run,
+                   is_per_class ? "increment=500" : "increment=500 increment=500 increment=500");
+}
+
+static void durations_alone(int unused)
+{
+    (void)unused;
+    start_injected(false, SETTINGS("EVENTS", "gpu__time_duration.sum"));
+    increment(x, 2);
+    struct ch_run *run = end_run();
+    expect_equal(fake_usage().replayed_kernels, 0);
+    expect_rows_of(run, "increment=500 increment=501");
+}
+
 static void skip_and_count(int variant)
 {
     start_injected(variant, SETTINGS("SKIP", "2", "LAUNCHES", "2"));
@@ -332,6 +364,9 @@ int main(int argc, char **argv)
     run_case(filter_with_no_events, 0, "filters apply with no events");
     for (int passes = 0; passes <= 2; passes++)
         run_case(facts_of_each_launch, passes, "a launch's facts, beside %d passes", passes);
+    run_case(estimated, false, "launches that cannot be replayed get their class's estimate");
+    run_case(estimated, true, "so does the only one that is selected");
+    run_case(durations_alone, 0, "durations alone need no replay");
     run_case(links_beside_other_events, 0, "a link's metric has passes of its own");
     return cases_end();
 }

@@ -22,13 +22,13 @@ static bool wants_inspection;
 static CUdeviceptr x;
 
 /* The ticket is the launch's number, counting from 1. */
-static uint64_t select_launch(const struct ch_offer *offer, bool *inspect)
+static struct ch_selection select_launch(const struct ch_offer *offer)
 {
     expect(++offers < MAX_TICKETS);
     tickets[offers].is_in_graph = offer->is_in_graph;
     tickets[offers].index_in_graph = offer->index_in_graph;
-    *inspect = wants_inspection;
-    return offers % every ? 0 : offers;
+    return (struct ch_selection){.ticket = offers % every ? 0 : offers,
+                                 .wants_inspection = wants_inspection};
 }
 
 static void end_ticket(uint64_t ticket, int end)

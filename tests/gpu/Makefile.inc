@@ -36,6 +36,10 @@ gpu_tests += tests/gpu/process
 tests_gpu_process_SOURCES = tests/gpu/process.cu
 tests_gpu_process_LDADD = $(CUDA_PROGRAM)
 
+gpu_tests += tests/gpu/rotation
+tests_gpu_rotation_SOURCES = tests/gpu/rotation.cu
+tests_gpu_rotation_LDADD = $(CUDA_PROGRAM)
+
 gpu_tests += tests/gpu/safety
 tests_gpu_safety_SOURCES = tests/gpu/safety.cu
 tests_gpu_safety_LDADD = $(CUDA_PROGRAM)

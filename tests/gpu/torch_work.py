@@ -41,7 +41,7 @@ def training(steps="1"):
     print("start_up", timed(lambda: one.add_(1).item())[0])
     seconds, loss = timed(step)
     for _ in range(int(steps) - 1):
-        step()
+        print("later_seconds", timed(step)[0])
     torch.cuda.profiler.stop()
     print("seconds", seconds)
     print("loss", loss.hex())

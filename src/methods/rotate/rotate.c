@@ -10,7 +10,6 @@
 #include "format/records.h"
 #include "hook/subscriber.h"
 #include "methods/rotate/classes.h"
-#include "work/drain.h"
 
 #include <stdio.h>
 
@@ -26,7 +25,7 @@ struct rotation {
     struct ch_classes classes;
     bool is_running;
     unsigned pass;
-    uint64_t run; /* numbers the starts */
+    uint64_t run;                         /* numbers the starts */
     CH_VECTOR(struct ch_class *) counted; /* a range each; NULL where it is not wanted */
     size_t launches_without_news;
     struct ch_class *launching; /* between a call's entry and its exit */
@@ -51,7 +50,8 @@ static ch_status collect(struct ch_site *site)
     ch_context_pop();
     for (size_t i = 0; status == CH_OK && i < self->counted.count; i++)
         if (self->counted.items[i])
-            status = ch_class_take(self->counted.items[i], ch_session_image(session), session->first + i);
+            status = ch_class_take(self->counted.items[i], ch_session_image(session),
+                                   session->first + i);
     return status;
 }
 
@@ -63,7 +63,7 @@ static void end_pass(struct ch_site *site)
     /* If the drain fails, the session cannot be stopped now. Its next user releases it. */
     ch_status status = ch_hook_check();
     if (status == CH_OK)
-        status = ch_drain(&site->context);
+        status = ch_site_drain(site);
     uint64_t start = ch_now_ns();
     if (status == CH_OK)
         status = collect(site);
@@ -136,7 +136,8 @@ static bool is_due(const struct ch_class *class, const struct ch_request *reques
     return class->launches >= class->next_cycle_at;
 }
 
-/* Other classes may yet come for this pass, but one that keeps missing its own cannot wait for good. */
+/* Other classes may yet come for this pass, but one that keeps missing its own cannot wait for
+ * good. */
 static bool should_end_pass(struct rotation *self, struct ch_class *class, bool is_wanted)
 {
     enum { MOST_MISSES = 2, PATCHED_PATIENCE = 4 };
@@ -152,7 +153,8 @@ static bool should_end_pass(struct rotation *self, struct ch_class *class, bool 
             return true;
     }
     size_t patience = CH_MIN(self->classes.all.count / 3, MOST_PATIENCE);
-    return self->launches_without_news++ >= (is_patched(self) ? CH_MIN(patience, PATCHED_PATIENCE) : patience);
+    return self->launches_without_news++ >=
+           (is_patched(self) ? CH_MIN(patience, PATCHED_PATIENCE) : patience);
 }
 
 static ch_status take(const struct ch_request *request, struct ch_class *class)
@@ -172,8 +174,9 @@ static ch_status take(const struct ch_request *request, struct ch_class *class)
 /* CUPTI runs a counted kernel alone, within its call, and makes no range for those of a graph. */
 static bool is_plain(const struct ch_request *request)
 {
-    return !request->is_graph && request->ops.count == 1 && request->ops.items->kind == CH_OP_KERNEL &&
-           !request->may_wait && !request->is_excluded && !request->has_stalled;
+    return !request->is_graph && request->ops.count == 1 &&
+           request->ops.items->kind == CH_OP_KERNEL && !request->may_wait &&
+           !request->is_excluded && !request->has_stalled;
 }
 
 static bool can_estimate(struct ch_claim claim)
@@ -181,7 +184,8 @@ static bool can_estimate(struct ch_claim claim)
     const struct ch_plan *plan = ch_claim_plan(claim);
     return plan && plan->part_count == 1 && plan->passes <= MOST_PASSES && !plan->is_for_sampler &&
            ch_claim_takes_estimates(claim) && !ch_claim_wants_inspection(claim) &&
-           ch_claim_is_empty(ch_claim_rest(claim, plan)) && !ch_setting_is(CH_SETTING_CACHE, "flush");
+           ch_claim_is_empty(ch_claim_rest(claim, plan)) &&
+           !ch_setting_is(CH_SETTING_CACHE, "flush");
 }
 
 static enum ch_fit fit(const struct ch_request *request)
@@ -199,8 +203,10 @@ static void use_plan(struct ch_site *site, const struct ch_plan *plan)
     ch_classes_settle(classes);
     ch_classes_free(classes);
     const struct ch_layouts *layouts = ch_plans_layouts(plan);
-    *classes = (struct ch_classes){
-        .plan = plan, .plan_id = plan->id, .layout = layouts->items, .device = site->context.device};
+    *classes = (struct ch_classes){.plan = plan,
+                                   .plan_id = plan->id,
+                                   .layout = layouts->items,
+                                   .device = site->context.device};
     for (size_t i = 1; i < layouts->count; i++)
         if (layouts->items[i].skips_tensors && !layouts->items[i].avoids_slow)
             classes->layout = &layouts->items[i];
@@ -243,7 +249,8 @@ static bool join(const struct ch_request *request)
         return (self->is_running || is_due(class, request)) && take(request, class) == CH_OK;
     return class && class->is_taken && class->cycles < class->next_retry_at &&
            can_estimate(request->claim) &&
-           ch_claim_plan(request->claim)->id == self->classes.plan_id && take(request, class) == CH_OK;
+           ch_claim_plan(request->claim)->id == self->classes.plan_id &&
+           take(request, class) == CH_OK;
 }
 
 /* One failure may have been by chance, so only a second takes the class away from the others. */
@@ -309,7 +316,8 @@ static void settle(struct ch_site *site)
 static unsigned state(const struct ch_site *site)
 {
     const struct rotation *self = rotation_of(site);
-    return (self->is_running ? CH_BATCH_IS_OPEN : 0U) | (self->classes.waiting ? CH_BATCH_HAS_VALUES : 0U);
+    return (self->is_running ? CH_BATCH_IS_OPEN : 0U) |
+           (self->classes.waiting ? CH_BATCH_HAS_VALUES : 0U);
 }
 
 static void forget(struct ch_site *site)
@@ -323,8 +331,9 @@ static void forget(struct ch_site *site)
 
 const struct ch_method ch_rotate_method = {
     .name = "rotate",
-    .takes = "kernels that are not in a graph and whose code cannot wait for another, with no --sass, "
-             "no flushed cache, and no metrics of links beside others",
+    .takes =
+        "kernels that are not in a graph and whose code cannot wait for another, with no --sass, "
+        "no flushed cache, and no metrics of links beside others",
     .state_size = sizeof(struct rotation),
     .counts_live = true,
     .fit = fit,

@@ -137,18 +137,13 @@ FAKE_API(cuGraphAddMemAllocNode, FAKE_CONTEXT, phGraphNode, hGraph, dependencies
 }
 
 /* The memory stays, so that a test can see that no replay has written there. */
-FAKE_API(cuGraphAddMemFreeNode, FAKE_CONTEXT, phGraphNode, hGraph, dependencies, numDependencies, dptr)
+FAKE_API(cuGraphAddMemFreeNode, FAKE_CONTEXT, phGraphNode, hGraph, dependencies, numDependencies,
+         dptr)
 {
     CUgraphNode node = ADD_NODE(p, .kind = FAKE_NOTHING);
     node->type = CU_GRAPH_NODE_TYPE_MEM_FREE;
     node->allocation.dptr = p->dptr;
     return CUDA_SUCCESS;
-}
-
-FAKE_API(cuGraphMemFreeNodeGetParams, FAKE_DRIVER, hNode, dptr_out)
-{
-    *p->dptr_out = p->hNode->allocation.dptr;
-    return check_type(p->hNode, CU_GRAPH_NODE_TYPE_MEM_FREE);
 }
 
 /* Newest first: the real driver promises no order. */
@@ -244,6 +239,12 @@ FAKE_API(cuGraphChildGraphNodeGetGraph, FAKE_DRIVER, hNode, phGraph)
 {
     *p->phGraph = p->hNode->child;
     return check_type(p->hNode, CU_GRAPH_NODE_TYPE_GRAPH);
+}
+
+FAKE_API(cuGraphMemFreeNodeGetParams, FAKE_DRIVER, hNode, dptr_out)
+{
+    *p->dptr_out = p->hNode->allocation.dptr;
+    return check_type(p->hNode, CU_GRAPH_NODE_TYPE_MEM_FREE);
 }
 
 FAKE_API(cuGraphMemAllocNodeGetParams, FAKE_DRIVER, hNode, params_out)

@@ -1,0 +1,193 @@
+/* Estimates for launches that cannot be replayed. */
+#include "fake/counting.h"
+#include "fake/program.h"
+
+enum { WORK, SECOND_PASS, MEASURED, UNMEASURED, ESTIMATED, TENSOR, EVENTS };
+static const char *const names[EVENTS] = {
+    "smsp__inst_executed.sum", "smsp__sass_thread_inst_executed_op_fadd_pred_on.sum",
+    "launches_measured",       "launches_unmeasured",
+    "launches_estimated",      "flop_count_tensor_fp16"};
+
+static CUdeviceptr shared, own;
+static CUfunction steady;
+static int64_t values[EVENTS];
+
+/* Its work is its grid, so each class has its own, and the same at every launch. */
+static int64_t steady_body(const void *arguments)
+{
+    const struct arguments *given = arguments;
+    ++*(uint32_t *)fake_reach(given->x ? given->x : ~given->y, sizeof(uint32_t));
+    if (given->count)
+        fake_use_tensor_cores();
+    return book(100 * (int64_t)fake_running_launch()->grid[0]);
+}
+
+static void launch_with(unsigned blocks, struct arguments given)
+{
+    void *parameters[] = {&given.x, &given.count, &given.y};
+    OK(cuLaunchKernel(steady, blocks, 1, 1, 256, 1, 1, 0, NULL, parameters, NULL));
+}
+
+static void launch_on(CUdeviceptr x, unsigned blocks)
+{
+    launch_with(blocks, (struct arguments){.x = x});
+}
+
+static struct ch_set *begin(bool is_multiplexed, size_t events)
+{
+    start_program(EARLY);
+    steady = make_kernel("steady", steady_body);
+    own = allocate_zeroed(BYTES);
+    shared = allocate_zeroed(BYTES);
+    OK(cuIpcGetMemHandle(&(CUipcMemHandle){0}, shared));
+    struct ch_set *set = start_events(names, events);
+    ENGINE_OK(ch_set_allow_estimates(set, is_multiplexed));
+    return set;
+}
+
+static void expect_books(struct ch_set *set, int64_t measured, int64_t estimated,
+                         int64_t unmeasured)
+{
+    ENGINE_OK(ch_set_read(set, values));
+    fake_let_time_pass();
+    expect_equal(values[MEASURED], measured);
+    expect_equal(values[ESTIMATED], estimated);
+    expect_equal(values[UNMEASURED], unmeasured);
+    if (!unmeasured)
+        expect(values[WORK] == ran.work && values[SECOND_PASS] == ran.work);
+}
+
+static void periodic(int classes)
+{
+    enum { STEPS = 12 };
+    struct ch_set *set = begin(true, TENSOR);
+    for (int step = 0; step < STEPS; step++)
+        for (int class = 1; class <= classes; class ++)
+            launch_on(shared, (unsigned)class);
+    expect_books(set, 0, (int64_t)STEPS * classes, 0);
+    expect_equal(word_at(shared), STEPS * classes);
+    expect_equal(fake_usage().replayed_kernels, 0);
+    expect_message("is estimated by rotation: it can reach memory that is shared");
+}
+
+static void not_multiplexed(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin(false, TENSOR);
+    for (int i = 0; i < 6; i++)
+        launch_on(shared, 1);
+    expect_books(set, 0, 0, 6);
+    expect_equal(values[WORK], 0);
+}
+
+static void too_few_launches(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin(true, TENSOR);
+    launch_on(shared, 1);
+    expect_books(set, 0, 0, 1);
+    expect_equal(values[WORK], 0);
+    expect_message("nor could it be estimated");
+    launch_on(shared, 1);
+    expect_books(set, 0, 1, 1);
+    expect_equal(values[WORK], 100);
+}
+
+static void beside_replay(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin(true, TENSOR);
+    for (int step = 0; step < 9; step++) {
+        launch_on(own, 2);
+        launch_on(shared, 3);
+    }
+    expect_books(set, 9, 9, 0);
+    expect(word_at(own) == 9 && word_at(shared) == 9);
+}
+
+/* Only the hashes of a window show that it has written there. */
+static void refused_at_the_close(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin(true, TENSOR);
+    for (int step = 0; step < 8; step++) {
+        launch_with(1, (struct arguments){.y = ~shared});
+        OK(cuMemFree(allocate_zeroed(BYTES)));
+    }
+    expect_books(set, 0, 8, 0);
+    expect_equal(word_at(shared), 8);
+}
+
+static void obstacle_goes(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin(true, TENSOR);
+    launch_on(shared, 1);
+    for (int i = 0; i < 300; i++)
+        launch_on(own, 1);
+    ENGINE_OK(ch_set_read(set, values));
+    expect(values[MEASURED] > 200);
+    expect_books(set, values[MEASURED], 301 - values[MEASURED], 0);
+}
+
+static void long_run(int unused)
+{
+    enum { LAUNCHES = 3000 };
+    (void)unused;
+    struct ch_set *set = begin(true, TENSOR);
+    for (int i = 0; i < LAUNCHES; i++)
+        launch_on(shared, 1);
+    expect_books(set, 0, LAUNCHES, 0);
+    expect(fake_usage().passes < LAUNCHES / 12 && fake_usage().passes > LAUNCHES / 24);
+}
+
+static void tensor_cores(int are_used)
+{
+    struct ch_set *set = begin(true, EVENTS);
+    for (int i = 0; i < 9; i++)
+        launch_with(1, (struct arguments){.x = shared, .count = (uint32_t)are_used});
+    expect_books(set, 0, 9, 0);
+    expect_equal(values[TENSOR], are_used ? ran.work : 0);
+}
+
+static void refused_launch(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin(true, TENSOR);
+    struct arguments given = {.x = shared};
+    void *parameters[] = {&given.x, &given.count, &given.y};
+    for (int i = 0; i < 6; i++) {
+        launch_on(shared, 1);
+        expect(CU(cuLaunchKernel(steady, 0, 1, 1, 256, 1, 1, 0, NULL, parameters, NULL)));
+    }
+    expect_books(set, 0, 6, 0);
+}
+
+static void kernel_that_waits(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin(true, TENSOR);
+    for (int i = 0; i < 3; i++)
+        launch(kernels.spin, NULL, shared, 0);
+    gate = 1;
+    expect_books(set, 0, 0, 3);
+}
+
+int main(int argc, char **argv)
+{
+    static const int classes[] = {1, 5, 100, 256};
+    cases_begin(argc, argv);
+    for (size_t i = 0; i < CH_COUNT_OF(classes); i++)
+        run_case(periodic, classes[i], "each of %d classes in a loop gets every value", classes[i]);
+    run_case(not_multiplexed, 0, "a set that is not multiplexed is exact or unmeasured");
+    run_case(too_few_launches, 0, "a launch is unmeasured until its class has had every pass");
+    run_case(beside_replay, 0, "launches that can be replayed stay exact");
+    run_case(refused_at_the_close, 0, "the launches of a window that is refused are estimated");
+    run_case(obstacle_goes, 0, "a class goes back to replay");
+    run_case(long_run, 0, "in a long run most launches are not counted");
+    run_case(tensor_cores, false, "a class with no tensor work has 0");
+    run_case(tensor_cores, true, "one with tensor work gets its passes");
+    run_case(refused_launch, 0, "a launch that the driver refuses is no part of a class");
+    run_case(kernel_that_waits, 0, "a kernel that may wait is never rotated");
+    return cases_end();
+}

@@ -1,0 +1,69 @@
+// Multiplexed sets on memory that is shared, and passes that are skipped or chosen by cost.
+#include "add_one.h"
+#include "scenario.h"
+
+#define ESTIMATED "launches_estimated"
+
+static float *shared_zeros()
+{
+    cudaIpcMemHandle_t handle;
+    float *x = zeros(1 << 20);
+    CUDA(cudaIpcGetMemHandle(&handle, x));
+    return x;
+}
+
+static void multiplexed()
+{
+    Counters exact(set_work() + Names{DURATION}), estimated(exact.names + Names{ESTIMATED}, false);
+    tap_require(PAPI_set_multiplex(estimated.set) == PAPI_OK);
+    float *own = zeros(), *shared = shared_zeros();
+    auto steps = [&](float *x) {
+        for (int step = 0; step < 12; step++) {
+            launch_add_one(own);
+            launch_add_one(x, 2, 100);
+        }
+    };
+    Values want = exact.count([&] { steps(own); });
+    Values got = estimated.count([&] { steps(shared); });
+    tap_equal(got[MEASURED], 12, "launches that can be replayed are");
+    tap_equal(got[ESTIMATED], 24, "the others are estimated");
+    for (const char *name : {FADDS, INSTRUCTIONS, LOAD_SECTORS})
+        tap_equal(got[name], want[name], "%s is that of replay", name);
+    tap_equal(value_of(shared, 100), 24, "and each ran once");
+    Values refused = exact.count([&] { launch_add_one(shared, 9); });
+    tap_equal(refused[UNMEASURED], 9, "a set that is not multiplexed leaves them unmeasured");
+}
+
+static void without_tensor_cores()
+{
+    Counters counters({FADDS, "flop_count_tensor"});
+    Values values = counters.count([] { launch_add_one(zeros(), 3); });
+    expect_launches(values, 3, "with the passes for tensor cores skipped");
+    tap_equal(values["flop_count_tensor"], 0, "and those have 0");
+    tap_equal(values[PASSES], 2, "in two passes");
+}
+
+// Short windows follow a long one in the same session, each behind the last in its counter data.
+static void quick_passes()
+{
+    setenv("PAPI_CUDAHOOK_METHOD", "replay", 1);
+    Counters counters({INSTRUCTIONS, DURATION, DRAM_READ, "sm__warps_active.sum"});
+    float *x = zeros();
+    counters.start();
+    Values one = counters.during([&] { launch_add_one(x); });
+    Values many = counters.during([&] { launch_add_one(x, 900); });
+    tap_equal(many[PASSES], 2, "a long window takes two quick passes");
+    tap_equal(many[INSTRUCTIONS], 900 * one[INSTRUCTIONS], "which count the same");
+    for (int launches = 1; launches <= 3; launches++)
+        tap_equal(counters.during([&] { launch_add_one(x, launches); })[INSTRUCTIONS],
+                  launches * one[INSTRUCTIONS], "and so does a window of %d after it", launches);
+    counters.stop();
+}
+
+int main(int argc, char **argv)
+{
+    return run_scenarios(argc, argv,
+                         {{"multiplexed", multiplexed},
+                          {"without_tensor_cores", without_tensor_cores},
+                          {"quick_passes", quick_passes}});
+}
