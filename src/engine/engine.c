@@ -135,7 +135,8 @@ void ch_engine_flush(void)
 
 static bool flush_if_idle(struct ch_site *site)
 {
-    if (!(ch_site_batches(site) & (CH_BATCH_IS_OPEN | CH_BATCH_HAS_VALUES)) && !ch_services_want_hardware())
+    if (!(ch_site_batches(site) & (CH_BATCH_IS_OPEN | CH_BATCH_HAS_VALUES)) &&
+        !ch_services_want_hardware())
         return true;
     if (!ch_drain_is_idle(&site->context))
         return false;
@@ -166,11 +167,22 @@ bool ch_engine_flush_in_background(uint64_t activity, void (*then)(void))
     return is_done;
 }
 
+/* Leaves no event behind, as the context's may have been given back already. */
+static bool is_idle(struct ch_context *context)
+{
+    bool had_event = context->drained, has_ended = ch_drain_is_idle(context);
+    if (!had_event && context->drained) {
+        (void)CH_DRIVER_RAW(cuEventDestroy, context->drained);
+        context->drained = NULL;
+    }
+    return has_ended;
+}
+
 static bool has_counted_and_is_idle(void)
 {
     bool has_counted = false;
     for (size_t i = 0; i < ch_sites.count; i++) {
-        if (ch_captures_active() || !ch_drain_is_idle(&ch_sites.items[i]->context))
+        if (ch_captures_active() || !is_idle(&ch_sites.items[i]->context))
             return false;
         has_counted |= ch_sites.items[i]->context.queued > 0;
     }
@@ -182,9 +194,9 @@ bool ch_engine_knows_idle(void)
     if (ch_gate_is_mine())
         return has_counted_and_is_idle();
     ch_gate_lock();
-    bool is_idle = has_counted_and_is_idle();
+    bool knows = has_counted_and_is_idle();
     ch_gate_unlock();
-    return is_idle;
+    return knows;
 }
 
 uint64_t ch_engine_activity(void)

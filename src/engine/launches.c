@@ -6,9 +6,9 @@
 #include "engine/lifetime.h"
 #include "engine/request.h"
 #include "engine/room.h"
+#include "memory/registry.h"
 #include "work/drain.h"
 #include "work/waiters.h"
-#include "memory/registry.h"
 
 #include <stdio.h>
 
@@ -71,7 +71,8 @@ static ch_status count_by_forced_method(void)
     if (forced->fit(&request) == CH_UNFIT)
         return ch_fail(CH_ENOSUPPORT, "the method `%s` was asked for, and takes only %s",
                        forced->name, forced->takes);
-    ch_arbiter_give(request.site, forced);
+    if (forced->counts_live)
+        ch_arbiter_give(request.site, forced);
     ch_error_set("the method `%s` was asked for", forced->name);
     CH_TRY(forced->admit(&request));
     route_to(forced);
@@ -102,7 +103,8 @@ static ch_status count_claimed(void)
             const struct ch_method *method = ch_engine.parts->methods[i];
             if (fits[i] != fit)
                 continue;
-            ch_arbiter_give(request.site, method);
+            if (method->counts_live)
+                ch_arbiter_give(request.site, method);
             status = method->admit(&request);
             if ((status == CH_OK && route_to(method)) || fit == CH_FITS_BEST)
                 return status;

@@ -30,7 +30,7 @@ struct ch_method {
     const char *name;  /* as PAPI_CUDAHOOK_METHOD and a row's `method` have it */
     const char *takes; /* completes "it takes only", for a request that is CH_UNFIT */
     size_t state_size; /* for each site, zeroed; see ch_site_state() */
-    bool counts_live;  /* the program's own run of a kernel */
+    bool counts_live;  /* the program's own run of a kernel; others ask the arbiter themselves */
 
     /* At a call's entry, for a request that has a claim. After a failure it is unmeasured, unless
      * another method takes it; the error text is then that of the method before. */
@@ -56,7 +56,8 @@ struct ch_method {
     void (*on_call)(struct ch_site *site, const struct ch_call *call);
     /* Whether a thread of ours could flush the batch while the program's threads run. */
     bool (*allows_background)(struct ch_site *site);
-    /* Takes over a queued launch that another method has given up on, in the batch of that number. */
+    /* Takes over a queued launch that another method has given up on, in the batch of that number.
+     */
     bool (*adopt)(struct ch_site *site, const struct ch_launch *launch, struct ch_claim claim,
                   uint64_t batch, const char *cause);
     /* After `flush`, for a method that keeps claims from batch to batch: settles those too. */

@@ -127,7 +127,7 @@ static void estimated(int is_per_class)
     start_injected(true, is_per_class ? SETTINGS("PER_CLASS", "1") : NULL);
     OK(cuIpcGetMemHandle(&(CUipcMemHandle){0}, x));
     for (int i = 0; i < 3; i++) {
-        zero(x, BYTES);
+        OK(cuMemsetD32Async(x, 0, WORDS, NULL));
         increment(x, 1);
     }
     struct ch_run *run = end_run();

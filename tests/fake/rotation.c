@@ -123,11 +123,12 @@ static void obstacle_goes(int unused)
     (void)unused;
     struct ch_set *set = begin(true, TENSOR);
     launch_on(shared, 1);
+    launch_on(shared, 1);
     for (int i = 0; i < 300; i++)
         launch_on(own, 1);
     ENGINE_OK(ch_set_read(set, values));
     expect(values[MEASURED] > 200);
-    expect_books(set, values[MEASURED], 301 - values[MEASURED], 0);
+    expect_books(set, values[MEASURED], 302 - values[MEASURED], 0);
 }
 
 static void long_run(int unused)

@@ -42,7 +42,7 @@ static void more_ranges_than_fit(int unused)
     struct ch_set *set = begin(EARLY);
     increment(x, 1);
     int64_t round = read_set(set).passes;
-    increment(x, 200);
+    increment(x, 400);
     expect_exact(set);
     expect_equal(read_set(set).passes, (1 + 2) * round);
 }

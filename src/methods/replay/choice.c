@@ -3,23 +3,26 @@
 #include "events/plans.h"
 
 static const struct ch_layout *find_current(const struct ch_session *session,
-                                            const struct ch_layouts *layouts, struct ch_demand demand)
+                                            const struct ch_layouts *layouts,
+                                            struct ch_demand demand)
 {
-    for (const struct ch_layout *each = layouts->items; each < layouts->items + layouts->count; each++)
+    for (const struct ch_layout *each = layouts->items; each < layouts->items + layouts->count;
+         each++)
         if (ch_session_is_for(session, &each->plan, demand.per_kernel) &&
             !(each->skips_tensors && demand.has_tensor_work))
             return each;
     return NULL;
 }
 
-static uint64_t cost_of(const struct ch_layout *layout, size_t ranges, size_t capacity, uint64_t work_us)
+static uint64_t cost_of(const struct ch_layout *layout, size_t ranges, size_t capacity,
+                        uint64_t work_us)
 {
     size_t rounds = (ranges + capacity - 1) / capacity; /* each runs the whole recording */
     return ch_layout_cost_us(layout, ranges, capacity) + rounds * layout->plan.passes * work_us;
 }
 
-/* The session is kept until that has lost as much as a new one costs, which is never more than twice
- * what hindsight would pay. */
+/* The session is kept until that has lost as much as a new one costs, which is never more than
+ * twice what hindsight would pay. */
 struct ch_choice ch_choose_layout(const struct ch_replay *self, struct ch_demand demand)
 {
     const struct ch_layouts *layouts = ch_plans_layouts(demand.plan);
@@ -35,6 +38,6 @@ struct ch_choice ch_choose_layout(const struct ch_replay *self, struct ch_demand
     if (!kept.layout)
         return anew;
     kept.cost_us = cost_of(kept.layout, ranges, kept.capacity, work_us);
-    kept.regret_us = kept.cost_us > least ? self->regret_us + kept.cost_us - least : self->regret_us / 2;
+    kept.regret_us = self->regret_us + kept.cost_us - CH_MIN(least, kept.cost_us);
     return kept.cost_us > least && kept.regret_us > anew.cost_us - least ? anew : kept;
 }

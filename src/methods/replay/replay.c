@@ -20,7 +20,7 @@ static enum ch_fit fit(const struct ch_request *request)
 
 static ch_status admit(const struct ch_request *request)
 {
-    return ch_window_open(replay_of(request->site), request);
+    return ch_window_open(replay_of(request->site), request, &ch_replay_method);
 }
 
 static bool join(const struct ch_request *request)

@@ -7,10 +7,10 @@
 #include "code/named.h"
 #include "engine/arbiter.h"
 #include "hook/subscriber.h"
+#include "methods/replay/choice.h"
 #include "methods/replay/guard.h"
 #include "methods/replay/passes.h"
 #include "work/drain.h"
-#include "methods/replay/choice.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -54,7 +54,8 @@ static ch_status record(struct ch_window *window, const struct ch_request *reque
     }
     window->may_print |= window->reach.may_print;
     ch_status status = CH_OK;
-    for (size_t i = window->committed; window->reach.scratch && status == CH_OK && i < window->entries.count; i++)
+    for (size_t i = window->committed;
+         window->reach.scratch && status == CH_OK && i < window->entries.count; i++)
         status = ch_scratch_move(&window->scratch, &window->backup, &window->entries.items[i].op);
     if (status != CH_OK)
         truncate_recording(window, window->committed);
@@ -140,7 +141,8 @@ static ch_status back_up(struct ch_replay *self, const struct ch_request *reques
     return status;
 }
 
-ch_status ch_window_open(struct ch_replay *self, const struct ch_request *request)
+ch_status ch_window_open(struct ch_replay *self, const struct ch_request *request,
+                         const struct ch_method *method)
 {
     struct ch_window *window = &self->window;
     if (request->obstacle)
@@ -151,6 +153,7 @@ ch_status ch_window_open(struct ch_replay *self, const struct ch_request *reques
     CH_TRY(ch_arbiter_check(self->site));
     CH_TRY(scan(self, request, 0)); /* work that will be refused should not cost a drain */
     CH_TRY(ch_guard_check(self, request));
+    ch_arbiter_give(self->site, method);
     /* Every context's, since a copy queued in another may have its target in this one. */
     CH_TRY(ch_sites_drain(NULL));
     if (self->site->context.is_followed)
@@ -297,10 +300,12 @@ bool ch_window_is_slow_to_close(const struct ch_replay *self)
     const struct ch_window *window = &self->window;
     if (!window->single_plan)
         return false;
-    struct ch_choice choice = ch_choose_layout(
-        self, (struct ch_demand){window->single_plan, true, window->has_tensor_work, window->ranges});
+    struct ch_choice choice =
+        ch_choose_layout(self, (struct ch_demand){window->single_plan, true,
+                                                  window->has_tensor_work, window->ranges});
     /* With fewer ranges, closing early would cost far more than they do. */
-    return choice.cost_us > SLOW_US && window->ranges * choice.layout->range_us > choice.layout->round_us / 2;
+    return choice.cost_us > SLOW_US &&
+           window->ranges * choice.layout->range_us > choice.layout->round_us / 2;
 }
 
 bool ch_window_has_function(const struct ch_window *window, CUfunction function)

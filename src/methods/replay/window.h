@@ -8,7 +8,8 @@
 bool ch_window_join(struct ch_replay *self, const struct ch_request *request);
 
 /* Opens a window with the work as its first. */
-ch_status ch_window_open(struct ch_replay *self, const struct ch_request *request);
+ch_status ch_window_open(struct ch_replay *self, const struct ch_request *request,
+                         const struct ch_method *method);
 
 /* At the call's exit. Keeps the work if it was queued, and closes the window if that is due. */
 void ch_window_commit(struct ch_replay *self, bool succeeded);

@@ -118,7 +118,7 @@ void ch_class_deliver(struct ch_classes *classes, struct ch_class *class)
         .plan = classes->plan,
         .device = classes->device,
         .method = "rotate",
-        .coverage = (double)class->cycles / (double)CH_MAX(class->launches, class->cycles)});
+        .coverage = (double)class->cycles / (double)CH_MAX(class->launches, class->cycles * classes->layout->plan.passes)});
     clear_waiting(classes, class);
 }
 

@@ -19,6 +19,8 @@ enum {
     /* Counting so many launches for nothing costs as much as starting a pass. */
     MOST_PATIENCE = 32,
     MOST_WAITING = 4096,
+    /* One failure may be by chance, so only a second takes a class away from the other methods. */
+    STRIKES = 2,
 };
 
 struct rotation {
@@ -225,17 +227,24 @@ static ch_status find_or_add(struct ch_site *site, const struct ch_launch *launc
     return *class ? CH_OK : ch_classes_add(classes, launch, cause, class);
 }
 
-static ch_status admit(const struct ch_request *request)
+static void strike(struct ch_class *class)
 {
     enum { RETRY_GROWTH = 8 };
+    class->is_taken |= ++class->strikes >= STRIKES;
+    while (class->next_retry_at <= class->cycles)
+        class->next_retry_at *= RETRY_GROWTH;
+}
+
+static ch_status admit(const struct ch_request *request)
+{
     char cause[768];
     struct ch_class *class = NULL;
     snprintf(cause, sizeof cause, "%s", ch_error_text());
     CH_TRY(find_or_add(request->site, &request->ops.items->launch, request->claim, cause, &class));
     class->is_taken = true;
-    while (class->next_retry_at <= class->cycles)
-        class->next_retry_at *= RETRY_GROWTH;
-    return take(request, class);
+    CH_TRY(take(request, class));
+    strike(class);
+    return CH_OK;
 }
 
 /* Now and then a class is left to the other methods again, as its obstacle may have gone. */
@@ -247,13 +256,12 @@ static bool join(const struct ch_request *request)
     struct ch_class *class = ch_classes_find(&self->classes, &request->ops.items->launch);
     if (ch_claim_is_empty(request->claim))
         return (self->is_running || is_due(class, request)) && take(request, class) == CH_OK;
-    return class && class->is_taken && class->cycles < class->next_retry_at &&
+    return class && class->strikes >= STRIKES && class->cycles < class->next_retry_at &&
            can_estimate(request->claim) &&
            ch_claim_plan(request->claim)->id == self->classes.plan_id &&
            take(request, class) == CH_OK;
 }
 
-/* One failure may have been by chance, so only a second takes the class away from the others. */
 static bool adopt(struct ch_site *site, const struct ch_launch *launch, struct ch_claim claim,
                   uint64_t batch, const char *cause)
 {
@@ -262,10 +270,8 @@ static bool adopt(struct ch_site *site, const struct ch_launch *launch, struct c
         find_or_add(site, launch, claim, cause, &class) != CH_OK ||
         ch_vector_reserve(&class->waiting, 1) != CH_OK)
         return false;
-    if (class->given_up_in && class->given_up_in != batch) {
-        class->is_taken = true;
-        class->next_retry_at = CH_MAX(class->next_retry_at, 8 * class->cycles);
-    }
+    if (class->given_up_in != batch)
+        strike(class);
     class->given_up_in = batch;
     ch_class_wait(&rotation_of(site)->classes, class, claim);
     return true;
