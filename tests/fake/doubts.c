@@ -309,7 +309,15 @@ static void other_contexts_are_not_saved(int owner)
     expect_equal(fake_usage().bytes_saved, BYTES);
 }
 
-enum access { PEER_ACCESS, POOL_ACCESS, MAPPING_ACCESS, IMPORT, ACCESSES };
+enum access { PEER_ACCESS, POOL_ACCESS, MAPPING_ACCESS, IMPORT, HANDLE_IMPORT, ACCESSES };
+
+static void map_unseen_handle(void)
+{
+    ch_hook_mute();
+    CUmemGenericAllocationHandle handle = create_physical(1);
+    ch_hook_unmute();
+    map(reserve(1), 1, handle);
+}
 
 static void grant(enum access access)
 {
@@ -325,8 +333,10 @@ static void grant(enum access access)
         fake_report_call("cuMemPoolSetAccess", &(cuMemPoolSetAccess_params){NULL, &peer, 1}, NULL);
     else if (access == MAPPING_ACCESS)
         OK(cuMemSetAccess(address, GRANULE, &peer, 1));
-    else
+    else if (access == IMPORT)
         OK(cuIpcOpenMemHandle(&address, (CUipcMemHandle){0}, 0));
+    else
+        map_unseen_handle();
 }
 
 static void access_brings_a_watch(int access)
@@ -346,6 +356,40 @@ static void access_forbids_checkpoints(int access)
     increment(x, 1);
     expect_counts(set, 0, 0, 1);
     expect_equal(fake_usage().checkpoints_saved, 0);
+}
+
+static void pool_that_a_peer_can_use(int unused)
+{
+    CUdeviceptr pooled;
+    (void)unused;
+    struct ch_set *set = begin_with_two_devices(EARLY);
+    OK(cuMemAllocAsync(&pooled, BYTES, NULL));
+    grant(POOL_ACCESS);
+    increment(pooled, 1);
+    expect_counts(set, 0, 0, 1);
+}
+
+static void memory_ends_with_its_context(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin(EARLY);
+    CUcontext passing = create_context(0);
+    allocate_pinned(GRANULE);
+    allocate_zeroed(GRANULE);
+    OK(cuCtxDestroy(passing));
+    create_context(0);
+    increment(allocate_zeroed(BYTES), 1);
+    expect_exact(set);
+}
+
+static void module_is_unloaded_before_any_launch(int unused)
+{
+    CUfunction kernel;
+    (void)unused;
+    struct ch_set *set = begin(EARLY);
+    OK(cuModuleUnload(load_global_module(&kernel)));
+    increment(x, 1);
+    expect_exact(set);
 }
 
 static void multicast(int by_handle)
@@ -434,6 +478,9 @@ int main(int argc, char **argv)
         {registered_before_init, "so does memory that was registered before it"},
         {exported_before_it_is_mapped, "a handle may be exported before it is mapped"},
         {checkpoint_does_not_fit, "a checkpoint that does not fit is not taken"},
+        {pool_that_a_peer_can_use, "a pool that a peer can use is shared"},
+        {memory_ends_with_its_context, "a destroyed context's memory is not saved"},
+        {module_is_unloaded_before_any_launch, "an unloaded kernel is not asked for its variables"},
         {surface_keeps_the_programs_values, "a surface keeps the values of the program's run"},
     };
     static const struct paired_case pairs[] = {
@@ -451,7 +498,8 @@ int main(int argc, char **argv)
     static const char *const owners[OWNERS] = {"another context", "another GPU",
                                                "another GPU's pool"};
     static const char *const accesses[ACCESSES] = {"peer access", "access to a pool",
-                                                   "access to a mapping", "an import"};
+                                                   "access to a mapping", "an import",
+                                                   "an imported handle"};
     static const char *const releases[RELEASES] = {"freed pinned memory", "an unmapped range",
                                                    "a destroyed array", "a destroyed surface"};
     cases_begin(argc, argv);

@@ -414,7 +414,7 @@ int main(int argc, char **argv)
     run_each_counting(each_counting, CH_COUNT_OF(each_counting));
     run_case(set_for_the_kernels_device, false, "a set for that GPU alone marks it too");
     run_case(set_for_the_kernels_device, true, "and counts it if it is launched there");
-    for (int i = REPLAYED; i < COUNTINGS; i++)
+    for (int i = 0; i < COUNTINGS; i++)
         run_case(copies_and_fills, i, "a graph's copies and fills are left out: %s",
                  counting_names[i]);
     for (int i = 0; i < CAPTURE_MODES * COUNTINGS; i++)

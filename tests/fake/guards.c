@@ -3,6 +3,7 @@
 
 #include <linux/aio_abi.h>
 #include <linux/futex.h>
+#include <poll.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -161,6 +162,20 @@ static void host_changes_the_input(int is_managed)
     expect_equal(words[0], 22);
 }
 
+/* The registry does not have it, and the host changes it with no driver call between. */
+static void input_older_than_the_attach(int is_managed)
+{
+    start_program(LATE);
+    words = (is_managed ? allocate_managed : allocate_pinned)(BYTES);
+    struct ch_set *set = start_counting(REPLAYED);
+    for (int i = 0; i < 2; i++) {
+        increment((uintptr_t)words, 1);
+        fake_let_time_pass();
+        words[0] += 10;
+    }
+    expect_counts(set, 2, 500 + 511, 0);
+}
+
 static void stray_write_to_pinned_memory(int unused)
 {
     (void)unused;
@@ -202,25 +217,30 @@ static void pass_time_in_the_replay(enum fake_call_kind kind, const char *functi
         fake_let_time_pass();
 }
 
-static void another_context_has_a_copy_queued(int unused)
+static void another_context_has_a_copy_queued(int meets_a_window)
 {
-    (void)unused;
     fake_machine.devices = 2;
     CUcontext first = start_program(EARLY);
-    CUdeviceptr target = allocate_zeroed(BYTES);
+    CUdeviceptr target = allocate_zeroed(BYTES), other = allocate_zeroed(BYTES);
     x = allocate_zeroed(BYTES);
+    CUcontext second = use_device(1);
+    OK(cuCtxSetCurrent(first));
     struct ch_set *set = start_counting(REPLAYED);
-    use_device(1);
-    CUdeviceptr source = allocate_zeroed(BYTES);
-    increment(source, 1);
+    increment(x, 1);
+    OK(cuCtxSetCurrent(second));
+    increment(allocate_zeroed(BYTES), 1);
     expect_exact(set);
-    OK(cuMemcpyAsync(target, source, BYTES, NULL));
+    OK(cuCtxSetCurrent(first));
+    increment(x, meets_a_window);
+    fake_let_time_pass();
+    OK(cuCtxSetCurrent(second));
+    OK(cuMemcpyAsync(target, x, BYTES, NULL));
     OK(cuCtxSetCurrent(first));
     replayed_before = fake_usage().replayed_kernels;
     fake_machine.on_engine_call = pass_time_in_the_replay;
-    increment(x, 1);
+    launch(kernels.increment, NULL, other, 0);
     expect_exact(set);
-    expect_words(target, 1);
+    expect_words(target, 1 + meets_a_window);
 }
 
 static void uncounted_gpu_writes_pinned_memory(int unused)
@@ -289,8 +309,11 @@ static int channel[2];
 
 static void *wait_for_input(void *unused)
 {
-    char byte;
-    syscall(SYS_read, channel[0], &byte, 1, 0); /* its arguments could pass for a futex's */
+    /* Its arguments could pass for a futex's. */
+    struct pollfd files[FUTEX_WAIT_PRIVATE];
+    for (size_t i = 0; i < CH_COUNT_OF(files); i++)
+        files[i] = (struct pollfd){.fd = channel[0], .events = POLLIN};
+    syscall(SYS_ppoll, files, CH_COUNT_OF(files), NULL, NULL, 0);
     return unused;
 }
 
@@ -448,5 +471,8 @@ int main(int argc, char **argv)
     for (int i = 0; i < (int)CH_COUNT_OF(thread_names); i++)
         run_case(thread_with_a_name, i, "a thread named %s is %s", thread_names[i].name,
                  thread_names[i].is_the_drivers ? "the driver's" : "company");
+    run_case(input_older_than_the_attach, false, "the host changes an old pinned input");
+    run_case(input_older_than_the_attach, true, "the host changes an old managed input");
+    run_case(another_context_has_a_copy_queued, true, "a copy from another context ends a window");
     return cases_end();
 }

@@ -94,6 +94,34 @@ static void solver_beside_a_thread(int variant)
     stop_napping(thread);
 }
 
+/* A kernel has been cleared, so that the window is not watched. */
+static void changes_to_pinned_memory(int kernel_turns)
+{
+    struct ch_set *set = begin_with_a_stream(EARLY);
+    uint32_t *result = make_buffer(PINNED), *other = make_buffer(PINNED);
+    launch(kernels.hidden, stream, ~x, 0);
+    expect_exact(set);
+    launch(kernels.hidden, stream, kernel_turns ? ~(uintptr_t)other : ~x, 0);
+    download(result, x);
+    struct reading reading = read_set(set);
+    expect_equal(reading.unmeasured, kernel_turns);
+    expect(kernel_turns || fake_usage().passes - (uint64_t)reading.passes == 1); /* one watch */
+    expect(*result == 2U - kernel_turns && *other == (uint32_t)kernel_turns);
+}
+
+static void graph_goes_through_pageable_memory(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin_with_a_stream(EARLY);
+    begin_graph();
+    add_one(x);
+    download(make_buffer(PAGEABLE), x);
+    upload(x, make_buffer(PAGEABLE));
+    add_one(x);
+    OK(cuGraphLaunch(end_graph(), stream));
+    expect_counts(set, 0, 0, 2);
+}
+
 static void large_copy_closes(int is_upload)
 {
     static char buffer[LARGE];
@@ -268,12 +296,14 @@ static void new_memory(int is_hidden)
     struct ch_set *set = begin_with_a_stream(EARLY);
     CUdeviceptr y;
     add_one(x);
+    fake_let_time_pass();
     OK(cuMemAlloc(&y, BYTES));
+    memset(fake_pointer(y), 0, BYTES); /* other rubbish than the backup's own */
     launch(is_hidden ? kernels.hidden : kernels.increment, stream, is_hidden ? ~y : y, 0);
     OK(cuStreamSynchronize(stream));
     expect_no_replay_yet();
     expect_exact(set);
-    expect_words(y, 0xa5a5a5a5 + 1);
+    expect_words(y, 1);
 }
 
 static void new_memory_with_no_room(int has_unsaved)
@@ -387,12 +417,16 @@ int main(int argc, char **argv)
     static const struct named_case cases[] = {
         {through_the_host_from_another_gpu, "an upload of what another GPU is about to write"},
         {graph_with_copies_and_an_unused_pointer, "a graph's unused pointer to its buffer is free"},
+        {graph_goes_through_pageable_memory, "a graph uploads the pageable word that it downloads"},
         {upload_from_a_mapping_on_the_host, "a mapping on the host is never read by us"},
         {copy_behind_another_gpus_waiter, "a copy behind another GPU's waiting kernel"},
         {variable_is_not_new_memory, "a module's variable is not taken for new memory"},
         {node_changes_in_a_window, "a graph's node changes between launches of one window"},
     };
     static const struct paired_case pairs[] = {
+        {changes_to_pinned_memory,
+         {"a download's change to pinned memory costs no watch",
+          "a kernel's change beside it is noticed"}},
         {large_copy_closes, {"a large download closes the window", "so does a large upload"}},
         {through_the_host, {"an upload of what was just downloaded", "and of what is still to be"}},
         {uploaded_pointer, {"an uploaded pointer to pinned memory", "and one to shared memory"}},

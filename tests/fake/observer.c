@@ -162,6 +162,34 @@ static void kernels_of_a_graph(int variant)
     end_case_attached();
 }
 
+/* Counted live, the graph would be one range for all its tickets. */
+static void graph_that_cannot_be_replayed(int unused)
+{
+    (void)unused;
+    observe(EARLY, 1);
+    OK(cuIpcGetMemHandle(&(CUipcMemHandle){0}, x));
+    increment_by_graph(x, 2, 1);
+    ch_engine_flush();
+    expect(tickets[1].end == UNMEASURED && tickets[2].end == UNMEASURED);
+    end_case_attached();
+}
+
+/* The program may now go idle and be killed, and our thread would be too slow, or not allowed. */
+static void sync_settles_a_window(int has_download)
+{
+    observe(EARLY, 2);
+    uint32_t *result = allocate_pinned(BYTES);
+    unsigned launches = has_download ? 2 : 200;
+    increment(x, 1);
+    ch_engine_flush();
+    increment(x, (int)launches - 1);
+    if (has_download)
+        OK(cuMemcpyDtoHAsync(result, x, BYTES, NULL));
+    OK(cuCtxSynchronize());
+    expect_increments(launches);
+    end_case_attached();
+}
+
 static void inspection(int variant)
 {
     every = 2;
@@ -195,5 +223,8 @@ int main(int argc, char **argv)
     for (int i = 0; i < 3 * ATTACHES; i++)
         run_case(inspection, i, "an inspection is undone: %s, %s", passes[i / ATTACHES],
                  attach_names[i % ATTACHES]);
+    run_case(graph_that_cannot_be_replayed, 0, "a graph that cannot be replayed has no values");
+    run_case(sync_settles_a_window, false, "a synchronisation settles a long window");
+    run_case(sync_settles_a_window, true, "and one that has written pinned memory");
     return cases_end();
 }

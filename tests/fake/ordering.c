@@ -142,6 +142,7 @@ static void blocked_work_is_not_waited_for(int variant)
     enum blocker blocker = variant % BLOCKERS;
     set_setting("EXCLUDE", "^spin_");
     set_setting("TIMEOUT_MS", "1000000");
+    set_setting("WAIT_MS", "1000000");
     alarm(10);
     start_program(EARLY);
     x = allocate_zeroed(BYTES);

@@ -128,9 +128,8 @@ static void a_read_only_alias_is_not_written(int unused)
     expect_words(x, 1);
 }
 
-static void two_contexts_share_virtual_memory(int unused)
+static void two_contexts_share_virtual_memory(int second_is_unmeasured)
 {
-    (void)unused;
     CUcontext contexts[2] = {start_program(EARLY)};
     CUdeviceptr x = reserve(1);
     map(x, 1, create_physical(1));
@@ -139,10 +138,14 @@ static void two_contexts_share_virtual_memory(int unused)
     struct ch_set *set = start_counting(REPLAYED);
     for (int i = 0; i < 4; i++) {
         OK(cuCtxSetCurrent(contexts[i % 2]));
+        fake_fail_function(second_is_unmeasured && i % 2 ? "cuStreamGetAttribute" : NULL);
         increment(x, 1);
         OK(cuCtxSynchronize());
     }
-    expect_exact(set);
+    if (second_is_unmeasured)
+        expect_counts(set, 2, 500 + 502, 2);
+    else
+        expect_exact(set);
     expect_words(x, 4);
 }
 
@@ -247,5 +250,6 @@ int main(int argc, char **argv)
     run_case(a_context_for_a_network_card_is_not_replayed, 0, "SYNC_MEMOPS on a context is heeded");
     run_case(code_is_not_loaded_during_a_replay, 0, "no code is loaded during a replay");
     run_case(a_suspended_replay_has_not_stalled, 0, "a suspended replay has not stalled");
+    run_case(two_contexts_share_virtual_memory, true, "also if only one of them is measured");
     return cases_end();
 }

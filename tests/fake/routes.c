@@ -300,6 +300,78 @@ static void capture_older_than_the_attach(int counting)
     expect_counts(set, 0, 0, 1);
 }
 
+static void launch_that_cannot_be_described(int counting)
+{
+    struct ch_set *set = begin_impatient(counting);
+    increment(x, 1);
+    fake_fail_function("cuStreamGetAttribute");
+    increment(x, 1);
+    fake_fail_function(NULL);
+    increment(x, 1);
+    expect_counts(set, 2, 500 + 502, 1);
+}
+
+static void *count_other_events(void *context)
+{
+    static const char *const names[] = {"dram__bytes_write.sum"};
+    OK(cuCtxSetCurrent(context));
+    struct ch_set *set = start_events(names, 1);
+    increment(x, 1);
+    expect_equal(read_set(set).work, 501);
+    ch_set_destroy(set);
+    return NULL;
+}
+
+static void live_sets_take_turns(int unused)
+{
+    pthread_t thread;
+    CUcontext context;
+    (void)unused;
+    struct ch_set *set = begin_impatient(LIVE);
+    OK(cuCtxGetCurrent(&context));
+    increment(x, 1);
+    expect_equal(pthread_create(&thread, NULL, count_other_events, context), 0);
+    pthread_join(thread, NULL);
+    expect_counts(set, 1, 500, 0);
+}
+
+static void graph_has_no_gaps_in_its_time(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin_impatient(LIVE_TIMED);
+    increment_by_graph(x, 2, 1);
+    expect_exact(set);
+}
+
+static void kernel_waits_between_two_starts(int counting)
+{
+    struct ch_set *set = begin_impatient(counting);
+    increment(x, 1);
+    ENGINE_OK(ch_set_stop(set));
+    launch(kernels.spin, make_stream(), x, 0);
+    ENGINE_OK(ch_set_start(set));
+    increment(x, 1);
+    expect_counts(set, 0, 0, 1);
+    gate = 1;
+}
+
+static void unseen_graph_may_wait(int counting)
+{
+    set_setting("WAIT_MS", "30");
+    alarm(20);
+    start_program(LATE);
+    x = allocate_zeroed(BYTES);
+    CUgraphExec exec = make_blocking_graph();
+    struct ch_set *set = start_counting(counting);
+    increment(x, 1);
+    expect_exact(set);
+    OK(cuGraphLaunch(exec, NULL));
+    read_set(set);
+    increment(x, 1);
+    expect_counts(set, 1, 500, 2);
+    gate = 1;
+}
+
 static void full_window_takes_no_more(int unused)
 {
     (void)unused;
@@ -425,6 +497,8 @@ int main(int argc, char **argv)
         {kernel_ranges_and_a_whole_graph, "a whole graph between kernels with ranges"},
         {graph_that_cannot_be_replayed_in_a_window, "a graph that allocates ends the window"},
         {idle_program_has_not_stalled, "a replay that has ended is not reported as stalled"},
+        {live_sets_take_turns, "two threads' live sets with other events take turns"},
+        {graph_has_no_gaps_in_its_time, "a graph's time in one pass is that of its kernels"},
         {full_window_takes_no_more, "a full window that was left open takes no more"},
         {copy_beside_a_waiter_and_a_capture, "a copy beside a waiting kernel spoils no capture"},
     };
@@ -434,6 +508,9 @@ int main(int argc, char **argv)
         {value_wait_since_before_the_start, "a stream has waited since before the start"},
         {graph_waits_for_a_value, "a graph that waits for a value is not waited for"},
         {capture_older_than_the_attach, "a capture that is older than the attach is found"},
+        {launch_that_cannot_be_described, "a launch that cannot be described is in no value"},
+        {kernel_waits_between_two_starts, "a kernel has waited since a stop"},
+        {unseen_graph_may_wait, "a graph that is older than the attach may wait"},
         {stream_is_destroyed_in_a_capture, "a capture ends with its stream"},
         {start_during_a_capture, "a first start during a capture"},
         {refusal_is_remembered, "refused counters are not asked for again at once"},

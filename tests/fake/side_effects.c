@@ -156,21 +156,36 @@ static void stray_write_spoils_no_value(int attach)
     expect_words(x, 0);
 }
 
+static void stray_write_in_a_failed_pass(int unused)
+{
+    (void)unused;
+    start_program(EARLY);
+    CUdeviceptr x = allocate_zeroed(BYTES);
+    struct ch_set *set = start_counting(REPLAYED);
+    launch(make_kernel("write_only_in_replays", write_only_in_replays), NULL, x, 0);
+    fake_fail_function("cuptiRangeProfilerStop");
+    expect_counts(set, 0, 0, 1);
+    fake_fail_function(NULL);
+    expect(fake_usage().replayed_kernels);
+    expect_words(x, 0);
+}
+
 static int64_t print(const void *arguments)
 {
     fake_print("from the kernel");
     return increment_body(arguments);
 }
 
+static const struct fake_image printing_image = {
+    .kernels = {KERNEL_WITH("print", print, FAKE_CALLS_IMPORT)}, .import = "vprintf"};
+
 static void device_printf(int attach)
 {
-    static const struct fake_image image = {
-        .kernels = {KERNEL_WITH("print", print, FAKE_CALLS_IMPORT)}, .import = "vprintf"};
     dup2(STDERR_FILENO, STDOUT_FILENO);
     start_program(attach);
     CUdeviceptr x = allocate_zeroed(BYTES);
     struct ch_set *set = start_counting(REPLAYED);
-    launch(load_kernel(&image, "print"), NULL, x, 0);
+    launch(load_kernel(&printing_image, "print"), NULL, x, 0);
     puts("from the host");
     expect_exact(set);
     expect_words(x, 1);
@@ -183,50 +198,67 @@ static void device_printf(int attach)
 
 static void assigned_output(int attach)
 {
-    static const struct fake_image image = {
-        .kernels = {KERNEL_WITH("print", print, FAKE_CALLS_IMPORT)}, .import = "vprintf"};
     stdout = tmpfile();
     start_program(attach);
     CUdeviceptr x = allocate_zeroed(BYTES);
     struct ch_set *set = start_counting(REPLAYED);
-    launch(load_kernel(&image, "print"), NULL, x, 0);
+    launch(load_kernel(&printing_image, "print"), NULL, x, 0);
     expect_counts(set, 0, 0, 1);
     expect_message("has assigned to stdout");
 }
 
-static atomic_bool is_done;
+static atomic_bool is_inside, may_go_on;
+static pthread_t other_thread;
 
-static void *keep_synchronising(void *context)
+static void wait_to_go_on(void)
+{
+    while (!may_go_on)
+        usleep(100);
+}
+
+static void stay_in_the_call(const char *function, bool has_acted)
+{
+    if (has_acted || strcmp(function, "cuStreamSynchronize") != 0)
+        return;
+    is_inside = true;
+    wait_to_go_on();
+}
+
+static void *synchronise(void *context)
 {
     OK(cuCtxSetCurrent(context));
-    while (!is_done)
-        OK(cuCtxSynchronize());
+    if (!fake_machine.delay)
+        wait_to_go_on();
+    OK(cuStreamSynchronize(NULL));
     return NULL;
 }
 
-static void dawdle_in_replay(enum fake_call_kind kind, const char *function)
+/* A replayed kernel has printed, and the engine has not yet collected that. */
+static void let_it_go_on(enum fake_call_kind kind, const char *function)
 {
     (void)kind;
-    if (!strcmp(function, "cuptiRangeProfilerStop") || !strcmp(function, "cuStreamSynchronize"))
-        usleep(2000);
+    if (strcmp(function, "cuStreamSynchronize") != 0 || may_go_on)
+        return;
+    fake_let_time_pass();
+    may_go_on = fake_usage().replayed_kernels;
+    usleep(may_go_on ? 50000 : 0);
 }
 
-static void no_other_thread_prints_a_replay(int unused)
+static void no_other_thread_prints_a_replay(int is_already_inside)
 {
-    static const struct fake_image image = {
-        .kernels = {KERNEL_WITH("print", print, FAKE_CALLS_IMPORT)}, .import = "vprintf"};
-    pthread_t thread;
-    (void)unused;
     dup2(STDERR_FILENO, STDOUT_FILENO);
     CUcontext context = start_program(EARLY);
     CUdeviceptr x = allocate_zeroed(BYTES);
     struct ch_set *set = start_counting(REPLAYED);
-    fake_machine.on_engine_call = dawdle_in_replay;
-    expect_equal(pthread_create(&thread, NULL, keep_synchronising, context), 0);
-    launch(load_kernel(&image, "print"), NULL, x, 0);
-    expect_exact(set);
-    is_done = true;
-    pthread_join(thread, NULL);
+    launch(load_kernel(&printing_image, "print"), NULL, x, 0);
+    fake_machine.on_engine_call = let_it_go_on;
+    fake_machine.delay = is_already_inside ? stay_in_the_call : NULL;
+    expect_equal(pthread_create(&other_thread, NULL, synchronise, context), 0);
+    while (is_already_inside && !is_inside)
+        usleep(100);
+    expect_equal(read_set(set).unmeasured, is_already_inside);
+    may_go_on = true;
+    pthread_join(other_thread, NULL);
     fflush(stdout);
     expect_message("from the kernel");
 }
@@ -296,5 +328,7 @@ int main(int argc, char **argv)
     run_case(checkpoint_beside_a_library, false, "and UCX");
     run_case(checkpoint_beside_a_library, true, "and NCCL");
     run_case(checkpoint_beside_shared_memory, true, "whatever the user vouches for");
+    run_case(no_other_thread_prints_a_replay, true, "nor one that was already inside its call");
+    run_case(stray_write_in_a_failed_pass, 0, "a stray write in a pass that fails is undone");
     return cases_end();
 }

@@ -20,6 +20,10 @@ static void check_page(struct ch_sweep_page page, bool is_copied)
     if (!fake_is_gpu_memory(page.live, page.bytes) ||
         (is_copied && !fake_is_gpu_memory(page.saved, page.bytes)))
         fake_fail("the sweep would fault on the page at %#llx", (unsigned long long)page.live);
+    const struct fake_block *block = fake_block_at(page.live);
+    CUcontext context = fake_running_launch()->function->object.context;
+    if (block->kind == FAKE_DEVICE && block->device != context->device)
+        fake_fail("the sweep would fault on another GPU's memory");
 }
 
 static int64_t sweep(const void *arguments)
