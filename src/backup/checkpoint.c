@@ -16,7 +16,7 @@ static ch_status save(const struct ch_backup *backup, struct ch_cupti_checkpoint
     *checkpoint = (struct ch_cupti_checkpoint){
         .struct_size = sizeof *checkpoint,
         .context = backup->context->handle,
-        .reserve_device_mb = CH_STORAGE_RESERVE >> 20,
+        .reserve_device_mb = (CH_STORAGE_RESERVE + backup->context->storage.promised) >> 20,
         .reserve_host_mb = (host_free - CH_MIN(host_free, ch_storage_host_room(0))) >> 20,
     };
     CH_TRY(CH_CUPTI(cuptiCheckpointSave, checkpoint));

@@ -164,7 +164,9 @@ static void make_room(void)
     enum { THREADS_PER_MULTIPROCESSOR = 2048 };
     struct ch_context *context = &request.site->context;
     size_t local = request.local_bytes * THREADS_PER_MULTIPROCESSOR * context->multiprocessors;
+    context->storage.promised = request.allocates ? ch_registry.scratch_bytes : 0;
     if (local > context->most_local_bytes && local > CH_STORAGE_RESERVE / 2) {
+        context->storage.promised += local;
         context->most_local_bytes = local;
         ch_site_interrupt(request.site, "a kernel with much local memory");
         ch_room_make((struct ch_memory_need){.device = local});
@@ -325,6 +327,8 @@ void ch_launch_exit(const struct ch_call *call)
             &(struct ch_launched){this_call.site ? this_call.site->context.device : -1,
                                   this_call.launches, this_call.spans_contexts, this_call.name,
                                   route == ROUTE_UNMEASURED ? this_call.cause : NULL});
+    if (this_call.site)
+        this_call.site->context.storage.promised = 0;
     if (this_call.waiter)
         ch_waiters_end(&this_call.site->context, this_call.waiter);
     if (call->succeeded && this_call.is_blocker && this_call.site)

@@ -21,7 +21,7 @@ static ch_status find_device_room(const struct ch_storage *storage, size_t *room
 {
     size_t available = 0, total = 0;
     CH_TRY(CH_DRIVER(cuMemGetInfo, &available, &total));
-    *room = less(available, CH_STORAGE_RESERVE);
+    *room = less(available, CH_STORAGE_RESERVE + storage->promised);
     int64_t limit_mb = ch_setting_number(CH_SETTING_DEVICE_LIMIT_MB);
     if (limit_mb >= 0)
         *room = CH_MIN(*room, less((size_t)limit_mb << 20, storage->device_bytes));

@@ -21,6 +21,7 @@ struct ch_storage_block {
 struct ch_storage {
     CH_VECTOR(struct ch_storage_block) blocks;
     size_t device_bytes, host_bytes;
+    size_t promised; /* of the free device memory, to the launch that is being made */
 };
 
 /* Fails at once if so much more cannot fit, before any time is spent on pinning. */

@@ -20,11 +20,22 @@ static void free_graph(void *graph)
     free(graph);
 }
 
-/* Allocations whose lives do not overlap may share addresses, and are then one to a replay. */
+static struct ch_allocation *find_scratch_beside(const struct ch_allocation *allocation)
+{
+    struct ch_allocation *below = ch_registry_find(allocation->base - 1, 1);
+    struct ch_allocation *above = ch_registry_find(allocation->base + allocation->size, 1);
+    if (below && below->is_scratch)
+        return below;
+    return above && above->is_scratch ? above : NULL;
+}
+
+/* Allocations whose lives do not overlap may share addresses, and are then one to a replay. So are
+ * those that touch, since a pointer to the end of one is also one to the start of the next. */
 static ch_status register_allocation(struct ch_allocation allocation)
 {
-    for (struct ch_allocation *old; allocation.is_scratch &&
-                                    (old = ch_registry_find(allocation.base, allocation.size));) {
+    for (struct ch_allocation *old;
+         allocation.is_scratch && ((old = ch_registry_find(allocation.base, allocation.size)) ||
+                                   (old = find_scratch_beside(&allocation)));) {
         CUdeviceptr end = CH_MAX(allocation.base + allocation.size, old->base + old->size);
         if (old->is_scratch) {
             allocation.base = CH_MIN(allocation.base, old->base);

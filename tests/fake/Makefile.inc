@@ -56,6 +56,7 @@ fake_tests += \
 	tests/fake/reach \
 	tests/fake/rotation \
 	tests/fake/routes \
+	tests/fake/scratch \
 	tests/fake/side_effects \
 	tests/fake/signals \
 	tests/fake/trouble \
@@ -101,6 +102,8 @@ tests_fake_rotation_LDADD = $(FAKE_PROGRAM)
 tests_fake_rotation_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_routes_LDADD = $(FAKE_PROGRAM)
 tests_fake_routes_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_scratch_LDADD = $(FAKE_PROGRAM)
+tests_fake_scratch_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_side_effects_LDADD = $(FAKE_PROGRAM)
 tests_fake_side_effects_LDFLAGS = $(FAKE_WRAPS) -export-dynamic
 tests_fake_signals_LDADD = $(FAKE_PROGRAM)

@@ -34,7 +34,8 @@ static struct {
     CUdeviceptr pointer;
     struct buffer outgrown; /* and not yet freed, if it has a base */
     bool may_lose_values;   /* but never a result */
-    uint64_t seen;          /* a hash of all that the program has learnt */
+    bool may_estimate;
+    uint64_t seen; /* a hash of all that the program has learnt */
 } run;
 
 static unsigned below(unsigned limit)
@@ -271,7 +272,8 @@ static void read_counts(void)
         return;
     expect(run.may_lose_values || !reading.unmeasured);
     expect_equal(reading.kernels + reading.unmeasured, ran.kernels);
-    expect(reading.unmeasured ? reading.work < ran.work : reading.work == ran.work);
+    expect(run.may_estimate ||
+           (reading.unmeasured ? reading.work < ran.work : reading.work == ran.work));
 }
 
 static void step_read(CUstream stream)
@@ -391,7 +393,7 @@ static void end_company(bool has_thread)
     expect_equal(company.count[1], company.signals);
 }
 
-enum hazard { NONE, HIDDEN_HOST_POINTERS, HOST_WRITER, HAZARDS };
+enum hazard { NONE, HIDDEN_HOST_POINTERS, HOST_WRITER, ROTATION, HAZARDS };
 
 static void random_programs(int variant)
 {
@@ -407,7 +409,9 @@ static void random_programs(int variant)
 
     set_up(ATTACH(variant));
     ENGINE_OK(try_to_create_set(COUNTING(variant), &run.set));
-    start_company(hazard == HOST_WRITER);
+    run.may_estimate = hazard == ROTATION;
+    ENGINE_OK(ch_set_allow_estimates(run.set, run.may_estimate));
+    start_company(hazard >= HOST_WRITER);
     for (size_t i = 0; i < PROGRAMS; i++) {
         unsigned long long seed = first_seed + i;
         set_setting("WINDOW", windows[seed % CH_COUNT_OF(windows)]);
@@ -418,7 +422,8 @@ static void random_programs(int variant)
             if (counted[j] != plain[i][j])
                 fail_at(HERE, "SEED=%llu differs from the plain run at step %zu", seed, j);
     }
-    end_company(hazard == HOST_WRITER);
+    end_company(hazard >= HOST_WRITER);
+    expect_equal(count_messages("is estimated by rotation") > 0, run.may_estimate);
 }
 
 static size_t footprint(void)
@@ -448,6 +453,8 @@ static void memory_is_flat(int counting)
 
 int main(int argc, char **argv)
 {
+    static const char *const companies[HAZARDS] = {"", "", " beside a thread",
+                                                   " beside a thread, with estimates"};
     const char *seed = getenv("SEED");
     if (seed)
         first_seed = strtoull(seed, NULL, 10);
@@ -456,8 +463,8 @@ int main(int argc, char **argv)
     for (int hazard = HIDDEN_HOST_POINTERS; hazard < HAZARDS; hazard++)
         for (int attach = 0; attach < ATTACHES; attach++)
             run_case(random_programs, (hazard * ATTACHES + attach) * COUNTINGS + REPLAYED,
-                     "random programs that hide pointers to the host%s, %s",
-                     hazard == HOST_WRITER ? " beside a thread" : "", attach_names[attach]);
+                     "random programs that hide pointers to the host%s, %s", companies[hazard],
+                     attach_names[attach]);
     run_each_counting(
         &(struct named_case){memory_is_flat, "memory is flat over ten times the launches"}, 1);
     return cases_end();

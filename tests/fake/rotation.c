@@ -174,6 +174,80 @@ static void kernel_that_waits(int unused)
     expect_books(set, 0, 0, 3);
 }
 
+static CUcontext context;
+
+static void *count_live(void *set)
+{
+    OK(cuCtxSetCurrent(context));
+    *(struct ch_set **)set = start_counting(LIVE);
+    increment(own, 1);
+    return NULL;
+}
+
+/* Between two cycles a launch starts no pass, and so ends nobody else's. */
+static void beside_a_live_set(int unused)
+{
+    pthread_t thread;
+    (void)unused;
+    begin(true, TENSOR);
+    OK(cuCtxGetCurrent(&context));
+    for (int i = 0; i < 12; i++) {
+        struct ch_set *live = NULL;
+        launch_on(shared, 1);
+        expect_equal(pthread_create(&thread, NULL, count_live, &live), 0);
+        pthread_join(thread, NULL);
+        launch_on(shared, 1);
+        expect_counts(live, 1, WORDS + i, 0);
+        ch_set_destroy(live);
+    }
+}
+
+static void other_work_in_a_pass(int is_graph)
+{
+    struct ch_set *set = begin(true, TENSOR);
+    gate = 1;
+    for (int i = 0; i < 8; i++) {
+        for (unsigned blocks = 1; blocks <= 9; blocks++)
+            launch_on(shared, blocks);
+        if (is_graph)
+            increment_by_graph(shared, 1, 1);
+        else
+            launch(kernels.spin, NULL, shared, 0);
+    }
+    expect_books(set, 0, 8 * 9, 8);
+    expect_equal(values[WORK], 8 * 100 * (9 * 10 / 2));
+}
+
+/* Its counts would be missing from the mean, and not its launches. */
+static void pass_fails(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin(true, TENSOR);
+    fake_fail_function("cuptiRangeProfilerDecodeData");
+    launch_on(shared, 1);
+    launch_on(shared, 1);
+    fake_fail_function(NULL);
+    for (int i = 0; i < 4; i++)
+        launch_on(shared, 1);
+    expect_books(set, 0, 6, 0);
+}
+
+static void capture_survives(int unused)
+{
+    CUgraph graph;
+    (void)unused;
+    struct ch_set *set = begin(true, TENSOR);
+    CUstream captured = make_stream(), side = make_stream();
+    struct arguments given = {.x = shared};
+    for (int i = 0; i < 12; i++) {
+        launch_on(shared, 2);
+        OK(cuStreamBeginCapture(captured, CU_STREAM_CAPTURE_MODE_GLOBAL));
+        expect_equal(try_to_launch(steady, side, given), CUDA_SUCCESS);
+        OK(cuStreamEndCapture(captured, &graph));
+    }
+    expect_books(set, 0, 12, 12);
+}
+
 int main(int argc, char **argv)
 {
     static const int classes[] = {1, 5, 100, 256};
@@ -190,5 +264,10 @@ int main(int argc, char **argv)
     run_case(tensor_cores, true, "one with tensor work gets its passes");
     run_case(refused_launch, 0, "a launch that the driver refuses is no part of a class");
     run_case(kernel_that_waits, 0, "a kernel that may wait is never rotated");
+    run_case(beside_a_live_set, 0, "an estimated launch is in no range of another thread's set");
+    run_case(other_work_in_a_pass, false, "a kernel that may wait ends a pass");
+    run_case(other_work_in_a_pass, true, "so does a graph");
+    run_case(pass_fails, 0, "a pass that fails starts its classes' cycles again");
+    run_case(capture_survives, 0, "no pass starts during a capture");
     return cases_end();
 }

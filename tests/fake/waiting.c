@@ -147,6 +147,16 @@ static void long_kernel(int variant)
     expect_exact(set);
 }
 
+static void polling_kernel_ends_in_time(int counting)
+{
+    struct ch_set *set = begin_impatient(counting);
+    CUfunction polling = load_kernel(&image, "polling");
+    set_setting("WAIT_MS", "10000");
+    ends_at = ch_now_ns() + CH_NS_PER_SECOND / 4;
+    launch(polling, NULL, x, 0);
+    expect_exact(set);
+}
+
 static void long_polling_kernel_before_a_copy(int counting)
 {
     struct ch_set *set = begin_impatient(counting);
@@ -253,6 +263,7 @@ int main(int argc, char **argv)
     };
     static const struct named_case each_counting[] = {
         {long_polling_kernel_before_a_copy, "so is any that the program itself waits for"},
+        {polling_kernel_ends_in_time, "and one that could wait, but ends in time"},
         {newer_host_function, "cuLaunchHostFunc_v2 is not waited for"},
         {newer_capture, "cuStreamBeginRecaptureToGraph is a capture"},
     };

@@ -35,7 +35,7 @@ struct ch_window {
     size_t launches, ranges, recorded_bytes, unclaimed_run;
     unsigned allocations, saved_allocations; /* that the program has made since it opened */
     const struct ch_plan *single_plan;       /* of the launches that have ranges to themselves */
-    bool is_full, may_print, has_tensor_work, is_rolled_back, defers_signals;
+    bool is_full, may_print, has_tensor_work, is_rolled_back, has_lost_scratch, defers_signals;
     uint64_t opened_at, own_ns;
 };
 

@@ -38,6 +38,8 @@ static void clear_recording(struct ch_window *window)
 
 static ch_status record(struct ch_window *window, const struct ch_request *request)
 {
+    if (request->allocates && request->launches && !window->reach.scratch)
+        return ch_fail(CH_ENOSUPPORT, CH_SCRATCH_IS_LOST);
     CH_TRY(ch_vector_reserve(&window->entries, request->ops.count));
     CH_TRY(ch_host_copies_add(&window->host_copies, request));
     for (size_t i = 0; i < request->ops.count; i++) {
@@ -204,6 +206,8 @@ static void commit_entry(struct ch_replay *self, size_t index)
         if (copy->width)
             memcpy(copy->bytes, (const void *)(uintptr_t)copy->from.address, copy->width);
         window->recorded_bytes += copy->width;
+        window->has_lost_scratch |= entry->is_in_graph && window->scratch.count &&
+                                    ch_scratch_is_named_in(copy->bytes, copy->width);
         /* Only the next backup's search would find where such a pointer is kept. */
         window->is_full |= ch_reach_leads_outside(&self->site->context, copy->bytes, copy->width);
     }
@@ -249,6 +253,8 @@ static ch_status replay(struct ch_replay *self)
     ch_signals_defer(window->backup.has_visible ? CH_SIGNALS_OF_ALL_THREADS
                                                 : CH_SIGNALS_OF_THIS_THREAD);
     ch_status status = ch_guard_end(self);
+    if (status == CH_OK && window->has_lost_scratch)
+        status = ch_fail(CH_ENOSUPPORT, CH_SCRATCH_IS_LOST);
     if (status == CH_OK && window->entries.count)
         status = ch_passes_run(self);
     ch_backup_discard(&window->backup);

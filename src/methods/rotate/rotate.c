@@ -256,10 +256,12 @@ static bool join(const struct ch_request *request)
     struct ch_class *class = ch_classes_find(&self->classes, &request->ops.items->launch);
     if (ch_claim_is_empty(request->claim))
         return (self->is_running || is_due(class, request)) && take(request, class) == CH_OK;
-    return class && class->strikes >= STRIKES && class->cycles < class->next_retry_at &&
-           can_estimate(request->claim) &&
-           ch_claim_plan(request->claim)->id == self->classes.plan_id &&
-           take(request, class) == CH_OK;
+    if (!class || class->strikes < STRIKES || class->cycles >= class->next_retry_at ||
+        !can_estimate(request->claim) || ch_claim_plan(request->claim)->id != self->classes.plan_id)
+        return false;
+    /* Even if it starts no pass, it must stay out of another method's. */
+    ch_arbiter_give(request->site, &ch_rotate_method);
+    return take(request, class) == CH_OK;
 }
 
 static bool adopt(struct ch_site *site, const struct ch_launch *launch, struct ch_claim claim,

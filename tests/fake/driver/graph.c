@@ -107,6 +107,13 @@ FAKE_API(cuGraphAddKernelNode_v2, FAKE_CONTEXT, phGraphNode, hGraph, dependencie
     return CUDA_SUCCESS;
 }
 
+FAKE_API(cuGraphAddMemcpyNode, FAKE_CONTEXT, phGraphNode, hGraph, dependencies, numDependencies,
+         copyParams, ctx)
+{
+    ADD_NODE(p, .kind = FAKE_COPY, .copy = *p->copyParams);
+    return CUDA_SUCCESS;
+}
+
 FAKE_API(cuGraphAddEmptyNode, FAKE_DRIVER, phGraphNode, hGraph, dependencies, numDependencies)
 {
     ADD_NODE(p, .kind = FAKE_NOTHING);

@@ -1,0 +1,141 @@
+/* Memory that a graph both allocates and frees. A replay must never reach the freed addresses. */
+#include "fake/rules.h"
+
+#include <string.h>
+
+static CUgraph graph;
+static CUgraphNode last;
+static CUdeviceptr scratch[2];
+
+static void begin_graph(size_t bytes)
+{
+    OK(cuGraphCreate(&graph, 0));
+    for (size_t i = 0; i < CH_COUNT_OF(scratch); i++) {
+        CUDA_MEM_ALLOC_NODE_PARAMS allocation = {.bytesize = bytes};
+        OK(cuGraphAddMemAllocNode(&last, graph, (CUgraphNode[]){last}, i, &allocation));
+        scratch[i] = allocation.dptr;
+    }
+}
+
+static void add_kernel(CUfunction kernel, struct arguments given)
+{
+    CUDA_KERNEL_NODE_PARAMS params = {
+        kernel, 1, 1, 1, 1, 1, 1, .kernelParams = (void *[]){&given.x, &given.count, &given.y}};
+    OK(cuGraphAddKernelNode(&last, graph, (CUgraphNode[]){last}, 1, &params));
+}
+
+static void launch_graph(void)
+{
+    CUgraphExec exec;
+    for (size_t i = 0; i < CH_COUNT_OF(scratch); i++)
+        OK(cuGraphAddMemFreeNode(&last, graph, (CUgraphNode[]){last}, 1, scratch[i]));
+    OK(cuGraphInstantiateWithFlags(&exec, graph, 0));
+    OK(cuGraphLaunch(exec, NULL));
+}
+
+static int64_t use(CUdeviceptr address)
+{
+    for (size_t i = 0; fake_is_replay() && i < CH_COUNT_OF(scratch); i++)
+        if (address - scratch[i] < BYTES)
+            fake_fail("a replay has used a graph's freed memory");
+    return book(1);
+}
+
+static int64_t from_begin_to_end(const void *arguments)
+{
+    const struct arguments *given = arguments;
+    return given->y - given->x == given->count ? use(given->x) : FAKE_FAULT;
+}
+
+/* With no gap, the end of the first is the start of the second. */
+static void pointer_past_the_end(int has_gap)
+{
+    uint32_t bytes = has_gap ? BYTES : GRANULE;
+    struct ch_set *set = begin(EARLY);
+    CUfunction kernel = make_kernel("from_begin_to_end", from_begin_to_end);
+    begin_graph(bytes);
+    expect_equal(scratch[0] + bytes != scratch[1], has_gap);
+    for (size_t i = 0; i < CH_COUNT_OF(scratch); i++)
+        add_kernel(kernel, (struct arguments){scratch[i], bytes, scratch[i] + bytes});
+    launch_graph();
+    expect_exact(set);
+}
+
+enum encoding { OFFSET, TAGGED, INVERTED, UPLOADED, ENCODINGS };
+enum { FAR = 8 << 20 };
+#define TAG (UINT64_C(0xbeef) << 48)
+
+static int64_t decode_and_use(const void *arguments)
+{
+    const struct arguments *given = arguments;
+    if (given->count == UPLOADED)
+        return use(*(const CUdeviceptr *)fake_reach(x, sizeof x));
+    return use(given->count == OFFSET   ? given->x - FAR
+               : given->count == TAGGED ? given->x - TAG
+                                        : ~given->x);
+}
+
+static void add_upload(void)
+{
+    CUcontext context;
+    OK(cuCtxGetCurrent(&context));
+    CUDA_MEMCPY3D copy = {.srcMemoryType = CU_MEMORYTYPE_HOST,
+                          .srcHost = scratch,
+                          .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                          .dstDevice = x,
+                          .WidthInBytes = sizeof x,
+                          .Height = 1,
+                          .Depth = 1};
+    OK(cuGraphAddMemcpyNode(&last, graph, (CUgraphNode[]){last}, 1, &copy, context));
+}
+
+static void encoded_pointer(int encoding)
+{
+    struct ch_set *set = begin(EARLY);
+    CUfunction kernel = make_kernel("decode_and_use", decode_and_use);
+    begin_graph(BYTES);
+    const CUdeviceptr encoded[ENCODINGS] = {scratch[0] + FAR, scratch[0] + TAG, ~scratch[0]};
+    if (encoding == UPLOADED)
+        add_upload();
+    add_kernel(kernel, (struct arguments){encoded[encoding], (uint32_t)encoding,
+                                          encoding == INVERTED ? 0 : scratch[0]});
+    launch_graph();
+    expect_counts(set, 0, 0, 1);
+    expect_message("the graph allocates memory, and");
+}
+
+enum { MB = 1 << 20, LARGE = 768 * MB, SPARE = 16 * MB };
+
+static void check_room_for_the_driver(const char *function, bool has_acted)
+{
+    if (!has_acted && !strcmp(function, "cuGraphLaunch"))
+        expect(fake_usage().device_bytes <= SPARE);
+}
+
+/* The driver takes the memory inside the launch, which would fail if a backup had it. */
+static void card_is_nearly_full(int unused)
+{
+    (void)unused;
+    /* The fake has charged for it once already. */
+    fake_machine.device_bytes = 4 * (size_t)LARGE + 2 * SPARE + SPARE;
+    struct ch_set *set = begin(EARLY);
+    x = allocate_zeroed(2 * SPARE);
+    begin_graph(LARGE);
+    add_kernel(kernels.increment, (struct arguments){x, WORDS, scratch[0]});
+    fake_machine.delay = check_room_for_the_driver;
+    launch_graph();
+    expect_counts(set, 0, 0, 1);
+}
+
+int main(int argc, char **argv)
+{
+    static const char *const encodings[ENCODINGS] = {"an offset", "a tagged", "an inverted",
+                                                     "an uploaded"};
+    cases_begin(argc, argv);
+    run_case(pointer_past_the_end, true, "a pointer past the end moves with its start");
+    run_case(pointer_past_the_end, false, "also where the next allocation begins");
+    for (int i = 0; i < ENCODINGS; i++)
+        run_case(encoded_pointer, i, "a graph with %s pointer is not replayed", encodings[i]);
+    run_case(card_is_nearly_full, 0, "a backup leaves the room that the launch will take");
+    return cases_end();
+}
