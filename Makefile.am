@@ -65,6 +65,7 @@ include src/record/Makefile.inc
 include src/engine/Makefile.inc
 include src/methods/live/Makefile.inc
 include src/methods/replay/Makefile.inc
+include src/services/lines/Makefile.inc
 include src/services/nvtx/Makefile.inc
 include src/services/sass/Makefile.inc
 include src/services/timeline/Makefile.inc

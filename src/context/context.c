@@ -74,7 +74,7 @@ ch_status ch_context_prepare(struct ch_context *context)
         CH_TRY(CH_DRIVER(cuModuleLoadData, &context->sweep_module, ch_sweep_image));
     if (!context->sweep)
         CH_TRY(CH_DRIVER(cuModuleGetFunction, &context->sweep, context->sweep_module,
-                         "cudahook_sweep"));
+                         CH_SWEEP_KERNEL));
     return CH_OK;
 }
 

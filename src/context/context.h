@@ -61,6 +61,8 @@ ch_status ch_context_check_private(void);
 /* Whether kernels can use ordinary host memory, and the user has not vouched that they do not. */
 bool ch_context_reaches_pageable(const struct ch_context *context);
 
+#define CH_SWEEP_KERNEL "cudahook_sweep"
+
 /* Creates the stream and loads our kernel, unless that has been done. */
 ch_status ch_context_prepare(struct ch_context *context);
 ch_status ch_context_sweep(struct ch_context *context, const struct ch_sweep_job *job);

@@ -328,7 +328,11 @@ struct ch_stored_occupancy {
     uint32_t limits[CH_LIMITER_COUNT]; /* the blocks an SM that each allows, or CH_NO_LIMIT */
 };
 
-enum { CH_LAUNCH_IN_GRAPH = 1, CH_LAUNCH_WHOLE_GRAPH = 2 /* one that cannot be looked into */ };
+enum {
+    CH_LAUNCH_IN_GRAPH = 1,
+    CH_LAUNCH_WHOLE_GRAPH = 2, /* one that cannot be looked into */
+    CH_LAUNCH_PCS_SAMPLED = 4
+};
 
 /* A launch that was selected, written once the driver has taken it. It makes a row even with no
  * ch_record_kernel. In a graph it is paired with a kernel by symbol, grid and block, in order. */
@@ -340,6 +344,8 @@ struct ch_record_launch {
     uint32_t context, stream, thread;
     struct ch_kernel_shape shape;
     struct ch_stored_occupancy occupancy;
+    ch_string_id why_no_pcs; /* under --lines, unless it has CH_LAUNCH_PCS_SAMPLED */
+    uint32_t padding;
 };
 
 /* Belongs to the launch with the same correlation and index. Tail: a double for each event, already
@@ -354,6 +360,43 @@ struct ch_record_measurement {
     double coverage; /* the share of the work behind each value that was counted: 1 unless it is an
                         estimate */
 };
+
+/* What the PC sampler of a device did. The counts of these records add up. */
+struct ch_record_pc_sampler {
+    struct ch_record_header header;
+    uint64_t dropped; /* samples that the hardware took and could not deliver */
+    uint64_t period;  /* in cycles, between two samples of an SM */
+    int32_t device;
+    uint32_t reserved;
+};
+
+/* The name of a reason for which a warp does not go on, such as "long_scoreboard". */
+struct ch_record_stall {
+    struct ch_record_header header;
+    uint32_t id;
+    ch_string_id name;
+};
+
+struct ch_stall_count {
+    uint32_t id, reserved;
+    uint64_t samples;
+};
+
+/* Samples of one instruction. The counts of these records add up. Tail: ch_stall_counts. */
+struct ch_record_pc {
+    struct ch_record_header header;
+    uint64_t code;       /* the checksum of its cubin */
+    uint64_t offset;     /* in its function */
+    uint64_t not_issued; /* of the samples: those in which the scheduler issued nothing at all */
+    ch_string_id name, symbol; /* of the function: demangled, and as in the cubin */
+    ch_string_id file;         /* 0 with no line information */
+    uint32_t line;
+};
+
+/* A sampled cubin that has line information is FOLDER/code/CHECKSUM.cubin. */
+#define CH_CODE_SUBFOLDER "code"
+#define CH_CODE_SUFFIX ".cubin"
+#define CH_CODE_PATH_FORMAT "%s/" CH_CODE_SUBFOLDER "/%016" PRIx64 CH_CODE_SUFFIX
 
 #define CH_MOVED_MANAGED "moved managed memory" /* later kernels have fewer faults than alone */
 
@@ -408,7 +451,10 @@ struct ch_record_dropped {
     X(20, DROPPED, dropped)                                                                        \
     X(22, TERM, term)                                                                              \
     X(23, RECIPE, recipe)                                                                          \
-    X(24, PAGING, paging)
+    X(24, PAGING, paging)                                                                          \
+    X(32, PC_SAMPLER, pc_sampler)                                                                  \
+    X(33, STALL, stall)                                                                            \
+    X(34, PC, pc)
 
 enum ch_record_type {
 #define X(number, NAME, name) CH_RECORD_##NAME = (number),

@@ -2,17 +2,16 @@
 
 #include "methods/live/live.h"
 #include "methods/replay/replay.h"
+#include "services/lines/lines.h"
 #include "services/nvtx/nvtx.h"
 #include "services/sass/inspection.h"
 #include "services/timeline/service.h"
 
 static const struct ch_service *const services[] = {
 #if CH_WITH_TRACE
-    &ch_timeline_service,
-    &ch_nvtx_service,
+    &ch_timeline_service, &ch_nvtx_service,
 #endif
-    &ch_sass_service,
-    NULL,
+    &ch_sass_service,     &ch_lines_service, NULL,
 };
 
 const struct ch_parts ch_parts = {{&ch_live_method, &ch_replay_method}, services};

@@ -19,6 +19,7 @@ const char ch_run_usage[] =
     "      --chip CHIP         check the names for this chip, where the program runs elsewhere\n"
     "      --method METHOD     count only by sample, live, replay or rotate; by default auto\n"
     "      --call-stacks       record where each launch and copy comes from\n"
+    "      --lines             sample where kernels spend their time and why, by source line\n"
     "  -q, --quiet             print no summary\n"
     "\nWhich launches, in each process:\n"
     "      --kernel REGEX      only kernels whose name matches\n"
@@ -57,6 +58,7 @@ static const struct option options[] = {
     SETTING("per-class", required_argument, PER_CLASS),
     SETTING("count", required_argument, LAUNCHES),
     SETTING("call-stacks", no_argument, CALL_STACKS),
+    SETTING("lines", no_argument, LINES),
     SETTING("sass", no_argument, SASS),
     SETTING("sass-range", required_argument, SASS_RANGE),
     SETTING("sass-limit", required_argument, SASS_LIMIT),

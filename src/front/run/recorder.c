@@ -7,6 +7,7 @@
 #include "front/run/progress.h"
 #include "front/run/terms.h"
 #include "record/writer.h"
+#include "services/lines/lines.h"
 #include "services/sass/inspection.h"
 
 #include <pthread.h>
@@ -73,6 +74,7 @@ static uint64_t select_launch(const struct ch_offer *offer, bool *inspect)
         offer->op->kind == CH_OP_KERNEL ? offer->op->launch.kernel : NULL;
     struct ch_kernel_shape shape;
     struct ch_verdict verdict = judge(offer, kernel, &shape);
+    ch_lines_expect(offer, verdict.outcome == CH_SELECTED);
     if (verdict.outcome == CH_PASSED_OVER)
         return 0;
     if (ch_vector_push(&this_call, (struct offered){.verdict = verdict}) != CH_OK) {
@@ -91,12 +93,13 @@ static uint64_t select_launch(const struct ch_offer *offer, bool *inspect)
 void ch_recorder_end_call(bool succeeded)
 {
     for (size_t i = 0; i < this_call.count; i++) {
-        const struct offered *offered = &this_call.items[i];
+        struct offered *offered = &this_call.items[i];
         if (!succeeded) {
             pthread_mutex_lock(&filter_lock);
             ch_filter_undo(offered->verdict);
             pthread_mutex_unlock(&filter_lock);
         } else if (offered->verdict.outcome == CH_SELECTED) {
+            ch_lines_mark(&offered->launch);
             ch_store_write(&offered->launch);
             if (*why_not_counting)
                 write_cause(ticket_of(&offered->launch), why_not_counting);
@@ -189,8 +192,8 @@ bool ch_recorder_start(void)
 {
     ch_columns_load(&columns);
     ch_status status = ch_filter_load();
-    bool trace_suffices =
-        CH_WITH_TRACE && !columns.count && !ch_filter_is_set() && !ch_inspection_is_on();
+    bool trace_suffices = CH_WITH_TRACE && !columns.count && !ch_filter_is_set() &&
+                          !ch_inspection_is_on() && !ch_lines_is_on();
     if (status == CH_OK && !trace_suffices)
         status = observe();
     if (status != CH_OK) {

@@ -1,0 +1,321 @@
+/*
+ * The sampler runs on while kernels come and go, and names a sample only by its function. So within
+ * one stint, from a start to a stop, all launches of a kernel must be selected or none. The samples
+ * of those that are not are thrown away, and a launch that would mix the two ends the stint.
+ */
+#include "services/lines/lines.h"
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/log.h"
+#include "base/process.h"
+#include "base/settings.h"
+#include "base/thread.h"
+#include "engine/arbiter.h"
+#include "engine/captures.h"
+#include "engine/engine.h"
+#include "engine/request.h"
+#include "record/writer.h"
+#include "services/lines/code.h"
+#include "services/lines/sums.h"
+#include "work/drain.h"
+
+#include <string.h>
+
+enum { COLLECTION_PERIOD_NS = 200000000 };
+
+/* What a kernel's samples are in a stint. A function that is not marked is one that kernels call.
+ */
+static char kept, discarded;
+
+struct station {
+    struct ch_site *site;
+    struct ch_pc_sampler *sampler; /* NULL while CUPTI's is disabled */
+    bool is_running;
+    struct ch_map marks; /* of this stint, by the hash of a symbol */
+    uint64_t retry_at;
+    ch_string_id refusal;
+};
+
+struct expected {
+    uint64_t symbol_hash;
+    bool is_selected;
+};
+
+static bool is_on;
+static CH_VECTOR(struct station *) stations;
+static CH_VECTOR(struct expected) expected; /* the kernels of the call that holds the gate */
+static _Thread_local ch_string_id why_unsampled;
+
+bool ch_lines_is_on(void)
+{
+    return is_on;
+}
+
+static void report(const char *kind)
+{
+    ch_store_error(kind, "", 0, ch_error_text());
+    ch_log_once(ch_error_text(), "%s: %s", kind, ch_error_text());
+}
+
+static struct station *station_of(const struct ch_site *site)
+{
+    for (size_t i = 0; i < stations.count; i++)
+        if (stations.items[i]->site == site)
+            return stations.items[i];
+    return NULL;
+}
+
+static void take_samples(void *context, const struct ch_pc_samples *samples)
+{
+    const struct station *station = context;
+    if (strcmp(samples->symbol, CH_SWEEP_KERNEL) != 0 &&
+        ch_map_get(&station->marks, ch_hash_text(samples->symbol)) != &discarded)
+        ch_lines_sums_add(samples);
+}
+
+static ch_status collect(struct station *station)
+{
+    ch_status status = ch_pc_sampler_collect(station->sampler, take_samples, station);
+    if (status != CH_OK)
+        report("PC samples lost");
+    return status;
+}
+
+static void close_sampler(struct station *station)
+{
+    if (station->sampler)
+        ch_pc_sampler_close(station->sampler);
+    station->sampler = NULL;
+    station->is_running = false;
+}
+
+/* The context is current and idle. A sampler that has failed starts afresh. */
+static void end_stint(struct station *station)
+{
+    ch_status status = ch_pc_sampler_stop(station->sampler);
+    if (status != CH_OK)
+        report("PC samples lost");
+    else
+        status = collect(station);
+    if (status != CH_OK)
+        close_sampler(station);
+    station->is_running = false;
+    ch_map_free(&station->marks, NULL);
+}
+
+static ch_status check_no_capture(void)
+{
+    return ch_captures_active() ? ch_fail(CH_ESTATE, "a stream was being captured") : CH_OK;
+}
+
+static ch_status stop(struct station *station, bool closes)
+{
+    struct ch_context *context = &station->site->context;
+    if (!station->is_running && !(closes && station->sampler))
+        return CH_OK;
+    CH_TRY(check_no_capture());
+    if (ch_drain_stays_blocked(context))
+        return ch_fail(CH_ESTATE, "work was pending that is never waited for");
+    CH_TRY(ch_drain(context));
+    uint64_t start_ns = ch_now_ns();
+    CH_TRY(ch_context_push(context));
+    if (station->is_running)
+        end_stint(station);
+    if (closes)
+        close_sampler(station);
+    ch_context_pop();
+    ch_site_charge(station->site, "stop PC sampling", start_ns, NULL);
+    return CH_OK;
+}
+
+static ch_status yield(struct ch_site *site, enum ch_yield why)
+{
+    struct station *station = station_of(site);
+    if (!station)
+        return CH_OK;
+    ch_status status = stop(station, why >= CH_YIELD_TO_COUNTERS);
+    if (status != CH_OK && station->is_running) {
+        if (why == CH_YIELD_FOR_GOOD)
+            report("the last PC samples may be lost");
+        (void)collect(station);
+    }
+    ch_lines_sums_write();
+    return status;
+}
+
+static void forget(struct ch_site *site)
+{
+    for (size_t i = stations.count; i-- > 0;) {
+        struct station *station = stations.items[i];
+        if (station->site != site)
+            continue;
+        if (station->sampler)
+            ch_pc_sampler_free(station->sampler);
+        ch_map_free(&station->marks, NULL);
+        free(station);
+        ch_vector_remove(&stations, i);
+    }
+}
+
+/* Asking CUPTI again costs as much as a start, so a refusal stands for a while. */
+static ch_status start_sampler(struct station *station)
+{
+    const struct ch_context *context = &station->site->context;
+    ch_status status =
+        station->sampler ? CH_OK
+                         : ch_pc_sampler_open(context->handle, context->device, &station->sampler);
+    if (status == CH_OK)
+        status = ch_pc_sampler_start(station->sampler);
+    ch_process_watch_exit(CH_WATCH_AFTER_COUNTERS);
+    station->is_running = status == CH_OK;
+    if (status == CH_OK)
+        return CH_OK;
+    station->retry_at = ch_now_ns() + CH_NS_PER_SECOND;
+    station->refusal = ch_store_string(ch_error_text());
+    ch_log_once(ch_error_text(), "PCs cannot be sampled: %s", ch_error_text());
+    close_sampler(station);
+    return status;
+}
+
+static ch_status begin_stint(struct station *station)
+{
+    struct ch_site *site = station->site;
+    if (ch_engine.is_exiting)
+        return ch_fail(CH_ESTATE, "the process was exiting");
+    CH_TRY(ch_arbiter_check_free(site));
+    CH_TRY(check_no_capture());
+    CH_TRY(ch_sites_drain(site));
+    uint64_t start_ns = ch_now_ns();
+    CH_TRY(ch_arbiter_lend(site));
+    CH_TRY(ch_context_push(&site->context));
+    ch_status status = start_sampler(station);
+    ch_context_pop();
+    ch_site_charge(site, "start PC sampling", start_ns, NULL);
+    return status;
+}
+
+static void *mark_for(struct expected kernel)
+{
+    return kernel.is_selected ? &kept : &discarded;
+}
+
+static bool would_mix(const struct station *station)
+{
+    for (size_t i = 0; i < expected.count; i++) {
+        const void *mark = ch_map_get(&station->marks, expected.items[i].symbol_hash);
+        if (mark && mark != mark_for(expected.items[i]))
+            return true;
+    }
+    return false;
+}
+
+/* Where one graph has launches of both kinds, all of that kernel's are sampled. */
+static void mark_kernels(struct station *station)
+{
+    for (int selected = 1; selected >= 0; selected--)
+        for (size_t i = 0; i < expected.count; i++)
+            if (expected.items[i].is_selected == selected &&
+                !ch_map_get(&station->marks, expected.items[i].symbol_hash) &&
+                ch_map_put(&station->marks, expected.items[i].symbol_hash,
+                           mark_for(expected.items[i])) != CH_OK)
+                report("PC samples of launches that were not selected");
+}
+
+static struct station *add_station(struct ch_site *site)
+{
+    struct station *station = calloc(1, sizeof *station);
+    if (!station || ch_vector_push(&stations, station) != CH_OK) {
+        free(station);
+        return NULL;
+    }
+    station->site = site;
+    return station;
+}
+
+/* Gives the reason why the selected launches are not sampled, or 0. */
+static ch_string_id prepare(struct ch_site *site, bool has_selected)
+{
+    struct station *station = station_of(site);
+    if (!station && !(station = add_station(site)))
+        return ch_store_string("out of host memory");
+    ch_status status = would_mix(station) ? stop(station, false) : CH_OK;
+    if (status != CH_OK && !has_selected)
+        report("PC samples of launches that were not selected");
+    if (has_selected && !station->is_running) {
+        if (station->retry_at && ch_now_ns() < station->retry_at)
+            return station->refusal;
+        status = begin_stint(station);
+    }
+    ch_string_id cause = status == CH_OK ? 0 : ch_store_string(ch_error_text());
+    if (station->is_running)
+        mark_kernels(station);
+    return cause;
+}
+
+static void watch(const struct ch_request *request)
+{
+    bool has_selected = false;
+    for (size_t i = 0; i < expected.count; i++)
+        has_selected |= expected.items[i].is_selected;
+    why_unsampled = expected.count ? prepare(request->site, has_selected) : 0;
+    expected.count = 0;
+}
+
+void ch_lines_expect(const struct ch_offer *offer, bool is_selected)
+{
+    const char *symbol = offer->op->kind == CH_OP_KERNEL ? offer->op->launch.kernel->symbol : "";
+    if (is_on &&
+        ch_vector_push(&expected, (struct expected){ch_hash_text(symbol), is_selected}) != CH_OK)
+        report("PC samples lost");
+}
+
+void ch_lines_mark(struct ch_record_launch *launch)
+{
+    launch->flags |= is_on && !why_unsampled ? CH_LAUNCH_PCS_SAMPLED : 0;
+    launch->why_no_pcs = why_unsampled;
+}
+
+/* CUPTI's counts have 32 bits, and a killed program should lose little. */
+static void *collect_forever(void *unused)
+{
+    for (;;) {
+        nanosleep(&(struct timespec){.tv_nsec = COLLECTION_PERIOD_NS}, NULL);
+        if (ch_engine_enter() != CH_OK)
+            return unused;
+        for (size_t i = 0; !ch_engine.is_exiting && i < stations.count; i++)
+            if (stations.items[i]->is_running)
+                (void)collect(stations.items[i]);
+        ch_lines_sums_write_if_due();
+        ch_engine_leave();
+    }
+}
+
+static ch_status start(void)
+{
+    CH_TRY(ch_pc_sampling_load());
+    CH_TRY(ch_lines_code_watch());
+    pthread_t thread;
+    int error = ch_thread_start(&thread, collect_forever);
+    if (error)
+        return ch_fail(CH_ESYSTEM, "cannot start a thread: %s", strerror(error));
+    pthread_detach(thread);
+    return CH_OK;
+}
+
+/* Only under the command, which chooses the launches. A failure does not stop the counting. */
+static ch_status attach(void)
+{
+    if (is_on || !ch_setting_number(CH_SETTING_LINES) || !ch_store_is_open())
+        return CH_OK;
+    is_on = start() == CH_OK;
+    if (!is_on)
+        report("no PC samples");
+    return CH_OK;
+}
+
+const struct ch_service ch_lines_service = {.attach = attach,
+                                            .wants_hardware = ch_lines_is_on,
+                                            .watch = watch,
+                                            .yield = yield,
+                                            .forget = forget};
