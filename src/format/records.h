@@ -393,8 +393,8 @@ struct ch_record_pc {
     uint32_t line;
 };
 
-/* A sampled cubin that has line information is FOLDER/code/CHECKSUM.cubin. */
-#define CH_CODE_SUBFOLDER "code"
+/* A sampled cubin that has line information is FOLDER/sampled-code/CHECKSUM.cubin. */
+#define CH_CODE_SUBFOLDER "sampled-code"
 #define CH_CODE_SUFFIX ".cubin"
 #define CH_CODE_PATH_FORMAT "%s/" CH_CODE_SUBFOLDER "/%016" PRIx64 CH_CODE_SUFFIX
 

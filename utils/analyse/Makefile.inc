@@ -17,6 +17,7 @@ libanalyse_la_SOURCES = \
 	utils/analyse/selection.c utils/analyse/selection.h \
 	utils/analyse/signals.c utils/analyse/signals.def utils/analyse/signals.h \
 	utils/analyse/sites.c utils/analyse/sites.h \
+	utils/analyse/source.c utils/analyse/source.h utils/analyse/stalls.def \
 	utils/analyse/tally.c utils/analyse/tally.h \
 	utils/analyse/wall.c utils/analyse/wall.h \
 	utils/analyse/wording.c utils/analyse/wording.h

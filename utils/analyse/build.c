@@ -444,6 +444,17 @@ ch_status ch_report_add_instructions(struct ch_report *report, const char *folde
     return CH_OK;
 }
 
+ch_status ch_report_add_source(struct ch_report *report, const char *root)
+{
+    if (report->options.range) /* a sample belongs to no launch, and so to no range */
+        return CH_OK;
+    CH_TRY(ch_source_build((struct ch_source_request){report->run, &report->texts,
+                                                      &report->instructions,
+                                                      report->options.kernel_regex},
+                           &report->source));
+    return ch_source_read_files(&report->source, report->run, root);
+}
+
 static void release_kernel(void *kernel)
 {
     ch_tally_free(&((struct ch_report_kernel *)kernel)->tally);
@@ -481,6 +492,7 @@ void ch_report_free(struct ch_report *report)
     ch_keyed_free(&report->lines, release_group);
     ch_vector_free(&report->next_steps);
     ch_vector_free(&report->signal_events);
+    ch_source_free(&report->source);
     ch_texts_free(&report->texts);
     ch_tally_free(&report->total);
     free(report->instructions_error);

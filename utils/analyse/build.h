@@ -12,6 +12,10 @@ void ch_report_free(struct ch_report *report);
 /* Reads the instruction traces. Each that cannot be read becomes one of the errors. */
 ch_status ch_report_add_instructions(struct ch_report *report, const char *folder);
 
+/* Sums PC samples, and any instructions that were added, by source line. `root` is where else to
+ * look for source files, or NULL. */
+ch_status ch_report_add_source(struct ch_report *report, const char *root);
+
 /* NULL stands for a fill. */
 struct ch_transfer_key ch_transfer_key_of(const struct ch_record_copy *copy);
 

@@ -5,6 +5,7 @@
 #include "analyse/instructions.h"
 #include "analyse/keyed.h"
 #include "analyse/roofline.h"
+#include "analyse/source.h"
 #include "analyse/tally.h"
 #include "analyse/wall.h"
 
@@ -182,6 +183,7 @@ struct ch_report {
     struct ch_sass_analysis instructions;
     struct ch_sass_gaps instruction_gaps;
     char *instructions_error; /* why none could be read, or NULL */
+    struct ch_source source;  /* empty until it is added */
     struct ch_texts texts;
 };
 

@@ -4,6 +4,7 @@ cudahook_SOURCES = \
 	utils/commands/claim.c utils/commands/claim.h \
 	utils/commands/command.h \
 	utils/commands/diff.c \
+	utils/commands/disassemble.c utils/commands/disassemble.h \
 	utils/commands/doctor.c \
 	utils/commands/event_list.c utils/commands/event_list.h \
 	utils/commands/export.c \

@@ -7,8 +7,9 @@
 
 #include "format/instructions.h"
 #include "format/records.h"
-#include "services/sass/sass.h"
+#include "read/disassembly.h"
 #include "read/frames.h"
+#include "services/sass/sass.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -46,6 +47,9 @@ static ch_status remove_run(const struct ch_folder *folder)
     CH_TRY(remove_matching(folder, CH_SASS_SUBFOLDER, "*" CH_TRACE_SUFFIX));
     CH_TRY(remove_matching(folder, CH_SASS_SUBFOLDER, "*" CH_TRACE_SUFFIX ".part"));
     unlinkat(folder->descriptor, CH_SASS_SUBFOLDER, AT_REMOVEDIR); /* only if it is empty */
+    CH_TRY(remove_matching(folder, CH_CODE_SUBFOLDER, "????????????????" CH_CODE_SUFFIX));
+    CH_TRY(remove_matching(folder, CH_CODE_SUBFOLDER, CH_DISASSEMBLY_FILE));
+    unlinkat(folder->descriptor, CH_CODE_SUBFOLDER, AT_REMOVEDIR);
     CH_TRY(remove_matching(folder, ".", "*" CH_STORE_SUFFIX CH_FRAMES_SUFFIX));
     return remove_matching(folder, ".", "*" CH_STORE_SUFFIX);
 }

@@ -30,14 +30,14 @@ _cudahook() {
     case $previous in
     -e | --events) _cudahook_offer "$word" "$(_cudahook_events "$program")" ;;
     --group) _cudahook_offer "$word" "$("$program" list --groups | cut -d' ' -f1)" ;;
-    --by) _cudahook_offer "$word" "kernel function range line" ;;
+    --by) _cudahook_offer "$word" "kernel function range line instruction" ;;
     --chip) _cudahook_offer "$word" "GA100 GA102 AD102 GH100 GB100" ;;
     --profile-from-start) _cudahook_offer "$word" "on off" ;;
     --method) _cudahook_offer "$word" "auto sample live replay rotate" ;;
     -f | --format) _cudahook_offer "$word" "csv chrome otf2 accelsim" ;;
     -t | --table)
         _cudahook_offer "$word" \
-            "kernels copies ranges overhead errors calls memory paging processes instructions"
+            "kernels copies ranges overhead errors calls memory paging processes lines instructions"
         ;;
     *)
         [[ $word == -* ]] || return 0

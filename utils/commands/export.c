@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "write/export.h"
 #include "write/sass_export.h"
+#include "write/source.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -12,7 +13,8 @@
 
 #define FORMATS "csv, chrome, otf2 or accelsim"
 #define TABLES                                                                                     \
-    "kernels, copies, ranges, overhead, errors, calls, memory, paging, processes or instructions"
+    "kernels, copies, ranges, overhead, errors, calls, memory, paging, processes, lines or "       \
+    "instructions"
 
 static const char usage[] =
     "Usage: cudahook export [--format FORMAT] [OPTION]... DIR\n"
@@ -23,14 +25,15 @@ static const char usage[] =
     "                       otf2      an archive for Vampir and other OTF2 tools\n"
     "                       accelsim  the instruction traces of `run --sass`, for Accel-Sim\n"
     "  -t, --table TABLE    for csv: kernels (the default), copies, ranges, overhead, errors,\n"
-    "                       calls, memory, paging, processes or instructions\n"
+    "                       calls, memory, paging, processes, lines or instructions\n"
+    "      --by WHAT        for lines: a row for each line (the default), function or instruction\n"
     "      --all            for kernels: add the launches that the filters of `run` passed over\n"
     "  -o, --output PATH    for csv and chrome, a file (default: standard output);\n"
     "                       for otf2 and accelsim, a folder (default: DIR/otf2, DIR/accelsim)\n"
     "  -h, --help           show this\n";
 
 struct request {
-    const char *format, *table, *output, *run;
+    const char *format, *table, *output, *run, *by;
     bool all, wants_help;
 };
 
@@ -41,10 +44,13 @@ static bool is(const char *text, const char *word)
 
 static ch_status read_options(int argc, char **argv, struct request *request)
 {
-    static const struct option options[] = {
-        {"format", required_argument, NULL, 'f'}, {"table", required_argument, NULL, 't'},
-        {"output", required_argument, NULL, 'o'}, {"all", no_argument, NULL, 'a'},
-        {"help", no_argument, NULL, 'h'},         {0}};
+    static const struct option options[] = {{"format", required_argument, NULL, 'f'},
+                                            {"table", required_argument, NULL, 't'},
+                                            {"output", required_argument, NULL, 'o'},
+                                            {"all", no_argument, NULL, 'a'},
+                                            {"by", required_argument, NULL, 'b'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
     for (int option; (option = getopt_long(argc, argv, ":f:t:o:h", options, NULL)) != -1;) {
         if (option == ':')
             return ch_fail(CH_EINVAL, "%s needs a value", argv[optind - 1]);
@@ -55,6 +61,7 @@ static ch_status read_options(int argc, char **argv, struct request *request)
         request->format = option == 'f' ? optarg : request->format;
         request->table = option == 't' ? optarg : request->table;
         request->output = option == 'o' ? optarg : request->output;
+        request->by = option == 'b' ? optarg : request->by;
         request->all |= option == 'a';
         request->wants_help |= option == 'h';
     }
@@ -69,6 +76,15 @@ static bool writes_folder(const struct request *request)
     return is(request->format, "otf2") || is(request->format, "accelsim");
 }
 
+/* CH_SOURCE_LEVELS if there is none of that name. */
+static enum ch_source_level level_of(const struct request *request)
+{
+    return !request->by || is(request->by, "line") ? CH_SOURCE_LINES
+           : is(request->by, "function")           ? CH_SOURCE_FUNCTIONS
+           : is(request->by, "instruction")        ? CH_SOURCE_INSTRUCTIONS
+                                                   : CH_SOURCE_LEVELS;
+}
+
 static ch_status check_request(struct request *request)
 {
     const char *suffix = request->output ? strrchr(request->output, '.') : NULL;
@@ -78,11 +94,41 @@ static ch_status check_request(struct request *request)
         return ch_fail(CH_EINVAL, "--table is only for --format csv");
     if (!request->table)
         request->table = "kernels";
-    if (!ch_csv_table_named(request->table) && !is(request->table, "instructions"))
+    if (request->by && (!is(request->table, "lines") || level_of(request) == CH_SOURCE_LEVELS))
+        return ch_fail(CH_EINVAL,
+                       "--by is for --table lines, and takes line, function or instruction");
+    if (!ch_csv_table_named(request->table) && !is(request->table, "lines") &&
+        !is(request->table, "instructions"))
         return ch_fail(CH_EINVAL, "there is no table \"%.80s\": use " TABLES, request->table);
     if (is(suffix, CH_STORE_SUFFIX))
         return ch_fail(CH_EINVAL, "only the files of a run may end in " CH_STORE_SUFFIX);
     return CH_OK;
+}
+
+static ch_status write_lines(const struct request *request, const struct ch_run *run, FILE *file)
+{
+    struct ch_texts texts = {0};
+    struct ch_sass_analysis traces = {0};
+    struct ch_sass_gaps gaps = {0};
+    struct ch_source source = {0};
+    ch_status status = ch_sass_analyse(request->run, &traces, &gaps);
+    if (status == CH_OK)
+        status = ch_source_build((struct ch_source_request){run, &texts, &traces, NULL}, &source);
+    for (size_t i = 0; i < gaps.unreadable.count; i++)
+        ch_log("%s", gaps.unreadable.items[i]);
+    if (gaps.cut_launches)
+        ch_log("some instruction traces are cut, so `executed` is too low: see the report");
+    for (size_t i = 0; i < source.notes.count; i++)
+        ch_log("%s", source.notes.items[i]);
+    if (status == CH_OK && !source.was_asked_for && !source.has_traces)
+        ch_log("the run has no PC samples: record it with `cudahook run --lines`");
+    if (status == CH_OK)
+        status = ch_export_source(&source, level_of(request), file);
+    ch_source_free(&source);
+    ch_sass_gaps_free(&gaps);
+    ch_sass_analysis_free(&traces);
+    ch_texts_free(&texts);
+    return status;
 }
 
 static ch_status write_text(const struct request *request, const struct ch_run *run, FILE *file)
@@ -91,6 +137,8 @@ static ch_status write_text(const struct request *request, const struct ch_run *
         return ch_export_chrome(run, file);
     if (is(request->table, "instructions"))
         return ch_sass_export_csv(request->run, file);
+    if (is(request->table, "lines"))
+        return write_lines(request, run, file);
     return ch_export_csv(run, ch_csv_table_named(request->table), request->all, file);
 }
 

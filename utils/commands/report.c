@@ -5,12 +5,15 @@
 #include "commands/command.h"
 #include "commands/view.h"
 
+#include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 static const char usage[] =
     "Usage: cudahook report [OPTION]... DIR\n"
     "Explains a run: where its time went, what to fix, and the figures behind that.\n\n"
-    "      --by WHAT           one table, by kernel, function, range or line\n"
+    "      --by WHAT           one table, by kernel, function, range, line or instruction\n"
+    "      --source DIR        also look for the kernels' source files under DIR\n"
     "      --counters          show the raw value of every event\n"
     "      --html [FILE]       write one page that works offline (default: "
     "DIR/report.html)\n" CH_VIEW_OPTIONS_HELP
@@ -22,7 +25,7 @@ enum { TIMELINE_RECORDS = 4000000 };
 struct request {
     struct ch_view view;
     struct ch_text_options text;
-    const char *folder, *chart_js_path;
+    const char *folder, *chart_js_path, *source_root;
     uint64_t timeline_limit;
     struct ch_report report;
     char *chart_js;
@@ -33,7 +36,8 @@ static ch_status parse_grouping(struct request *request, const char *word)
     static const char *const words[] = {[CH_BY_KERNEL] = "kernel",
                                         [CH_BY_FUNCTION] = "function",
                                         [CH_BY_RANGE] = "range",
-                                        [CH_BY_LINE] = "line"};
+                                        [CH_BY_LINE] = "line",
+                                        [CH_BY_INSTRUCTION] = "instruction"};
     for (size_t by = CH_BY_KERNEL; by < CH_COUNT_OF(words); by++) {
         if (strcmp(word, words[by]) != 0)
             continue;
@@ -41,7 +45,8 @@ static ch_status parse_grouping(struct request *request, const char *word)
         request->view.options.joins_ranges = by == CH_BY_RANGE;
         return CH_OK;
     }
-    return ch_fail(CH_EINVAL, "--by takes kernel, function, range or line, not \"%.80s\"", word);
+    return ch_fail(CH_EINVAL,
+                   "--by takes kernel, function, range, line or instruction, not \"%.80s\"", word);
 }
 
 static ch_status take_option(struct request *request, int option, const char *argument)
@@ -49,6 +54,11 @@ static ch_status take_option(struct request *request, int option, const char *ar
     switch (option) {
     case 'b':
         return parse_grouping(request, optarg);
+    case 's':
+        request->source_root = optarg;
+        return access(optarg, X_OK) == 0
+                   ? CH_OK
+                   : ch_fail(CH_EINVAL, "--source %.200s: %s", optarg, strerror(errno));
     case 'C':
         request->text.shows_all_counters = true;
         return CH_OK;
@@ -67,6 +77,7 @@ static ch_status parse(int argc, char **argv, struct request *request)
     static const struct option options[] = {
         CH_VIEW_OPTIONS,
         {"by", required_argument, NULL, 'b'},
+        {"source", required_argument, NULL, 's'},
         {"counters", no_argument, NULL, 'C'},
         {"timeline-limit", required_argument, NULL, 'l'},
         {"chart-js", required_argument, NULL, 'c'},
@@ -106,6 +117,7 @@ static ch_status make_report(struct request *request)
     const struct ch_view *view = &request->view;
     CH_TRY(ch_report_build(request->folder, view->options, &request->report));
     CH_TRY(ch_report_add_instructions(&request->report, request->folder));
+    CH_TRY(ch_report_add_source(&request->report, request->source_root));
     if (view->format == CH_VIEW_HTML)
         CH_TRY(ch_page_read_chart_js(request->chart_js_path, &request->chart_js));
     if (view->format != CH_VIEW_TEXT)

@@ -4,6 +4,7 @@
 #include "commands/child.h"
 #include "commands/claim.h"
 #include "commands/command.h"
+#include "commands/disassemble.h"
 #include "commands/library.h"
 #include "commands/name_frames.h"
 #include "commands/options.h"
@@ -63,6 +64,10 @@ static void conclude(const struct ch_run_request *request, const struct ch_folde
             (void)ch_child_call(record_columns, folder->path);
         return;
     }
+    if (ch_setting_number(CH_SETTING_LINES) && ch_disassemble_run(folder->path) != CH_OK)
+        ch_log(
+            "some samples have no instruction's text, and inlined code keeps its header's line: %s",
+            ch_error_text());
     if (request->is_quiet)
         return;
     if (ch_report_print_summary(folder->name, stderr) != CH_OK)

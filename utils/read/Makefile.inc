@@ -1,6 +1,7 @@
 noinst_LTLIBRARIES += libread.la
 libread_la_SOURCES = \
 	utils/read/cursor.c \
+	utils/read/disassembly.c utils/read/disassembly.h \
 	utils/read/frames.c utils/read/frames.h \
 	utils/read/occupancy.c utils/read/occupancy.h \
 	utils/read/pairing.c utils/read/pairing.h \
@@ -13,5 +14,6 @@ libread_la_SOURCES = \
 	utils/read/sass_operands.c utils/read/sass_operands.h \
 	utils/read/sass_reader.c utils/read/sass_reader.h \
 	utils/read/sorter.c utils/read/sorter.h \
+	utils/read/source_file.c utils/read/source_file.h \
 	utils/read/uploads.c utils/read/uploads.h \
 	utils/read/words.c utils/read/words.h

@@ -26,6 +26,10 @@ libwrite_la_SOURCES = \
 	utils/write/sass_csv.c \
 	utils/write/sass_export.h \
 	utils/write/sass_line.h \
+	utils/write/source.h \
+	utils/write/source_csv.c \
+	utils/write/source_json.c \
+	utils/write/source_text.c \
 	utils/write/terminal.c utils/write/terminal.h \
 	utils/write/text.c utils/write/text.h \
 	utils/write/timeline.c utils/write/timeline.h

@@ -7,7 +7,14 @@
 #include "write/terminal.h"
 
 struct ch_text_options {
-    enum ch_grouping { CH_BY_ALL, CH_BY_KERNEL, CH_BY_FUNCTION, CH_BY_RANGE, CH_BY_LINE } by;
+    enum ch_grouping {
+        CH_BY_ALL,
+        CH_BY_KERNEL,
+        CH_BY_FUNCTION,
+        CH_BY_RANGE,
+        CH_BY_LINE,
+        CH_BY_INSTRUCTION
+    } by;
     bool shows_all_counters;
 };
 

@@ -2,6 +2,7 @@
 #include "analyse/signals.h"
 #include "read/words.h"
 #include "write/report.h"
+#include "write/source.h"
 
 #include <math.h>
 
@@ -468,6 +469,7 @@ void ch_report_put_json(const struct ch_report *report, size_t top, struct ch_js
     put_next_steps(report, json);
     put_paging(report, json);
     put_lists(writer, top);
+    ch_report_put_source(report, top, json);
     ch_json_open(json, "instruction_traces", '[');
     for (size_t i = 0; i < report->instructions.kernels.count; i++)
         put_trace(json, &report->instructions.kernels.items[i]);

@@ -5,6 +5,7 @@
 #include "write/report.h"
 #include "write/report_answers.h"
 #include "write/report_counters.h"
+#include "write/source.h"
 
 #include <math.h>
 #include <string.h>
@@ -372,14 +373,32 @@ static void print_answers(const struct ch_report *report, const struct ch_termin
     ch_report_print_findings(report, &shorter);
 }
 
+static void say_why_no_samples(const struct ch_report *report, const struct ch_terminal *terminal)
+{
+    fputs(report->options.range
+              ? "\nPC samples belong to no NVTX range: give --nvtx to `cudahook run --lines` "
+                "instead.\n"
+              : "\nThe run has no PC samples: record it with `cudahook run --lines`.\n",
+          terminal->out);
+}
+
 static void print_one_table(const struct ch_report *report, struct ch_text_options options,
                             const struct ch_terminal *terminal)
 {
     if (options.by == CH_BY_FUNCTION) {
         print_functions(report, terminal);
+        ch_report_print_source(report, CH_SOURCE_FUNCTIONS, terminal);
+    } else if (options.by == CH_BY_INSTRUCTION) {
+        if (!ch_report_print_source(report, CH_SOURCE_INSTRUCTIONS, terminal) &&
+            !report->instructions.kernels.count)
+            say_why_no_samples(report, terminal);
+        ch_report_print_instructions(&report->instructions, terminal);
     } else if (options.by == CH_BY_LINE) {
+        bool has_source = ch_report_print_source(report, CH_SOURCE_LINES, terminal);
+        if (!has_source)
+            say_why_no_samples(report, terminal);
         print_lines(report, terminal);
-        if (!report->lines.list.count)
+        if (!report->lines.list.count && !has_source)
             fputs("\nThe run has no call sites: record it with `cudahook run --call-stacks`.\n",
                   terminal->out);
     } else if (options.by == CH_BY_RANGE) {
@@ -406,6 +425,7 @@ void ch_report_print(const struct ch_report *report, struct ch_text_options opti
     }
     print_answers(report, terminal);
     print_kernels(report, terminal);
+    ch_report_print_source(report, CH_SOURCE_LINES, terminal);
     print_lines(report, terminal);
     print_ranges(report, terminal);
     ch_report_print_kernel_counters(report, options.shows_all_counters, terminal);
@@ -429,6 +449,7 @@ void ch_report_print_brief(const struct ch_report *report, const struct ch_termi
     print_totals(report, terminal);
     print_answers(report, terminal);
     print_kernels(report, terminal);
+    ch_report_print_source(report, CH_SOURCE_LINES, terminal);
     struct ch_terminal shorter = *terminal;
     size_t fitting = MOST_COUNTER_LINES / (ch_report_count_shown_events(report, false) + 1);
     shorter.top = CH_MIN(terminal->top, fitting);

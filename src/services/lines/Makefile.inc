@@ -3,3 +3,10 @@ libcore_la_SOURCES += \
 	src/services/lines/lines.c src/services/lines/lines.h \
 	src/services/lines/sampler.c src/services/lines/sampler.h \
 	src/services/lines/sums.c src/services/lines/sums.h
+
+if WITH_PAPI
+test_helpers += tests/gpu/lines_app
+tests_gpu_lines_app_SOURCES = tests/gpu/lines_app.cu
+tests_gpu_lines_app_LDADD = $(CUDA_PROGRAM)
+tests/gpu/lines_app.o: CUDA_ARCHS = -lineinfo -arch=sm_90
+endif

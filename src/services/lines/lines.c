@@ -230,6 +230,7 @@ static struct station *add_station(struct ch_site *site)
         return NULL;
     }
     station->site = site;
+    ch_pc_sampler_record(site->context.device, 0);
     return station;
 }
 

@@ -91,12 +91,12 @@ static ch_status make_batch(struct batch *batch, size_t counters)
     return CH_OK;
 }
 
-static void record(const struct ch_pc_sampler *sampler, uint64_t dropped)
+void ch_pc_sampler_record(int device, uint64_t dropped)
 {
     struct ch_record_pc_sampler facts = {.dropped = dropped,
                                          .period = UINT64_C(1)
                                                    << ch_setting_number(CH_SETTING_LINES_PERIOD),
-                                         .device = sampler->device};
+                                         .device = device};
     ch_store_write(&facts);
 }
 
@@ -126,9 +126,7 @@ static ch_status configure(struct ch_pc_sampler *sampler)
     CH_PC_PARAMS(CUpti_PCSamplingConfigurationInfoParams, request, .ctx = sampler->context,
                  .numAttributes = CH_COUNT_OF(attributes),
                  .pPCSamplingConfigurationInfo = attributes);
-    CH_TRY(CH_PC_SAMPLING(cuptiPCSamplingSetConfigurationAttribute, &request));
-    record(sampler, 0);
-    return CH_OK;
+    return CH_PC_SAMPLING(cuptiPCSamplingSetConfigurationAttribute, &request);
 }
 
 ch_status ch_pc_sampler_open(CUcontext context, int device, struct ch_pc_sampler **opened)
@@ -206,7 +204,7 @@ static ch_status fetch_batch(struct ch_pc_sampler *sampler)
         return ch_fail(CH_EVENDOR,
                        "the sampler's buffer overflowed: raise PAPI_CUDAHOOK_LINES_PERIOD");
     if (data->droppedSamples)
-        record(sampler, data->droppedSamples);
+        ch_pc_sampler_record(sampler->device, data->droppedSamples);
     return ch_cupti_status(result, "cuptiPCSamplingGetData");
 }
 

@@ -6,6 +6,8 @@ libcore_la_SOURCES += \
 	src/services/sass/inspection.h \
 	src/services/sass/listing.c \
 	src/services/sass/listing.h \
+	src/services/sass/nvdisasm.c \
+	src/services/sass/nvdisasm.h \
 	src/services/sass/syntax.c \
 	src/services/sass/syntax.h
 
@@ -22,8 +24,6 @@ libcore_la_SOURCES += \
 	src/services/sass/copy.h \
 	src/services/sass/modules.c \
 	src/services/sass/modules.h \
-	src/services/sass/nvdisasm.c \
-	src/services/sass/nvdisasm.h \
 	src/services/sass/origin.c \
 	src/services/sass/origin.h \
 	src/services/sass/passes.c \

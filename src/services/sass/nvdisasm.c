@@ -61,7 +61,7 @@ ch_status ch_nvdisasm_find(char path[PATH_MAX])
             return CH_OK;
     if (is_installed_with_us(path))
         return CH_OK;
-    return ch_fail(CH_ENOSUPPORT, "instruction traces need the CUDA Toolkit's nvdisasm: put it on "
+    return ch_fail(CH_ENOSUPPORT, "the CUDA Toolkit's nvdisasm is needed: put it on "
                                   "PATH, or name it in PAPI_CUDAHOOK_NVDISASM");
 }
 
