@@ -2,6 +2,7 @@
  */
 #include "counters/session.h"
 #include "events/builtin.h"
+#include "events/event.h"
 #include "unit/summed_ratios.h"
 #include "vendor/device.h"
 #include "vendor/driver.h"

@@ -1,4 +1,5 @@
 /* Rewrites cubins, and has nvdisasm read the result. */
+#include "services/sass/listing.h"
 #include "services/sass/origin.h"
 #include "unit/sass_cubin.h"
 

@@ -1,6 +1,7 @@
 #include "analyse/build.h"
 
 #include "analyse/conclude.h"
+#include "analyse/estimates.h"
 #include "analyse/names.h"
 #include "analyse/open_ranges.h"
 #include "analyse/own_time.h"
@@ -22,6 +23,7 @@ struct builder {
     struct ch_selection selection;
     struct ch_site_finder sites;
     struct ch_wall_sweep sweep;
+    const struct ch_report_class *class; /* of the row at hand, or NULL */
 };
 
 static const char *shared(struct ch_report *report, const struct ch_process *process,
@@ -67,6 +69,26 @@ static struct ch_report_device *find_device(struct ch_report *report,
     return device;
 }
 
+static ch_status add_to_tally(struct builder *builder, struct ch_tally *tally,
+                              const struct ch_kernel_row *row, uint64_t graph_kernels)
+{
+    CH_TRY(ch_tally_add(tally, row, builder->report->run->events.count, graph_kernels));
+    return builder->class ? ch_estimates_note(builder->report, tally, builder->class, row) : CH_OK;
+}
+
+static ch_status add_to_range_part(struct builder *builder, struct ch_report_range *range,
+                                   const struct ch_kernel_row *row)
+{
+    struct ch_range_part_key key = {range,
+                                    builder->class ? (const void *)builder->class : row->name};
+    struct ch_range_part *part =
+        CH_KEYED_FIND(&builder->report->range_parts, key, struct ch_range_part);
+    if (!part)
+        return ch_fail_memory();
+    ch_durations_add(&part->time, ch_elapsed(row->span.start_ns, row->span.end_ns));
+    return CH_OK;
+}
+
 static ch_status add_launch_to_ranges(struct builder *builder, const struct ch_kernel_row *row,
                                       uint64_t graph_kernels)
 {
@@ -75,8 +97,11 @@ static ch_status add_launch_to_ranges(struct builder *builder, const struct ch_k
     CH_TRY(ch_open_ranges_find(&builder->ranges, report, row->process, row->scope, &open));
     if (open)
         open->range->innermost_ns += ch_elapsed(row->span.start_ns, row->span.end_ns);
-    for (; open; open = open->outer)
-        CH_TRY(ch_tally_add(&open->range->tally, row, report->run->events.count, graph_kernels));
+    for (; open; open = open->outer) {
+        CH_TRY(add_to_tally(builder, &open->range->tally, row, graph_kernels));
+        if (report->options.joins_ranges && row->kernel)
+            CH_TRY(add_to_range_part(builder, open->range, row));
+    }
     return CH_OK;
 }
 
@@ -109,7 +134,10 @@ static ch_status add_to_class(struct builder *builder, const struct ch_kernel_ro
         CH_KEYED_FIND(&builder->report->classes, key, struct ch_report_class);
     if (!class)
         return ch_fail_memory();
-    CH_TRY(ch_tally_add(&class->tally, row, builder->report->run->events.count, 0));
+    builder->class = class;
+    CH_TRY(add_to_tally(builder, &class->tally, row, 0));
+    if (ch_row_is_model(row))
+        class->model_process = row->process;
     ch_roofline_add(&class->rates, rates);
     class->was_selected |= row->launch != NULL;
     class->occupancy = *row->occupancy;
@@ -123,6 +151,10 @@ static ch_status add_to_class(struct builder *builder, const struct ch_kernel_ro
 static ch_status add_to_roofline(struct builder *builder, const struct ch_roofline_sum *launch,
                                  struct ch_roofline_key key)
 {
+    if (launch->l2_peak_bytes > 0) {
+        key.device->l2_peak_bytes += launch->l2_peak_bytes;
+        key.device->l2_peak_ns += launch->ns;
+    }
     if (!launch->launches)
         return CH_OK;
     struct ch_report_roofline *roofline =
@@ -130,10 +162,6 @@ static ch_status add_to_roofline(struct builder *builder, const struct ch_roofli
     if (!roofline)
         return ch_fail_memory();
     ch_roofline_add(&roofline->sum, launch);
-    if (launch->l2_peak_bytes > 0) {
-        key.device->l2_peak_bytes += launch->l2_peak_bytes;
-        key.device->l2_peak_ns += launch->ns;
-    }
     return CH_OK;
 }
 
@@ -182,10 +210,10 @@ static struct ch_report_kernel *find_kernel(struct ch_report *report, const char
 }
 
 static ch_status add_to_groups(struct builder *builder, const struct ch_kernel_row *row,
-                               const struct ch_report_kernel *kernel, uint64_t graph_kernels)
+                               struct ch_report_kernel *kernel, uint64_t graph_kernels)
 {
-    size_t event_count = builder->report->run->events.count;
-    CH_TRY(ch_tally_add(&kernel->function->tally, row, event_count, 0));
+    CH_TRY(add_to_tally(builder, &kernel->tally, row, 0));
+    CH_TRY(add_to_tally(builder, &kernel->function->tally, row, 0));
     struct ch_report_site *site;
     CH_TRY(ch_sites_find(&builder->sites, builder->report, row->call, kernel, &site));
     if (!site)
@@ -193,7 +221,7 @@ static ch_status add_to_groups(struct builder *builder, const struct ch_kernel_r
     if (row->kernel)
         ch_durations_add(&site->time, ch_elapsed(row->span.start_ns, row->span.end_ns));
     site->key.line->blame[CH_BLAME_LAUNCHES] += !row->span.graph;
-    return ch_tally_add(&site->key.line->tally, row, event_count, graph_kernels);
+    return add_to_tally(builder, &site->key.line->tally, row, graph_kernels);
 }
 
 static ch_status add_to_kernel(struct builder *builder, const struct ch_kernel_row *row,
@@ -208,8 +236,6 @@ static ch_status add_to_kernel(struct builder *builder, const struct ch_kernel_r
     size_t event_count = report->run->events.count;
     report->parents += row->kernel && row->kernel->flags & CH_KERNEL_IS_PARENT;
     kernel->is_whole_graph |= graph_kernels > 0;
-    CH_TRY(ch_tally_add(&kernel->tally, row, event_count, 0));
-    CH_TRY(add_to_groups(builder, row, kernel, graph_kernels));
     kernel->has_several_devices |= kernel->device && kernel->device != key.device;
     kernel->device = key.device;
     struct ch_roofline_sum rates = {0};
@@ -217,8 +243,10 @@ static ch_status add_to_kernel(struct builder *builder, const struct ch_kernel_r
         rates = ch_roofline_of_row(&builder->events, row);
     ch_roofline_add(&kernel->rates, &rates);
     CH_TRY(add_to_roofline(builder, &rates, key));
+    builder->class = NULL;
     if (row->occupancy)
         CH_TRY(add_to_class(builder, row, key, &rates));
+    CH_TRY(add_to_groups(builder, row, kernel, graph_kernels));
     /* Whether a whole graph's kernels were measured is for the graph's row to say. */
     if (event_count && !row->is_in_whole_graph)
         CH_TRY(add_measurement(builder, row, key, graph_kernels));
@@ -239,8 +267,8 @@ static ch_status visit_kernel(void *context, const struct ch_kernel_row *row)
         builder->report->filtered_out += !graph_kernels;
         return CH_OK;
     }
-    CH_TRY(ch_tally_add(&builder->report->total, row, event_count, graph_kernels));
     CH_TRY(add_to_kernel(builder, row, graph_kernels));
+    CH_TRY(add_to_tally(builder, &builder->report->total, row, graph_kernels));
     return add_launch_to_ranges(builder, row, graph_kernels);
 }
 
@@ -329,9 +357,12 @@ static ch_status add_range(struct builder *builder, const struct ch_process *pro
     return CH_OK;
 }
 
-static void add_paging(struct ch_report *report, const struct ch_record_paging *record)
+/* Backups and replays have faults of their own. */
+static void add_paging(struct builder *builder, const struct ch_record_paging *record)
 {
-    if (record->kind >= CH_PAGING_KIND_COUNT)
+    struct ch_report *report = builder->report;
+    if (record->kind >= CH_PAGING_KIND_COUNT ||
+        ch_own_time_between(&builder->own_time, record->start_ns, record->start_ns + 1))
         return;
     bool is_fault = record->kind < CH_PAGING_TO_DEVICE;
     struct ch_volume *volume = &report->paging[record->kind];
@@ -348,7 +379,7 @@ static ch_status visit_record(void *context, const struct ch_process *process,
     CH_TRY(ch_wall_add_record(&builder->sweep, &report->wall, record));
     switch (record->header.type) {
     case CH_RECORD_PAGING:
-        add_paging(report, &record->paging);
+        add_paging(builder, &record->paging);
         return CH_OK;
     case CH_RECORD_RANGE:
         return add_range(builder, process, &record->range);
@@ -479,10 +510,10 @@ static void release_class(void *class)
 
 void ch_report_free(struct ch_report *report)
 {
-    struct ch_keyed *plain[] = {&report->rooflines, &report->transfers, &report->calls,
-                                &report->overheads, &report->devices,   &report->causes,
-                                &report->drops,     &report->errors,    &report->sites,
-                                &report->findings};
+    struct ch_keyed *plain[] = {&report->rooflines, &report->transfers,  &report->calls,
+                                &report->overheads, &report->devices,    &report->causes,
+                                &report->drops,     &report->errors,     &report->sites,
+                                &report->findings,  &report->range_parts};
     for (size_t i = 0; i < CH_COUNT_OF(plain); i++)
         ch_keyed_free(plain[i], NULL);
     ch_keyed_free(&report->kernels, release_kernel);
@@ -490,6 +521,7 @@ void ch_report_free(struct ch_report *report)
     ch_keyed_free(&report->ranges, release_range);
     ch_keyed_free(&report->functions, release_group);
     ch_keyed_free(&report->lines, release_group);
+    ch_estimates_free(report);
     ch_vector_free(&report->next_steps);
     ch_vector_free(&report->signal_events);
     ch_source_free(&report->source);

@@ -4,6 +4,7 @@
 #include "commands/command.h"
 #include "commands/fit.h"
 #include "commands/options.h"
+#include "events/event.h"
 #include "events/plan.h"
 #include "front/run/columns.h"
 

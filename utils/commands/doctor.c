@@ -4,6 +4,7 @@
 #include "commands/options.h"
 #include "commands/papi_probe.h"
 #include "commands/trial.h"
+#include "events/event.h"
 #include "events/plan.h"
 #include "vendor/cupti.h"
 #include "vendor/device.h"

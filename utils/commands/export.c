@@ -13,7 +13,8 @@
 
 #define FORMATS "csv, chrome, otf2 or accelsim"
 #define TABLES                                                                                     \
-    "kernels, copies, ranges, overhead, errors, calls, memory, paging, processes, lines or "       \
+    "kernels, copies, ranges, overhead, errors, calls, stacks, memory, paging, processes, lines "  \
+    "or "                                                                                          \
     "instructions"
 
 static const char usage[] =
@@ -25,7 +26,7 @@ static const char usage[] =
     "                       otf2      an archive for Vampir and other OTF2 tools\n"
     "                       accelsim  the instruction traces of `run --sass`, for Accel-Sim\n"
     "  -t, --table TABLE    for csv: kernels (the default), copies, ranges, overhead, errors,\n"
-    "                       calls, memory, paging, processes, lines or instructions\n"
+    "                       calls, stacks, memory, paging, processes, lines or instructions\n"
     "      --by WHAT        for lines: a row for each line (the default), function or instruction\n"
     "      --all            for kernels: add the launches that the filters of `run` passed over\n"
     "  -o, --output PATH    for csv and chrome, a file (default: standard output);\n"

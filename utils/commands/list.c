@@ -1,6 +1,7 @@
 /* cudahook list */
 #include "commands/command.h"
 #include "commands/options.h"
+#include "events/event.h"
 #include "events/groups.h"
 #include "events/listing.h"
 
