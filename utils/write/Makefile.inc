@@ -55,6 +55,7 @@ page_scripts = \
 	utils/write/page/answers.js \
 	utils/write/page/kernel.js \
 	utils/write/page/diff.js \
+	utils/write/page/source.js \
 	utils/write/page/main.js
 EXTRA_DIST += $(page_style) $(page_scripts)
 nodist_libwrite_la_SOURCES = utils/write/page_files.c

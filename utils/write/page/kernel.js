@@ -87,6 +87,7 @@ function showKernel(report, id) {
     paragraph("full-name", kernel.name),
     kernelFigures(report, kernel),
     findingList(findings.map(finding => findingNode(report, finding, false))),
+    kernelSource(report, kernel),
     kernelCallSites(report, kernel),
     kernelShapes(report, kernel),
     kernel.measured > 0 && folded("Counters", counterTable(report, kernel)),

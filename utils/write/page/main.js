@@ -51,6 +51,7 @@ function reportSections(report, view) {
     noKernelPanel(),
     timelineSection(report, view),
     kernelSection(report),
+    sourceSection(report),
     pair(rooflineSection(report), occupancySection(report)),
     functionSection(report),
     callSiteSection(report),
