@@ -1,5 +1,6 @@
 #include "code/cubins.h"
 
+#include "base/log.h"
 #include "code/traits.h"
 
 #include <pthread.h>
@@ -38,6 +39,8 @@ void ch_cubins_add(CUcontext context, uint32_t id, const void *bytes, size_t siz
         *cubin = (struct ch_cubin){.context = context, .id = id, .references = 1};
         cubin->is_unreadable =
             ch_elf_open(&elf, bytes, size) != CH_OK || ch_cubin_read(cubin, &elf) != CH_OK;
+        if (cubin->is_unreadable)
+            ch_log_debug("cubin %u is unreadable: %s", id, ch_error_text());
         for (size_t i = 0; !cubin->is_unreadable && i < MAX_WATCHERS && watchers[i]; i++)
             watchers[i](cubin, &elf);
     }
@@ -86,7 +89,8 @@ ch_status ch_cubins_find(CUcontext context, uint64_t symbol_hash, struct ch_cubi
     pthread_mutex_lock(&lock);
     for (size_t i = 0; status == CH_OK && i < loaded.count; i++) {
         struct ch_cubin *cubin = loaded.items[i];
-        if (cubin->context != context || cubin->is_unreadable || !ch_cubin_kernel(cubin, symbol_hash))
+        if (cubin->context != context || cubin->is_unreadable ||
+            !ch_cubin_kernel(cubin, symbol_hash))
             continue;
         status = ch_vector_push(&list->cubins, cubin);
         cubin->references += status == CH_OK;

@@ -3,6 +3,7 @@
 #include "analyse/build.h"
 #include "base/log.h"
 #include "commands/command.h"
+#include "commands/library.h"
 #include "commands/view.h"
 
 #include <errno.h>
@@ -12,7 +13,9 @@
 static const char usage[] =
     "Usage: cudahook report [OPTION]... DIR\n"
     "Explains a run: where its time went, what to fix, and the figures behind that.\n\n"
-    "      --by WHAT           one table, by kernel, function, range, line or instruction\n"
+    "      --by WHAT           one table, by kernel, function, range, line, instruction, op or "
+    "module\n"
+    "      --depth N           join modules whose names agree in their first N parts\n"
     "      --source DIR        also look for the kernels' source files under DIR\n"
     "      --counters          show the raw value of every event\n"
     "      --html [FILE]       write one page that works offline (default: "
@@ -33,11 +36,10 @@ struct request {
 
 static ch_status parse_grouping(struct request *request, const char *word)
 {
-    static const char *const words[] = {[CH_BY_KERNEL] = "kernel",
-                                        [CH_BY_FUNCTION] = "function",
-                                        [CH_BY_RANGE] = "range",
-                                        [CH_BY_LINE] = "line",
-                                        [CH_BY_INSTRUCTION] = "instruction"};
+    static const char *const words[] = {
+        [CH_BY_KERNEL] = "kernel", [CH_BY_FUNCTION] = "function",       [CH_BY_RANGE] = "range",
+        [CH_BY_LINE] = "line",     [CH_BY_INSTRUCTION] = "instruction", [CH_BY_OP] = "op",
+        [CH_BY_MODULE] = "module"};
     for (size_t by = CH_BY_KERNEL; by < CH_COUNT_OF(words); by++) {
         if (strcmp(word, words[by]) != 0)
             continue;
@@ -45,8 +47,9 @@ static ch_status parse_grouping(struct request *request, const char *word)
         request->view.options.joins_ranges = by == CH_BY_RANGE;
         return CH_OK;
     }
-    return ch_fail(CH_EINVAL,
-                   "--by takes kernel, function, range, line or instruction, not \"%.80s\"", word);
+    return ch_fail(
+        CH_EINVAL,
+        "--by takes kernel, function, range, line, instruction, op or module, not \"%.80s\"", word);
 }
 
 static ch_status take_option(struct request *request, int option, const char *argument)
@@ -54,6 +57,8 @@ static ch_status take_option(struct request *request, int option, const char *ar
     switch (option) {
     case 'b':
         return parse_grouping(request, optarg);
+    case 'd':
+        return ch_view_parse_limit("--depth", optarg, &request->view.options.module_depth);
     case 's':
         request->source_root = optarg;
         return access(optarg, X_OK) == 0
@@ -77,6 +82,7 @@ static ch_status parse(int argc, char **argv, struct request *request)
     static const struct option options[] = {
         CH_VIEW_OPTIONS,
         {"by", required_argument, NULL, 'b'},
+        {"depth", required_argument, NULL, 'd'},
         {"source", required_argument, NULL, 's'},
         {"counters", no_argument, NULL, 'C'},
         {"timeline-limit", required_argument, NULL, 'l'},
@@ -111,6 +117,14 @@ static ch_status write_report(void *context, FILE *out)
     return CH_OK;
 }
 
+/* The wheel brings a copy. */
+static ch_status read_chart_js(struct request *request)
+{
+    char own[PATH_MAX];
+    bool has_own = !request->chart_js_path && ch_library_find_beside("chart.min.js", own);
+    return ch_page_read_chart_js(has_own ? own : request->chart_js_path, &request->chart_js);
+}
+
 /* The output is opened last, so that a mistake leaves an earlier report as it was. */
 static ch_status make_report(struct request *request)
 {
@@ -119,7 +133,7 @@ static ch_status make_report(struct request *request)
     CH_TRY(ch_report_add_instructions(&request->report, request->folder));
     CH_TRY(ch_report_add_source(&request->report, request->source_root));
     if (view->format == CH_VIEW_HTML)
-        CH_TRY(ch_page_read_chart_js(request->chart_js_path, &request->chart_js));
+        CH_TRY(read_chart_js(request));
     if (view->format != CH_VIEW_TEXT)
         ch_run_warn(request->report.run);
     return ch_view_write(view, request->folder, "report.html", write_report, request);

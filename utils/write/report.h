@@ -13,7 +13,9 @@ struct ch_text_options {
         CH_BY_FUNCTION,
         CH_BY_RANGE,
         CH_BY_LINE,
-        CH_BY_INSTRUCTION
+        CH_BY_INSTRUCTION,
+        CH_BY_OP,
+        CH_BY_MODULE
     } by;
     bool shows_all_counters;
 };

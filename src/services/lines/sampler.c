@@ -39,13 +39,13 @@ static int meaning_of(const char *counter)
     if (strstr(name, NOT_ISSUED))
         return IS_NOT_ISSUED;
     for (int id = 0; id < CH_MOST_STALLS; id++) {
-        if (!*stall_names[id]) {
+        if (!*stall_names[id])
             snprintf(stall_names[id], sizeof stall_names[id], "%s", name);
+        if (!strcmp(stall_names[id], name)) {
             struct ch_record_stall stall = {.id = (uint32_t)id, .name = ch_store_string(name)};
             ch_store_write(&stall);
-        }
-        if (!strcmp(stall_names[id], name))
             return id;
+        }
     }
     return IS_NO_STALL;
 }
