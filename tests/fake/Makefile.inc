@@ -24,6 +24,7 @@ tests_fake_libfake_la_SOURCES = \
 	tests/fake/driver/memory.c \
 	tests/fake/driver/module.c \
 	tests/fake/driver/object.c \
+	tests/fake/driver/pc_sampler.c \
 	tests/fake/driver/profiler.c \
 	tests/fake/driver/queue.c \
 	tests/fake/driver/stream.c \

@@ -4,6 +4,10 @@ libcore_la_SOURCES += \
 	src/services/lines/sampler.c src/services/lines/sampler.h \
 	src/services/lines/sums.c src/services/lines/sums.h
 
+fake_tests += tests/fake/lines
+tests_fake_lines_LDADD = tests/fake/libfake.la libanalyse.la $(LDADD)
+tests_fake_lines_LDFLAGS = $(FAKE_WRAPS)
+
 if WITH_PAPI
 test_helpers += tests/gpu/lines_app
 tests_gpu_lines_app_SOURCES = tests/gpu/lines_app.cu

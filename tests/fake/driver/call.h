@@ -144,5 +144,6 @@ void fake_install_profiler(void);
 void fake_install_counter_data(void);
 void fake_install_checkpoints(void);
 void fake_install_activity(void);
+void fake_install_pc_sampler(void);
 
 #endif

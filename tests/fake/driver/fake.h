@@ -45,6 +45,8 @@ extern struct fake_machine {
     long pages_taken_back;
     bool counters_forbidden, counters_held;
     enum fake_mishap mishap;
+    bool pc_buffer_is_full;
+    uint64_t pc_samples_dropped; /* beside each that is delivered */
     const char *other_subscriber;
     /* Within the program's calls: between each callback and the moment that the call acts. */
     void (*delay)(const char *function, bool has_acted);

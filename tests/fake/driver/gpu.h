@@ -213,5 +213,11 @@ void fake_note_use(const struct fake_block *block);
 void fake_count_traffic(CUcontext context, bool to_peer);
 void fake_end_profiler_of(CUcontext context);
 bool fake_profiler_is_initialized(void);
+bool fake_counts_ranges(CUdevice device);
+
+/* pc_sampler.c */
+
+bool fake_samples_pcs(CUdevice device);
+void fake_sample_pc(CUfunction function);
 
 #endif

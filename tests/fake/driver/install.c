@@ -26,4 +26,5 @@ void fake_install(void)
     fake_install_counter_data();
     fake_install_checkpoints();
     fake_install_activity();
+    fake_install_pc_sampler();
 }

@@ -117,6 +117,8 @@ int64_t fake_run_kernel(const struct fake_work *work)
     int64_t outcome = function->kernel->body(work->launch.arguments);
     if (work->by_engine && outcome != FAKE_BLOCKED && function->module->image != &fake_sweep_image)
         fake_used.replayed_kernels++;
+    if (outcome != FAKE_BLOCKED)
+        fake_sample_pc(function);
     return outcome;
 }
 

@@ -33,6 +33,11 @@ bool fake_profiler_is_initialized(void)
     return is_initialized;
 }
 
+bool fake_counts_ranges(CUdevice device)
+{
+    return holders[device];
+}
+
 static profiler *profiler_of(profiler *handle)
 {
     return fake_checked(handle, FAKE_TYPE_PROFILER);
@@ -224,7 +229,8 @@ FAKE_CUPTI(cuptiRangeProfilerStart, FAKE_ANY_TIME, CUpti_RangeProfiler_Start_Par
     profiler **holder = &holders[self->object.context->device];
     if (!self->pass_count || self->is_started || fake_check_strict_captures())
         return CUPTI_ERROR_INVALID_OPERATION;
-    if (fake_machine.counters_held || (*holder && *holder != self))
+    if (fake_machine.counters_held || fake_samples_pcs(self->object.context->device) ||
+        (*holder && *holder != self))
         return CUPTI_ERROR_HARDWARE_BUSY;
     fake_used.held_counters += !*holder;
     *holder = self;
