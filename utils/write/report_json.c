@@ -38,7 +38,9 @@ static void put_stat_members(struct ch_json *json, const struct ch_stat *stat, b
     ch_json_put_real(json, "max", stat->max);
     ch_json_put_count(json, "launches", stat->count);
     ch_json_put_flag(json, "partial", stat->count < launches);
-    ch_json_put_flag(json, "estimate", stat->is_estimate);
+    ch_json_put_flag(json, "estimate", ch_stat_is_estimate(stat));
+    if (ch_stat_is_estimate(stat))
+        ch_json_put_real(json, "coverage", ch_stat_coverage(stat));
     if (stat->whole_graphs)
         ch_json_put_count(json, "whole_graphs", stat->whole_graphs);
 }
@@ -64,8 +66,6 @@ static void put_estimate(struct writer writer, const struct ch_tally *tally, siz
     bool is_ratio = ch_report_is_ratio(writer.report, event);
     ch_json_open(json, writer.report->run->events.items[event].name, '{');
     put_stat_members(json, &estimate->stat, is_ratio, tally->launches);
-    ch_json_put_real(json, "coverage",
-                     (double)ch_tally_stat(tally, event)->count / (double)estimate->stat.count);
     ch_json_put_real(json, "low", is_ratio ? NAN : estimate->low);
     ch_json_put_real(json, "high", is_ratio ? NAN : estimate->high);
     ch_json_close(json, '}');
@@ -96,18 +96,19 @@ static void put_tally(struct writer writer, const struct ch_tally *tally)
     put_values(writer, tally);
 }
 
-static void put_rates(struct ch_json *json, const struct ch_signals *signals,
-                      const struct ch_tally *tally)
+void ch_report_put_rates(const struct ch_report *report, const struct ch_report_kernel *kernel,
+                         struct ch_json *json)
 {
+    struct ch_signals signals = ch_signals_of_kernel(report, kernel);
     ch_json_open(json, "rates", '{');
-    ch_json_put_flag(json, "estimate", ch_tally_is_estimated(tally));
-    ch_json_put_real(json, "dram_bytes_per_second", signals->dram_rate);
-    ch_json_put_real(json, "flops_per_second", signals->flop_rate);
-    ch_json_put_real(json, "dram_percent", signals->dram);
-    ch_json_put_real(json, "l2_percent", signals->l2);
-    ch_json_put_real(json, "compute_percent", signals->compute);
-    ch_json_put_real(json, "achieved_occupancy", signals->achieved_occupancy);
-    ch_json_put_real(json, "theoretical_occupancy", signals->occupancy);
+    ch_json_put_flag(json, "estimate", ch_tally_is_estimated(&kernel->tally));
+    ch_json_put_real(json, "dram_bytes_per_second", signals.dram_rate);
+    ch_json_put_real(json, "flops_per_second", signals.flop_rate);
+    ch_json_put_real(json, "dram_percent", signals.dram);
+    ch_json_put_real(json, "l2_percent", signals.l2);
+    ch_json_put_real(json, "compute_percent", signals.compute);
+    ch_json_put_real(json, "achieved_occupancy", signals.achieved_occupancy);
+    ch_json_put_real(json, "theoretical_occupancy", signals.occupancy);
     ch_json_close(json, '}');
 }
 
@@ -119,8 +120,7 @@ static void put_kernel(struct writer writer, const void *item)
     ch_json_put_flag(writer.json, "whole_graph", kernel->is_whole_graph);
     ch_json_put_text(writer.json, "short_name", kernel->short_name);
     ch_json_put_text(writer.json, "function", kernel->function->name);
-    struct ch_signals signals = ch_signals_of_kernel(writer.report, kernel);
-    put_rates(writer.json, &signals, &kernel->tally);
+    ch_report_put_rates(writer.report, kernel, writer.json);
     put_tally(writer, &kernel->tally);
 }
 
@@ -129,18 +129,40 @@ static void put_kernel_id(struct ch_json *json, const struct ch_report_kernel *k
     ch_json_put_real(json, "kernel", kernel ? (double)kernel->number : NAN);
 }
 
+static void put_stake(struct writer writer, double ns, bool is_of_kernels, bool is_estimate)
+{
+    ch_json_put_real(writer.json, "stake_ns", round(ns));
+    ch_json_put_real(writer.json, "stake_share", ch_stake_share(writer.report, ns, is_of_kernels));
+    ch_json_put_flag(writer.json, "estimate", is_estimate);
+}
+
+static void put_evidence(struct ch_json *json, const struct ch_finding *finding)
+{
+    put_kernel_id(json, finding->key.kernel);
+    ch_json_put_text(json, "line", finding->line ? finding->line->name : NULL);
+    ch_json_put_text(json, "evidence", finding->evidence);
+    ch_json_put_text(json, "advice", finding->advice);
+}
+
 static void put_finding(struct writer writer, const void *item)
 {
-    const struct ch_finding *finding = item;
-    ch_json_put_text(writer.json, "rule", finding->key.rule);
-    put_kernel_id(writer.json, finding->key.kernel);
-    ch_json_put_text(writer.json, "line", finding->line ? finding->line->name : NULL);
-    ch_json_put_text(writer.json, "title", finding->title);
-    ch_json_put_text(writer.json, "evidence", finding->evidence);
-    ch_json_put_text(writer.json, "advice", finding->advice);
-    ch_json_put_real(writer.json, "stake_ns", round(finding->stake_ns));
-    ch_json_put_real(writer.json, "stake_share", ch_finding_share(writer.report, finding));
-    ch_json_put_flag(writer.json, "estimate", finding->is_estimate);
+    const struct ch_conclusion *conclusion = item;
+    const struct ch_report_group *function = conclusion->key.function;
+    struct ch_json *json = writer.json;
+    ch_json_put_text(json, "rule", conclusion->key.rule);
+    ch_json_put_text(json, "title", conclusion->findings.items[0]->title);
+    ch_json_put_text(json, "function", function ? function->name : NULL);
+    put_evidence(json, conclusion->findings.items[0]);
+    put_stake(writer, conclusion->stake_ns, function, conclusion->is_estimate);
+    ch_json_open(json, "kernels", '[');
+    for (size_t i = 0; function && i < conclusion->findings.count; i++) {
+        const struct ch_finding *finding = conclusion->findings.items[i];
+        ch_json_open(json, NULL, '{');
+        put_evidence(json, finding);
+        put_stake(writer, finding->stake_ns, true, finding->is_estimate);
+        ch_json_close(json, '}');
+    }
+    ch_json_close(json, ']');
 }
 
 static void put_site(struct writer writer, const void *item)
@@ -264,6 +286,7 @@ static void put_group(struct writer writer, const void *item)
     ch_json_put_text(writer.json, "name", group->name);
     ch_json_put_count(writer.json, "kernels", group->kernels);
     put_kernel_id(writer.json, group->longest_kernel);
+    ch_json_put_count(writer.json, "allocations", group->blame[CH_BLAME_ALLOCATIONS]);
     ch_json_open(writer.json, "copies", '{');
     put_volume(writer.json, &group->copies);
     ch_json_close(writer.json, '}');
@@ -376,7 +399,7 @@ static void put_lists(struct writer writer, size_t top)
         void (*put)(struct writer writer, const void *item);
     } lists[] = {
         {"devices", &report->devices, put_device},
-        {"findings", &report->findings, put_finding},
+        {"findings", &report->conclusions, put_finding},
         {"kernels", &report->kernels, put_kernel},
         {"functions", &report->functions, put_group},
         {"lines", &report->lines, put_group},
@@ -443,50 +466,6 @@ static void put_events(struct ch_json *json, const struct ch_run *run)
     ch_json_close(json, ']');
 }
 
-static void put_instruction(struct ch_json *json, const struct ch_sass_line *line)
-{
-    ch_json_open(json, NULL, '{');
-    ch_json_put_count(json, "pc", line->pc);
-    ch_json_put_text(json, "text", line->text);
-    ch_json_put_text(json, "file", line->file);
-    ch_json_put_count(json, "line", line->line);
-    ch_json_put_count(json, "executed", line->executed);
-    ch_json_put_count(json, "active_lanes", line->active_lanes);
-    ch_json_put_count(json, "guarded_lanes", line->guarded_lanes);
-    ch_json_put_count(json, "idle_lanes", line->idle_lanes);
-    if (*line->space) {
-        ch_json_put_text(json, "space", line->space);
-        ch_json_put_count(json, "width", line->width);
-    }
-    if (line->requests) {
-        ch_json_put_count(json, "requests", line->requests);
-        ch_json_put_count(json, "sectors", line->sectors);
-        ch_json_put_count(json, "ideal_sectors", line->ideal_sectors);
-    }
-    ch_json_close(json, '}');
-}
-
-static void put_trace(struct ch_json *json, const struct ch_sass_kernel *kernel)
-{
-    ch_json_open(json, NULL, '{');
-    ch_json_put_text(json, "name", kernel->name);
-    ch_json_put_count(json, "launches", kernel->launches);
-    ch_json_put_text(json, "refusal", kernel->refusal);
-    ch_json_put_text(json, "cut", kernel->cut);
-    ch_json_put_count(json, "executed", kernel->executed);
-    ch_json_put_count(json, "reported", kernel->reported);
-    ch_json_open(json, "opcodes", '{');
-    for (size_t i = 0; i < kernel->opcodes.count; i++)
-        ch_json_put_count(json, kernel->opcodes.items[i].name, kernel->opcodes.items[i].executed);
-    ch_json_close(json, '}');
-    ch_json_open(json, "instructions", '[');
-    for (size_t i = 0; i < kernel->lines.count; i++)
-        if (kernel->lines.items[i].executed)
-            put_instruction(json, &kernel->lines.items[i]);
-    ch_json_close(json, ']');
-    ch_json_close(json, '}');
-}
-
 static void put_warning(void *json, const char *sentence)
 {
     ch_json_put_text(json, NULL, sentence);
@@ -517,8 +496,5 @@ void ch_report_put_json(const struct ch_report *report, size_t top, struct ch_js
     put_paging(report, json);
     put_lists(writer, top);
     ch_report_put_source(report, top, json);
-    ch_json_open(json, "instruction_traces", '[');
-    for (size_t i = 0; i < report->instructions.kernels.count; i++)
-        put_trace(json, &report->instructions.kernels.items[i]);
-    ch_json_close(json, ']');
+    ch_report_put_instructions(report, json);
 }
