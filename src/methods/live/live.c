@@ -11,7 +11,7 @@
 #include "work/drain.h"
 #include "work/waiters.h"
 
-/* Clearing the counter data for more than these would slow down every read. */
+/* Setting up for more than these would slow down the first launch. */
 enum { USER_RANGES = 32, KERNEL_RANGES = 128 };
 
 struct live {
@@ -91,9 +91,7 @@ static void close_pass(struct ch_site *site)
     if (status == CH_OK)
         status = collect(site);
     if (status == CH_OK)
-        ch_claims_deliver(&(struct ch_delivery){&live_of(site)->ranges, &site->session,
-                                                live_of(site)->plan, site->context.device, "live",
-                                                0});
+        ch_claims_deliver(&(struct ch_delivery){.ranges = &live_of(site)->ranges, .image = ch_session_image(&site->session), .first = site->session.first, .plan = live_of(site)->plan, .device = site->context.device, .method = "live"});
     ch_site_charge(site, "collect", start, NULL);
     end_pass(site, status);
 }
@@ -183,7 +181,7 @@ static bool is_better_replayed(const struct ch_request *request, const struct ch
         return true;
     /* Counted live, a kernel that CUPTI has patched would also be traced with the patched time. */
     bool affects_time =
-        plan->needs_kernel_ranges || (plan->patches_kernels && ch_claim_has_single(request->claim));
+        (plan->needs_kernel_ranges && !plan->only_times) || (plan->patches_kernels && ch_claim_is_timed(request->claim));
     return (ch_services_time_kernels() &&
             (request->is_graph || affects_time || request->may_wait)) ||
            (runs_alone(request, plan) && (request->may_wait || ch_event_times_are_used()));
@@ -229,7 +227,7 @@ static ch_status admit(const struct ch_request *request)
         !ch_claims_are_alike(live->ranges.items[live->ranges.count - 1].claim, request->claim))
         pause_pass(site);
     if (live->plan && (per_kernel || live->is_paused) &&
-        live->ranges.count == site->session.capacity)
+        site->session.first + live->ranges.count == site->session.capacity)
         close_pass(site);
     CH_TRY(ch_vector_reserve(&live->ranges, 1));
     if (!live->plan || live->is_paused)

@@ -117,7 +117,7 @@ static ch_status stop(struct station *station, bool closes)
     CH_TRY(check_no_capture());
     if (ch_drain_stays_blocked(context))
         return ch_fail(CH_ESTATE, "work was pending that is never waited for");
-    CH_TRY(ch_drain(context));
+    CH_TRY(ch_drain(context, false));
     uint64_t start_ns = ch_now_ns();
     CH_TRY(ch_context_push(context));
     if (station->is_running)
