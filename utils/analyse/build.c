@@ -511,3 +511,13 @@ ch_status ch_report_add_instructions(struct ch_report *report, const char *folde
     ch_report_sort_problems(&report->errors);
     return CH_OK;
 }
+
+ch_status ch_report_add_source(struct ch_report *report, const char *root)
+{
+    if (report->options.range) /* a sample belongs to no launch, and so to no range */
+        return CH_OK;
+    struct ch_source_request request = {report->run, &report->texts, &report->instructions,
+                                        report->options.kernel_regex};
+    CH_TRY(ch_source_build(request, &report->source));
+    return ch_source_read_files(&report->source, report->run, root);
+}

@@ -51,6 +51,7 @@ void ch_report_free(struct ch_report *report)
     ch_keyed_free(&report->lacks, release_lack);
     ch_vector_free(&report->next_steps);
     ch_vector_free(&report->signal_events);
+    ch_source_free(&report->source);
     ch_texts_free(&report->texts);
     ch_tally_free(&report->total);
     free(report->instructions_error);
