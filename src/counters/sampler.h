@@ -1,7 +1,7 @@
 /*
  * CUPTI's PM sampler on one device, for one thread at a time. It needs no current context.
  *
- *   open, (start, decode..., stop, decode...)..., close
+ *   open, (start, decode..., stop, decode)..., close
  *
  * From opening to closing it holds the device's counters. Its interval and metrics are fixed.
  */
@@ -11,20 +11,22 @@
 #include "events/plan.h"
 #include "vendor/cupti.h"
 
-/* Between two decodings. More would take too much memory, and are lost. */
-enum { CH_MOST_SAMPLES = 4096 };
+/* A decoding takes all the samples that wait, and loses those that do not fit. There is room for
+ * 3/8 of these more than were waiting when it began, up to all of them. */
+enum { CH_IMAGE_SAMPLES = 1024 };
 
 struct ch_sampler {
     CUpti_PmSampling_Object *object;
-    const struct ch_plan_part *part;
     uint64_t interval_ns;
-    uint64_t decoded_ns, stopped_ns; /* the latter is 0 while it runs */
+    uint64_t decoded_ns;
     uint8_t *image;
     size_t image_size;
-    size_t capacity, count; /* of the image, in samples */
+    size_t first, end; /* the samples of the last decoding, in the image */
+    /* CUPTI's clock is the date unless somebody has given it another. */
+    uint64_t clock_shift_ns, last_end, last_end_ns;
 };
 
-/* The part must last while the sampler is used. */
+/* Needs the gate. */
 ch_status ch_sampler_open(struct ch_sampler *sampler, int device, const struct ch_plan_part *part,
                           uint64_t interval_ns);
 
@@ -35,14 +37,11 @@ void ch_sampler_close(struct ch_sampler *sampler);
 ch_status ch_sampler_start(struct ch_sampler *sampler);
 ch_status ch_sampler_stop(struct ch_sampler *sampler);
 
-/* How many samples wait to be decoded. */
-size_t ch_sampler_backlog(const struct ch_sampler *sampler);
-
-/* Replaces the image's samples with all that wait. Fails with CH_ETIMEOUT if they were too many,
- * after which the sampler must be closed. */
+/* Fails with CH_ETIMEOUT if the GPU's buffer has overflowed. The sampler must then be closed. */
 ch_status ch_sampler_decode(struct ch_sampler *sampler);
 
-ch_status ch_sampler_times(const struct ch_sampler *sampler, size_t index, uint64_t *start_ns,
+/* In the time of ch_now_ns(). Ask for each sample once, in order. */
+ch_status ch_sampler_times(struct ch_sampler *sampler, size_t index, uint64_t *start_ns,
                            uint64_t *end_ns);
 
 #endif

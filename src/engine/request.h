@@ -10,14 +10,14 @@ struct ch_request {
     CUstream stream;
     CH_VECTOR(struct ch_op) ops;       /* borrowed */
     CH_VECTOR(struct ch_claim) claims; /* one for each */
-    uint32_t correlation; /* CUPTI's id of the call */
+    uint32_t correlation;              /* CUPTI's id of the call */
     size_t launches;
     size_t local_bytes;    /* the most that a thread of any kernel needs */
     const char *name;      /* of the first kernel */
     struct ch_claim claim; /* one share of each consumer that has any */
     const char *obstacle;  /* why a graph cannot be replayed */
     CUfunction waiter;     /* the first kernel that may wait */
-    bool is_graph, has_transfers, is_excluded, spans_contexts;
+    bool is_graph, allocates, has_transfers, is_excluded, spans_contexts;
     bool may_wait, has_stalled; /* a kernel's code can wait for someone else, and once did */
     bool may_block;             /* a graph's other nodes can */
 };

@@ -18,8 +18,6 @@ static const struct rule of_ratios[] = {
     {"l1tex__t_sector*_hit_rate", "l1tex__t_sectors*"},
     {"lts__t_sector*_hit_rate", "lts__t_sectors*"},
     {"syslts__t_sector*_hit_rate", "syslts__t_sectors*"},
-    {"LTS.TriageCompute.lts__average_t_sector_hit_rate*_realtime", "lts__t_sectors*"},
-    {"LTS.TriageCompute.lts__average_t_sector_*", "lts__t_sectors"},
     {"*_request_hit_rate", "*_requests"},
     {"*__sass_average_branch_targets_threads_uniform", "*__sass_branch_targets"},
     {"sm__average_inst_latency*", "sm__inst_executed*"},

@@ -200,8 +200,7 @@ ch_status ch_sampling_create(const char *chip, const char *const *metrics, size_
     CH_TRY(ch_catalogue_open(chip, &catalogue));
     if (use == CH_SAMPLE_TOTALS)
         return try_with_extras(catalogue, metrics, count, 0, sampling);
-    const size_t with_tracks[] = {getenv("CH_X") ? (size_t)atoi(getenv("CH_X")) : CH_EXTRA_COUNT,
-                                  CH_EXTRA_NVLINK_IN, CH_EXTRA_TENSOR};
+    const size_t with_tracks[] = {CH_EXTRA_COUNT, CH_EXTRA_NVLINK_IN, CH_EXTRA_TENSOR};
     for (size_t i = 0; i < CH_COUNT_OF(with_tracks); i++)
         if (try_with_extras(catalogue, metrics, count, with_tracks[i], sampling) == CH_OK)
             return CH_OK;
@@ -271,6 +270,17 @@ void ch_sampling_add(const struct ch_sampling *sampling, double *total, const do
 {
     for (size_t i = 0; i < sampling->sum_count; i++)
         total[i] += sums[i];
+}
+
+bool ch_sampling_is_whole(const struct ch_sampling *sampling, const double *sums)
+{
+    const struct state *state = (const struct state *)sampling;
+    bool is_whole = true;
+    for (size_t i = 0; i < state->asked.count; i++)
+        is_whole &= isfinite(sums[state->asked.items[i]]) != 0;
+    for (size_t i = 0; i < CH_EXTRA_DRAM; i++)
+        is_whole &= state->extras[i] == ABSENT || isfinite(sums[state->extras[i]]);
+    return is_whole;
 }
 
 double ch_sampling_ns(const struct ch_sampling *sampling, const double *sums)

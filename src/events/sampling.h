@@ -1,9 +1,9 @@
 /*
  * How the GPU's sampler counts a list of metrics. Needs no GPU.
  *
- * A sample covers a fixed stretch of time, so a kernel lies in several, with idle time at both ends.
- * Each sample is therefore turned into sums that add up, and values are worked out from those and
- * from the kernel's true duration.
+ * A sample covers a fixed stretch of time, so a kernel lies in several, with idle time at both
+ * ends. Each sample is therefore turned into sums that add up, and values are worked out from those
+ * and from the kernel's true duration.
  */
 #ifndef CH_SAMPLING_H
 #define CH_SAMPLING_H
@@ -55,6 +55,9 @@ ch_status ch_sampling_busy(struct ch_sampling *sampling, struct ch_image image, 
                            double *percent);
 
 void ch_sampling_add(const struct ch_sampling *sampling, double *total, const double *sums);
+
+/* Whether all but the tracks have values. */
+bool ch_sampling_is_whole(const struct ch_sampling *sampling, const double *sums);
 
 /* The time that the sums cover. */
 double ch_sampling_ns(const struct ch_sampling *sampling, const double *sums);

@@ -24,6 +24,7 @@ tests_fake_libfake_la_SOURCES = \
 	tests/fake/driver/memory.c \
 	tests/fake/driver/module.c \
 	tests/fake/driver/object.c \
+	tests/fake/driver/pc_sampler.c \
 	tests/fake/driver/profiler.c \
 	tests/fake/driver/queue.c \
 	tests/fake/driver/sampler.c \
@@ -46,6 +47,7 @@ fake_tests += \
 	tests/fake/graphs \
 	tests/fake/guards \
 	tests/fake/hidden_memory \
+	tests/fake/layouts \
 	tests/fake/long_windows \
 	tests/fake/memory_kinds \
 	tests/fake/observer \
@@ -54,7 +56,9 @@ fake_tests += \
 	tests/fake/processes \
 	tests/fake/property \
 	tests/fake/reach \
+	tests/fake/rotation \
 	tests/fake/routes \
+	tests/fake/scratch \
 	tests/fake/side_effects \
 	tests/fake/signals \
 	tests/fake/trouble \
@@ -78,6 +82,8 @@ tests_fake_guards_LDADD = $(FAKE_PROGRAM)
 tests_fake_guards_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_hidden_memory_LDADD = $(FAKE_PROGRAM)
 tests_fake_hidden_memory_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_layouts_LDADD = $(FAKE_PROGRAM)
+tests_fake_layouts_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_long_windows_LDADD = $(FAKE_PROGRAM)
 tests_fake_long_windows_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_memory_kinds_LDADD = $(FAKE_PROGRAM)
@@ -94,8 +100,12 @@ tests_fake_property_LDADD = $(FAKE_PROGRAM)
 tests_fake_property_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_reach_LDADD = $(FAKE_PROGRAM)
 tests_fake_reach_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_rotation_LDADD = $(FAKE_PROGRAM)
+tests_fake_rotation_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_routes_LDADD = $(FAKE_PROGRAM)
 tests_fake_routes_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_scratch_LDADD = $(FAKE_PROGRAM)
+tests_fake_scratch_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_side_effects_LDADD = $(FAKE_PROGRAM)
 tests_fake_side_effects_LDFLAGS = $(FAKE_WRAPS) -export-dynamic
 tests_fake_signals_LDADD = $(FAKE_PROGRAM)

@@ -265,6 +265,18 @@ static void an_overflow(int way)
     finish(4);
 }
 
+/* A kernel that may wait is found among the samples without a trace. */
+static void kernels_that_may_wait(int way)
+{
+    start(way, SAMPLERS_OWN);
+    gate = 1;
+    for (int i = 0; i < 9; i++)
+        launch(i % 3 ? kernels.spin : kernels.increment, NULL, x, 0);
+    ch_engine_flush();
+    expect_rows(0, 9, "sample");
+    finish(9);
+}
+
 static void no_sampler(int way)
 {
     fake_machine.lacks_sampler = true;
@@ -413,6 +425,28 @@ static void totals_after_an_overflow(int unused)
     expect_equal(read_value(set, TOTAL), WORDS + 2);
 }
 
+static void stall_once(enum fake_call_kind kind, const char *function)
+{
+    static atomic_bool has_stalled;
+    if (kind == FAKE_CUPTI_CALL && !strcmp(function, "cuptiPmSamplingDecodeData") &&
+        !atomic_exchange(&has_stalled, true))
+        usleep(400000); /* more samples than an image holds, and fewer than the GPU's buffer */
+}
+
+static void totals_after_a_stall(int unused)
+{
+    (void)unused;
+    begin_totals();
+    fake_machine.on_engine_call = stall_once;
+    struct ch_set *set = start_metering();
+    usleep(500000);
+    increment(x, 1);
+    expect_equal(read_value(set, TOTAL), CH_NO_VALUE);
+    ENGINE_OK(ch_set_reset(set));
+    increment(x, 1);
+    expect_equal(read_value(set, TOTAL), WORDS + 1);
+}
+
 static void expect_refusal(const char *name, const char *reason)
 {
     const struct ch_event *event;
@@ -442,6 +476,7 @@ int main(int argc, char **argv)
         {a_refused_launch, "a launch that the driver refuses"},
         {graphs, "graphs"},
         {kernels_that_wait_for_each_other, "kernels that wait for each other"},
+        {kernels_that_may_wait, "kernels that may wait"},
         {behind_a_host_function, "behind a host function"},
         {another_process, "another process"},
         {a_lost_record, "a lost record"},
@@ -453,6 +488,7 @@ int main(int argc, char **argv)
         {totals_before_a_context, "totals from before a context"},
         {totals_with_nccl, "totals with NCCL"},
         {totals_after_an_overflow, "totals after an overflow"},
+        {totals_after_a_stall, "totals after a stall"},
         {totals_that_are_refused, "totals that are refused"}};
     cases_begin(argc, argv);
     prepare_counting();

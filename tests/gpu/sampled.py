@@ -65,7 +65,9 @@ def streams():
 
 def copies():
     run = Run(SAMPLED, [APP, "copying"])
-    tap.equal("a copy beside a kernel", [bool(row["unmeasured"]) for row in run.rows], [True] * 2)
+    read = run.column("dram_read_bytes")
+    tap.equal("a traced kernel keeps a copy out", read[0] < 1e6, True, run)
+    tap.equal("an untraced one is marked", "a copy or fill" in run.rows[1]["unmeasured"], True, run)
 
 
 def graphs():

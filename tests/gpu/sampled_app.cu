@@ -51,6 +51,13 @@ __global__ void use_tensor_cores(float *values, int times)
     wmma::store_matrix_sync(values + quarter + blockIdx.x * threads, sum, 16, wmma::mem_row_major);
 }
 
+// It never waits, but its code looks as if it could.
+__global__ void take_tickets(unsigned *counter, unsigned count)
+{
+    for (unsigned end = *counter + count; atomicAdd(counter, 1) + 1 != end;) {
+    }
+}
+
 __global__ void wait_for_flag(volatile float *flag)
 {
     while (*flag == 0) {
@@ -65,7 +72,9 @@ __global__ void raise_flag(volatile float *flag)
 static void launch_kind(int i, cudaStream_t stream)
 {
     static const int grids[] = {1, 4096, 132, 131000, 7, 1024};
-    if (i % 4 == 1)
+    if (i % 12 == 4 || i == 5)
+        take_tickets<<<1, 1, 0, stream>>>((unsigned *)x + 2 * quarter - 1 - i, 10 * i);
+    else if (i % 4 == 1)
         multiply<float><<<300 + i, threads, 0, stream>>>(x, 1000 * i);
     else if (i % 8 == 2)
         multiply<double><<<1056, threads, 0, stream>>>(x, 4000);
@@ -103,10 +112,9 @@ static void copying()
     static float *pinned;
     check(cudaMallocHost(&pinned, quarter));
     multiply<float><<<8, threads, 0, first>>>(x, 1000000);
-    check(cudaMemcpyAsync(x + 2 * quarter, pinned, quarter, cudaMemcpyDefault, second));
-    check(cudaDeviceSynchronize());
-    multiply<float><<<8, threads, 0, first>>>(x, 1000000);
-    copy_quarter(second);
+    check(cudaMemcpyAsync(pinned, x + 2 * quarter, quarter, cudaMemcpyDefault, second));
+    take_tickets<<<1, 1, 0, first>>>((unsigned *)x, 5000);
+    check(cudaMemcpyAsync(pinned, x + 3 * quarter, quarter, cudaMemcpyDefault, second));
 }
 
 static void graph()

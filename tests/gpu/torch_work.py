@@ -50,7 +50,7 @@ def training(steps="1"):
     seconds, loss = timed(step)
     print("settling", timed(settle)[0])
     for _ in range(int(steps) - 1):
-        step()
+        print("later_seconds", timed(step)[0])
     torch.cuda.profiler.stop()
     print("seconds", seconds)
     print("loss", loss.hex())

@@ -6,13 +6,17 @@
 #include "commands/library.h"
 #include "commands/view.h"
 
+#include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 static const char usage[] =
     "Usage: cudahook report [OPTION]... DIR\n"
     "Explains a run: where its time went, what to fix, and the figures behind that.\n\n"
-    "      --by WHAT           one table, by kernel, function, range, line, op or module\n"
+    "      --by WHAT           one table, by kernel, function, range, line, instruction, op or "
+    "module\n"
     "      --depth N           join modules whose names agree in their first N parts\n"
+    "      --source DIR        also look for the kernels' source files under DIR\n"
     "      --counters          show the raw value of every event\n"
     "      --html [FILE]       write one page that works offline (default: "
     "DIR/report.html)\n" CH_VIEW_OPTIONS_HELP
@@ -24,7 +28,7 @@ enum { TIMELINE_RECORDS = 4000000 };
 struct request {
     struct ch_view view;
     struct ch_text_options text;
-    const char *folder, *chart_js_path;
+    const char *folder, *chart_js_path, *source_root;
     uint64_t timeline_limit;
     struct ch_report report;
     char *chart_js;
@@ -32,9 +36,10 @@ struct request {
 
 static ch_status parse_grouping(struct request *request, const char *word)
 {
-    static const char *const words[] = {[CH_BY_KERNEL] = "kernel", [CH_BY_FUNCTION] = "function",
-                                        [CH_BY_RANGE] = "range",   [CH_BY_LINE] = "line",
-                                        [CH_BY_OP] = "op",         [CH_BY_MODULE] = "module"};
+    static const char *const words[] = {
+        [CH_BY_KERNEL] = "kernel", [CH_BY_FUNCTION] = "function",       [CH_BY_RANGE] = "range",
+        [CH_BY_LINE] = "line",     [CH_BY_INSTRUCTION] = "instruction", [CH_BY_OP] = "op",
+        [CH_BY_MODULE] = "module"};
     for (size_t by = CH_BY_KERNEL; by < CH_COUNT_OF(words); by++) {
         if (strcmp(word, words[by]) != 0)
             continue;
@@ -42,8 +47,9 @@ static ch_status parse_grouping(struct request *request, const char *word)
         request->view.options.joins_ranges = by == CH_BY_RANGE;
         return CH_OK;
     }
-    return ch_fail(CH_EINVAL,
-                   "--by takes kernel, function, range, line, op or module, not \"%.80s\"", word);
+    return ch_fail(
+        CH_EINVAL,
+        "--by takes kernel, function, range, line, instruction, op or module, not \"%.80s\"", word);
 }
 
 static ch_status take_option(struct request *request, int option, const char *argument)
@@ -53,6 +59,11 @@ static ch_status take_option(struct request *request, int option, const char *ar
         return parse_grouping(request, optarg);
     case 'd':
         return ch_view_parse_limit("--depth", optarg, &request->view.options.module_depth);
+    case 's':
+        request->source_root = optarg;
+        return access(optarg, X_OK) == 0
+                   ? CH_OK
+                   : ch_fail(CH_EINVAL, "--source %.200s: %s", optarg, strerror(errno));
     case 'C':
         request->text.shows_all_counters = true;
         return CH_OK;
@@ -72,6 +83,7 @@ static ch_status parse(int argc, char **argv, struct request *request)
         CH_VIEW_OPTIONS,
         {"by", required_argument, NULL, 'b'},
         {"depth", required_argument, NULL, 'd'},
+        {"source", required_argument, NULL, 's'},
         {"counters", no_argument, NULL, 'C'},
         {"timeline-limit", required_argument, NULL, 'l'},
         {"chart-js", required_argument, NULL, 'c'},
@@ -119,6 +131,7 @@ static ch_status make_report(struct request *request)
     const struct ch_view *view = &request->view;
     CH_TRY(ch_report_build(request->folder, view->options, &request->report));
     CH_TRY(ch_report_add_instructions(&request->report, request->folder));
+    CH_TRY(ch_report_add_source(&request->report, request->source_root));
     if (view->format == CH_VIEW_HTML)
         CH_TRY(read_chart_js(request));
     if (view->format != CH_VIEW_TEXT)

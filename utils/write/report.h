@@ -13,6 +13,7 @@ struct ch_text_options {
         CH_BY_FUNCTION,
         CH_BY_RANGE,
         CH_BY_LINE,
+        CH_BY_INSTRUCTION,
         CH_BY_OP,
         CH_BY_MODULE
     } by;

@@ -1,7 +1,8 @@
 /*
- * Keeps a stream's kernels apart by a time in which the GPU counts nothing. A kernel that slept would
- * be counted, and a wait on the host could hang. So a gap is a row of memory barriers, each of which
- * takes about a microsecond. The context must be current.
+ * Keeps a stream's kernels apart by a time in which the GPU counts nothing. A kernel that slept
+ * would be counted, and a wait on the host could hang. So a gap is a row of waits that are
+ * satisfied already, each of which takes the GPU one read of host memory. Writes and barriers would
+ * flood the L2. The context must be current.
  */
 #ifndef CH_GAPS_H
 #define CH_GAPS_H
@@ -10,6 +11,7 @@
 
 struct ch_gaps {
     double step_ns; /* 0 until it has been measured */
+    uint32_t *zero; /* pinned */
     CUevent earlier;
     CUstream clear; /* whose last work is a gap, behind all other work of the context; or NULL */
 };
@@ -23,6 +25,7 @@ ch_status ch_gaps_before(struct ch_gaps *gaps, const struct ch_context *context,
                          uint64_t ns, uint64_t *added_ns);
 ch_status ch_gaps_after(struct ch_gaps *gaps, CUstream stream, uint64_t ns, uint64_t *added_ns);
 
+/* The context must be idle. */
 void ch_gaps_release(struct ch_gaps *gaps);
 
 #endif

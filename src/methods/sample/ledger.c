@@ -1,7 +1,6 @@
 #include "methods/sample/ledger.h"
 #include "base/log.h"
 
-#include <math.h>
 #include <string.h>
 
 enum { MOST_PIECES = 1 << 16 };
@@ -182,10 +181,10 @@ static bool gather_untraced(const struct ch_ledger *self, struct ch_awaited *lau
     return true;
 }
 
-/* The sampler's own records and the commands of the stream also come from no SM. */
+/* The stream's commands, the gaps and the driver's own work also come from no SM. */
 static bool saw_copy(const struct ch_sampling *sampling, const double *sums)
 {
-    const double own_sectors_an_ns = 0.02, own_sectors = 2048, harmless_share = 0.01;
+    const double own_sectors_an_ns = 0.02, own_sectors = 8192, harmless_share = 0.01;
     double sectors = ch_sampling_extra(sampling, sums, CH_EXTRA_L2_SECTORS);
     double copied = sectors * ch_sampling_extra(sampling, sums, CH_EXTRA_COPIED) / 100;
     return copied > own_sectors + own_sectors_an_ns * ch_sampling_ns(sampling, sums) +
@@ -206,9 +205,8 @@ static const char *find_intruder(const struct ch_sampling *sampling,
         return "its samples hold more than this one kernel" TRY_REPLAY;
     if (saw_copy(sampling, sums))
         return "a copy or fill ran within its samples" TRY_REPLAY;
-    for (size_t i = 0; i < sampling->sum_count; i++)
-        if (!isfinite(sums[i]))
-            return "one of the sampler's counters overflowed or gave no value" TRY_REPLAY;
+    if (!ch_sampling_is_whole(sampling, sums))
+        return "one of the sampler's counters gave no value, as that of an unused link does";
     return NULL;
 }
 

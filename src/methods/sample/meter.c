@@ -39,8 +39,8 @@ static void take_reading(struct ch_meter *self)
     ch_station_catch_up(self->device, ch_now_ns());
     ch_station_lock();
     memcpy(self->last.sums, station->totals, sums_size(self));
+    self->last.losses = station->losses + station->holes;
     ch_station_unlock();
-    self->last.losses = station->losses;
 }
 
 ch_status ch_meter_open(int device, const struct ch_plan *plan, struct ch_meter **meter)

@@ -53,6 +53,8 @@ static ch_status add_sample(struct ch_cutter *cutter, struct ch_image image, str
     sample.piece.is_idle = busy_percent == 0;
     sample.piece.continues = sample.piece.start_ns == cutter->end_ns &&
                              can_be_joined(cutter->busy_percent, busy_percent);
+    sample.piece.follows_loss = cutter->end_ns && sample.piece.start_ns != cutter->end_ns;
+    cutter->end_ns = sample.piece.end_ns;
     cutter->busy_percent = busy_percent;
     if (!sample.piece.is_idle)
         cutter->busy_until_ns = sample.piece.end_ns;
@@ -67,16 +69,28 @@ static ch_status add_sample(struct ch_cutter *cutter, struct ch_image image, str
     return CH_OK;
 }
 
-ch_status ch_pieces_cut(struct ch_cutter *cutter, const struct ch_sampler *sampler)
+/* After a loss, the first sample has only a part of its counters, and a start that is long past. */
+static bool is_whole(const struct ch_piece *sample, uint64_t interval_ns)
 {
+    uint64_t ns = sample->end_ns - sample->start_ns;
+    return ns > interval_ns / 2 && ns < interval_ns * 3 / 2;
+}
+
+ch_status ch_pieces_cut(struct ch_cutter *cutter, struct ch_sampler *sampler)
+{
+    enum { MOST_STALE = 16 };
     struct ch_image image = {sampler->image, sampler->image_size};
     struct run run = {0};
-    for (size_t i = 0; i < sampler->count; i++) {
+    for (size_t i = sampler->first; i < sampler->end; i++) {
         struct run sample = {.first = i, .count = 1};
         CH_TRY(ch_sampler_times(sampler, i, &sample.piece.start_ns, &sample.piece.end_ns));
-        if (cutter->end_ns)
+        if (!cutter->is_stale && is_whole(&sample.piece, sampler->interval_ns))
             CH_TRY(add_sample(cutter, image, &run, sample));
-        cutter->end_ns = sample.piece.end_ns;
+        cutter->is_stale = false;
     }
+    if (!cutter->end_ns && sampler->end - sampler->first > MOST_STALE)
+        return ch_fail(CH_ENOSUPPORT,
+                       "the program has given CUPTI a clock that is not in nanoseconds");
+    cutter->is_stale |= sampler->end == CH_IMAGE_SAMPLES;
     return end_run(cutter, image, &run);
 }

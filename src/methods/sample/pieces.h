@@ -12,6 +12,7 @@ struct ch_piece {
     uint64_t start_ns, end_ns;
     bool continues; /* the piece before it, with no gap between kernels in their way */
     bool is_idle;   /* no kernel ran in it */
+    bool follows_loss;
     const double *sums;
 };
 
@@ -24,12 +25,13 @@ struct ch_cutter {
     double *sums; /* room for one piece's */
 
     uint64_t longest_ns;
-    uint64_t end_ns; /* of the last sample; 0 after a start, whose first sample is passed over */
-    double busy_percent; /* of that sample */
+    bool is_stale;          /* the next sample, as after a start */
+    uint64_t end_ns;        /* of the last sample that was handed over since a start, or 0 */
+    double busy_percent;    /* of that sample */
     uint64_t busy_until_ns; /* the end of the last in which a kernel ran */
 };
 
-/* Hands over all the samples of the image. */
-ch_status ch_pieces_cut(struct ch_cutter *cutter, const struct ch_sampler *sampler);
+/* Hands over the samples of the last decoding. */
+ch_status ch_pieces_cut(struct ch_cutter *cutter, struct ch_sampler *sampler);
 
 #endif

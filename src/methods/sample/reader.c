@@ -1,6 +1,7 @@
 #include "methods/sample/reader.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/thread.h"
 #include "base/vector.h"
 #include "hook/subscriber.h"
@@ -21,6 +22,8 @@ struct ch_reader {
     /* The thread's own. */
     struct ch_sampler *sampler;
     struct ch_cutter cutter;
+    unsigned late_decodings; /* in a row */
+    uint64_t samples, decoding_ns, cutting_ns;
 
     pthread_mutex_t lock; /* a leaf */
     pthread_cond_t changed;
@@ -38,13 +41,20 @@ static void wait_at_most(struct ch_reader *self, uint64_t ns)
 
 static ch_status read_image(struct ch_reader *self)
 {
+    uint64_t start = ch_now_ns();
     CH_TRY(ch_sampler_decode(self->sampler));
-    return ch_pieces_cut(&self->cutter, self->sampler);
+    uint64_t middle = ch_now_ns();
+    CH_TRY(ch_pieces_cut(&self->cutter, self->sampler));
+    self->samples += self->sampler->end - self->sampler->first;
+    self->decoding_ns += middle - start;
+    self->cutting_ns += ch_now_ns() - middle;
+    return CH_OK;
 }
 
 static ch_status start(struct ch_reader *self)
 {
-    self->cutter.end_ns = 0;
+    self->cutter.end_ns = self->late_decodings = 0;
+    self->cutter.is_stale = true;
     CH_TRY(ch_sampler_start(self->sampler));
     uint64_t stale_ns = 2 * self->sampler->interval_ns;
     nanosleep(&(struct timespec){.tv_nsec = (long)stale_ns}, NULL);
@@ -58,11 +68,15 @@ static ch_status stop(struct ch_reader *self)
     return read_image(self);
 }
 
-/* An overflow would lose the whole buffer, so the sampler is stopped ahead of one. */
+/* One late decoding may be a passing stall. */
 static ch_status read_on(struct ch_reader *self)
 {
-    if (ch_sampler_backlog(self->sampler) < CH_MOST_SAMPLES * 3 / 4)
-        return read_image(self);
+    enum { LATE_SAMPLES = CH_IMAGE_SAMPLES * 3 / 4, MOST_LATE = 3 };
+    CH_TRY(read_image(self));
+    bool is_late = self->sampler->end - self->sampler->first > LATE_SAMPLES;
+    self->late_decodings = is_late ? self->late_decodings + 1 : 0;
+    if (self->late_decodings < MOST_LATE)
+        return CH_OK;
     CH_TRY(stop(self));
     return ch_fail(CH_ETIMEOUT, "samples came faster than they could be decoded");
 }
@@ -164,6 +178,10 @@ void ch_reader_close(struct ch_reader *reader)
     pthread_cond_broadcast(&reader->changed);
     pthread_mutex_unlock(&reader->lock);
     pthread_join(reader->thread, NULL);
+    double each_us = 1e-3 / (double)CH_MAX(reader->samples, 1);
+    ch_log_debug("%.0f samples took %.1f us each to decode, and %.1f us to evaluate",
+                 (double)reader->samples, (double)reader->decoding_ns * each_us,
+                 (double)reader->cutting_ns * each_us);
     destroy(reader);
 }
 

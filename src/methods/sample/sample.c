@@ -299,8 +299,11 @@ static void yield(struct ch_site *site)
     for (size_t i = 0; i < ch_sites.count; i++)
         if (ch_sites.items[i]->context.device == device)
             flush(ch_sites.items[i], "another use of the counters");
-    if (!ch_captures_active())
+    if (sample_of(site)->gaps.zero && !ch_captures_active() && ch_drain_is_idle(&site->context) &&
+        ch_context_push(&site->context) == CH_OK) {
         ch_gaps_release(&sample_of(site)->gaps);
+        ch_context_pop();
+    }
     if (station_of(site)->sampler.object)
         ch_station_close(device);
 }

@@ -14,6 +14,8 @@
 
 enum { MOST_DOUBLINGS = 6 };
 
+#define LATE_TEXT "samples were decoded too late"
+
 static struct ch_station stations[CH_MAX_DEVICES];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -95,7 +97,7 @@ ch_status ch_station_plan(int device, const struct ch_plan *plan, enum ch_sampli
     self->plan_id = plan->id;
     self->use = use;
     self->refusal = CH_OK;
-    self->sampler.part = NULL; /* so that it is set up anew */
+    self->is_set_up = false;
     ch_status status = make_plan(self, device, plan);
     return status == CH_OK ? CH_OK : refuse(self, status);
 }
@@ -103,7 +105,12 @@ ch_status ch_station_plan(int device, const struct ch_plan *plan, enum ch_sampli
 static uint64_t take_piece(void *user, const struct ch_piece *piece)
 {
     struct ch_station *self = user;
+    if (piece->follows_loss) {
+        ch_store_error("samples lost", "", 0, LATE_TEXT);
+        ch_log_once(LATE_TEXT, LATE_TEXT ", so some were lost. Give the program a spare CPU core");
+    }
     ch_station_lock();
+    self->holes += piece->follows_loss;
     if (self->use == CH_SAMPLE_TOTALS)
         ch_sampling_add(self->sampling, self->totals, piece->sums);
     else
@@ -128,13 +135,15 @@ static ch_status set_up(struct ch_station *self, struct ch_site *site)
     CH_TRY(ch_arbiter_take(site));
     ch_status status =
         ch_sampler_open(&self->sampler, device, &self->sampling->part, interval_for(self));
+    self->is_set_up = status == CH_OK;
     ch_process_watch_exit(CH_WATCH_AFTER_COUNTERS);
     return status == CH_OK ? CH_OK : refuse(self, status);
 }
 
 static ch_status open_reader(struct ch_station *self, struct ch_site *site)
 {
-    if (!self->sampler.part || self->sampler.interval_ns != interval_for(self)) {
+    if (!self->sampler.object || !self->is_set_up ||
+        self->sampler.interval_ns != interval_for(self)) {
         if (ch_captures_active())
             return ch_fail(CH_ESTATE, "the sampler cannot be set up while a stream is captured");
         CH_TRY(ch_sites_drain(site));
@@ -161,7 +170,7 @@ static void note_failure(struct ch_station *self, ch_status status)
             ch_error_text(), (int)(interval_for(self) / 1000));
     self->losses++;
     close_reader(self);
-    self->sampler.part = NULL;
+    self->is_set_up = false;
 }
 
 ch_status ch_station_run(struct ch_site *site)

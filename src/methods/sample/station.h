@@ -22,13 +22,15 @@ struct ch_station {
     uint64_t retry_at;
 
     struct ch_sampler sampler;
+    bool is_set_up; /* for that plan, and has not failed */
     struct ch_reader *reader;
     unsigned doublings; /* of the interval, since the reader could not keep up */
-    unsigned losses;    /* of samples */
+    unsigned losses;    /* failures, each of which lost samples */
 
     struct ch_ledger ledger; /* these need the lock */
     struct ch_gauges gauges;
     double *totals;
+    unsigned holes; /* between samples, which the reader has gone on after */
 };
 
 struct ch_station *ch_station_of(int device);

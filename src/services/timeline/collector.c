@@ -2,6 +2,7 @@
 
 #include "base/process.h"
 #include "base/thread.h"
+#include "engine/engine.h"
 #include "engine/gate.h"
 #include "hook/subscriber.h"
 #include "record/collection.h"
@@ -64,9 +65,10 @@ void ch_collector_expect_kernel(void)
 void ch_collector_finish(void)
 {
     static uint64_t reported;
+    bool is_idle = ch_engine_knows_idle();
     pthread_mutex_lock(&lock);
     uint64_t expected = kernels_expected;
-    ch_settle_all();
+    ch_settle_all(is_idle);
     uint64_t accounted = ch_decode_kernels_seen() + reported;
     if (expected > accounted) {
         ch_store_dropped("CUPTI gave no record of a kernel", expected - accounted);

@@ -56,6 +56,11 @@ static uint64_t read_clock(void)
     return clock ? clock() : (uint64_t)date.tv_sec * CH_NS_PER_SECOND + (uint64_t)date.tv_nsec;
 }
 
+uint64_t fake_clock_shift(void)
+{
+    return given_clock ? 0 : read_clock() - ch_now_ns();
+}
+
 enum fake_tracing fake_kernel_tracing(void)
 {
     if (is_enabled[CUPTI_ACTIVITY_KIND_KERNEL])

@@ -188,6 +188,8 @@ __typeof__(cuptiGetGraphExecId) fake_graph_exec_id;
 
 /* activity.c */
 
+/* How far CUPTI's clock is ahead of ch_now_ns(), if it is the date. */
+uint64_t fake_clock_shift(void);
 enum fake_tracing fake_kernel_tracing(void);
 bool fake_traces_only_copies(void);
 uint64_t fake_bytes_of(const struct fake_work *work);
@@ -202,7 +204,9 @@ void fake_file_records(void);
 /* profiler.c, counter_data.c */
 
 struct fake_range {
-    int64_t kernels, work, gaps, to_host, to_peer;
+    int64_t kernels, work, gaps, to_host, to_peer, tensor_work;
+    int64_t averaged; /* how many ranges it is the mean of, or 0 */
+    uint64_t missing_passes;
     bool is_spoilt;
     /* Only of samples, and of what they are made from. */
     uint64_t start_ns, end_ns, busy_ns;
@@ -227,7 +231,7 @@ void fake_note_use(const struct fake_block *block);
 void fake_count_traffic(CUcontext context, bool to_peer);
 void fake_end_profiler_of(CUcontext context);
 bool fake_profiler_is_initialized(void);
-bool fake_ranges_hold(CUdevice device);
+bool fake_counts_ranges(CUdevice device);
 void fake_add_range(struct fake_range *total, const struct fake_range *range);
 
 /* sampler.c */
@@ -235,5 +239,10 @@ void fake_add_range(struct fake_range *total, const struct fake_range *range);
 bool fake_is_sampled(CUdevice device);
 void fake_sample(CUdevice device, struct fake_range happening);
 double fake_sampled_value(const char *metric, const struct fake_range *sample);
+
+/* pc_sampler.c */
+
+bool fake_samples_pcs(CUdevice device);
+void fake_sample_pc(CUfunction function);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { BYTES_A_SAMPLE = 16 << 10 };
@@ -12,6 +13,7 @@ struct CUpti_PmSampling_Object {
     size_t device;
     uint64_t interval_ns, room_ns;
     uint64_t next_ns, stopped_ns; /* the start of the next sample; 0 while it runs */
+    uint64_t clock_shift;
     bool is_stale, has_overflowed;
     CH_VECTOR(struct fake_range) log;
 };
@@ -44,7 +46,8 @@ FAKE_CUPTI(cuptiPmSamplingEnable, FAKE_ANY_TIME, CUpti_PmSampling_Enable_Params)
         return CUPTI_ERROR_INSUFFICIENT_PRIVILEGES;
     if (fake_machine.lacks_sampler)
         return CUPTI_ERROR_NOT_SUPPORTED;
-    if (fake_machine.counters_held || fake_ranges_hold((CUdevice)p->deviceIndex))
+    if (fake_machine.counters_held || fake_counts_ranges((CUdevice)p->deviceIndex) ||
+        fake_samples_pcs((CUdevice)p->deviceIndex))
         return CUPTI_ERROR_HARDWARE_BUSY;
     if (samplers[p->deviceIndex] || fake_check_strict_captures())
         return CUPTI_ERROR_INVALID_OPERATION;
@@ -100,6 +103,7 @@ FAKE_CUPTI(cuptiPmSamplingStart, FAKE_ANY_TIME, CUpti_PmSampling_Start_Params)
     if (!self->interval_ns || self->has_overflowed || (self->next_ns && !self->stopped_ns))
         return CUPTI_ERROR_INVALID_OPERATION;
     self->next_ns = ch_now_ns();
+    self->clock_shift = fake_clock_shift();
     self->stopped_ns = self->log.count = 0;
     self->is_stale = true;
     fake_used.running_samplers++;
@@ -151,6 +155,8 @@ FAKE_CUPTI(cuptiPmSamplingDecodeData, FAKE_ANY_TIME, CUpti_PmSampling_DecodeData
         return CUPTI_ERROR_OUT_OF_MEMORY;
     while (data->count < data->capacity && self->next_ns + self->interval_ns <= until_ns)
         data->ranges[data->count++] = next_sample(self);
+    while (self->next_ns + self->interval_ns <= until_ns)
+        (void)next_sample(self); /* what does not fit is lost */
     p->decodeStopReason = data->count == data->capacity
                               ? CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL
                               : CUPTI_PM_SAMPLING_DECODE_STOP_REASON_END_OF_RECORDS;
@@ -160,7 +166,8 @@ FAKE_CUPTI(cuptiPmSamplingDecodeData, FAKE_ANY_TIME, CUpti_PmSampling_DecodeData
 FAKE_CUPTI(cuptiPmSamplingGetCounterDataInfo, FAKE_ANY_TIME,
            CUpti_PmSampling_GetCounterDataInfo_Params)
 {
-    p->numCompletedSamples = fake_counter_data(p->pCounterDataImage)->count;
+    /* None is complete, as if the GPU had an NVLink that is off. */
+    p->numPopulatedSamples = fake_counter_data(p->pCounterDataImage)->count;
     return CUPTI_SUCCESS;
 }
 
@@ -169,13 +176,16 @@ FAKE_CUPTI(cuptiPmSamplingCounterDataGetSampleInfo, FAKE_ANY_TIME,
 {
     const struct fake_range *sample =
         &fake_counter_data(p->pCounterDataImage)->ranges[p->sampleIndex];
-    p->startTimestamp = sample->start_ns;
-    p->endTimestamp = sample->end_ns;
+    uint64_t shift = sampler_of(p->pPmSamplingObject)->clock_shift;
+    p->startTimestamp = sample->start_ns + shift;
+    p->endTimestamp = sample->end_ns + shift;
     return CUPTI_SUCCESS;
 }
 
 double fake_sampled_value(const char *metric, const struct fake_range *sample)
 {
+    if (strstr(metric, "nvl"))
+        return NAN;
     if (strstr(metric, "cycles_active") && strstr(metric, "_elapsed"))
         return 100.0 * (double)sample->busy_ns / (double)(sample->end_ns - sample->start_ns);
     if (strstr(metric, "ctas_completed"))

@@ -14,7 +14,7 @@ struct CUevent_st {
 
 enum { STEP_NS = 1000 };
 
-static uint64_t steps; /* the memory barriers so far */
+static uint64_t steps; /* of gaps, so far */
 
 /* Its address also stands for the thread. */
 static _Thread_local CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
@@ -209,10 +209,13 @@ FAKE_API(cuStreamWaitValue32_v2, FAKE_CONTEXT, stream, addr, value, flags)
                        &(struct fake_work){.kind = FAKE_VALUE, .value = {p->addr, p->value}});
 }
 
-/* Takes only barriers. They last twice as long as events say, since a kernel's start is worked out
- * back from its end. */
+/* Takes only waits that are satisfied. They last twice as long as events say, since a kernel's
+ * start is worked out back from its end. */
 FAKE_API(cuStreamBatchMemOp_v2, FAKE_CONTEXT, stream, count, paramArray, flags)
 {
+    const uint32_t *word = fake_pointer(p->paramArray[p->count - 1].waitValue.address);
+    if (!fake_is_gpu_memory((uintptr_t)word, sizeof *word) || *word)
+        fake_fail("a gap would wait for ever");
     steps += p->count;
     return fake_submit(
         p->stream,
@@ -233,7 +236,7 @@ FAKE_API(cuEventCreate, FAKE_CONTEXT, phEvent, Flags)
 }
 
 /* Kernels take no time here, so this is the host's time between the two calls, or that of the
- * barriers between them. */
+ * steps of gaps between them. */
 static CUresult find_elapsed(float *milliseconds, CUevent start, CUevent end)
 {
     *milliseconds = (float)(end->recorded_at - start->recorded_at) / 1e6F;
