@@ -21,12 +21,11 @@ static struct row {
 static unsigned row_count;
 static CUdeviceptr x;
 
-static uint64_t select_launch(const struct ch_offer *offer, bool *inspect)
+static struct ch_selection select_launch(const struct ch_offer *offer)
 {
     (void)offer;
-    *inspect = false;
     expect(row_count < MOST_ROWS);
-    return ++row_count;
+    return (struct ch_selection){.ticket = ++row_count};
 }
 
 static struct row *open_row(uint64_t ticket)
@@ -36,21 +35,22 @@ static struct row *open_row(uint64_t ticket)
     return row;
 }
 
-static void on_measured(uint64_t ticket, const double *values, const char *method)
+static void on_measured(uint64_t ticket, const struct ch_values *values)
 {
     struct row *row = open_row(ticket);
-    row->work = (int64_t)values[0];
-    snprintf(row->method, sizeof row->method, "%s", method);
+    row->work = (int64_t)values->items[0];
+    snprintf(row->method, sizeof row->method, "%s", values->method);
 }
 
-static void on_unmeasured(uint64_t ticket, const char *cause)
+static void on_unmeasured(uint64_t ticket, size_t launches, const char *cause)
 {
+    expect_equal(launches, 1);
     snprintf(open_row(ticket)->cause, sizeof rows->cause, "%s", cause);
 }
 
 static void on_cancelled(uint64_t ticket)
 {
-    on_unmeasured(ticket, "cancelled");
+    on_unmeasured(ticket, 1, "cancelled");
 }
 
 static void observe(const char *second_event)

@@ -25,7 +25,7 @@ ch_status ch_gaps_before(struct ch_gaps *gaps, const struct ch_context *context,
                          uint64_t ns, uint64_t *added_ns);
 ch_status ch_gaps_after(struct ch_gaps *gaps, CUstream stream, uint64_t ns, uint64_t *added_ns);
 
-/* The context must be idle. */
+/* The context must be idle too. */
 void ch_gaps_release(struct ch_gaps *gaps);
 
 #endif

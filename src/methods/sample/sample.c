@@ -299,13 +299,13 @@ static void yield(struct ch_site *site)
     for (size_t i = 0; i < ch_sites.count; i++)
         if (ch_sites.items[i]->context.device == device)
             flush(ch_sites.items[i], "another use of the counters");
-    if (sample_of(site)->gaps.zero && !ch_captures_active() && ch_drain_is_idle(&site->context) &&
-        ch_context_push(&site->context) == CH_OK) {
-        ch_gaps_release(&sample_of(site)->gaps);
-        ch_context_pop();
-    }
     if (station_of(site)->sampler.object)
         ch_station_close(device);
+}
+
+static void release(struct ch_site *site)
+{
+    ch_gaps_release(&sample_of(site)->gaps);
 }
 
 static void forget(struct ch_site *site)
@@ -329,4 +329,5 @@ const struct ch_method ch_sample_method = {
     .state = state,
     .forget = forget,
     .timed = timed,
-    .yield = yield};
+    .yield = yield,
+    .release = release};

@@ -89,7 +89,9 @@ static CUptiResult switch_to(CUcontext context, bool is_started)
 
 FAKE_CUPTI(cuptiPCSamplingStart, FAKE_ANY_TIME, CUpti_PCSamplingStartParams)
 {
-    return fake_counts_ranges(p->ctx->device) ? CUPTI_ERROR_HARDWARE_BUSY : switch_to(p->ctx, true);
+    return fake_counts_ranges(p->ctx->device) || fake_is_sampled(p->ctx->device)
+               ? CUPTI_ERROR_HARDWARE_BUSY
+               : switch_to(p->ctx, true);
 }
 
 FAKE_CUPTI(cuptiPCSamplingStop, FAKE_ANY_TIME, CUpti_PCSamplingStopParams)
