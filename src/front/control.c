@@ -106,7 +106,7 @@ static const struct ch_plan *plan_for(const void *set, int device)
 
 static ch_status prepare_sources(struct ch_set *set)
 {
-    CH_TRY(ch_metering_start(set));
+    CH_TRY(ch_metering_start(set, ch_running_sets.items, ch_running_sets.count));
     ch_status status = ch_arbiter_try(plan_for, set);
     if (status == CH_OK)
         status = ch_tracing_start(set, set->events, set->count);

@@ -2,16 +2,16 @@
 
 #include "base/log.h"
 #include "engine/lifetime.h"
-#include "front/books.h"
 #include "methods/sample/meter.h"
 #include "methods/sample/sample.h"
 
 /* Tracing adds instructions to a kernel, unless it runs it alone, which NCCL could not bear. */
-static ch_status check_no_tracing(const struct ch_set *set)
+static ch_status check_no_tracing(const struct ch_set *set, struct ch_set *const *running,
+                                  size_t count)
 {
     bool has_counters = set->has_source[CH_SOURCE_COUNTERS];
-    for (size_t i = 0; i < ch_running_sets.count; i++)
-        has_counters |= ch_running_sets.items[i]->has_source[CH_SOURCE_COUNTERS];
+    for (size_t i = 0; i < count; i++)
+        has_counters |= running[i]->has_source[CH_SOURCE_COUNTERS];
     if (has_counters && (set->has_source[CH_SOURCE_TRACE] || ch_services_time_kernels()))
         return ch_fail(CH_ENOSUPPORT,
                        "sampled totals would include what tracing adds to each kernel: leave out "
@@ -42,11 +42,11 @@ static ch_status open_meters(struct ch_set *set)
     return run_where_used(set);
 }
 
-ch_status ch_metering_start(struct ch_set *set)
+ch_status ch_metering_start(struct ch_set *set, struct ch_set *const *running, size_t count)
 {
     if (!ch_method_is_forced(&ch_sample_method))
         return CH_OK;
-    CH_TRY(check_no_tracing(set));
+    CH_TRY(check_no_tracing(set, running, count));
     ch_status status = open_meters(set);
     if (status == CH_OK)
         return CH_OK;

@@ -6,8 +6,8 @@
 #include "front/set.h"
 #include "vendor/driver.h"
 
-/* For a set that is planned and about to run. */
-ch_status ch_metering_start(struct ch_set *set);
+/* For a set that is planned and about to run beside those others. */
+ch_status ch_metering_start(struct ch_set *set, struct ch_set *const *running, size_t count);
 void ch_metering_stop(struct ch_set *set);
 
 /* Before any launch on the device. */

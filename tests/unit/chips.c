@@ -37,6 +37,8 @@ static bool truly_lacks(const struct ch_catalogue *chip, const char *event)
     static const char *const kinds[][2] = {
         {"dram_read_bytes", "dram__"},
         {"dram_write_bytes", "dram__"},
+        {"dram_peak_percent", "dram__"},
+        {"l2_hit_percent", "dram__"},
         {"flop_count_tensor", "ops_path_tensor"},
         {"flop_count_tensor_fp64", "tensor_src_fp64"},
         {"flop_count_tensor_tf32", "tensor_src_tf32"},
