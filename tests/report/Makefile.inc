@@ -5,11 +5,11 @@ tests_report_with_instructions_SOURCES = tests/report/with_instructions.c \
 tests_report_with_instructions_LDADD = $(COMMAND_LDADD)
 
 install_scripts += tests/report/answers.sh tests/report/diff.sh tests/report/figures.sh \
-	tests/report/names.sh tests/report/page.sh tests/command/used_folders.sh
+	tests/report/names.sh tests/report/page.sh tests/report/rules.sh tests/command/used_folders.sh
 EXTRA_DIST += tests/report/answers.py tests/report/bench.py tests/report/browser.py \
 	tests/report/diff.py tests/report/faults.cu tests/report/figures.py tests/report/names.py \
-	tests/report/page.py tests/report/record.sh tests/report/screenshot.py \
-	tests/report/support.py tests/report/written_run.py examples/transpose.cu
+	tests/report/page.py tests/report/record.sh tests/report/rules.py tests/report/screenshot.py \
+	tests/report/support.py tests/report/written_run.py tests/data/findings
 
 bench-report: cudahook$(EXEEXT) tests/report/make_run$(EXEEXT)
 	@$(AM_TESTS_ENVIRONMENT) python3 -B $(srcdir)/tests/report/bench.py

@@ -67,7 +67,8 @@ dist_doc_DATA += docs/diff.md docs/findings.md docs/report.md docs/report.png
 
 # A run from a real card, to try the report on where there is none.
 recordeddir = $(pkgdatadir)/recorded
-dist_recorded_DATA = examples/recorded/run.cudahook
+dist_recorded_DATA = examples/recorded/run.cudahook examples/recorded/run.cudahook.frames
+EXTRA_DIST += examples/transpose.cu
 
 include tests/report/Makefile.inc
 include tests/store/Makefile.inc

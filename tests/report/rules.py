@@ -1,0 +1,79 @@
+"""Each rule of the report, on its planted fault and the mended twin, as a GPU ran them."""
+
+import csv
+import json
+import re
+
+from support import SOURCE, by_name, check, command, done, equal, report, report_json
+
+KEPT = SOURCE / "tests/data/findings"
+RULES = re.findall(r"^RULE\((\w+), (\w+),", (SOURCE / "utils/analyse/rules.def").read_text(), re.M)
+
+
+def rules_by_kernel(twin):
+    data = report_json(KEPT / twin / "kernels")
+    fired = {kernel["short_name"]: [] for kernel in data["kernels"]}
+    for finding in data["findings"]:
+        if finding["kernel"]:
+            fired[finding["function"]].append(finding["rule"])
+    return fired
+
+
+def rules_of_run(twin, rule):
+    return [finding["rule"] for finding in report_json(KEPT / twin / rule)["findings"]]
+
+
+def test_rules():
+    check("the rules were found", len(RULES) >= 18, RULES)
+    planted, mended = rules_by_kernel("planted"), rules_by_kernel("mended")
+    for rule, kind in RULES:
+        is_of_run = kind == "RUN"
+        fired = rules_of_run("planted", rule) if is_of_run else planted[rule]
+        equal(f"{rule} fires on its fault, and no other rule does", fired, [rule])
+        fired = rules_of_run("mended", rule) if is_of_run else mended[rule]
+        check("and not on its twin", rule not in fired, fired)
+    causes = {rule for rule, kind in RULES if kind == "CAUSE"}
+    equal("no twin is told of any fault", causes & set().union(*mended.values()), set())
+
+
+def test_stakes():
+    folders = [KEPT / twin / "kernels" for twin in ("planted", "mended")]
+    changes = by_name(json.loads(command("diff", "--json", *folders).stdout)["kernels"])
+    findings = [row for row in report_json(folders[0])["findings"] if row["kernel"]]
+    causes = [row for row in findings if (row["rule"], "CAUSE") in RULES]
+    equal("each fix is seen to help", {changes[row["rule"]]["verdict"] for row in causes}, {"faster"})
+    for finding in causes:
+        a, b = (changes[finding["rule"]][side]["gpu_ns"] for side in "ab")
+        share = (a - b) / finding["stake_ns"]
+        check(f"mending {finding['rule']} saves about its stake", 0.5 < share < 1.1, share)
+
+
+def test_texts():
+    folder = KEPT / "planted/kernels"
+    data, text = report_json(folder), " ".join(report("--top", "0", folder).stdout.split())
+    absent = [row for row in data["findings"] if row["evidence"] not in text]
+    equal("the text has the JSON's findings", absent, [])
+    equal("diagnose leaves nothing undecided", [s for s in data["next_steps"] if "diagnose" in s["command"]], [])
+    check("a kernel at the DRAM's peak is done", re.search(r"Done: [^#]*#\d+ dram_bound", text), text)
+    source = (SOURCE / "tests/report/faults.cu").read_text().splitlines()
+    for finding in data["findings"]:
+        line = source[int(re.search(r"faults.cu:(\d+)", finding["line"])[1]) - 1]
+        check(f"{finding['rule']} has the line of its launch", f"{finding['rule']}<<<" in line, line)
+
+
+def test_paging():
+    folder = KEPT / "planted/page_faults"
+    kinds = {row["kind"]: row for row in report_json(folder)["managed_memory"]}
+    equal("the 4 MiB of managed memory migrate", kinds["migration_htod"]["bytes"], 4 << 20)
+    rows = list(csv.DictReader(command("export", "-t", "paging", folder).stdout.splitlines()))
+    faults = sum(int(row["amount"]) for row in rows if row["kind"] == "gpu_faults")
+    equal("the table has the report's faults", faults, kinds["gpu_faults"]["count"])
+    events = json.loads(command("export", "-f", "chrome", folder).stdout)["traceEvents"]
+    equal("and the timeline its rows", sum(e.get("cat") == "paging" for e in events), len(rows))
+
+
+test_rules()
+test_stakes()
+test_texts()
+test_paging()
+done()
