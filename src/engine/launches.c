@@ -6,6 +6,7 @@
 #include "engine/lifetime.h"
 #include "engine/request.h"
 #include "engine/room.h"
+#include "memory/registry.h"
 #include "work/drain.h"
 #include "work/waiters.h"
 
@@ -70,7 +71,8 @@ static ch_status count_by_forced_method(void)
     if (forced->fit(&request) == CH_UNFIT)
         return ch_fail(CH_ENOSUPPORT, "the method `%s` was asked for, and takes only %s",
                        forced->name, forced->takes);
-    ch_arbiter_give(request.site, forced);
+    if (forced->counts_live)
+        ch_arbiter_give(request.site, forced);
     ch_error_set("the method `%s` was asked for", forced->name);
     CH_TRY(forced->admit(&request));
     route_to(forced);
@@ -101,7 +103,8 @@ static ch_status count_claimed(void)
             const struct ch_method *method = ch_engine.parts->methods[i];
             if (fits[i] != fit)
                 continue;
-            ch_arbiter_give(request.site, method);
+            if (method->counts_live)
+                ch_arbiter_give(request.site, method);
             status = method->admit(&request);
             if ((status == CH_OK && route_to(method)) || fit == CH_FITS_BEST)
                 return status;
@@ -166,6 +169,8 @@ static void make_room(void)
         ch_site_interrupt(request.site, "a kernel with much local memory");
         ch_room_make((struct ch_memory_need){.device = local});
     }
+    if (request.allocates && !request.obstacle)
+        ch_room_make((struct ch_memory_need){.device = ch_registry.scratch_bytes});
     if (request.obstacle || request.is_excluded) {
         ch_site_end_backup(request.site, "work that cannot be replayed");
         ch_room_free_large_backups();
@@ -238,7 +243,8 @@ static void show_to_services(void)
 
 struct ch_launch_now ch_launch_now(void)
 {
-    bool is_live = this_call.route == ROUTE_METHOD && this_call.method->counts_live;
+    bool is_live = this_call.route == ROUTE_METHOD && this_call.method->counts_live &&
+                   this_call.method->state(request.site) & CH_BATCH_IS_OPEN;
     return (struct ch_launch_now){is_live, is_live && request.may_wait};
 }
 

@@ -30,6 +30,9 @@ unsigned ch_site_batches(const struct ch_site *site);
 void ch_site_charge(const struct ch_site *site, const char *what, uint64_t start_ns,
                     const struct ch_claim *also);
 
+/* Waits for the site's device, whatever is pending there. */
+ch_status ch_site_drain(struct ch_site *site);
+
 /* Waits for other threads' calls and for the device: this site's, or with NULL every site's. Fails
  * at once if there is anything that must not be waited for. */
 ch_status ch_sites_drain(struct ch_site *site);
@@ -39,6 +42,11 @@ void ch_site_interrupt(struct ch_site *site, const char *why);
 void ch_sites_interrupt(const char *why);
 void ch_site_flush(struct ch_site *site, const char *why);
 void ch_sites_flush(const char *why);
+void ch_sites_settle(const char *why);
+
+/* Offers a queued launch to the other methods, and else leaves it unmeasured. */
+void ch_site_give_up(struct ch_site *site, const struct ch_launch *launch, struct ch_claim claim,
+                     uint64_t batch, const char *cause);
 
 /* Flushes only a batch that has a backup. */
 void ch_site_end_backup(struct ch_site *site, const char *why);

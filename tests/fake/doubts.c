@@ -5,6 +5,7 @@
 #include "hook/subscriber.h"
 
 #include <cupti.h>
+#include <sys/mman.h>
 
 static CUcontext context;
 
@@ -104,15 +105,6 @@ static void doubt_beside_a_thread(int unused)
     expect_counts(set, 0, 0, 1);
     stop_napping(thread);
 }
-
-static int64_t increment_global(const void *unused)
-{
-    (void)unused;
-    return increment_words(fake_global("words"), WORDS);
-}
-
-static const struct fake_image global_image = {.kernels = {KERNEL("global", increment_global)},
-                                               .globals = {{"words", ".nv.global", GRANULE}}};
 
 static CUmodule load_global_module(CUfunction *kernel)
 {
@@ -224,6 +216,46 @@ static void allocations_older_than_init(int unused)
     expect_words(other, 1);
 }
 
+/* No argument leads to it, so only a search of the address space can. */
+static void registered_before_init(int unused)
+{
+    (void)unused;
+    set_setting("ATTACH", "init");
+    start_program(LATE);
+    void *segment = mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    OK(cuMemHostRegister(segment, BYTES, 0));
+    struct ch_set *set = start_counting(REPLAYED);
+    launch(kernels.hidden, NULL, ~(uintptr_t)segment, 0);
+    read_set(set);
+    expect_words((uintptr_t)segment, 1);
+}
+
+static void exported_before_it_is_mapped(int unused)
+{
+    int file;
+    (void)unused;
+    struct ch_set *set = begin(EARLY);
+    CUmemGenericAllocationHandle handle = create_physical(1);
+    CUdeviceptr address = reserve(1);
+    OK(cuMemExportToShareableHandle(&file, handle, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0));
+    map(address, 1, handle);
+    increment(address, 1);
+    expect_counts(set, 0, 0, 1);
+}
+
+/* The library would spill to files without limit. */
+static void checkpoint_does_not_fit(int unused)
+{
+    (void)unused;
+    set_setting("DEVICE_LIMIT_MB", "1");
+    set_setting("HOST_LIMIT_MB", "1");
+    struct ch_set *set = begin(LATE);
+    allocate_zeroed(2 << 20);
+    increment(x, 1);
+    expect_counts(set, 0, 0, 1);
+    expect_equal(fake_usage().checkpoints_saved, 0);
+}
+
 static void old_memory_of_others(int is_peers)
 {
     fake_machine.devices = 2;
@@ -277,7 +309,15 @@ static void other_contexts_are_not_saved(int owner)
     expect_equal(fake_usage().bytes_saved, BYTES);
 }
 
-enum access { PEER_ACCESS, POOL_ACCESS, MAPPING_ACCESS, IMPORT, ACCESSES };
+enum access { PEER_ACCESS, POOL_ACCESS, MAPPING_ACCESS, IMPORT, HANDLE_IMPORT, ACCESSES };
+
+static void map_unseen_handle(void)
+{
+    ch_hook_mute();
+    CUmemGenericAllocationHandle handle = create_physical(1);
+    ch_hook_unmute();
+    map(reserve(1), 1, handle);
+}
 
 static void grant(enum access access)
 {
@@ -293,8 +333,10 @@ static void grant(enum access access)
         fake_report_call("cuMemPoolSetAccess", &(cuMemPoolSetAccess_params){NULL, &peer, 1}, NULL);
     else if (access == MAPPING_ACCESS)
         OK(cuMemSetAccess(address, GRANULE, &peer, 1));
-    else
+    else if (access == IMPORT)
         OK(cuIpcOpenMemHandle(&address, (CUipcMemHandle){0}, 0));
+    else
+        map_unseen_handle();
 }
 
 static void access_brings_a_watch(int access)
@@ -314,6 +356,40 @@ static void access_forbids_checkpoints(int access)
     increment(x, 1);
     expect_counts(set, 0, 0, 1);
     expect_equal(fake_usage().checkpoints_saved, 0);
+}
+
+static void pool_that_a_peer_can_use(int unused)
+{
+    CUdeviceptr pooled;
+    (void)unused;
+    struct ch_set *set = begin_with_two_devices(EARLY);
+    OK(cuMemAllocAsync(&pooled, BYTES, NULL));
+    grant(POOL_ACCESS);
+    increment(pooled, 1);
+    expect_counts(set, 0, 0, 1);
+}
+
+static void memory_ends_with_its_context(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin(EARLY);
+    CUcontext passing = create_context(0);
+    allocate_pinned(GRANULE);
+    allocate_zeroed(GRANULE);
+    OK(cuCtxDestroy(passing));
+    create_context(0);
+    increment(allocate_zeroed(BYTES), 1);
+    expect_exact(set);
+}
+
+static void module_is_unloaded_before_any_launch(int unused)
+{
+    CUfunction kernel;
+    (void)unused;
+    struct ch_set *set = begin(EARLY);
+    OK(cuModuleUnload(load_global_module(&kernel)));
+    increment(x, 1);
+    expect_exact(set);
 }
 
 static void multicast(int by_handle)
@@ -399,12 +475,15 @@ int main(int argc, char **argv)
         {unloaded_variables_are_not_saved, "the variables of an unloaded module are not saved"},
         {variable_that_the_program_asked_for, "one that the program has asked for is"},
         {allocations_older_than_init, "one allocation from before PAPI_library_init shows more"},
+        {registered_before_init, "so does memory that was registered before it"},
+        {exported_before_it_is_mapped, "a handle may be exported before it is mapped"},
+        {checkpoint_does_not_fit, "a checkpoint that does not fit is not taken"},
+        {pool_that_a_peer_can_use, "a pool that a peer can use is shared"},
+        {memory_ends_with_its_context, "a destroyed context's memory is not saved"},
+        {module_is_unloaded_before_any_launch, "an unloaded kernel is not asked for its variables"},
         {surface_keeps_the_programs_values, "a surface keeps the values of the program's run"},
     };
-    static const struct twice {
-        case_body *body;
-        const char *names[2];
-    } pairs[] = {
+    static const struct paired_case pairs[] = {
         {module_that_was_not_reported,
          {"a module that was not reported takes a checkpoint", "and joins no tracked window"}},
         {unseen_allocation, {"so does memory that was not seen", "which joins none either"}},
@@ -419,16 +498,15 @@ int main(int argc, char **argv)
     static const char *const owners[OWNERS] = {"another context", "another GPU",
                                                "another GPU's pool"};
     static const char *const accesses[ACCESSES] = {"peer access", "access to a pool",
-                                                   "access to a mapping", "an import"};
+                                                   "access to a mapping", "an import",
+                                                   "an imported handle"};
     static const char *const releases[RELEASES] = {"freed pinned memory", "an unmapped range",
                                                    "a destroyed array", "a destroyed surface"};
     cases_begin(argc, argv);
     for (int i = 0; i < (int)CH_COUNT_OF(doubts); i++)
         run_case(doubt_takes_a_checkpoint, i, "%s takes a checkpoint", doubts[i].name);
-    for (size_t i = 0; i < CH_COUNT_OF(cases); i++)
-        run_case(cases[i].body, 0, "%s", cases[i].name);
-    for (size_t i = 0; i < 2 * CH_COUNT_OF(pairs); i++)
-        run_case(pairs[i / 2].body, i % 2, "%s", pairs[i / 2].names[i % 2]);
+    run_each(cases, CH_COUNT_OF(cases));
+    run_each_pair(pairs, CH_COUNT_OF(pairs));
     for (int i = 0; i < OWNERS; i++) {
         run_case(pointer_to_another_context, i, "a pointer into %s is refused", owners[i]);
         run_case(other_contexts_are_not_saved, i, "%s is never saved or written", owners[i]);

@@ -43,6 +43,7 @@ extern struct fake_machine {
     bool pageable_access, host_page_tables;
     bool has_page_on_gpu; /* of ordinary host memory */
     long pages_taken_back;
+    bool has_other_cuda_process;
     bool counters_forbidden, counters_held;
     enum fake_mishap mishap;
     const char *other_subscriber;
@@ -102,6 +103,7 @@ void *fake_surface(CUsurfObject surface);
 void *fake_heap(void);
 /* The line reaches standard output at the next call that waits for the GPU. */
 void fake_print(const char *line);
+void fake_use_tensor_cores(void); /* their counters then count its work, and else 0 */
 bool fake_is_replay(void);
 const struct fake_launch *fake_running_launch(void);
 
