@@ -27,6 +27,10 @@ libwrite_la_SOURCES = \
 	utils/write/sass_csv.c \
 	utils/write/sass_export.h \
 	utils/write/sass_line.h \
+	utils/write/source.h \
+	utils/write/source_csv.c \
+	utils/write/source_json.c \
+	utils/write/source_text.c \
 	utils/write/terminal.c utils/write/terminal.h \
 	utils/write/text.c utils/write/text.h \
 	utils/write/timeline.c utils/write/timeline.h
@@ -52,6 +56,7 @@ page_scripts = \
 	utils/write/page/answers.js \
 	utils/write/page/kernel.js \
 	utils/write/page/diff.js \
+	utils/write/page/source.js \
 	utils/write/page/main.js
 EXTRA_DIST += $(page_style) $(page_scripts)
 nodist_libwrite_la_SOURCES = utils/write/page_files.c
