@@ -91,7 +91,11 @@ struct ch_record_device {
     uint8_t uuid[16];
 };
 
-enum { CH_EVENT_UNKNOWN = 1, CH_EVENT_RATIO = 2 /* cannot be summed over launches */ };
+enum {
+    CH_EVENT_UNKNOWN = 1,
+    CH_EVENT_RATIO = 2, /* cannot be summed over launches */
+    CH_EVENT_FACT = 4   /* of a launch, and not counted */
+};
 
 struct ch_record_event {
     struct ch_record_header header;
@@ -407,7 +411,7 @@ struct ch_record_pc {
 #define CH_CODE_PATH_FORMAT "%s/" CH_CODE_SUBFOLDER "/%016" PRIx64 CH_CODE_SUFFIX
 
 #define CH_MOVED_MANAGED "moved managed memory" /* later kernels have fewer faults than alone */
-#define CH_PATCHED_KERNELS "patched kernels" /* the next launches take longer than alone */
+#define CH_PATCHED_KERNELS "patched kernels"    /* the next launches take longer than alone */
 
 struct ch_record_overhead {
     struct ch_record_header header;

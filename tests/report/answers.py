@@ -10,10 +10,6 @@ from written_run import PAGEABLE, Run
 EVENTS = "flop_count_sp", "dram_read_bytes", "dram_write_bytes"
 
 
-def rules(data):
-    return [finding["rule"] for finding in data["findings"]]
-
-
 def test_wall():
     run = Run("wall")
     run.call("memory", 10**6)
@@ -64,11 +60,9 @@ def test_small_copies():
     lines = report("--by", "line", folder).stdout
     check("--by line has both", re.search(r"100 +4.30 us.*:9 .*\n.* 100 +100 us.*:7 ", lines), lines)
 
-    def table(name):
-        return list(csv.DictReader(command("export", "-t", name, folder).stdout.splitlines()))
-
-    stack = table("calls")[1]["stack"]
-    got = [pick(row, "depth", "file", "line") for row in table("stacks") if row["stack"] == stack]
+    stack = table("calls", folder)[1]["stack"]
+    rows = table("stacks", folder)
+    got = [pick(row, "depth", "file", "line") for row in rows if row["stack"] == stack]
     equal("exports have stacks", got[1:], [["1", "kernels.cu", "3"], ["2", "solve.cu", "9"]])
 
 
@@ -205,23 +199,85 @@ def test_per_class():
 
 
 def test_rotate():
+    """The first 4 launches have the mean of one cycle of passes, and the other 16 of a second."""
     run = Run("rotated", EVENTS)
-    for flops in 1e5, 3e5:
-        run.launch("work", 1000, [flops, None, None], method="rotate")
-        run.launch("work", 1000, [None, 6e5, None], method="rotate")
-        run.launch("work", 1000, [None, None, 2e5], method="rotate")
+    for i in range(20):
+        values, coverage = ([1e5, 6e5, 2e5], 1 / 4) if i < 4 else ([2e5, 6e5, 2e5], 2 / 20)
+        run.launch("work", 1000 + i % 2, values, method="rotate", coverage=coverage)
+    run.launch("one pass", 100, [7, 0, 0], method="rotate")
     folder = run.save()
     data = report_json(folder)
-    for row in data["occupancy"][0], data["kernels"][0], data["total"]:
-        got = [pick(row["estimates"][event], "value", "estimate") for event in EVENTS]
-        equal("every event has an estimate", got, [[1.2e6, True], [3.6e6, True], [1.2e6, True]])
-    got = pick(data["total"]["estimates"][EVENTS[0]], "coverage", "low", "high")
-    equal("with its coverage and spread", got, [1 / 3, 8e5, 1.6e6])
-    got = pick(data["roofline"][0], "dram_bytes_per_second", "bound", "estimate")
-    equal("events of different launches make one rate", got, [8e11, "memory", True])
-    equal("and a finding", rules(data), ["dram_bound"])
-    want = "~1,200,000  flop_count_sp (counted in 2 of 6 launches; 800,000 to 1,600,000)"
-    contains("the text has them", report(folder).stdout, want)
+    for row in data["occupancy"][0], data["kernels"][0]:
+        got = [pick(row["events"][event], "value", "estimate") for event in EVENTS]
+        equal("every event is an estimate", got, [[3.6e6, True], [1.2e7, True], [4e6, True]])
+        stat = row["events"][EVENTS[0]]
+        got = round(stat["coverage"], 9), stat["min"], stat["max"]
+        equal("with its class's last coverage, and its spread", got, (0.1, 1e5, 2e5))
+    got = pick(data["kernels"][1]["events"][EVENTS[0]], "estimate", "has_spread")
+    equal("even where the coverage is 1", got, [True, False])
+    marked = data["roofline"][0], data["findings"][0], data["kernels"][0]["rates"]
+    equal("so is all that follows from them", [row["estimate"] for row in marked], [True] * 3)
+    text = report(folder).stdout
+    for part in (
+        "~3,600,000  flop_count_sp (counted in 2 of 20 launches; 100,000 to 200,000 a launch)",
+        "~7  flop_count_sp (counted in 1 of 1 launch; spread not known)",
+        "20 launches (1.00 us to 1.00 us each)",
+        "Counters of the whole run",
+    ):
+        contains(f"the text has '{part}'", text, part)
+
+
+def table(name, folder):
+    return list(csv.DictReader(command("export", "-t", name, folder).stdout.splitlines()))
+
+
+def per_range(name, flops):
+    """Each step has two stretches: one launch of its own, and two in a range inside it."""
+    run = Run(name, ("flop_count_sp", "achieved_occupancy"))
+    for index, term in enumerate(("warps", "cycles")):
+        run.write("term", "II", 2 + index, run.text(term))
+    run.write("recipe", "II", 1, run.text("warps cycles /"))
+    for step in 1, 2:
+        run.push("step")
+        run.launch("a", 1000, [step, 10, 10, 1], call_ns=5, in_range=True)
+        run.push("inner")
+        run.launch("a", 1000, [flops * step, 50, 150, 3], call_ns=5, in_range=True)
+        run.launch("b", 1000, [0, None, 0, 0], call_ns=5, in_range=True)
+        run.pop()
+        run.pop()
+    return run.save()
+
+
+def test_per_range():
+    folder = per_range("stretches", 100)
+    data = report_json(folder)
+    got = [[pick(s, "value", "partial", "max") for s in row["events"].values()] for row in data["ranges"]]
+    want = [[[303, False, None], [40, False, None]], [[300, False, None], [50, False, None]]]
+    equal("ranges have the totals of their stretches", got, want)
+    got = {stat for row in data["kernels"] + data["functions"] for stat in row["events"].values()}
+    equal("no kernel has them", (got, data["occupancy"][0]["achieved"]), ({None}, None))
+    equal("or is unmeasured", pick(data["total"], "measured", "in_ranges", "unmeasured"), [6, 6, 0])
+    filtered = report_json("--kernel", "a", folder)["ranges"][0]["events"]
+    equal("--kernel cannot share them out", set(filtered.values()), {None})
+    text = report(folder).stdout
+    check("the text has ranges first", 0 < text.find("303  flop") < text.find("\nKernels"), text)
+    got = {tuple(pick(row, "flop_count_sp", "unmeasured")) for row in table("kernels", folder)}
+    equal("the kernels table has none", got, {("", "")})
+    columns = "name", "measured", "flop_count_sp", "achieved_occupancy"
+    got = [" ".join(pick(row, *columns)) for row in table("ranges", folder)]
+    want = ["inner 2 100 50", "step 3 101 40", "inner 2 200 50", "step 3 202 40"]
+    equal("the ranges table has each range's", got, want)
+    check("the timeline has none", "flop_count" not in command("export", "-f", "chrome", folder).stdout)
+    contains("diff has them", command("diff", folder, per_range("more", 200)).stdout, "75 -> 150")
+
+
+def test_patched():
+    run = Run("patched")
+    run.own_work("patched kernels", 0)
+    run.launch("work", 1000)
+    data = report_json(run.save())
+    equal("patched kernels are known", data["wall"]["patched_kernels"], True)
+    contains("and their times not called the program's", data["warnings"][0], "took longer")
 
 
 def test_moved_managed():
@@ -255,5 +311,7 @@ test_lambdas()
 test_ranges_and_filters()
 test_per_class()
 test_rotate()
+test_per_range()
+test_patched()
 test_moved_managed()
 done()

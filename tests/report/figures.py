@@ -426,7 +426,7 @@ def test_many_range_names():
 def test_recorded_run():
     data = report_json(RECORDED)
     contains("the recorded run names its card", data["devices"][0]["name"], "NVIDIA")
-    command = [BUILD / "cudahook", "export", "--format", "csv", "--table", "kernels", RECORDED]
+    command = [BUILD / "cudahook", "export", "--format", "csv", "--all", RECORDED]
     rows = list(csv.DictReader(subprocess.check_output(command, text=True).splitlines()))
     equal(
         "its totals are the export's",

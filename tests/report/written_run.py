@@ -62,7 +62,7 @@ class Run:
         self.now += ns
         return self.now - ns, self.now, self.correlation, 0, 0, 1, stream, 0
 
-    def launch(self, name, ns, values=None, blocks=800, method="replay", call_ns=0, stack=""):
+    def launch(self, name, ns, values=None, blocks=800, call_ns=0, stack="", **counting):
         self.call("launch", call_ns, stack)
         shape = self.text(name), 0, blocks, 1, 1, 256, 1, 1, 0, 0, 0, 32, 0, 0, 0, 0
         self.write("kernel", "QQQQiIII16IIHBBQQ", *self.span(ns), *shape, 0, 0, 0, 0, 0, 0)
@@ -70,8 +70,12 @@ class Run:
             return
         origin = self.now - ns, self.correlation, 0, 0, 0, 0, 1, 7, 11
         self.write("launch", "QQQIIiIII16I32x", *origin, *shape)
+        self.measure(values, **counting)
+
+    def measure(self, values, method="replay", coverage=1, in_range=False):
         tail = struct.pack(f"<{len(values)}d", *(nan if v is None else v for v in values))
-        self.write("measurement", "Q4Id", self.correlation, 0, 0, self.text(method), 0, 1, tail=tail)
+        fields = self.correlation, 0, 0, self.text(method), in_range, coverage
+        self.write("measurement", "Q4Id", *fields, tail=tail)
 
     def upload(self, size, ns, memory=PINNED, call_ns=0, stack=""):
         self.call("copy", call_ns, stack)

@@ -11,6 +11,7 @@ libanalyse_la_SOURCES = \
 	utils/analyse/open_ranges.c utils/analyse/open_ranges.h \
 	utils/analyse/own_time.c utils/analyse/own_time.h \
 	utils/analyse/peaks.c utils/analyse/peaks.h \
+	utils/analyse/range_totals.c utils/analyse/range_totals.h \
 	utils/analyse/report.c utils/analyse/report.h \
 	utils/analyse/roofline.c utils/analyse/roofline.h \
 	utils/analyse/roofline_events.c utils/analyse/roofline_events.h \

@@ -19,7 +19,7 @@ struct builder {
     struct ch_roofline_events events;
     struct ch_open_ranges ranges;
     uint64_t graph_kernels; /* so far, of a whole graph, whose own row follows them */
-    struct ch_own_time own_time;
+    struct ch_own_time own_time, reruns;
     struct ch_selection selection;
     struct ch_site_finder sites;
     struct ch_wall_sweep sweep;
@@ -76,6 +76,16 @@ static ch_status add_to_tally(struct builder *builder, struct ch_tally *tally,
     return builder->class ? ch_estimates_note(builder->report, tally, builder->class, row) : CH_OK;
 }
 
+/* For one that takes all the launches of an NVTX range, or none. */
+static ch_status add_to_wide_tally(struct builder *builder, struct ch_tally *tally,
+                                   const struct ch_kernel_row *row, uint64_t graph_kernels)
+{
+    const struct ch_report *report = builder->report;
+    if (row->range_values && !report->options.kernel)
+        return ch_tally_add_in_range(tally, row, report->run->events.count, graph_kernels);
+    return add_to_tally(builder, tally, row, graph_kernels);
+}
+
 static ch_status add_to_range_part(struct builder *builder, struct ch_report_range *range,
                                    const struct ch_kernel_row *row)
 {
@@ -98,7 +108,7 @@ static ch_status add_launch_to_ranges(struct builder *builder, const struct ch_k
     if (open)
         open->range->innermost_ns += ch_elapsed(row->span.start_ns, row->span.end_ns);
     for (; open; open = open->outer) {
-        CH_TRY(add_to_tally(builder, &open->range->tally, row, graph_kernels));
+        CH_TRY(add_to_wide_tally(builder, &open->range->tally, row, graph_kernels));
         if (report->options.joins_ranges && row->kernel)
             CH_TRY(add_to_range_part(builder, open->range, row));
     }
@@ -136,8 +146,9 @@ static ch_status add_to_class(struct builder *builder, const struct ch_kernel_ro
         return ch_fail_memory();
     builder->class = class;
     CH_TRY(add_to_tally(builder, &class->tally, row, 0));
-    if (ch_row_is_model(row))
-        class->model_process = row->process;
+    class->has_model |= ch_row_is_model(row);
+    if (ch_row_is_rotated(row))
+        class->rotated_coverage = row->coverage;
     ch_roofline_add(&class->rates, rates);
     class->was_selected |= row->launch != NULL;
     class->occupancy = *row->occupancy;
@@ -149,7 +160,7 @@ static ch_status add_to_class(struct builder *builder, const struct ch_kernel_ro
 }
 
 static ch_status add_to_roofline(struct builder *builder, const struct ch_roofline_sum *launch,
-                                 struct ch_roofline_key key)
+                                 struct ch_roofline_key key, bool is_estimate)
 {
     if (launch->l2_peak_bytes > 0) {
         key.device->l2_peak_bytes += launch->l2_peak_bytes;
@@ -161,6 +172,7 @@ static ch_status add_to_roofline(struct builder *builder, const struct ch_roofli
         CH_KEYED_FIND(&builder->report->rooflines, key, struct ch_report_roofline);
     if (!roofline)
         return ch_fail_memory();
+    roofline->is_estimate |= is_estimate;
     ch_roofline_add(&roofline->sum, launch);
     return CH_OK;
 }
@@ -169,6 +181,10 @@ static ch_status add_measurement(struct builder *builder, const struct ch_kernel
                                  struct ch_roofline_key key, uint64_t graph_kernels)
 {
     struct ch_report *report = builder->report;
+    if (row->range_values) {
+        report->in_ranges += ch_covered_launches(graph_kernels);
+        return CH_OK;
+    }
     if (row->values) {
         report->in_whole_graphs += graph_kernels;
         return CH_OK;
@@ -229,7 +245,7 @@ static ch_status add_to_named(struct builder *builder, struct ch_keyed *table, c
 {
     struct ch_report_group *group =
         name ? CH_KEYED_FIND(table, name, struct ch_report_group) : NULL;
-    return group ? add_to_tally(builder, &group->tally, row, graph_kernels) : ch_fail_memory();
+    return group ? add_to_wide_tally(builder, &group->tally, row, graph_kernels) : ch_fail_memory();
 }
 
 static const char *cut_module(struct ch_report *report, const char *name)
@@ -273,7 +289,7 @@ static ch_status add_to_kernel(struct builder *builder, const struct ch_kernel_r
     if (row->values)
         rates = ch_roofline_of_row(&builder->events, row);
     ch_roofline_add(&kernel->rates, &rates);
-    CH_TRY(add_to_roofline(builder, &rates, key));
+    CH_TRY(add_to_roofline(builder, &rates, key, ch_row_is_rotated(row) || row->coverage < 1));
     builder->class = NULL;
     if (row->occupancy)
         CH_TRY(add_to_class(builder, row, key, &rates));
@@ -300,7 +316,7 @@ static ch_status visit_kernel(void *context, const struct ch_kernel_row *row)
     }
     CH_TRY(add_to_kernel(builder, row, graph_kernels));
     CH_TRY(add_to_network(builder, row, graph_kernels));
-    CH_TRY(add_to_tally(builder, &builder->report->total, row, graph_kernels));
+    CH_TRY(add_to_wide_tally(builder, &builder->report->total, row, graph_kernels));
     return add_launch_to_ranges(builder, row, graph_kernels);
 }
 
@@ -399,7 +415,7 @@ static void add_paging(struct builder *builder, const struct ch_record_paging *r
 {
     struct ch_report *report = builder->report;
     if (record->kind >= CH_PAGING_KIND_COUNT ||
-        ch_own_time_between(&builder->own_time, record->start_ns, record->start_ns + 1))
+        ch_own_time_between(&builder->reruns, record->start_ns, record->start_ns + 1))
         return;
     bool is_fault = record->kind < CH_PAGING_TO_DEVICE;
     struct ch_volume *volume = &report->paging[record->kind];
@@ -448,7 +464,9 @@ static ch_status add_records(struct builder *builder, const struct ch_process *p
         builder->report->has_tensor_flops |= builder->events.quantities[i].count > 0;
     CH_TRY(ch_frames_read(process, &builder->sites.frames));
     CH_TRY(ch_process_rows(builder->report->run, process, &visitor, builder));
-    CH_TRY(ch_own_time_read(process, &builder->own_time));
+    CH_TRY(ch_own_time_read(process, CH_ALL_OWN_WORK, &builder->own_time));
+    if (process->counts[CH_RECORD_PAGING])
+        CH_TRY(ch_own_time_read(process, CH_BACKUPS_AND_REPLAYS, &builder->reruns));
     builder->report->overhead_ns += ch_own_time_between(&builder->own_time, 0, UINT64_MAX);
     CH_TRY(ch_process_each(process, 0, visit_record, builder));
     return ch_wall_finish(&builder->sweep, &builder->report->wall);
@@ -462,6 +480,7 @@ static ch_status add_process(struct ch_report *report, const struct ch_process *
     ch_status status = add_records(&builder, process);
     ch_open_ranges_free(&builder.ranges);
     ch_own_time_free(&builder.own_time);
+    ch_own_time_free(&builder.reruns);
     ch_selection_free(&builder.selection);
     ch_site_finder_free(&builder.sites);
     ch_sorter_free(&builder.sweep.starts);

@@ -88,7 +88,8 @@ static ch_status add_counters(const struct ch_diff *diff, struct ch_change *chan
         bool is_ratio = event->flags & CH_EVENT_RATIO;
         struct ch_counter_change counter = {event,
                                             {per_launch(a, is_ratio), per_launch(b, is_ratio)}};
-        if (is_notable(&counter, change) && (a->max < b->min || b->max < a->min))
+        if (is_notable(&counter, change) &&
+            (a->is_of_ranges || b->is_of_ranges || a->max < b->min || b->max < a->min))
             CH_TRY(ch_vector_push(&change->counters, counter));
     }
     if (change->counters.count)
@@ -367,10 +368,10 @@ static ch_status warn_of_differences(struct ch_diff *diff)
             CH_TRY(warn(diff,
                         "Run %c is incomplete, so its times are too low: its report says why.",
                         'A' + side));
-        if (ch_run_lacks_page_faults(diff->reports[side]->run))
-            CH_TRY(warn(
-                diff, "The times of run %c are not the program's own: " CH_MOVED_MANAGED_REASON ".",
-                'A' + side));
+        const char *caveat = ch_run_time_caveat(diff->reports[side]->run);
+        if (caveat)
+            CH_TRY(warn(diff, "The times of run %c are not the program's own: %s.", 'A' + side,
+                        caveat));
     }
     return CH_OK;
 }

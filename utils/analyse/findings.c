@@ -165,9 +165,8 @@ static ch_status judge_run(struct ch_report *report)
     if (!(subject.ns > 0))
         return CH_OK;
     CH_TRY(apply(report, RUN, &subject));
-    if (ch_run_lacks_page_faults(report->run))
-        return add_next_step(
-            report, "A run with no events has the program's own times and page faults.", "");
+    if (ch_run_time_caveat(report->run))
+        return add_next_step(report, "A run with no events has the program's own times.", "");
     if (!ch_wall_is_disturbed(&report->wall))
         return CH_OK;
     return add_next_step(

@@ -2,6 +2,8 @@
 
 #include "analyse/tally.h"
 
+#include <string.h>
+
 static ch_status add_stretch(void *context, const struct ch_process *process,
                              const struct ch_record *record)
 {
@@ -10,6 +12,14 @@ static ch_status add_stretch(void *context, const struct ch_process *process,
     struct ch_own_stretch stretch = {.start_ns = record->overhead.start_ns,
                                      .end_ns = record->overhead.end_ns};
     return stretch.start_ns < stretch.end_ns ? ch_vector_push(&own->stretches, stretch) : CH_OK;
+}
+
+static ch_status add_rerun(void *own, const struct ch_process *process,
+                           const struct ch_record *record)
+{
+    const char *what = ch_process_string(process, record->overhead.what);
+    return !strcmp(what, "backup") || !strcmp(what, "replay") ? add_stretch(own, process, record)
+                                                              : CH_OK;
 }
 
 static int by_start(const void *left, const void *right)
@@ -34,10 +44,12 @@ static size_t merge(struct ch_own_stretch *stretches, size_t count)
     return (size_t)(last - stretches) + 1;
 }
 
-ch_status ch_own_time_read(const struct ch_process *process, struct ch_own_time *own)
+ch_status ch_own_time_read(const struct ch_process *process, enum ch_own_kinds kinds,
+                           struct ch_own_time *own)
 {
     *own = (struct ch_own_time){0};
-    CH_TRY(ch_process_each(process, CH_RECORD_OVERHEAD, add_stretch, own));
+    CH_TRY(ch_process_each(process, CH_RECORD_OVERHEAD,
+                           kinds == CH_ALL_OWN_WORK ? add_stretch : add_rerun, own));
     if (own->stretches.count)
         own->stretches.count = merge(own->stretches.items, own->stretches.count);
     return CH_OK;

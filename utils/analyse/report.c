@@ -27,11 +27,6 @@ static void release_conclusion(void *conclusion)
     ch_vector_free(&((struct ch_conclusion *)conclusion)->findings);
 }
 
-static void release_lack(void *lack)
-{
-    free(((struct ch_lack *)lack)->rotated);
-}
-
 void ch_report_free(struct ch_report *report)
 {
     struct ch_keyed *plain[] = {&report->rooflines, &report->transfers,  &report->calls,
@@ -48,7 +43,7 @@ void ch_report_free(struct ch_report *report)
     ch_keyed_free(&report->lines, release_group);
     ch_keyed_free(&report->ops, release_group);
     ch_keyed_free(&report->modules, release_group);
-    ch_keyed_free(&report->lacks, release_lack);
+    ch_keyed_free(&report->lacks, NULL);
     ch_vector_free(&report->next_steps);
     ch_vector_free(&report->signal_events);
     ch_source_free(&report->source);

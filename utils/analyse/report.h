@@ -96,20 +96,22 @@ struct ch_report_class {
     struct ch_tally tally;
     struct ch_roofline_sum rates;
     bool was_selected, is_at_a_roof;
-    const struct ch_process *model_process; /* of a launch that stands for the rest, or NULL */
+    bool has_model;          /* a launch that stands for the rest */
+    double rotated_coverage; /* of its last rotated launch, which has that of them all */
     struct ch_stored_occupancy occupancy;
     struct ch_stat achieved;
     uint64_t too_small, large_enough; /* launches with each verdict on their grid */
 };
 
-/* The launches of one class, in one tally, that lack values. */
+/* The launches of one class, in one tally, whose values were not counted. */
 struct ch_lack {
     struct ch_lack_key {
         struct ch_tally *tally;
         const struct ch_report_class *class;
     } key;
     uint64_t uncounted;
-    uint64_t *rotated; /* for each event, those that counted others in its place; or NULL */
+    uint64_t rotated;
+    double early_coverage; /* the sum of what those had at their time */
 };
 
 struct ch_report_roofline {
@@ -210,6 +212,7 @@ struct ch_report {
     uint64_t unselected;      /* in a run with events */
     uint64_t parents;         /* launches of kernels that can launch others */
     uint64_t in_whole_graphs; /* measured, but only together with the rest of their graph */
+    uint64_t in_ranges;       /* measured, but only together with the rest of their NVTX range */
     bool has_estimates;
     struct ch_keyed lacks;
     bool has_tensor_flops; /* some process measured them */

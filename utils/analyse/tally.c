@@ -51,9 +51,15 @@ ch_status ch_stat_add(struct ch_stat *stat, const struct ch_kernel_row *row, siz
                       uint64_t graph_kernels)
 {
     double value = row->values ? row->values[event] : NAN;
-    if (!isfinite(value))
+    const struct ch_recipe *recipe = ch_process_recipe(row->process, event);
+    if (!isfinite(value)) {
+        /* The ratio of its stretch, which came with the first launch, covers it. */
+        stat->count += row->values && row->range_values && recipe && stat->is_of_ranges;
         return CH_OK;
-    CH_TRY(take_recipe(stat, ch_process_recipe(row->process, event)));
+    }
+    stat->is_of_ranges |= row->range_values != NULL;
+    stat->is_rotated |= ch_row_is_rotated(row);
+    CH_TRY(take_recipe(stat, recipe));
     for (size_t i = 0; stat->recipe && i < stat->recipe->places.count; i++)
         stat->terms[i] += ch_row_term(row, stat->recipe->places.items[i]);
     widen(stat, value, value);
@@ -144,6 +150,16 @@ ch_status ch_tally_add(struct ch_tally *tally, const struct ch_kernel_row *row, 
     for (size_t i = 0; i < event_count; i++)
         CH_TRY(ch_stat_add(&tally->stats[i], row, i, graph_kernels));
     return CH_OK;
+}
+
+ch_status ch_tally_add_in_range(struct ch_tally *tally, const struct ch_kernel_row *row,
+                                size_t event_count, uint64_t graph_kernels)
+{
+    if (!row->range_values)
+        return ch_tally_add(tally, row, event_count, graph_kernels);
+    struct ch_kernel_row share = *row;
+    share.values = row->range_values;
+    return ch_tally_add(tally, &share, event_count, graph_kernels);
 }
 
 void ch_tally_free(struct ch_tally *tally)

@@ -38,17 +38,26 @@ struct ch_stat {
     const struct ch_recipe *recipe; /* NULL unless all the launches have one, and the same */
     double *terms;                  /* the sums that it takes */
     double uncounted;               /* how many of the launches are only estimated */
+    bool is_rotated;                /* so it is an estimate, whatever was counted */
+    bool is_of_ranges;              /* so `min` and `max` are not those of launches */
 };
 
 static inline bool ch_stat_is_estimate(const struct ch_stat *stat)
 {
-    return stat->uncounted > 0;
+    return stat->is_rotated || stat->uncounted > 0;
 }
 
 /* The share of its launches that was counted. */
 static inline double ch_stat_coverage(const struct ch_stat *stat)
 {
     return ((double)stat->count - stat->uncounted) / (double)stat->count;
+}
+
+/* Whether `min` and `max` tell how launches differ. */
+static inline bool ch_stat_has_spread(const struct ch_stat *stat)
+{
+    return !stat->is_of_ranges &&
+           (stat->min != stat->max || (double)stat->count - stat->uncounted > 1.5);
 }
 
 /* Passes over a row that has no finite value for that event of the run. */
@@ -90,6 +99,11 @@ struct ch_tally {
 
 ch_status ch_tally_add(struct ch_tally *tally, const struct ch_kernel_row *row, size_t event_count,
                        uint64_t graph_kernels);
+
+/* The same, with the row's `range_values` too. It is right only for a tally of whole NVTX ranges.
+ */
+ch_status ch_tally_add_in_range(struct ch_tally *tally, const struct ch_kernel_row *row,
+                                size_t event_count, uint64_t graph_kernels);
 void ch_tally_free(struct ch_tally *tally);
 
 /* Never NULL. */

@@ -105,7 +105,7 @@ static void share_out(struct ch_wall *wall, const uint64_t *ends, uint64_t from_
                       bool is_before_launch)
 {
     wall->faulting_ns +=
-        ch_elapsed(CH_MAX(from_ns, ends[CH_USE_OWN_WORK]), CH_MIN(ends[FAULTING], to_ns));
+        ch_elapsed(from_ns, CH_MIN(CH_MIN(ends[FAULTING], ends[CH_USE_KERNEL]), to_ns));
     for (int use = 0; use < CH_USE_BEFORE_LAUNCH; use++) {
         uint64_t ns = ch_elapsed(from_ns, CH_MIN(ends[use], to_ns));
         wall->ns[use] += ns;

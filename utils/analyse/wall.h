@@ -47,7 +47,7 @@ enum ch_use {
 struct ch_wall {
     uint64_t ns[CH_USE_COUNT];
     uint64_t small_copies, pageable_bytes, pageable_ns, allocations;
-    uint64_t faulting_ns; /* in which the driver served the GPU's page faults, if even in kernels */
+    uint64_t faulting_ns; /* in kernels, while the driver served their page faults */
 };
 
 /* Of one process. A zeroed one is empty. */

@@ -259,13 +259,20 @@ void ch_report_each_warning(const struct ch_report *report,
         tell(listener, "Records were dropped, so counts and times are too low: %s (%s).",
              ch_say_count(drop->count).text, drop->key.message);
     }
-    if (ch_run_lacks_page_faults(report->run))
-        tell(listener, "The kernels' times and the wall time are not the program's "
-                       "own: " CH_MOVED_MANAGED_REASON ".");
+    if (ch_run_time_caveat(report->run))
+        tell(listener, "The kernels' times and the wall time are not the program's own: %s.",
+             ch_run_time_caveat(report->run));
     warn_filters(report->run, listener);
     if (ch_report_is_filtered(report))
         warn_of_report_filters(report, listener);
-    if (report->run->events.count && total->measured < total->launches)
+    if (report->in_ranges)
+        tell(listener,
+             "Counters are totals of NVTX ranges (--per-range), so the kernels of %s have none of "
+             "their own%s.",
+             ch_say_launches(report->in_ranges).text,
+             report->options.kernel ? ", and --kernel leaves them out" : "");
+    if (report->run->events.count &&
+        total->measured + (report->options.kernel ? report->in_ranges : 0) < total->launches)
         tell(listener, "The counters cover %s of %s: %s not selected, %s unmeasured.",
              ch_say_count(total->measured).text, ch_say_launches(total->launches).text,
              ch_say_count(report->unselected).text, ch_say_count(report->unmeasured).text);

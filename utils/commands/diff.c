@@ -66,8 +66,8 @@ static const char *why_looks_fast(const struct ch_report *report)
 {
     if (!report->total.time.count)
         return "no kernel of it has a time";
-    if (ch_run_lacks_page_faults(report->run))
-        return "its times lack page faults, so record it with no events";
+    if (ch_run_time_caveat(report->run))
+        return "its times are not the program's own, so record it with no events";
     return ch_report_is_complete(report) ? NULL : "the run is incomplete";
 }
 

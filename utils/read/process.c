@@ -191,8 +191,7 @@ struct scan {
     struct ch_process *process;
     bool has_filter;
     ch_string_id filter;
-    ch_string_id moved_managed; /* that string */
-    struct ch_map own_work;     /* the strings of overhead records */
+    CH_VECTOR(ch_string_id) own_work; /* the few kinds of overhead */
     bool omits_ranges;
     struct ch_map wanted; /* if so, the strings that the other records use */
 };
@@ -246,6 +245,22 @@ static ch_status note_strings(void *scan, const struct ch_process *process,
     return CH_OK;
 }
 
+static ch_status note_own_work(struct scan *scan, ch_string_id what)
+{
+    for (size_t i = 0; i < scan->own_work.count; i++)
+        if (scan->own_work.items[i] == what)
+            return CH_OK;
+    return ch_vector_push(&scan->own_work, what);
+}
+
+static bool has_own_work(const struct scan *scan, const char *what)
+{
+    for (size_t i = 0; i < scan->own_work.count; i++)
+        if (!strcmp(ch_process_string(scan->process, scan->own_work.items[i]), what))
+            return true;
+    return false;
+}
+
 static ch_status note_record(void *context, const struct ch_process *unused,
                              const struct ch_record *record)
 {
@@ -261,11 +276,11 @@ static ch_status note_record(void *context, const struct ch_process *unused,
     case CH_RECORD_PROCESS:
         return process->command ? CH_OK : keep_identity(process, record);
     case CH_RECORD_OVERHEAD:
-        return ch_map_put(&scan->own_work, record->overhead.what, scan);
+        return note_own_work(scan, record->overhead.what);
+    case CH_RECORD_MEASUREMENT:
+        process->has_range_values |= record->measurement.flags & CH_MEASURED_IN_RANGE;
+        return CH_OK;
     case CH_RECORD_STRING:
-        if (record->tail_size == strlen(CH_MOVED_MANAGED) &&
-            !memcmp(record->tail, CH_MOVED_MANAGED, record->tail_size))
-            scan->moved_managed = record->string.id;
         if (scan->omits_ranges && !ch_map_get(&scan->wanted, record->string.id))
             return CH_OK;
         return keep(&process->strings, record->string.id, record->tail, record->tail_size);
@@ -304,9 +319,9 @@ ch_status ch_process_load(struct ch_process *process, bool omits_ranges)
     ch_status status = omits_ranges ? ch_process_each(process, 0, note_strings, &scan) : CH_OK;
     if (status == CH_OK)
         status = ch_process_each(process, 0, note_record, &scan);
-    process->lacks_page_faults =
-        scan.moved_managed && ch_map_get(&scan.own_work, scan.moved_managed);
-    ch_map_free(&scan.own_work, NULL);
+    process->lacks_page_faults = has_own_work(&scan, CH_MOVED_MANAGED);
+    process->has_patched_kernels = has_own_work(&scan, CH_PATCHED_KERNELS);
+    ch_vector_free(&scan.own_work);
     ch_map_free(&scan.wanted, NULL);
     CH_TRY(status);
     if (!process->command)

@@ -46,8 +46,10 @@ struct ch_process {
     char *command;                 /* the arguments, with spaces between */
     char *quoted_command;          /* the same, as a shell needs them */
     bool complete;
-    bool lacks_page_faults; /* it has a CH_MOVED_MANAGED */
-    const char *filter;     /* NULL unless only some launches were asked for */
+    bool lacks_page_faults;   /* it has a CH_MOVED_MANAGED */
+    bool has_patched_kernels; /* it has a CH_PATCHED_KERNELS */
+    bool has_range_values;    /* it has a CH_MEASURED_IN_RANGE */
+    const char *filter;       /* NULL unless only some launches were asked for */
     uint64_t dropped;
     uint64_t counts[CH_RECORD_TYPE_COUNT];
     uint64_t first_ns, last_ns; /* the span of its records, on its own clock */
@@ -89,12 +91,13 @@ void ch_run_close(struct ch_run *run);
 #define CH_INCOMPLETE_REASON                                                                       \
     "its process is still running, did not exit normally, or could not write"
 
-#define CH_MOVED_MANAGED_REASON                                                                    \
-    "cudahook's backup moved managed memory to the GPU, so they lack page faults and migrations "  \
-    "that the program has alone"
-
-/* Whether kernels may have run faster than they do alone, for that reason. */
+/* Whether any process has that. */
 bool ch_run_lacks_page_faults(const struct ch_run *run);
+bool ch_run_has_patched_kernels(const struct ch_run *run);
+bool ch_run_has_range_values(const struct ch_run *run);
+
+/* Why the kernels' times are not the program's own, or NULL. */
+const char *ch_run_time_caveat(const struct ch_run *run);
 
 /* Logs a line for each gap, each process that is incomplete or dropped records, and for times that
  * are not the program's own. */

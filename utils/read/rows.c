@@ -159,13 +159,14 @@ static ch_status fill_values(struct join *join, uint64_t offset, struct ch_kerne
     if (!record.tail_size)
         return CH_OK;
     spread_values(join, &record);
-    row->values = join->values;
+    *(record.measurement.flags & CH_MEASURED_IN_RANGE ? &row->range_values : &row->values) =
+        join->values;
     row->stored = record.tail;
     row->stored_count = record.tail_size / sizeof *row->stored;
     row->method = ch_process_string(join->process, record.measurement.method);
     if (record.measurement.coverage > 0)
         row->coverage = record.measurement.coverage;
-    if (join->occupancy_column != SIZE_MAX)
+    if (row->values && join->occupancy_column != SIZE_MAX)
         row->achieved_occupancy = join->values[join->occupancy_column];
     return CH_OK;
 }

@@ -9,6 +9,7 @@
 #include "read/reader.h"
 
 #include <math.h>
+#include <string.h>
 
 enum ch_grid_verdict {
     CH_GRID_NOT_JUDGED, /* achieved occupancy was not measured, or is near the theoretical */
@@ -31,6 +32,8 @@ struct ch_kernel_row {
 
     const struct ch_stored_occupancy *occupancy; /* NULL if it is not known */
     const double *values; /* NULL if not measured; else one for each of the run's events, or NaN */
+    /* In place of `values`, which are then no kernel's own: see CH_MEASURED_IN_RANGE. */
+    const double *range_values;
     const char *cause;    /* why a selected launch was not measured, or "" */
     const char *method;   /* how the values were counted, or "" */
     double coverage;      /* the share of their work that was counted, or NaN */
@@ -40,6 +43,11 @@ struct ch_kernel_row {
     double achieved_occupancy; /* in percent, or NaN */
     enum ch_grid_verdict grid_verdict;
 };
+
+static inline bool ch_row_is_rotated(const struct ch_kernel_row *row)
+{
+    return !strcmp(row->method, "rotate");
+}
 
 /* Takes a term's index. Gives a NaN if the row lacks it. */
 static inline double ch_row_term(const struct ch_kernel_row *row, uint32_t index)

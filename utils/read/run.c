@@ -239,18 +239,36 @@ void ch_run_close(struct ch_run *run)
     free(run);
 }
 
-bool ch_run_lacks_page_faults(const struct ch_run *run)
+#define ANY_PROCESS(field)                                                                         \
+    bool ch_run_##field(const struct ch_run *run)                                                  \
+    {                                                                                              \
+        for (size_t i = 0; i < run->processes.count; i++)                                          \
+            if (run->processes.items[i].field)                                                     \
+                return true;                                                                       \
+        return false;                                                                              \
+    }
+
+ANY_PROCESS(lacks_page_faults)
+ANY_PROCESS(has_patched_kernels)
+ANY_PROCESS(has_range_values)
+
+#define MOVED                                                                                      \
+    "cudahook's backup moved managed memory to the GPU, so they lack page faults and migrations "  \
+    "that the program has alone"
+#define PATCHED                                                                                    \
+    "some launches ran with counting instructions patched in, and took longer than alone"
+
+const char *ch_run_time_caveat(const struct ch_run *run)
 {
-    for (size_t i = 0; i < run->processes.count; i++)
-        if (run->processes.items[i].lacks_page_faults)
-            return true;
-    return false;
+    if (ch_run_has_patched_kernels(run))
+        return ch_run_lacks_page_faults(run) ? MOVED "; and " PATCHED : PATCHED;
+    return ch_run_lacks_page_faults(run) ? MOVED : NULL;
 }
 
 void ch_run_warn(const struct ch_run *run)
 {
-    if (ch_run_lacks_page_faults(run))
-        ch_log("the kernels' times are not the program's own: " CH_MOVED_MANAGED_REASON);
+    if (ch_run_time_caveat(run))
+        ch_log("the kernels' times are not the program's own: %s", ch_run_time_caveat(run));
     for (size_t i = 0; i < run->gaps.count; i++)
         ch_log("the run is incomplete: %s", run->gaps.items[i].message);
     for (size_t i = 0; i < run->processes.count; i++) {

@@ -10,7 +10,7 @@
 
 struct ch_csv {
     const struct ch_run *run;
-    bool all;
+    bool all, has_events;
     struct ch_output out;
 };
 

@@ -1,4 +1,5 @@
 /* The CSV tables, apart from that of kernels. */
+#include "analyse/range_totals.h"
 #include "read/frames.h"
 #include "read/words.h"
 #include "write/cells.h"
@@ -72,8 +73,8 @@ static void put_payload(struct ch_csv *csv, const struct ch_record_range *range)
     ch_cells_empty(csv, 1);
 }
 
-static ch_status put_range(struct ch_csv *csv, const struct ch_process *process,
-                           const struct ch_record_range *range)
+static void put_range(struct ch_csv *csv, const struct ch_process *process,
+                      const struct ch_record_range *range)
 {
     ch_row_begin(csv, process);
     ch_cell_string(csv, process, range->name);
@@ -92,11 +93,10 @@ static ch_status put_range(struct ch_csv *csv, const struct ch_process *process,
         ch_cells_empty(csv, 1);
     put_payload(csv, range);
     put_flag(csv, !(range->flags & CH_RANGE_UNFINISHED));
-    return ch_row_end(csv);
 }
 
-static ch_status put_control(struct ch_csv *csv, const struct ch_process *process,
-                             const struct ch_record_control *control)
+static void put_control(struct ch_csv *csv, const struct ch_process *process,
+                        const struct ch_record_control *control)
 {
     ch_row_begin(csv, process);
     ch_cell_text(csv, ch_control_word(control->kind));
@@ -109,21 +109,55 @@ static ch_status put_control(struct ch_csv *csv, const struct ch_process *proces
     ch_cells_empty(csv, 4);
     ch_cell_id(csv, control->set);
     put_flag(csv, true);
-    return ch_row_end(csv);
 }
 
-static ch_status put_range_or_control(void *csv, const struct ch_process *process,
+/* `tally` may be NULL. */
+static void put_totals(struct ch_csv *csv, const struct ch_tally *tally)
+{
+    ch_cell_if(csv, tally, tally ? tally->launches : 0);
+    ch_cell_if(csv, tally, tally ? tally->measured : 0);
+    ch_cell_text(csv, tally && tally->measured ? tally->method : "");
+    for (size_t i = 0; csv->has_events && i < csv->run->events.count; i++) {
+        uint32_t flags = csv->run->events.items[i].flags;
+        bool is_known = tally && !(flags & CH_EVENT_FACT);
+        ch_cell_real(csv, is_known ? ch_stat_value(ch_tally_stat(tally, i), flags & CH_EVENT_RATIO)
+                                   : NAN);
+    }
+}
+
+struct range_table {
+    struct ch_csv *csv;
+    struct ch_range_totals totals;
+};
+
+static ch_status put_range_or_control(void *context, const struct ch_process *process,
                                       const struct ch_record *record)
 {
+    struct range_table *table = context;
     if (record->header.type == CH_RECORD_RANGE)
-        return put_range(csv, process, &record->range);
-    return record->header.type == CH_RECORD_CONTROL ? put_control(csv, process, &record->control)
-                                                    : CH_OK;
+        put_range(table->csv, process, &record->range);
+    else if (record->header.type == CH_RECORD_CONTROL)
+        put_control(table->csv, process, &record->control);
+    else
+        return CH_OK;
+    put_totals(table->csv, ch_range_totals_of(&table->totals, record));
+    return ch_row_end(table->csv);
 }
 
+/* Totals take memory for each range, so only a run that has no other values gets them. */
 static ch_status write_ranges(struct ch_csv *csv)
 {
-    return ch_run_each(csv->run, 0, put_range_or_control, csv);
+    ch_status status = CH_OK;
+    for (size_t i = 0; status == CH_OK && i < csv->run->processes.count; i++) {
+        const struct ch_process *process = &csv->run->processes.items[i];
+        struct range_table table = {.csv = csv};
+        if (csv->has_events)
+            status = ch_range_totals_read(csv->run, process, &table.totals);
+        if (status == CH_OK)
+            status = ch_process_each(process, 0, put_range_or_control, &table);
+        ch_range_totals_free(&table.totals);
+    }
+    return status;
 }
 
 static ch_status put_overhead(void *csv, const struct ch_process *process,
@@ -307,7 +341,7 @@ static const struct ch_csv_table tables[] = {
      false, write_copies},
     {"ranges",
      "name,domain,kind,thread,thread_name,end_thread," CH_INTERVAL_COLUMNS
-     ",depth,category,category_name,color,payload,finished",
+     ",depth,category,category_name,color,payload,finished,launches,measured,method",
      false, write_ranges},
     {"overhead", "what,device,thread," CH_INTERVAL_COLUMNS, false, write_overhead},
     {"errors", "time_ns,kind,subject,count,message", false, write_errors},
@@ -333,10 +367,12 @@ ch_status ch_export_csv(const struct ch_run *run, const struct ch_csv_table *tab
                         FILE *file)
 {
     struct ch_csv csv = {.run = run, .all = all, .out.file = file};
+    csv.has_events =
+        table->has_events || (table->write == write_ranges && ch_run_has_range_values(run));
     ch_put(&csv.out, CH_PROCESS_COLUMNS ",");
     ch_put(&csv.out, table->header);
     ch_cells_empty(&csv, 1);
-    for (size_t i = 0; table->has_events && i < run->events.count; i++)
+    for (size_t i = 0; csv.has_events && i < run->events.count; i++)
         ch_cell_text(&csv, run->events.items[i].name);
     CH_TRY(ch_row_end(&csv));
     CH_TRY(table->write(&csv));

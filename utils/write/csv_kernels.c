@@ -1,4 +1,5 @@
 /* The CSV table of kernels. */
+#include "base/log.h"
 #include "read/words.h"
 #include "write/cells.h"
 
@@ -83,6 +84,13 @@ static const char *why_unmeasured(const struct ch_kernel_row *row)
     return row->is_in_whole_graph ? "its graph has a row of its own" : "not selected";
 }
 
+static double own_value(const struct ch_run *run, const struct ch_kernel_row *row, size_t event)
+{
+    if (row->range_values && run->events.items[event].flags & CH_EVENT_FACT)
+        return row->range_values[event];
+    return row->values ? row->values[event] : NAN;
+}
+
 static ch_status put_kernel(void *context, const struct ch_kernel_row *row)
 {
     struct ch_csv *csv = context;
@@ -106,12 +114,14 @@ static ch_status put_kernel(void *context, const struct ch_kernel_row *row)
     ch_cell_text(csv, ch_process_innermost(process, row->scope, CH_DOMAIN_OP));
     ch_cell_text(csv, ch_process_innermost(process, row->scope, CH_DOMAIN_MODULE));
     for (size_t i = 0; i < csv->run->events.count; i++)
-        ch_cell_real(csv, row->values ? row->values[i] : NAN);
+        ch_cell_real(csv, own_value(csv->run, row, i));
     return ch_row_end(csv);
 }
 
 static ch_status write_kernels(struct ch_csv *csv)
 {
+    if (ch_run_has_range_values(csv->run))
+        ch_log("this run was counted with --per-range, so its values are in --table ranges");
     return ch_run_rows(csv->run, &(struct ch_row_visitor){.kernel = put_kernel}, csv);
 }
 

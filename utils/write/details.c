@@ -66,6 +66,8 @@ static void describe_kernel(const struct ch_detail_sink *sink, const struct ch_r
         sink->real(sink->context, "theoretical_occupancy", row->occupancy->percent);
     text_if_any(sink, "unmeasured", row->cause);
     text_if_any(sink, "method", row->method);
+    if (row->coverage < 1)
+        sink->real(sink->context, "coverage", row->coverage);
     for (size_t i = 0; row->values && i < run->events.count; i++)
         if (!isnan(row->values[i]))
             sink->real(sink->context, run->events.items[i].name, row->values[i]);

@@ -101,10 +101,11 @@ static void print_changes(const struct ch_diff *diff, const char *title,
         }
         ch_terminal_name(terminal, used, change->name);
         fputc('\n', terminal->out);
-        if (change->kernels[0] && change->kernels[1]) {
+        if (change->kernels[0] && change->kernels[1])
             print_rates(diff, change, terminal);
+        /* A range's counters would mostly repeat those of its kernels. */
+        if (change->kernels[0] || diff->reports[0]->in_ranges || diff->reports[1]->in_ranges)
             print_counters(change, terminal);
-        }
     }
 }
 

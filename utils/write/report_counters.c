@@ -8,7 +8,8 @@ enum { SHORT_LIST = 8 };
 
 static bool is_shown(const struct ch_report *report, bool all, size_t event)
 {
-    return all || report->run->events.count <= SHORT_LIST || !ch_signals_include(report, event);
+    return all || report->in_ranges || report->run->events.count <= SHORT_LIST ||
+           !ch_signals_include(report, event);
 }
 
 size_t ch_report_count_shown_events(const struct ch_report *report, bool all)
@@ -28,12 +29,17 @@ static struct ch_words say_value(const struct ch_stat *stat, bool is_ratio)
 
 static struct ch_words say_coverage(const struct ch_stat *stat)
 {
-    return ch_say("counted in %s of %s", ch_say_number((double)stat->count - stat->uncounted).text,
+    return ch_say("counted in %s of %s",
+                  ch_say_number(round(10 * ((double)stat->count - stat->uncounted)) / 10).text,
                   ch_say_launches(stat->count).text);
 }
 
 static struct ch_words say_spread(const struct ch_stat *stat, bool is_ratio)
 {
+    if (ch_stat_is_estimate(stat) && !ch_stat_has_spread(stat))
+        return ch_say(" (%s; spread not known)", say_coverage(stat).text);
+    if (stat->is_of_ranges)
+        return ch_say("%s", "");
     if (ch_stat_is_estimate(stat) && stat->min == stat->max)
         return ch_say(" (%s; no spread seen)", say_coverage(stat).text);
     if (ch_stat_is_estimate(stat))
@@ -90,12 +96,17 @@ static void print_counter(const struct ch_report *report, const struct ch_termin
     fputc('\n', terminal->out);
 }
 
+/* How much the times differ hints at how far an estimate can be trusted. */
 static int print_coverage(const struct ch_terminal *terminal, const struct ch_tally *tally)
 {
-    if (tally->measured == tally->launches)
-        return fprintf(terminal->out, "  %s of", ch_say_launches(tally->launches).text);
-    return fprintf(terminal->out, "  %s of %s of", ch_say_count(tally->measured).text,
-                   ch_say_launches(tally->launches).text);
+    int used = fprintf(terminal->out, "  ");
+    if (tally->measured != tally->launches)
+        used += fprintf(terminal->out, "%s of ", ch_say_count(tally->measured).text);
+    used += fprintf(terminal->out, "%s", ch_say_launches(tally->launches).text);
+    if (tally->time.count > 1 && ch_tally_is_estimated(tally))
+        used += fprintf(terminal->out, " (%s to %s each)", ch_say_time(tally->time.min_ns).text,
+                        ch_say_time(tally->time.max_ns).text);
+    return used + fprintf(terminal->out, " of");
 }
 
 static void print_counters(const struct ch_report *report, bool all,
@@ -111,11 +122,12 @@ void ch_report_print_whole_run(const struct ch_report *report, bool all,
                                const struct ch_terminal *terminal)
 {
     const struct ch_tally *total = &report->total;
-    if (!total->estimates)
+    if (!report->has_estimates && !(report->in_ranges && total->measured))
         return;
-    fprintf(terminal->out, "\nCounters of %s\n%22s %19s\n",
-            ch_report_is_filtered(report) ? "these launches" : "the whole run", "counted",
-            "estimate");
+    fprintf(terminal->out, "\nCounters of %s\n",
+            ch_report_is_filtered(report) ? "these launches" : "the whole run");
+    if (total->estimates)
+        fprintf(terminal->out, "%22s %19s\n", "counted", "estimate");
     for (size_t i = 0; i < report->run->events.count; i++)
         if (is_shown(report, all, i) ||
             (ch_roofline_reads_event(report->run->events.items[i].name) &&

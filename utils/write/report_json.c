@@ -34,13 +34,16 @@ static void put_stat_members(struct ch_json *json, const struct ch_stat *stat, b
     };
     ch_json_put_real(json, "value", ch_stat_value(stat, is_ratio));
     ch_json_put_text(json, "method", methods[ch_stat_kind(stat, is_ratio)]);
-    ch_json_put_real(json, "min", stat->min);
-    ch_json_put_real(json, "max", stat->max);
+    bool has_limits = !stat->is_of_ranges || ch_stat_kind(stat, is_ratio) == CH_STAT_RANGE;
+    ch_json_put_real(json, "min", has_limits ? stat->min : NAN);
+    ch_json_put_real(json, "max", has_limits ? stat->max : NAN);
     ch_json_put_count(json, "launches", stat->count);
     ch_json_put_flag(json, "partial", stat->count < launches);
     ch_json_put_flag(json, "estimate", ch_stat_is_estimate(stat));
-    if (ch_stat_is_estimate(stat))
+    if (ch_stat_is_estimate(stat)) {
         ch_json_put_real(json, "coverage", ch_stat_coverage(stat));
+        ch_json_put_flag(json, "has_spread", ch_stat_has_spread(stat));
+    }
     if (stat->whole_graphs)
         ch_json_put_count(json, "whole_graphs", stat->whole_graphs);
 }
@@ -323,6 +326,7 @@ void ch_report_put_wall(const struct ch_report *report, struct ch_json *json)
     ch_json_put_count(json, "cudahook_ns", wall->ns[CH_USE_OWN_WORK]);
     ch_json_put_flag(json, "disturbed", ch_wall_is_disturbed(wall));
     ch_json_put_flag(json, "lacks_page_faults", ch_run_lacks_page_faults(report->run));
+    ch_json_put_flag(json, "patched_kernels", ch_run_has_patched_kernels(report->run));
     ch_json_open(json, "parts", '{');
     for (int part = 0; part < CH_WALL_PART_COUNT; part++)
         ch_json_put_count(json, ch_wall_part_key(part), ch_wall_part_ns(wall, part));
@@ -489,6 +493,7 @@ void ch_report_put_json(const struct ch_report *report, size_t top, struct ch_js
     ch_json_put_count(json, "unmeasured", report->unmeasured);
     ch_json_put_count(json, "unselected", report->unselected);
     ch_json_put_count(json, "in_whole_graphs", report->in_whole_graphs);
+    ch_json_put_count(json, "in_ranges", report->in_ranges);
     ch_json_close(json, '}');
     ch_json_put_flag(json, "has_tensor_flops", report->has_tensor_flops);
     ch_report_put_wall(report, json);

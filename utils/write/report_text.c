@@ -247,12 +247,13 @@ static struct ch_words say_achieved(const struct ch_report_class *class)
 {
     const struct ch_stat *stat = &class->achieved;
     enum ch_stat_kind kind = ch_stat_kind(stat, true);
+    const char *sign = ch_stat_is_estimate(stat) ? "~" : "";
     const char *mark = stat->count < class->tally.launches ? "*" : "";
     if (kind == CH_STAT_NONE)
         return ch_say("-");
     if (kind == CH_STAT_RANGE)
-        return ch_say("%.0f-%.0f%%%s", stat->min, stat->max, mark);
-    return ch_say("%.1f%%%s", ch_stat_value(stat, true), mark);
+        return ch_say("%s%.0f-%.0f%%%s", sign, stat->min, stat->max, mark);
+    return ch_say("%s%.1f%%%s", sign, ch_stat_value(stat, true), mark);
 }
 
 static void print_occupancy(const struct ch_report *report, const struct ch_terminal *terminal)
@@ -457,15 +458,21 @@ void ch_report_print(const struct ch_report *report, struct ch_text_options opti
         return;
     }
     print_answers(report, terminal);
+    if (report->in_ranges) {
+        print_ranges(report, terminal);
+        ch_report_print_range_counters(report, options.shows_all_counters, terminal);
+    }
     print_kernels(report, terminal);
     ch_report_print_source(report, CH_SOURCE_LINES, terminal);
     print_lines(report, terminal);
     print_named(report, terminal, "Operators", &report->ops);
     print_named(report, terminal, "Modules", &report->modules);
-    print_ranges(report, terminal);
+    if (!report->in_ranges)
+        print_ranges(report, terminal);
     ch_report_print_whole_run(report, options.shows_all_counters, terminal);
     ch_report_print_kernel_counters(report, options.shows_all_counters, terminal);
-    ch_report_print_range_counters(report, options.shows_all_counters, terminal);
+    if (!report->in_ranges)
+        ch_report_print_range_counters(report, options.shows_all_counters, terminal);
     ch_report_print_legend(report, options.shows_all_counters, terminal);
     print_occupancy(report, terminal);
     print_roofline(report, terminal);
@@ -486,6 +493,8 @@ void ch_report_print_brief(const struct ch_report *report, const struct ch_termi
     print_answers(report, terminal);
     print_kernels(report, terminal);
     ch_report_print_source(report, CH_SOURCE_LINES, terminal);
+    if (report->in_ranges)
+        ch_report_print_whole_run(report, false, terminal);
     struct ch_terminal shorter = *terminal;
     size_t fitting = MOST_COUNTER_LINES / (ch_report_count_shown_events(report, false) + 1);
     shorter.top = CH_MIN(terminal->top, fitting);

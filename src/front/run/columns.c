@@ -51,7 +51,8 @@ static void add_column(struct ch_columns *columns, const char *name)
     struct ch_description description;
     if (find_countable(name, &event) == CH_OK) {
         place(columns, record.index, event);
-        record.flags = event->is_ratio ? CH_EVENT_RATIO : 0;
+        record.flags = (event->is_ratio ? CH_EVENT_RATIO : 0) |
+                       (columns->facts[record.index] ? CH_EVENT_FACT : 0);
         if (ch_event_describe(event, &description) == CH_OK)
             record.unit = ch_store_string(description.unit);
     } else {

@@ -10,7 +10,7 @@ function counterTable(report, row) {
   return table(
     [
       textColumn("Event", event => event.name),
-      textColumn("Counted", say("events"), ""),
+      textColumn(hasEstimates ? "Counted" : "Value", say("events"), ""),
       ...(hasEstimates ? [textColumn("Estimate", say("estimates"), "")] : []),
       textColumn("Unit", event => event.unit),
       textColumn("Coverage and spread", event => explainEvent(row, event.name), "prose"),

@@ -43,6 +43,7 @@ function makeTimeline(report) {
 function reportSections(report, view) {
   const title = report.title ?? report.processes[0]?.command ?? "";
   document.title = `${cut(title, 80)} – cudahook report`;
+  const hasRangeValues = report.total.in_ranges > 0;
   return [
     reportHeader(report, title),
     warningBox(report.warnings),
@@ -50,12 +51,13 @@ function reportSections(report, view) {
     findingSection(report),
     noKernelPanel(),
     timelineSection(report, view),
+    hasRangeValues && rangeSection(report),
     kernelSection(report),
     sourceSection(report),
     pair(rooflineSection(report), occupancySection(report)),
     functionSection(report),
     callSiteSection(report),
-    rangeSection(report),
+    !hasRangeValues && rangeSection(report),
     totalSection(report),
     copySection(report),
     pagingSection(report),

@@ -149,7 +149,7 @@ function kernelSection(report) {
       numberColumn("Least", row => row.gpu_time.min_ns, sayTime),
       numberColumn("Most", row => row.gpu_time.max_ns, sayTime),
       ...(report.total.counted_by ? [textColumn("Method", row => row.counted_by ?? NO_VALUE)] : []),
-      ...eventColumns(report),
+      ...(report.total.in_ranges === report.total.launches ? [] : eventColumns(report)),
     ],
     report.kernels,
     report.row_counts.kernels,
@@ -159,7 +159,8 @@ function kernelSection(report) {
 
 function totalSection(report) {
   return (
-    Object.keys(report.total.estimates).length > 0 &&
+    (report.total.in_ranges > 0 ||
+      report.events.some(({name}) => bestStat(report.total, name)?.estimate)) &&
     section("total", "Counters of all launches", [], counterTable(report, report.total))
   );
 }

@@ -53,7 +53,9 @@ const asEstimate = (text, isEstimate) => (isEstimate && text !== NO_VALUE ? `~${
 function explainEstimate(estimate, counted) {
   const spread = Number.isFinite(estimate.low)
     ? `${sayNumber(estimate.low)} to ${sayNumber(estimate.high)} in all`
-    : `${sayNumber(estimate.min)} to ${sayNumber(estimate.max)} a counted launch`;
+    : estimate.has_spread
+      ? `${sayNumber(estimate.min)} to ${sayNumber(estimate.max)} a launch`
+      : "spread not known";
   return (
     `Estimate for ${sayCount(estimate.launches)} launches, of which ` +
     `${sayShare(estimate.coverage)} were counted; ${spread}` +
@@ -66,8 +68,8 @@ function explainStat(stat, launches) {
   if (stat.estimate) return explainEstimate(stat, null);
   const method = {sum: "Sum", ratio_of_sums: "Ratio of the sums"}[stat.method] ?? "Ratio";
   return (
-    `${method} over ${sayCount(stat.launches)} of ${sayCount(launches)} launches; ` +
-    `${sayNumber(stat.min)} to ${sayNumber(stat.max)} a launch` +
+    `${method} over ${sayCount(stat.launches)} of ${sayCount(launches)} launches` +
+    (stat.min === null ? "" : `; ${sayNumber(stat.min)} to ${sayNumber(stat.max)} a launch`) +
     (stat.whole_graphs ? " or whole graph" : "")
   );
 }
