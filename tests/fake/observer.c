@@ -189,6 +189,27 @@ static void sync_settles_a_window(int has_download)
     end_case_attached();
 }
 
+/* The fourth launch comes during a capture, and the fifth gives the third its other pass. */
+static void others_serve_an_estimate(int unused)
+{
+    CUgraph graph;
+    (void)unused;
+    every = 3;
+    observe(EARLY, 2);
+    CUstream captured = make_stream();
+    OK(cuIpcGetMemHandle(&(CUipcMemHandle){0}, x));
+    increment(x, 3);
+    OK(cuStreamBeginCapture(captured, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    increment(x, 1);
+    OK(cuStreamEndCapture(captured, &graph));
+    increment(x, 1);
+    ch_engine_flush();
+    expect_equal(tickets[3].end, MEASURED);
+    expect(tickets[3].work >= 502 && tickets[3].work <= 504);
+    expect_words(x, 5);
+    end_case_attached();
+}
+
 static void inspection(int variant)
 {
     every = 2;
@@ -225,5 +246,6 @@ int main(int argc, char **argv)
     run_case(graph_that_cannot_be_replayed, 0, "a graph that cannot be replayed has no values");
     run_case(sync_settles_a_window, false, "a synchronisation settles a long window");
     run_case(sync_settles_a_window, true, "and one that has written pinned memory");
+    run_case(others_serve_an_estimate, 0, "launches that are not selected serve an estimate");
     return cases_end();
 }

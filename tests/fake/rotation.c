@@ -2,6 +2,8 @@
 #include "fake/counting.h"
 #include "fake/program.h"
 
+#include <unistd.h>
+
 enum { WORK, SECOND_PASS, MEASURED, UNMEASURED, ESTIMATED, TENSOR, EVENTS };
 static const char *const names[EVENTS] = {
     "smsp__inst_executed.sum", "smsp__sass_thread_inst_executed_op_fadd_pred_on.sum",
@@ -248,6 +250,65 @@ static void capture_survives(int unused)
     expect_books(set, 0, 12, 12);
 }
 
+/* Two launches have every pass but those of the tensor cores. */
+static void tensor_work_needs_more_launches(int is_used)
+{
+    struct ch_set *set = begin(true, EVENTS);
+    for (int i = 0; i < 2; i++)
+        launch_with(1, (struct arguments){.x = shared, .count = (uint32_t)is_used});
+    expect_books(set, 0, is_used ? 0 : 2, is_used ? 2 : 0);
+}
+
+/* CUPTI would hold the call until the kernel has run. */
+static void stream_is_blocked(int unused)
+{
+    (void)unused;
+    alarm(20);
+    struct ch_set *set = begin(true, TENSOR);
+    OK(cuLaunchHostFunc(NULL, fake_wait_for_gate, &gate));
+    launch_on(shared, 1);
+    launch_on(shared, 1);
+    gate = 1;
+    expect_books(set, 0, 0, 2);
+    expect_equal(fake_usage().passes, 0);
+}
+
+static void context_ends(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin(true, TENSOR);
+    launch_on(shared, 1);
+    OK(cuDevicePrimaryCtxReset(0));
+    expect_books(set, 0, 0, 1);
+}
+
+static void *estimate_other_events(void *unused)
+{
+    OK(cuCtxSetCurrent(context));
+    struct ch_set *set = start_events(names, EVENTS);
+    ENGINE_OK(ch_set_allow_estimates(set, true));
+    for (int i = 0; i < 2; i++)
+        launch_on(shared, 1);
+    ENGINE_OK(ch_set_read(set, values));
+    expect(values[ESTIMATED] == 2 && values[WORK] == 200);
+    ch_set_destroy(set);
+    return unused;
+}
+
+static void two_plans(int unused)
+{
+    pthread_t thread;
+    (void)unused;
+    struct ch_set *set = begin(true, TENSOR);
+    OK(cuCtxGetCurrent(&context));
+    for (int i = 0; i < 3; i++)
+        launch_on(shared, 1);
+    expect_equal(pthread_create(&thread, NULL, estimate_other_events, NULL), 0);
+    pthread_join(thread, NULL);
+    ENGINE_OK(ch_set_read(set, values));
+    expect(values[ESTIMATED] == 3 && values[WORK] == 300);
+}
+
 int main(int argc, char **argv)
 {
     static const int classes[] = {1, 5, 100, 256};
@@ -269,5 +330,12 @@ int main(int argc, char **argv)
     run_case(other_work_in_a_pass, true, "so does a graph");
     run_case(pass_fails, 0, "a pass that fails starts its classes' cycles again");
     run_case(capture_survives, 0, "no pass starts during a capture");
+    run_case(tensor_work_needs_more_launches, false,
+             "two passes do for a class with no tensor work");
+    run_case(tensor_work_needs_more_launches, true, "and not for one with some");
+    run_case(stream_is_blocked, 0, "no pass starts behind a host function");
+    run_case(context_ends, 0,
+             "launches that wait for an estimate are marked when their context ends");
+    run_case(two_plans, 0, "two threads' sets with other events take turns");
     return cases_end();
 }

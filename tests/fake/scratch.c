@@ -75,15 +75,15 @@ static int64_t decode_and_use(const void *arguments)
                                         : ~given->x);
 }
 
-static void add_upload(void)
+static void add_copy(CUdeviceptr to, CUdeviceptr from, size_t bytes)
 {
     CUcontext context;
     OK(cuCtxGetCurrent(&context));
-    CUDA_MEMCPY3D copy = {.srcMemoryType = CU_MEMORYTYPE_HOST,
-                          .srcHost = scratch,
-                          .dstMemoryType = CU_MEMORYTYPE_DEVICE,
-                          .dstDevice = x,
-                          .WidthInBytes = sizeof x,
+    CUDA_MEMCPY3D copy = {.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                          .srcDevice = from,
+                          .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+                          .dstDevice = to,
+                          .WidthInBytes = bytes,
                           .Height = 1,
                           .Depth = 1};
     OK(cuGraphAddMemcpyNode(&last, graph, (CUgraphNode[]){last}, 1, &copy, context));
@@ -96,12 +96,43 @@ static void encoded_pointer(int encoding)
     begin_graph(BYTES);
     const CUdeviceptr encoded[ENCODINGS] = {scratch[0] + FAR, scratch[0] + TAG, ~scratch[0]};
     if (encoding == UPLOADED)
-        add_upload();
+        add_copy(x, (uintptr_t)scratch, sizeof x);
     add_kernel(kernel, (struct arguments){encoded[encoding], (uint32_t)encoding,
                                           encoding == INVERTED ? 0 : scratch[0]});
     launch_graph();
     expect_counts(set, 0, 0, 1);
     expect_message("the graph allocates memory, and");
+}
+
+static void copies_and_fills(int attach)
+{
+    CUcontext context;
+    struct ch_set *set = begin(attach);
+    OK(cuCtxGetCurrent(&context));
+    begin_graph(BYTES);
+    OK(cuGraphAddMemsetNode(&last, graph, (CUgraphNode[]){last}, 1,
+                            &(CUDA_MEMSET_NODE_PARAMS){scratch[0], 0, 7, 4, WORDS, 1}, context));
+    add_copy(scratch[1], scratch[0], BYTES);
+    add_kernel(kernels.increment, (struct arguments){scratch[1], WORDS, 0});
+    launch_graph();
+    OK(cuCtxSynchronize());
+    for (size_t i = 0; i < CH_COUNT_OF(scratch); i++)
+        *(uint32_t *)fake_pointer(scratch[i]) = 99;
+    expect_counts(set, attach == EARLY, attach == EARLY ? 507 : 0, attach == LATE);
+    expect(word_at(scratch[0]) == 99 && word_at(scratch[1]) == 99);
+}
+
+static void frees_older_memory(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin(EARLY);
+    CUdeviceptr older = allocate_zeroed(BYTES);
+    begin_graph(BYTES);
+    add_kernel(kernels.increment, (struct arguments){older, WORDS, scratch[0]});
+    OK(cuGraphAddMemFreeNode(&last, graph, (CUgraphNode[]){last}, 1, older));
+    launch_graph();
+    expect_counts(set, 0, 0, 1);
+    expect_message("frees memory that it has not allocated");
 }
 
 enum { MB = 1 << 20, LARGE = 768 * MB, SPARE = 16 * MB };
@@ -137,5 +168,8 @@ int main(int argc, char **argv)
     for (int i = 0; i < ENCODINGS; i++)
         run_case(encoded_pointer, i, "a graph with %s pointer is not replayed", encodings[i]);
     run_case(card_is_nearly_full, 0, "a backup leaves the room that the launch will take");
+    run_case(copies_and_fills, EARLY, "copies and fills move too");
+    run_case(copies_and_fills, LATE, "but nothing moves under a checkpoint");
+    run_case(frees_older_memory, 0, "a graph that frees older memory is not replayed");
     return cases_end();
 }

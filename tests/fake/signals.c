@@ -187,6 +187,23 @@ static void handler_never_interrupts_cupti(int variant)
     expect_exact(set);
     gate = 0;
     expect(calls && !seen);
+    calls = 0;
+    raise(SIGUSR1); /* and no longer put off */
+    expect_equal(calls, 1);
+}
+
+static void handler_never_interrupts_a_rotation(int unused)
+{
+    (void)unused;
+    set_setting("METHOD", "rotate");
+    struct ch_set *set = begin(EARLY);
+    arm(note_the_gate, 0, pthread_self());
+    fake_machine.on_engine_call = signal_in_each_step;
+    gate = 1;
+    increment(x, 6);
+    expect_equal(read_set(set).unmeasured, 0);
+    gate = 0;
+    expect(calls > 1 && !seen);
 }
 
 static void add_value(int number, siginfo_t *info, void *state)
@@ -355,6 +372,7 @@ int main(int argc, char **argv)
         {handler_saves_and_exits, "one that exits keeps its output, and saves the right state"},
     };
     static const struct named_case cases[] = {
+        {handler_never_interrupts_a_rotation, "nor does one in a rotation"},
         {default_actions_stay, "a signal with no handler acts at once"},
         {sleeper_sleeps_on, "a signal does not wake a thread into a replay"},
         {handlers_in_a_chain, "a handler that is installed meanwhile can call the old one"},

@@ -114,6 +114,13 @@ FAKE_API(cuGraphAddMemcpyNode, FAKE_CONTEXT, phGraphNode, hGraph, dependencies, 
     return CUDA_SUCCESS;
 }
 
+FAKE_API(cuGraphAddMemsetNode, FAKE_CONTEXT, phGraphNode, hGraph, dependencies, numDependencies,
+         memsetParams, ctx)
+{
+    ADD_NODE(p, .kind = FAKE_FILL, .fill = *p->memsetParams);
+    return CUDA_SUCCESS;
+}
+
 FAKE_API(cuGraphAddEmptyNode, FAKE_DRIVER, phGraphNode, hGraph, dependencies, numDependencies)
 {
     ADD_NODE(p, .kind = FAKE_NOTHING);
