@@ -20,6 +20,11 @@ class _Counter:
             _native.decode(library.cudahook_counter_name(self.handle, index))
             for index in range(library.cudahook_counter_size(self.handle))
         ]
+        self.values = (ctypes.c_double * len(self.names))()
+        self.coverage = _native.Coverage()
+
+    def stop(self) -> int:
+        return int(_native.library().cudahook_counter_stop(self.handle, self.values, self.coverage))
 
 
 @functools.lru_cache(maxsize=16)
@@ -45,19 +50,19 @@ class Count:
     def __enter__(self) -> "Count":
         _turns.attach()
         counter = _counter_for(self._events, threading.get_ident())
-        _native.check(_native.library().cudahook_counter_start(counter.handle))
+        with _native.stopping_if_interrupted(counter.stop):
+            _native.check(_native.library().cudahook_counter_start(counter.handle))
         self._counter, self._total = counter, None
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
         counter, self._counter = self._counter, None
         assert counter
-        values, coverage = (ctypes.c_double * len(counter.names))(), _native.Coverage()
-        status = _native.library().cudahook_counter_stop(counter.handle, values, coverage)
+        status, coverage = counter.stop(), counter.coverage
         if status and kind:
             return  # the block's own exception says more
         _native.check(status)
-        self._total = Values(dict(zip(counter.names, values)))
+        self._total = Values(dict(zip(counter.names, counter.values)))
         self.measured, self.unmeasured = coverage.measured, coverage.unmeasured
         self.overhead_seconds = coverage.overhead_ns / 1e9
         if self.unmeasured and not kind:

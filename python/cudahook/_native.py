@@ -7,7 +7,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from ctypes import POINTER, c_char_p, c_double, c_int, c_int64, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 from typing import IO, Any
@@ -92,6 +92,18 @@ def decode(text: bytes) -> str:
 def check(status: int) -> None:
     if status:
         raise ERRORS.get(status, Error)(decode(library().cudahook_error()))
+
+
+@contextlib.contextmanager
+def stopping_if_interrupted(stop: Callable[[], object]) -> Iterator[None]:
+    """Python raises KeyboardInterrupt when a slow start has returned, and then calls no __exit__."""
+    try:
+        yield
+    except Error:
+        raise
+    except BaseException:
+        stop()
+        raise
 
 
 def encode(text: object) -> bytes:

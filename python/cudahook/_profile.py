@@ -40,18 +40,19 @@ class Profile(Run):
             raise Error("a profile records once: call cudahook.profile() again")
         _turns.attach()
         options = (ctypes.c_char_p * (len(self._options) + 1))(*self._options)
-        start = _native.library().cudahook_profile_start
+        library, folder = _native.library(), _native.encode(self.folder)
         self._has_started = True
         with contextlib.ExitStack() as undo:
             undo.enter_context(self._labels)
-            _native.check(start(_native.encode(self.folder), self._events, options))
+            with _native.stopping_if_interrupted(library.cudahook_profile_stop):
+                _native.check(library.cudahook_profile_start(folder, self._events, options))
             self._undo = undo.pop_all()
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
         with self._undo:
-            status = _native.library().cudahook_profile_stop()
             self._has_ended = True
+            status = _native.library().cudahook_profile_stop()
             if not kind:  # whose own exception says more
                 _native.check(status)
         del self._labels, self._undo  # they hold the model

@@ -90,6 +90,10 @@ class Total(Values):
             if is_block and it["launches"] == self.launches and it["net_host_time"]["count"]:
                 self.seconds = it["net_host_time"]["total_ns"] / 1e9
 
+    def __repr__(self) -> str:
+        own = {name: getattr(self, name) for name in ("launches", "gpu_seconds", "seconds")}
+        return "\n".join(f"{value:>14.6g}  {name}" for name, value in (own | dict(self)).items())
+
     @property
     def mfu(self) -> float:
         """The counted flops over what the GPU's dense peak allows in `seconds`, from 0 to 1."""

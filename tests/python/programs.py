@@ -120,6 +120,8 @@ def with_jax():
 
 def with_cupy():
     cudahook, cupy = imports("cudahook", "cupy")
+    if os.fork():  # which works only if nothing has started CUDA
+        sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
     x = cupy.zeros(SIZE, "float32")
     x += 1
     start_a_waking_thread()

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import written_run
@@ -201,6 +202,17 @@ def test_mistakes_raise_with_their_cause(tmp_path):
 def test_counting_without_a_gpu_raises(block):
     with pytest.raises(cudahook.Error, match="no NVIDIA driver|no GPU"), block("ipc"):
         pass
+
+
+@pytest.mark.parametrize("block", [cudahook.profile, cudahook.count])
+def test_an_interrupted_start_is_stopped(monkeypatch, block):
+    library = mock.Mock(**{f"cudahook_{name}.return_value": 0 for name in _native.FUNCTIONS})
+    library.cudahook_profile_start.side_effect = KeyboardInterrupt
+    library.cudahook_counter_start.side_effect = KeyboardInterrupt
+    monkeypatch.setattr(_native, "library", lambda: library)
+    with pytest.raises(KeyboardInterrupt), block("interrupted"):
+        pass
+    assert library.cudahook_profile_stop.call_count + library.cudahook_counter_stop.call_count == 1
 
 
 def test_importing_is_light():
