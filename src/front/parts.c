@@ -2,20 +2,20 @@
 
 #include "methods/live/live.h"
 #include "methods/replay/replay.h"
+#include "services/lines/lines.h"
 #include "services/nvtx/nvtx.h"
 #include "services/sass/inspection.h"
 #include "services/timeline/service.h"
+#include "methods/rotate/rotate.h"
 
 static const struct ch_service *const services[] = {
 #if CH_WITH_TRACE
-    &ch_timeline_service,
-    &ch_nvtx_service,
+    &ch_timeline_service, &ch_nvtx_service,
 #endif
-    &ch_sass_service,
-    NULL,
+    &ch_sass_service,     &ch_lines_service, NULL,
 };
 
-const struct ch_parts ch_parts = {{&ch_live_method, &ch_replay_method}, services};
+const struct ch_parts ch_parts = {{&ch_live_method, &ch_replay_method, &ch_rotate_method}, services};
 
 static ch_status attach(bool for_good)
 {

@@ -18,7 +18,8 @@ const char ch_run_usage[] =
     "      --keep-going        give an unknown event an empty column, instead of stopping\n"
     "      --chip CHIP         check the names for this chip, where the program runs elsewhere\n"
     "      --method METHOD     count only by sample, live, replay or rotate; by default auto\n"
-    "      --call-stacks       record where each launch and copy comes from\n"
+    "      --call-stacks       record where each launch, copy and allocation comes from\n"
+    "      --lines             sample where kernels spend their time and why, by source line\n"
     "  -q, --quiet             print no summary\n"
     "\nWhich launches, in each process:\n"
     "      --kernel REGEX      only kernels whose name matches\n"
@@ -27,6 +28,7 @@ const char ch_run_usage[] =
     "      --profile-from-start on|off\n"
     "                          off: only after cudaProfilerStart\n"
     "      --skip N            not the first N of those\n"
+    "      --per-range         totals for each NVTX range, in place of values for each launch\n"
     "      --per-class N       at most N with the same kernel, device, geometry and resources\n"
     "      --count N           at most N in all\n"
     "\nInstruction traces:\n"
@@ -54,9 +56,11 @@ static const struct option options[] = {
     SETTING("nvtx", required_argument, NVTX),
     SETTING("profile-from-start", required_argument, PROFILE_FROM_START),
     SETTING("skip", required_argument, SKIP),
+    SETTING("per-range", no_argument, PER_RANGE),
     SETTING("per-class", required_argument, PER_CLASS),
     SETTING("count", required_argument, LAUNCHES),
     SETTING("call-stacks", no_argument, CALL_STACKS),
+    SETTING("lines", no_argument, LINES),
     SETTING("sass", no_argument, SASS),
     SETTING("sass-range", required_argument, SASS_RANGE),
     SETTING("sass-limit", required_argument, SASS_LIMIT),

@@ -5,6 +5,7 @@
 #include "write/report.h"
 #include "write/report_answers.h"
 #include "write/report_counters.h"
+#include "write/source.h"
 
 #include <math.h>
 #include <string.h>
@@ -129,7 +130,7 @@ static int print_rates(const struct ch_terminal *terminal, const struct ch_signa
                        bool is_estimate)
 {
     const char *mark = is_estimate && isfinite(signals->achieved_occupancy) ? "~" : "";
-    return fprintf(terminal->out, " %10s %4s %4s %13s %4s %9s",
+    return fprintf(terminal->out, " %10s %4s %4s %13s %4s %10s",
                    say_rate(signals->dram_rate, "B/s", is_estimate).text,
                    say_percent(signals->dram).text, say_percent(signals->l2).text,
                    say_rate(signals->flop_rate, "flop/s", is_estimate).text,
@@ -146,7 +147,7 @@ static void print_kernels(const struct ch_report *report, const struct ch_termin
     bool shows_rates = has_rates(report);
     size_t rows = print_heading(terminal, "Kernels", &report->kernels);
     if (shows_rates)
-        fprintf(terminal->out, " %10s %4s %4s %13s %4s %9s\n", "DRAM", "peak", "L2", "compute",
+        fprintf(terminal->out, " %10s %4s %4s %13s %4s %10s\n", "DRAM", "peak", "L2", "compute",
                 "peak", "occupancy");
     else
         fprintf(terminal->out, " %8s %8s\n", "least", "most");
@@ -195,15 +196,16 @@ static void print_lines(const struct ch_report *report, const struct ch_terminal
 {
     if (!report->lines.list.count)
         return;
-    size_t rows =
-        print_heading(terminal, "Lines of the host's code that launch or copy", &report->lines);
-    fprintf(terminal->out, " %9s %9s\n", "copies", "copy time");
+    size_t rows = print_heading(terminal, "Lines of the host's code that launch, copy or allocate",
+                                &report->lines);
+    fprintf(terminal->out, " %9s %9s %7s\n", "copies", "copy time", "allocs");
     for (size_t i = 0; i < rows; i++) {
         const struct ch_report_group *line = report->lines.list.items[i];
         int used = print_times(report, terminal, &line->tally);
-        used += fprintf(terminal->out, " %9s %9s  ", ch_say_count(line->copies.count).text,
-                        ch_say_time(line->copies.count ? (double)line->copies.ns : NAN).text);
-        ch_terminal_name(terminal, used, line->name);
+        used += fprintf(terminal->out, " %9s %9s %7s  ", ch_say_count(line->copies.count).text,
+                        ch_say_time(line->copies.count ? (double)line->copies.ns : NAN).text,
+                        ch_say_count(line->blame[CH_BLAME_ALLOCATIONS]).text);
+        ch_terminal_place(terminal, used + (int)strlen("  #123"), line->name);
         if (line->kernels == 1)
             fprintf(terminal->out, "  #%zu", line->longest_kernel->number);
         fputc('\n', terminal->out);
@@ -398,14 +400,32 @@ static void print_answers(const struct ch_report *report, const struct ch_termin
     ch_report_print_findings(report, &shorter);
 }
 
+static void say_why_no_samples(const struct ch_report *report, const struct ch_terminal *terminal)
+{
+    fputs(report->options.range
+              ? "\nPC samples belong to no NVTX range: give --nvtx to `cudahook run --lines` "
+                "instead.\n"
+              : "\nThe run has no PC samples: record it with `cudahook run --lines`.\n",
+          terminal->out);
+}
+
 static void print_one_table(const struct ch_report *report, struct ch_text_options options,
                             const struct ch_terminal *terminal)
 {
     if (options.by == CH_BY_FUNCTION) {
         print_functions(report, terminal);
+        ch_report_print_source(report, CH_SOURCE_FUNCTIONS, terminal);
+    } else if (options.by == CH_BY_INSTRUCTION) {
+        if (!ch_report_print_source(report, CH_SOURCE_INSTRUCTIONS, terminal) &&
+            !report->instructions.kernels.count)
+            say_why_no_samples(report, terminal);
+        ch_report_print_instructions(&report->instructions, terminal);
     } else if (options.by == CH_BY_LINE) {
+        bool has_source = ch_report_print_source(report, CH_SOURCE_LINES, terminal);
+        if (!has_source)
+            say_why_no_samples(report, terminal);
         print_lines(report, terminal);
-        if (!report->lines.list.count)
+        if (!report->lines.list.count && !has_source)
             fputs("\nThe run has no call sites: record it with `cudahook run --call-stacks`.\n",
                   terminal->out);
     } else if (options.by == CH_BY_OP || options.by == CH_BY_MODULE) {
@@ -438,6 +458,7 @@ void ch_report_print(const struct ch_report *report, struct ch_text_options opti
     }
     print_answers(report, terminal);
     print_kernels(report, terminal);
+    ch_report_print_source(report, CH_SOURCE_LINES, terminal);
     print_lines(report, terminal);
     print_named(report, terminal, "Operators", &report->ops);
     print_named(report, terminal, "Modules", &report->modules);
@@ -464,6 +485,7 @@ void ch_report_print_brief(const struct ch_report *report, const struct ch_termi
     print_totals(report, terminal);
     print_answers(report, terminal);
     print_kernels(report, terminal);
+    ch_report_print_source(report, CH_SOURCE_LINES, terminal);
     struct ch_terminal shorter = *terminal;
     size_t fitting = MOST_COUNTER_LINES / (ch_report_count_shown_events(report, false) + 1);
     shorter.top = CH_MIN(terminal->top, fitting);

@@ -43,8 +43,11 @@ extern struct fake_machine {
     bool pageable_access, host_page_tables;
     bool has_page_on_gpu; /* of ordinary host memory */
     long pages_taken_back;
+    bool has_other_cuda_process;
     bool counters_forbidden, counters_held;
     enum fake_mishap mishap;
+    bool pc_buffer_is_full;
+    uint64_t pc_samples_dropped; /* beside each that is delivered */
     const char *other_subscriber;
     /* Within the program's calls: between each callback and the moment that the call acts. */
     void (*delay)(const char *function, bool has_acted);
@@ -102,6 +105,7 @@ void *fake_surface(CUsurfObject surface);
 void *fake_heap(void);
 /* The line reaches standard output at the next call that waits for the GPU. */
 void fake_print(const char *line);
+void fake_use_tensor_cores(void); /* their counters then count its work, and else 0 */
 bool fake_is_replay(void);
 const struct fake_launch *fake_running_launch(void);
 

@@ -191,7 +191,9 @@ void fake_file_records(void);
 /* profiler.c, counter_data.c */
 
 struct fake_range {
-    int64_t kernels, work, gaps, to_host, to_peer;
+    int64_t kernels, work, gaps, to_host, to_peer, tensor_work;
+    int64_t averaged; /* how many ranges it is the mean of, or 0 */
+    uint64_t missing_passes;
     bool is_spoilt;
 };
 
@@ -213,5 +215,11 @@ void fake_note_use(const struct fake_block *block);
 void fake_count_traffic(CUcontext context, bool to_peer);
 void fake_end_profiler_of(CUcontext context);
 bool fake_profiler_is_initialized(void);
+bool fake_counts_ranges(CUdevice device);
+
+/* pc_sampler.c */
+
+bool fake_samples_pcs(CUdevice device);
+void fake_sample_pc(CUfunction function);
 
 #endif

@@ -136,6 +136,16 @@ FAKE_API(cuGraphAddMemAllocNode, FAKE_CONTEXT, phGraphNode, hGraph, dependencies
     return CUDA_SUCCESS;
 }
 
+/* The memory stays, so that a test can see that no replay has written there. */
+FAKE_API(cuGraphAddMemFreeNode, FAKE_CONTEXT, phGraphNode, hGraph, dependencies, numDependencies,
+         dptr)
+{
+    CUgraphNode node = ADD_NODE(p, .kind = FAKE_NOTHING);
+    node->type = CU_GRAPH_NODE_TYPE_MEM_FREE;
+    node->allocation.dptr = p->dptr;
+    return CUDA_SUCCESS;
+}
+
 /* Newest first: the real driver promises no order. */
 FAKE_API(cuGraphGetNodes, FAKE_DRIVER, hGraph, nodes, numNodes)
 {
@@ -229,6 +239,12 @@ FAKE_API(cuGraphChildGraphNodeGetGraph, FAKE_DRIVER, hNode, phGraph)
 {
     *p->phGraph = p->hNode->child;
     return check_type(p->hNode, CU_GRAPH_NODE_TYPE_GRAPH);
+}
+
+FAKE_API(cuGraphMemFreeNodeGetParams, FAKE_DRIVER, hNode, dptr_out)
+{
+    *p->dptr_out = p->hNode->allocation.dptr;
+    return check_type(p->hNode, CU_GRAPH_NODE_TYPE_MEM_FREE);
 }
 
 FAKE_API(cuGraphMemAllocNodeGetParams, FAKE_DRIVER, hNode, params_out)
