@@ -12,7 +12,8 @@ def main() -> None:
     # Python ignores these, and the profiled program would inherit that.
     for number in signal.SIGPIPE, signal.SIGXFSZ:
         signal.signal(number, signal.SIG_DFL)
-    os.execv(_native.COMMAND, ["cudahook", *sys.argv[1:]])
+    # os.environ lacks what the library has set for this process, on being imported.
+    os.execve(_native.COMMAND, ["cudahook", *sys.argv[1:]], os.environ)
 
 
 if __name__ == "__main__":

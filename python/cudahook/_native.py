@@ -17,6 +17,7 @@ from cudahook._errors import BusyError, Error, EventError
 HOME = Path(__file__).parent / "native"
 COMMAND = HOME / "bin" / "cudahook"
 SONAME = "libcudahook.so.0"
+INJECTION = "CUDA_INJECTION64_PATH"
 
 # As cudahook.h has them.
 ERRORS: dict[int, type[Error]] = {2: EventError, 3: EventError, 6: BusyError}
@@ -34,6 +35,7 @@ class Coverage(ctypes.Structure):
 FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "error": (c_char_p,),
     "attach": (c_int,),
+    "attach_at_start": (c_int,),
     "detach": (c_int,),
     "counter_create": (c_int, c_char_p, POINTER(c_void_p)),
     "counter_destroy": (None, c_void_p),
@@ -59,11 +61,14 @@ def offer_cupti() -> None:
             return
 
 
+def is_under_the_command() -> bool:
+    return "libcudahook" in os.environ.get(INJECTION, "") and "PAPI_CUDAHOOK_TRACE" in os.environ
+
+
 def _open() -> ctypes.CDLL:
     """Two copies in one process would compete for CUPTI, so another's is preferred."""
-    injected = os.environ.get("CUDA_INJECTION64_PATH", "")
-    if "libcudahook" in injected:
-        return ctypes.CDLL(injected)
+    if is_under_the_command():
+        return ctypes.CDLL(os.environ[INJECTION])
     with contextlib.suppress(OSError):
         return ctypes.CDLL(SONAME, os.RTLD_NOLOAD)
     return ctypes.CDLL(str(HOME / "lib" / SONAME))

@@ -37,9 +37,9 @@ def detach() -> None:
     _native.check(_native.library().cudahook_detach())
 
 
-def _is_under_a_tool() -> bool:
-    """`cudahook run`, Nsight and compute-sanitizer get into a program through such variables."""
-    return any("_INJECTION" in name and not name.startswith("NVTX") for name in os.environ)
+def _is_under_another_tool() -> bool:
+    """Nsight and compute-sanitizer get into a program through such variables."""
+    return any("_INJECTION" in key and "libcudahook" not in it for key, it in os.environ.items())
 
 
 def _give_way_in(module: ModuleType) -> None:
@@ -49,10 +49,13 @@ def _give_way_in(module: ModuleType) -> None:
 
     @functools.wraps(start)
     def detach_and_start(*arguments: Any, **options: Any) -> Any:
-        if "libcudahook" in os.environ.get("CUDA_INJECTION64_PATH", ""):
+        if _native.is_under_the_command():
             warn("`cudahook run` holds CUPTI, so this profiler sees no GPU work", CudahookWarning)
-        elif os.getpid() == process:  # a forked worker has no GPU to profile
+        elif os.getpid() == process:
             detach()
+        else:
+            with contextlib.suppress(Error):  # a forked worker may have no use of the GPU
+                detach()
         return start(*arguments, **options)
 
     setattr(module, name, detach_and_start)
@@ -101,8 +104,8 @@ def attach_early() -> None:
     with contextlib.suppress(Error):
         library = _native.library()
         watch_other_profilers()
-        if not _is_under_a_tool():
-            library.cudahook_attach()
+        if not _is_under_another_tool():
+            library.cudahook_attach_at_start()
 
 
 def _tries() -> Iterator[None]:
@@ -122,6 +125,6 @@ def attach() -> None:
         status = library.cudahook_attach()
         if _native.ERRORS.get(status) is not BusyError:
             return _native.check(status)
-    if "torch" in sys.modules and not _is_under_a_tool():
+    if "torch" in sys.modules and not _is_under_another_tool():
         raise BusyError(TORCH_HOLDS_CUPTI)
     _native.check(status)

@@ -1,6 +1,7 @@
 #include "base/proc.h"
 
 #include <dirent.h>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -102,4 +103,12 @@ bool ch_proc_is_fork(const char *process)
     const char *name_end = strrchr(text, ')');
     return name_end && strtoul(skip_fields(name_end, FIELDS_FROM_NAME_TO_FLAGS), NULL, 10) &
                            FORKED_WITHOUT_EXEC;
+}
+
+char *ch_proc_own_library(void)
+{
+    static const char name[] = "libcudahook.so";
+    Dl_info self;
+    return dladdr(name, &self) && strstr(self.dli_fname, name) ? realpath(self.dli_fname, NULL)
+                                                               : NULL;
 }

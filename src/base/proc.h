@@ -30,4 +30,8 @@ bool ch_proc_any_id(const char *folder, bool (*matches)(long id, void *argument)
 /* Whether the process was forked and has not called exec since. */
 bool ch_proc_is_fork(const char *process);
 
+/* The path of libcudahook, to be freed. NULL where it is linked into a program, which cannot be
+ * loaded again. */
+char *ch_proc_own_library(void);
+
 #endif

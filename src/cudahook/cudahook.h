@@ -33,9 +33,13 @@ typedef enum {
 const char *cudahook_error(void);
 
 /* Becomes CUPTI's subscriber, and follows allocations from now on. It does not start CUDA. Starting
- * anything does this too, but only a call before CUDA's first context lets a program with several
- * threads be replayed. */
+ * anything does this too, but a program with several threads can be replayed only if it came before
+ * CUDA's first context. */
 cudahook_status cudahook_attach(void);
+
+/* The same when CUDA starts, or now if it has. Until then it has only set environment variables, so
+ * the process can fork. It does nothing if another tool is injected. */
+cudahook_status cudahook_attach_at_start(void);
 
 /* Gives up CUPTI and the GPU's counters, for another tool. Fails while anything is being counted.
  */
@@ -70,7 +74,7 @@ cudahook_status cudahook_counter_stop(struct cudahook_counter *counter, double *
  * events it only traces. One profile runs at a time. Both calls wait for the GPU.
  *
  * `options` is NULL, or a list that ends in NULL. Each is a flag of `cudahook run` as "name=value":
- * method, kernel, nvtx, skip, per-class or count.
+ * method, kernel, nvtx, skip, per-class, per-range (as 1) or count.
  */
 cudahook_status cudahook_profile_start(const char *folder, const char *events,
                                        const char *const *options);

@@ -101,6 +101,14 @@ ch_status ch_engine_pin(const struct ch_parts *parts)
     return status;
 }
 
+ch_status ch_engine_attach_within_init(const struct ch_parts *parts)
+{
+    bool was_pinned = ch_engine.is_pinned;
+    ch_status status = ch_engine_pin(parts);
+    ch_engine.is_pinned = was_pinned;
+    return status;
+}
+
 void ch_engine_detach(void)
 {
     /* The command shares the engine with the program's PAPI, and outlasts it. */

@@ -15,11 +15,14 @@ void ch_engine_leave(void);
  * may be waiting at the gate, in a library's constructor. */
 void ch_engine_preload(void);
 
-/* These four come between entering and leaving. */
+/* These come between entering and leaving. */
 
 /* Repeatable. A pinned engine stays for the life of the process. */
 ch_status ch_engine_attach(const struct ch_parts *parts);
 ch_status ch_engine_pin(const struct ch_parts *parts);
+
+/* As pinning, it makes no driver call; but the engine can detach again. */
+ch_status ch_engine_attach_within_init(const struct ch_parts *parts);
 
 /* Gives up CUPTI's subscriber slot, unless it is pinned or a consumer wants launches. */
 void ch_engine_detach(void);

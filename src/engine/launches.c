@@ -292,7 +292,10 @@ bool ch_transfer_enter(const struct ch_call *call)
             return true;
         }
     }
-    ch_sites_interrupt(call->type->name);
+    for (size_t i = 0; i < ch_sites.count; i++)
+        CH_FOR_EACH_METHOD (method)
+            if (!method->ignores_transfers || !method->ignores_transfers(ch_sites.items[i]))
+                method->interrupt(ch_sites.items[i], call->type->name);
     return false;
 }
 

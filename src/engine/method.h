@@ -52,6 +52,9 @@ struct ch_method {
     /* Whether the batch that is open can do without `interrupt` for this call, which then keeps the
      * gate. */
     bool (*outlasts)(struct ch_site *site, const struct ch_call *call);
+    /* Whether it can do without `interrupt` for any copy or fill, which cannot change its values.
+     */
+    bool (*ignores_transfers)(const struct ch_site *site);
     /* Before a kernel's attribute is set, and after a call has reported completion. */
     void (*on_call)(struct ch_site *site, const struct ch_call *call);
     /* Whether a thread of ours could flush the batch while the program's threads run. */

@@ -134,9 +134,13 @@ bool ch_metric_patches_kernels(const char *metric)
     return strstr(metric, "sass");
 }
 
-bool ch_metric_needs_tensor_work(const char *resolved)
+bool ch_metric_counts_tensor_operations(const char *resolved)
 {
     static const char *const operations[] = {"sm__ops_path_tensor_", NULL};
-    return starts_with_any(resolved, operations) && ch_metric_is_additive(resolved) &&
-           !strstr(resolved, "fp64");
+    return starts_with_any(resolved, operations) && ch_metric_is_additive(resolved);
+}
+
+bool ch_metric_needs_tensor_work(const char *resolved)
+{
+    return ch_metric_counts_tensor_operations(resolved) && !strstr(resolved, "fp64");
 }

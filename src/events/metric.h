@@ -25,6 +25,8 @@ bool ch_metric_is_for_sampling(const char *metric);
  * put such a metric and an ordinary one into one configuration. */
 bool ch_metric_is_of_a_link(const char *metric);
 
+bool ch_metric_counts_tensor_operations(const char *resolved);
+
 /* Whether it is 0 wherever CH_TENSOR_PROBE is. FP64 is left out, as some chips run its matrix
  * instructions in another pipe. */
 bool ch_metric_needs_tensor_work(const char *resolved);

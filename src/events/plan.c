@@ -43,8 +43,10 @@ static ch_status add_metrics(struct ch_plan *plan, const struct ch_catalogue *ca
         plan->is_for_sampler |= ch_metric_is_for_sampling(step->metric);
         plan->patches_kernels |= ch_metric_patches_kernels(step->metric);
         plan->can_skip_tensors |= ch_metric_needs_tensor_work(step->metric) && has_probe(catalogue);
-        plan->only_times = (plan->only_times || plan->metric_count == 1) &&
-                           !strncmp(step->metric, "gpu__time_duration.", strlen("gpu__time_duration."));
+        plan->sees_transfers |= !ch_metric_counts_tensor_operations(step->metric);
+        plan->only_times =
+            (plan->only_times || plan->metric_count == 1) &&
+            !strncmp(step->metric, "gpu__time_duration.", strlen("gpu__time_duration."));
     }
     return CH_OK;
 }
@@ -171,8 +173,9 @@ struct ch_image ch_plan_part_image(const struct ch_plan *plan, size_t part, cons
     return (struct ch_image){image + table.offsets[part], table.sizes[part]};
 }
 
-static ch_status evaluate(const struct ch_plan *plan, size_t part, const struct ch_plan_part *wanted,
-                          struct ch_image image, size_t range, double *values)
+static ch_status evaluate(const struct ch_plan *plan, size_t part,
+                          const struct ch_plan_part *wanted, struct ch_image image, size_t range,
+                          double *values)
 {
     pthread_mutex_lock(&plan->state->lock);
     ch_status status = ch_host_evaluate(plan->state->hosts[part], wanted, image, range, values);

@@ -22,6 +22,7 @@ struct ch_plan {
     bool patches_kernels;     /* some metric is counted by code that CUPTI adds to the kernel */
     bool is_for_sampler;      /* some metric is one of the sampler's own */
     bool can_skip_tensors;    /* some metric is 0 unless CH_TENSOR_PROBE counts */
+    bool sees_transfers;      /* some metric would also count a copy or a fill */
     bool only_times;          /* it has the duration alone, which needs no counter */
     struct ch_plan_state *state;
 };

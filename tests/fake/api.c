@@ -198,6 +198,49 @@ static void under_the_command(int variant)
     end_case_attached();
 }
 
+static int64_t product_body(const void *arguments)
+{
+    fake_use_tensor_cores();
+    return increment_body(arguments);
+}
+
+static void tensor_count_spans_fills(int unused)
+{
+    struct cudahook_counter *counter;
+    struct cudahook_coverage coverage;
+    double value;
+    (void)unused;
+    start();
+    API_OK(cudahook_counter_create("flop_count_tensor_bf16", &counter));
+    CUfunction product = make_kernel("product", product_body);
+    API_OK(cudahook_counter_start(counter));
+    uint64_t passes = fake_usage().passes;
+    for (int i = 0; i < 100; i++) {
+        OK(cuMemsetD32Async(x, 0, WORDS, NULL));
+        launch(product, NULL, x, 0);
+    }
+    API_OK(cudahook_counter_stop(counter, &value, &coverage));
+    expect_equal(value, 100 * 500);
+    expect_equal(fake_usage().passes - passes, 1); /* which has no room for a range each */
+    cudahook_counter_destroy(counter);
+}
+
+/* The variant is whether this process asked, or only inherited the variables. */
+static void attaches_when_cuda_starts(int has_asked)
+{
+    if (has_asked)
+        ENGINE_OK(ch_injection_await("/libcudahook.so"));
+    else
+        setenv("CUDAHOOK_AWAITS_CUDA", "1", 1);
+    expect(ch_injection_is_free() && !fake_usage().is_subscribed);
+    expect_equal(InitializeInjection(), 1);
+    expect_equal(fake_usage().is_subscribed, has_asked);
+    expect(!getenv("CUDA_INJECTION64_PATH") && !ch_store_is_open());
+    API_OK(cudahook_detach());
+    expect(!fake_usage().is_subscribed);
+    expect_silence();
+}
+
 static void run_operator(const char *text)
 {
     expect(ch_operators_push(text) >= 0);
@@ -337,6 +380,9 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < 2 * CH_COUNT_OF(each_way); i++)
         run_case(each_way[i / 2].body, (int)(i % 2), "%s: %s", each_way[i / 2].name,
                  i % 2 ? "replayed" : "live");
+    run_case(tensor_count_spans_fills, 0, "a count of tensor flops does not pause for fills");
+    run_case(attaches_when_cuda_starts, 1, "it attaches when CUDA starts, and can detach");
+    run_case(attaches_when_cuda_starts, 0, "a program that inherits the variables is left alone");
     run_case(backward_pass_has_modules, 0, "the backward pass has the modules of the forward pass");
     run_case(mistakes_with_counters, 0, "mistakes with counters");
     run_case(mistakes_with_profiles, 0, "mistakes with profiles leave nothing behind");

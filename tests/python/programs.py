@@ -1,6 +1,7 @@
 """Programs for test_gpu.py that need a process of their own. Each ends with a failed assertion, or
 prints "passed". They import together, and take the GPU in turn when their input ends."""
 
+import faulthandler
 import importlib
 import os
 import subprocess
@@ -11,11 +12,13 @@ import warnings
 
 FADDS = "smsp__sass_thread_inst_executed_op_fadd_pred_on.sum"
 SIZE = 1 << 20
+PATIENCE_SECONDS = 60
 
 
 def imports(*names):
     modules = [importlib.import_module(name) for name in (*names, "pandas")]
     sys.stdin.read()
+    faulthandler.dump_traceback_later(PATIENCE_SECONDS, exit=True)
     warnings.filterwarnings("error", module="__main__")
     return modules[:-1]
 
@@ -56,7 +59,7 @@ def importing_touches_no_gpu():
         text = maps.read()
     files = [os.path.realpath(f"/proc/self/fd/{it}") for it in os.listdir("/proc/self/fd")]
     assert "/dev/nvidia" not in text + " ".join(files), files
-    assert "libcupti" in text and not {"torch", "jax"} & set(sys.modules)
+    assert "libcupti" not in text and not {"torch", "jax"} & set(sys.modules)
 
 
 def imported_late():
@@ -120,14 +123,16 @@ def with_jax():
 
 def with_cupy():
     cudahook, cupy = imports("cudahook", "cupy")
+    faulthandler.cancel_dump_traceback_later()
     if os.fork():  # which works only if nothing has started CUDA
         sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+    faulthandler.dump_traceback_later(PATIENCE_SECONDS, exit=True)
     x = cupy.zeros(SIZE, "float32")
     x += 1
     start_a_waking_thread()
     with cudahook.profile(FADDS, "dram_read_bytes") as profiled:
         x += 1
-    assert list(profiled.kernels[FADDS]) == [SIZE] and x.sum() == 2 * SIZE, profiled
+    assert list(profiled.kernels[FADDS]) == [SIZE] and (x.get() == 2).all(), profiled
     assert "torch" not in sys.modules
 
 

@@ -215,6 +215,15 @@ def test_an_interrupted_start_is_stopped(monkeypatch, block):
     assert library.cudahook_profile_stop.call_count + library.cudahook_counter_stop.call_count == 1
 
 
+def test_importing_asks_to_be_told_of_cudas_start_unless_a_tool_has():
+    code = "import os, cudahook; show = lambda: os.system('echo $CUDA_INJECTION64_PATH.')\n"
+    code += "show(); cudahook.detach(); show()"
+    ours, afterwards = python(code).split()
+    assert "libcudahook" in ours and afterwards == "."
+    assert python(code, CUDA_INJECTION64_PATH="/tool.so").split() == ["/tool.so."] * 2
+    assert python(code, PAPI_CUDAHOOK_ATTACH="event").split() == ["."] * 2
+
+
 def test_importing_is_light():
     loaded = python("import sys, cudahook; print(*sys.modules)").split()
     assert not {"pandas", "numpy", "torch", "jax"} & set(loaded)

@@ -2,15 +2,20 @@
 #include "front/api/api.h"
 
 #include "base/log.h"
+#include "base/proc.h"
 #include "base/settings.h"
 #include "events/groups.h"
 #include "front/books.h"
 #include "front/parts.h"
+#include "front/run/injection.h"
 #include "record/writer.h"
 #include "services/nvtx/nvtx.h"
 #include "vendor/device.h"
+#include "vendor/driver.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -28,16 +33,21 @@ const char *cudahook_error(void)
     return ch_error_text();
 }
 
+static void invite_nvtx(void)
+{
+#if CH_WITH_TRACE
+    ch_nvtx_stand_by();
+#endif
+}
+
 ch_status ch_api_attach(void)
 {
     CH_TRY(ch_engine_enter());
     ch_status status = ch_settings_load();
     if (status == CH_OK)
         status = ch_engine_attach(&ch_parts);
-#if CH_WITH_TRACE
     if (status == CH_OK)
-        ch_nvtx_stand_by();
-#endif
+        invite_nvtx();
     ch_engine_leave();
     return status;
 }
@@ -47,6 +57,24 @@ cudahook_status cudahook_attach(void)
     return (cudahook_status)ch_api_attach();
 }
 
+static bool has_driver_started(void)
+{
+    int count = 0;
+    return dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD) && ch_driver_load() == CH_OK &&
+           CH_DRIVER_RAW(cuDeviceGetCount, &count) != CUDA_ERROR_NOT_INITIALIZED;
+}
+
+cudahook_status cudahook_attach_at_start(void)
+{
+    if (!ch_injection_is_free())
+        return CUDAHOOK_SUCCESS;
+    char *library = has_driver_started() ? NULL : ch_proc_own_library();
+    ch_status status = library ? ch_injection_await(library) : ch_api_attach();
+    free(library);
+    invite_nvtx();
+    return (cudahook_status)status;
+}
+
 static ch_status detach(void)
 {
     if (ch_running_sets.count)
@@ -54,6 +82,7 @@ static ch_status detach(void)
     if (ch_store_is_open())
         return ch_fail(CH_ESTATE, "cudahook needs CUPTI while it is recording: end the profile "
                                   "first, and start the program without `cudahook run`");
+    ch_injection_stop_waiting();
     ch_engine_detach();
     ch_device_forget_profiler();
     return CH_OK;

@@ -23,6 +23,7 @@
 #include "record/ranges.h"
 #include "record/scope.h"
 #include "record/writer.h"
+#include "services/lines/lines.h"
 #include "services/nvtx/operators.h"
 #include "services/sass/inspection.h"
 #include "services/timeline/service.h"
@@ -38,7 +39,8 @@ static const struct flag {
     enum ch_setting setting;
 } flags[] = {{"method", CH_SETTING_METHOD},       {"kernel", CH_SETTING_KERNEL},
              {"nvtx", CH_SETTING_NVTX},           {"skip", CH_SETTING_SKIP},
-             {"per-class", CH_SETTING_PER_CLASS}, {"count", CH_SETTING_LAUNCHES}};
+             {"per-class", CH_SETTING_PER_CLASS}, {"per-range", CH_SETTING_PER_RANGE},
+             {"count", CH_SETTING_LAUNCHES}};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* before the gate */
 static char chosen_folder[PATH_MAX];
@@ -77,7 +79,7 @@ static ch_status set_option(const char *given)
             return ch_setting_override(flags[i].setting, given + length + 1);
     return ch_fail(CH_EINVAL,
                    "\"%.80s\" is no option of a profile: give method, kernel, nvtx, skip, "
-                   "per-class or count, as name=value",
+                   "per-class, per-range or count, as name=value",
                    given);
 }
 
@@ -211,8 +213,10 @@ static ch_status check_start(const char *list, struct ch_api_events *events)
     ch_hook_unmute();
     CH_TRY(status);
     profile.has_outer_recorder = ch_injection_finish_start();
-    if (profile.has_outer_recorder && ch_inspection_is_on())
-        return ch_fail(CH_ESTATE, "a profile cannot interrupt `cudahook run --sass`: use only one");
+    if (profile.has_outer_recorder && (ch_inspection_is_on() || ch_lines_is_on()))
+        return ch_fail(
+            CH_ESTATE,
+            "a profile cannot interrupt `cudahook run` with --sass or --lines: use only one");
     return ch_api_find_events(list, ch_column_lookup, events);
 }
 

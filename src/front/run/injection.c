@@ -18,7 +18,11 @@
 #include <stdatomic.h>
 #include <string.h>
 
-static atomic_bool has_started, is_recording, is_worker, is_listening;
+#define INJECTION "CUDA_INJECTION64_PATH"
+/* Tells a program that has inherited the first variable that nobody wants it recorded. */
+#define AWAITED "CUDAHOOK_AWAITS_CUDA"
+
+static atomic_bool is_awaited, has_started, is_recording, is_worker, is_listening;
 
 /* Counting starts before the first context is made, so that the engine sees all its work. The other
  * roles are for a context that is made by a call which we do not know. */
@@ -69,6 +73,12 @@ static void on_failure(const char *cause, bool is_in_our_call)
 static const struct ch_listener listener = {
     .wants = wants, .on_call = on_call, .on_failure = on_failure};
 
+static bool is_only_awaited(void)
+{
+    const char *folder = getenv(ch_setting_variable(CH_SETTING_TRACE));
+    return getenv(AWAITED) && !(folder && *folder);
+}
+
 static ch_status inject(void)
 {
     CH_TRY(ch_settings_load());
@@ -103,12 +113,45 @@ void ch_injection_resume(void)
         (void)ch_recorder_start(); /* it reports its own failure */
 }
 
+bool ch_injection_is_free(void)
+{
+    const char *path = getenv(INJECTION);
+    return !path || !*path || (is_only_awaited() && strstr(path, "libcudahook"));
+}
+
+ch_status ch_injection_await(const char *library)
+{
+    is_awaited = true;
+    return setenv(AWAITED, "1", 1) || setenv(INJECTION, library, 1) ? ch_fail_memory() : CH_OK;
+}
+
+void ch_injection_stop_waiting(void)
+{
+    if (!atomic_exchange(&is_awaited, false))
+        return;
+    unsetenv(INJECTION);
+    unsetenv(AWAITED);
+}
+
+/* A failure comes up again when something is to be counted. */
+static void attach_if_awaited(void)
+{
+    if (is_awaited && ch_engine_enter() == CH_OK) {
+        if (ch_settings_load() == CH_OK)
+            (void)ch_engine_attach_within_init(&ch_parts);
+        ch_engine_leave();
+    }
+    ch_injection_stop_waiting();
+}
+
 /* Always reports success, so that the program goes on. */
 int InitializeInjection(void)
 {
     static atomic_bool is_injected;
     int saved_errno = errno;
-    if (!atomic_exchange(&is_injected, true) && inject() != CH_OK) {
+    if (is_only_awaited()) {
+        attach_if_awaited();
+    } else if (!atomic_exchange(&is_injected, true) && inject() != CH_OK) {
         ch_store_error("not profiled", "", 0, ch_error_text());
         ch_log("this process is not profiled: %s", ch_error_text());
     }

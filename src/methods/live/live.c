@@ -91,7 +91,12 @@ static void close_pass(struct ch_site *site)
     if (status == CH_OK)
         status = collect(site);
     if (status == CH_OK)
-        ch_claims_deliver(&(struct ch_delivery){.ranges = &live_of(site)->ranges, .image = ch_session_image(&site->session), .first = site->session.first, .plan = live_of(site)->plan, .device = site->context.device, .method = "live"});
+        ch_claims_deliver(&(struct ch_delivery){.ranges = &live_of(site)->ranges,
+                                                .image = ch_session_image(&site->session),
+                                                .first = site->session.first,
+                                                .plan = live_of(site)->plan,
+                                                .device = site->context.device,
+                                                .method = "live"});
     ch_site_charge(site, "collect", start, NULL);
     end_pass(site, status);
 }
@@ -180,8 +185,8 @@ static bool is_better_replayed(const struct ch_request *request, const struct ch
         (request->has_transfers || ch_claim_is_per_kernel(request->claim, plan)))
         return true;
     /* Counted live, a kernel that CUPTI has patched would also be traced with the patched time. */
-    bool affects_time =
-        (plan->needs_kernel_ranges && !plan->only_times) || (plan->patches_kernels && ch_claim_is_timed(request->claim));
+    bool affects_time = (plan->needs_kernel_ranges && !plan->only_times) ||
+                        (plan->patches_kernels && ch_claim_is_timed(request->claim));
     return (ch_services_time_kernels() &&
             (request->is_graph || affects_time || request->may_wait)) ||
            (runs_alone(request, plan) && (request->may_wait || ch_event_times_are_used()));
@@ -267,6 +272,15 @@ static void interrupt(struct ch_site *site, const char *why)
     pause_pass(site);
 }
 
+/* cuBLAS fills a few bytes before most products, and a new range takes over a millisecond. The
+ * timeline expects no range to be open around a transfer. */
+static bool ignores_transfers(const struct ch_site *site)
+{
+    const struct ch_plan *plan = live_of(site)->plan;
+    return plan && !plan->sees_transfers && !site->session.per_kernel &&
+           !ch_services_time_kernels();
+}
+
 static void flush(struct ch_site *site, const char *why)
 {
     (void)why;
@@ -287,6 +301,7 @@ const struct ch_method ch_live_method = {.name = "live",
                                          .admit = admit,
                                          .commit = commit,
                                          .interrupt = interrupt,
+                                         .ignores_transfers = ignores_transfers,
                                          .flush = flush,
                                          .state = state,
                                          .forget = forget};

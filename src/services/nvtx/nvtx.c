@@ -1,6 +1,7 @@
 #include "services/nvtx/nvtx.h"
 
 #include "base/log.h"
+#include "base/proc.h"
 #include "base/process.h"
 #include "base/vector.h"
 #include "hook/subscriber.h"
@@ -13,7 +14,6 @@
 
 #include <nvtx3/nvToolsExtCuda.h>
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <stdatomic.h>
 #include <stddef.h>
@@ -364,10 +364,7 @@ int InitializeInjectionNvtxExtension(void *module)
 
 static void invite(void)
 {
-    Dl_info self;
-    if (!dladdr(entries, &self) || !strstr(self.dli_fname, "libcudahook.so"))
-        return; /* linked into a program, which cannot be loaded again */
-    char *path = realpath(self.dli_fname, NULL);
+    char *path = ch_proc_own_library();
     if (path)
         setenv("NVTX_INJECTION64_PATH", path, 0);
     free(path);
