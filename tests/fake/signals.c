@@ -163,7 +163,7 @@ static void handler_saves_and_exits(int attach)
 static void signal_in_each_step(enum fake_call_kind kind, const char *function)
 {
     if (kind == FAKE_CUPTI_CALL && gate &&
-        (strstr(function, "Range") || strstr(function, "CheckpointSave")))
+        (strstr(function, "RangeProfiler") || strstr(function, "CheckpointSave")))
         raise(SIGUSR1);
 }
 
