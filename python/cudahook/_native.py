@@ -7,7 +7,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from ctypes import POINTER, c_char_p, c_double, c_int, c_int64, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 from typing import IO, Any
@@ -17,6 +17,7 @@ from cudahook._errors import BusyError, Error, EventError
 HOME = Path(__file__).parent / "native"
 COMMAND = HOME / "bin" / "cudahook"
 SONAME = "libcudahook.so.0"
+INJECTION = "CUDA_INJECTION64_PATH"
 
 # As cudahook.h has them.
 ERRORS: dict[int, type[Error]] = {2: EventError, 3: EventError, 6: BusyError}
@@ -34,6 +35,7 @@ class Coverage(ctypes.Structure):
 FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "error": (c_char_p,),
     "attach": (c_int,),
+    "attach_at_start": (c_int,),
     "detach": (c_int,),
     "counter_create": (c_int, c_char_p, POINTER(c_void_p)),
     "counter_destroy": (None, c_void_p),
@@ -59,11 +61,14 @@ def offer_cupti() -> None:
             return
 
 
+def is_under_the_command() -> bool:
+    return "libcudahook" in os.environ.get(INJECTION, "") and "PAPI_CUDAHOOK_TRACE" in os.environ
+
+
 def _open() -> ctypes.CDLL:
     """Two copies in one process would compete for CUPTI, so another's is preferred."""
-    injected = os.environ.get("CUDA_INJECTION64_PATH", "")
-    if "libcudahook" in injected:
-        return ctypes.CDLL(injected)
+    if is_under_the_command():
+        return ctypes.CDLL(os.environ[INJECTION])
     with contextlib.suppress(OSError):
         return ctypes.CDLL(SONAME, os.RTLD_NOLOAD)
     return ctypes.CDLL(str(HOME / "lib" / SONAME))
@@ -92,6 +97,18 @@ def decode(text: bytes) -> str:
 def check(status: int) -> None:
     if status:
         raise ERRORS.get(status, Error)(decode(library().cudahook_error()))
+
+
+@contextlib.contextmanager
+def stopping_if_interrupted(stop: Callable[[], object]) -> Iterator[None]:
+    """Python raises KeyboardInterrupt when a slow start has returned, and then calls no __exit__."""
+    try:
+        yield
+    except Error:
+        raise
+    except BaseException:
+        stop()
+        raise
 
 
 def encode(text: object) -> bytes:
