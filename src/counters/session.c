@@ -114,7 +114,8 @@ static ch_status enable(struct ch_session *session)
     return CH_CUPTI(cuptiRangeProfilerSetConfig, &config);
 }
 
-bool ch_session_is_for(const struct ch_session *session, const struct ch_plan *plan, bool per_kernel)
+bool ch_session_is_for(const struct ch_session *session, const struct ch_plan *plan,
+                       bool per_kernel)
 {
     return session->object && !session->is_spent && session->plan_id == plan->id &&
            session->per_kernel == per_kernel;
@@ -125,7 +126,8 @@ size_t ch_session_capacity_for(const struct ch_plan *plan, size_t ranges)
     size_t capacity = 16;
     while (capacity < ranges)
         capacity *= 2;
-    return CH_MAX(ranges, CH_MIN(capacity, ch_session_most_ranges(plan)));
+    size_t most = ch_session_most_ranges(plan);
+    return CH_MAX(ranges, 2 * capacity > most ? most : capacity);
 }
 
 ch_status ch_session_prepare(struct ch_session *session, CUcontext context,

@@ -63,9 +63,8 @@ static void add(struct ch_layouts *layouts, struct ch_domains *domains,
                 const struct ch_plan_part *part, bool skips_tensors, bool avoids_slow)
 {
     struct ch_layout *layout = &layouts->items[layouts->count++];
-    *layout = (struct ch_layout){.plan = layouts->items[0].plan,
-                                 .skips_tensors = skips_tensors,
-                                 .avoids_slow = avoids_slow};
+    *layout = (struct ch_layout){
+        .plan = layouts->items[0].plan, .skips_tensors = skips_tensors, .avoids_slow = avoids_slow};
     layout->plan.id = ch_plan_new_id();
     layout->plan.parts[0].config = part->config;
     layout->plan.parts[0].config_size = part->config_size;
@@ -91,7 +90,8 @@ static ch_status schedule_without_tensors(const struct ch_plan *plan, struct ch_
     for (size_t i = 0; i < plan->metric_count; i++)
         if (!ch_metric_needs_tensor_work(plan->metrics[i]))
             lean->metrics[lean->metric_count++] = plan->metrics[i];
-    lean->metrics[lean->metric_count++] = CH_TENSOR_PROBE;
+    for (size_t i = 0; i < plan->probe_count; i++)
+        lean->metrics[lean->metric_count++] = plan->probes[i];
     CH_TRY(ch_host_open(plan->chip, CUPTI_PROFILER_TYPE_RANGE_PROFILER, lean->metrics,
                         lean->metric_count, &host));
     ch_status status = ch_host_schedule(host, lean);
@@ -99,23 +99,24 @@ static ch_status schedule_without_tensors(const struct ch_plan *plan, struct ch_
     return status;
 }
 
-/* Every layout's counter data gets a place for the probe, so that they can be summed together. */
-static void make_place_for_probe(struct ch_layouts *layouts, const struct ch_plan *plan)
+/* Every layout's counter data gets a place for the probes, so that they can be summed together. */
+static void make_place_for_probes(struct ch_layouts *layouts, const struct ch_plan *plan)
 {
     memcpy(layouts->metrics, plan->metrics, plan->metric_count * sizeof *plan->metrics);
-    layouts->metrics[plan->metric_count] = CH_TENSOR_PROBE;
+    memcpy(layouts->metrics + plan->metric_count, plan->probes,
+           plan->probe_count * sizeof *plan->probes);
     for (size_t i = 0; i < layouts->count; i++) {
         struct ch_plan *own = &layouts->items[i].plan;
         own->id = ch_plan_new_id();
         own->parts[0].metrics = layouts->metrics;
-        own->parts[0].metric_count = plan->metric_count + 1;
+        own->parts[0].metric_count = plan->metric_count + plan->probe_count;
     }
 }
 
 static void add_lean(struct ch_layouts *layouts, struct ch_domains *domains,
                      const struct ch_plan *plan)
 {
-    size_t room = plan->metric_count + 1;
+    size_t room = plan->metric_count + plan->probe_count;
     layouts->metrics = calloc(2 * room, sizeof *layouts->metrics);
     if (!layouts->metrics)
         return;
@@ -124,7 +125,7 @@ static void add_lean(struct ch_layouts *layouts, struct ch_domains *domains,
         free(lean.config);
         return;
     }
-    make_place_for_probe(layouts, plan);
+    make_place_for_probes(layouts, plan);
     add(layouts, domains, &lean, true, false);
     add_quick(layouts, domains, &lean, true);
 }
@@ -138,7 +139,7 @@ void ch_layouts_make(const struct ch_plan *plan, struct ch_layouts *layouts)
         add_costs(&layouts->items[0], domains, &plan->parts[i]);
     if (plan->part_count == 1)
         add_quick(layouts, domains, &plan->parts[0], false);
-    if (plan->part_count == 1 && plan->can_skip_tensors)
+    if (plan->part_count == 1 && plan->probe_count)
         add_lean(layouts, domains, plan);
     ch_domains_close(&opened);
 }

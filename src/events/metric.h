@@ -25,10 +25,9 @@ bool ch_metric_is_for_sampling(const char *metric);
  * put such a metric and an ordinary one into one configuration. */
 bool ch_metric_is_of_a_link(const char *metric);
 
-/* Whether it is 0 wherever CH_TENSOR_PROBE is. FP64 is left out, as some chips run its matrix
+/* Whether it is 0 unless tensor cores work. FP64 is left out, as some chips run its matrix
  * instructions in another pipe. */
 bool ch_metric_needs_tensor_work(const char *resolved);
-#define CH_TENSOR_PROBE "sm__pipe_tensor_cycles_active.sum"
 
 /* Whether CUPTI counts it by adding code to the kernel. */
 bool ch_metric_patches_kernels(const char *metric);

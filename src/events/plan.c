@@ -18,11 +18,19 @@ struct ch_plan_state {
     pthread_mutex_t lock; /* of the host objects, which keep an image's attributes */
 };
 
-/* Blackwell has a second tensor pipe, which the probe is not known to see. */
-static bool has_probe(const struct ch_catalogue *catalogue)
+/* Compilers load constants with HFMA2.MMA, which keeps the tensor pipe busy for so long. */
+enum { CYCLES_OF_HFMA2 = 2 };
+static const char *probes[] = {"sm__pipe_tensor_cycles_active.sum",
+                               "sm__inst_executed_pipe_tensor_op_hmma_type_hfma2.sum"};
+
+/* Blackwell has a second tensor pipe, which they are not known to see. */
+static void choose_probes(struct ch_plan *plan, const struct ch_catalogue *catalogue)
 {
-    return ch_catalogue_find(catalogue, CH_TENSOR_PROBE) &&
-           !ch_catalogue_find(catalogue, "sm__pipe_tc_cycles_active");
+    if (!ch_catalogue_find(catalogue, probes[0]) ||
+        ch_catalogue_find(catalogue, "sm__pipe_tc_cycles_active"))
+        return;
+    plan->probes = probes;
+    plan->probe_count = ch_catalogue_find(catalogue, probes[1]) ? 2 : 1;
 }
 
 /* An event without :device was looked up for the first GPU, and this one may be another. */
@@ -42,9 +50,11 @@ static ch_status add_metrics(struct ch_plan *plan, const struct ch_catalogue *ca
         plan->needs_kernel_ranges |= ch_metric_counts_gaps(step->metric);
         plan->is_for_sampler |= ch_metric_is_for_sampling(step->metric);
         plan->patches_kernels |= ch_metric_patches_kernels(step->metric);
-        plan->can_skip_tensors |= ch_metric_needs_tensor_work(step->metric) && has_probe(catalogue);
-        plan->only_times = (plan->only_times || plan->metric_count == 1) &&
-                           !strncmp(step->metric, "gpu__time_duration.", strlen("gpu__time_duration."));
+        if (ch_metric_needs_tensor_work(step->metric))
+            choose_probes(plan, catalogue);
+        plan->only_times =
+            (plan->only_times || plan->metric_count == 1) &&
+            !strncmp(step->metric, "gpu__time_duration.", strlen("gpu__time_duration."));
     }
     return CH_OK;
 }
@@ -171,8 +181,9 @@ struct ch_image ch_plan_part_image(const struct ch_plan *plan, size_t part, cons
     return (struct ch_image){image + table.offsets[part], table.sizes[part]};
 }
 
-static ch_status evaluate(const struct ch_plan *plan, size_t part, const struct ch_plan_part *wanted,
-                          struct ch_image image, size_t range, double *values)
+static ch_status evaluate(const struct ch_plan *plan, size_t part,
+                          const struct ch_plan_part *wanted, struct ch_image image, size_t range,
+                          double *values)
 {
     pthread_mutex_lock(&plan->state->lock);
     ch_status status = ch_host_evaluate(plan->state->hosts[part], wanted, image, range, values);
@@ -182,10 +193,10 @@ static ch_status evaluate(const struct ch_plan *plan, size_t part, const struct 
 
 bool ch_plan_has_tensor_work(const struct ch_plan *plan, struct ch_image image, size_t range)
 {
-    const char *probe = CH_TENSOR_PROBE;
-    double cycles = 0;
-    struct ch_plan_part wanted = {.metrics = &probe, .metric_count = 1};
-    return evaluate(plan, 0, &wanted, image, range, &cycles) != CH_OK || cycles != 0;
+    double values[2] = {0};
+    struct ch_plan_part wanted = {.metrics = plan->probes, .metric_count = plan->probe_count};
+    return evaluate(plan, 0, &wanted, image, range, values) != CH_OK ||
+           values[0] != CYCLES_OF_HFMA2 * values[1];
 }
 
 /* What was not counted reads as a NaN. */
@@ -208,7 +219,7 @@ ch_status ch_plan_evaluate_part(const struct ch_plan *plan, size_t part, struct 
 {
     const struct ch_plan_part *own = &plan->parts[part];
     CH_TRY(evaluate(plan, part, own, image, range, metric_values + (own->metrics - plan->metrics)));
-    if (plan->can_skip_tensors && plan->part_count == 1)
+    if (plan->probe_count && plan->part_count == 1)
         fill_in_skipped(plan, image, range, metric_values);
     return CH_OK;
 }

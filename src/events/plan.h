@@ -21,8 +21,10 @@ struct ch_plan {
     bool needs_kernel_ranges; /* some metric would also count the gaps between kernels */
     bool patches_kernels;     /* some metric is counted by code that CUPTI adds to the kernel */
     bool is_for_sampler;      /* some metric is one of the sampler's own */
-    bool can_skip_tensors;    /* some metric is 0 unless CH_TENSOR_PROBE counts */
     bool only_times;          /* it has the duration alone, which needs no counter */
+    /* Metrics that show whether tensor cores have worked, if some of the plan's are 0 otherwise. */
+    const char **probes;
+    size_t probe_count;
     struct ch_plan_state *state;
 };
 

@@ -43,8 +43,9 @@ static const char *const harmless_prefixes[] = {
     "cuProfilerStop",
 };
 
-static const char *const loader_prefixes[] = {"cuFuncGet", "cuKernelGet", "cuLibraryGetModule",
-                                              "cuModuleGetFunction", "cuOccupancy"};
+static const char *const loader_prefixes[] = {
+    "cuFuncGet",    "cuKernelGet",         "cuLibraryGetModule", "cuLibraryLoad",
+    "cuModuleLoad", "cuModuleGetFunction", "cuOccupancy"};
 
 struct ch_call_type ch_call_classify(const char *name)
 {

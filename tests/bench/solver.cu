@@ -33,7 +33,7 @@ template <int K> __global__ void stencil(double *fields, const double *time_step
     double sum = 0;
     for (int i = 1; i <= inputs; i++)
         sum += fields[(size_t)((K * 7 + i) % field_count) * cells + (cell + i) % cells];
-    fields[(size_t)(K * 7 % field_count) * cells + cell] = sum / (inputs + 1) + *time_step;
+    fields[(size_t)(K * 7 % field_count) * cells + cell] = sum * (1.0 / (inputs + 1)) + *time_step;
 }
 
 // In fixed point, so that the order of the additions does not matter.

@@ -52,7 +52,8 @@ static void multiply(const Type &type, int side)
 
 // cuBLAS pads a product to whole tiles, and their size depends on the product's. So sizes are tried
 // until one needs no padding.
-#define PROBE "sm__pipe_tensor_cycles_active.sum"
+#define BUSY "sm__pipe_tensor_cycles_active.sum"
+#define HFMA2 "sm__inst_executed_pipe_tensor_op_hmma_type_hfma2.sum"
 
 static void check(const Counters &counters, const Type &type)
 {
@@ -70,7 +71,7 @@ static void check(const Counters &counters, const Type &type)
     long long others = 0;
     for (const Type &other : types)
         others += &other == &type ? 0 : values[other.event];
-    tap_ok(values[PROBE] > 0 || type.input == CUDA_R_64F, "and the probe for tensor work sees it");
+    tap_ok(values[BUSY] > 2 * values[HFMA2], "and the probe for tensor work sees it");
     tap_equal(others, 0, "and the other types are 0");
     tap_equal(values["flop_count_tensor"], type.input == CUDA_R_8I ? 0 : want,
               "and flop_count_tensor has it if it is floating");
@@ -80,7 +81,7 @@ static void check(const Counters &counters, const Type &type)
 int main()
 {
     tap_require_gpu();
-    Names names = {"flop_count_tensor", PROBE};
+    Names names = {"flop_count_tensor", BUSY, HFMA2};
     for (const Type &type : types)
         names.emplace_back(type.event);
     Counters counters(names);

@@ -1,13 +1,14 @@
 #include "methods/replay/passes.h"
 
 #include "backup/hush.h"
+#include "base/clock.h"
+#include "base/log.h"
 #include "base/settings.h"
 #include "engine/arbiter.h"
 #include "engine/watchdog.h"
+#include "methods/replay/choice.h"
 #include "methods/replay/guard.h"
 #include "methods/replay/watch.h"
-#include "methods/replay/choice.h"
-#include "base/log.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -95,13 +96,15 @@ static ch_status run_pass(const struct round *round)
 static ch_status run_passes(const struct round *round)
 {
     struct ch_replay *self = round->self;
-    CH_TRY(
-        ch_arbiter_prepare_round(self->site, &round->layout->plan, round->per_kernel, round->ranges.count));
+    CH_TRY(ch_arbiter_prepare_round(self->site, &round->layout->plan, round->per_kernel,
+                                    round->ranges.count));
     ch_status status = CH_OK;
     for (unsigned pass = 0; status == CH_OK && pass < round->layout->plan.passes; pass++) {
         ch_claims_progress(self->window.launches, pass, round->layout->plan.passes);
         ch_watchdog_arm(round->suspects, self->window.own_ns);
+        uint64_t start = ch_now_ns();
         status = run_pass(round);
+        ch_log_debug("pass %u took %.1f ms", pass + 1, (double)(ch_now_ns() - start) / 1e6);
     }
     if (status != CH_OK)
         ch_session_abandon(&self->site->session);
@@ -152,7 +155,8 @@ static ch_status plan_round(struct round *round)
     CH_TRY(lay_out(round, SIZE_MAX));
     struct ch_demand demand = {round->plan, round->per_kernel, false, round->ranges.count};
     for (size_t i = round->first; i < round->end; i++)
-        demand.has_tensor_work |= claimed_kernel(round, i) && claimed_kernel(round, i)->uses_tensors;
+        demand.has_tensor_work |=
+            claimed_kernel(round, i) && claimed_kernel(round, i)->uses_tensors;
     struct ch_choice choice = ch_choose_layout(round->self, demand);
     round->self->regret_us = choice.regret_us;
     round->layout = choice.layout;
@@ -165,7 +169,8 @@ static bool has_missed_tensor_work(const struct round *round)
     const struct ch_session *session = &round->self->site->session;
     bool has_missed = false;
     for (size_t i = 0; round->layout->skips_tensors && !has_missed && i < round->ranges.count; i++)
-        has_missed = ch_plan_has_tensor_work(round->plan, ch_session_image(session), session->first + i);
+        has_missed =
+            ch_plan_has_tensor_work(round->plan, ch_session_image(session), session->first + i);
     for (size_t i = round->first; has_missed && i < round->end; i++)
         if (claimed_kernel(round, i))
             claimed_kernel(round, i)->uses_tensors = true;

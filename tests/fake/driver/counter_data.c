@@ -3,8 +3,8 @@
 
 #include "counters/combiner.h"
 
-#include <string.h>
 #include <math.h>
+#include <string.h>
 
 #define MAGIC UINT64_C(0x61746164656b6166)
 
@@ -49,7 +49,7 @@ static double value_of(const char *metric, const struct fake_range *range)
     if (range->missing_passes)
         return NAN;
     if (strstr(metric, "tensor"))
-        return (double)range->tensor_work;
+        return strstr(metric, "hfma2") ? 0 : (double)range->tensor_work;
     if (strstr(metric, "aperture_"))
         return (double)(strstr(metric, "peer") ? range->to_peer : range->to_host);
     if (strstr(metric, "sm__ctas_launched"))
@@ -64,7 +64,8 @@ static double value_of(const char *metric, const struct fake_range *range)
 FAKE_CUPTI(cuptiProfilerHostEvaluateToGpuValues, FAKE_ANY_TIME,
            CUpti_Profiler_Host_EvaluateToGpuValues_Params)
 {
-    const struct fake_range mean = mean_of(range_of(p->pCounterDataImage, p->rangeIndex)), *range = &mean;
+    const struct fake_range mean = mean_of(range_of(p->pCounterDataImage, p->rangeIndex)),
+                            *range = &mean;
     for (size_t i = 0; i < p->numMetrics; i++)
         p->pMetricValues[i] = value_of(p->ppMetricNames[i], range);
     return CUPTI_SUCCESS;
