@@ -126,7 +126,8 @@ size_t ch_session_capacity_for(const struct ch_plan *plan, size_t ranges)
     size_t capacity = 16;
     while (capacity < ranges)
         capacity *= 2;
-    return CH_MAX(ranges, CH_MIN(capacity, ch_session_most_ranges(plan)));
+    size_t most = ch_session_most_ranges(plan);
+    return CH_MAX(ranges, 2 * capacity > most ? most : capacity);
 }
 
 ch_status ch_session_prepare(struct ch_session *session, CUcontext context,

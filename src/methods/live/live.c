@@ -272,6 +272,15 @@ static void interrupt(struct ch_site *site, const char *why)
     pause_pass(site);
 }
 
+/* cuBLAS fills a few bytes before most products, and a new range takes over a millisecond. The
+ * timeline expects no range to be open around a transfer. */
+static bool ignores_transfers(const struct ch_site *site)
+{
+    const struct ch_plan *plan = live_of(site)->plan;
+    return plan && !plan->sees_transfers && !site->session.per_kernel &&
+           !ch_services_time_kernels();
+}
+
 static void flush(struct ch_site *site, const char *why)
 {
     (void)why;
@@ -292,6 +301,7 @@ const struct ch_method ch_live_method = {.name = "live",
                                          .admit = admit,
                                          .commit = commit,
                                          .interrupt = interrupt,
+                                         .ignores_transfers = ignores_transfers,
                                          .flush = flush,
                                          .state = state,
                                          .forget = forget};

@@ -1,6 +1,7 @@
 #include "methods/replay/passes.h"
 
 #include "backup/hush.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "engine/arbiter.h"
@@ -101,7 +102,9 @@ static ch_status run_passes(const struct round *round)
     for (unsigned pass = 0; status == CH_OK && pass < round->layout->plan.passes; pass++) {
         ch_claims_progress(self->window.launches, pass, round->layout->plan.passes);
         ch_watchdog_arm(round->suspects, self->window.own_ns);
+        uint64_t start = ch_now_ns();
         status = run_pass(round);
+        ch_log_debug("pass %u took %.1f ms", pass + 1, (double)(ch_now_ns() - start) / 1e6);
     }
     if (status != CH_OK)
         ch_session_abandon(&self->site->session);

@@ -51,7 +51,7 @@ static double value_of(const char *metric, const struct fake_range *range)
     if (range->missing_passes)
         return NAN;
     if (strstr(metric, "tensor"))
-        return (double)range->tensor_work;
+        return strstr(metric, "hfma2") ? 0 : (double)range->tensor_work;
     if (strstr(metric, "aperture_"))
         return (double)(strstr(metric, "peer") ? range->to_peer : range->to_host);
     if (strstr(metric, "sm__ctas_launched"))
