@@ -1,4 +1,5 @@
 unit_tests += \
+	tests/unit/attribution \
 	tests/unit/base \
 	tests/unit/chips \
 	tests/unit/event_names \
@@ -10,6 +11,7 @@ unit_tests += \
 noinst_HEADERS += tests/stderr_capture.h tests/unit/event_sets.h tests/unit/seeded.h
 EXTRA_DIST += \
 	tests/data/README.md \
+	tests/data/h200-samples.txt \
 	tests/data/gh100-one-auto.bin.gz \
 	tests/data/gh100-one-user.bin.gz \
 	tests/data/gh100-work-user.bin.gz
