@@ -181,7 +181,8 @@ static void pending_work_is_not_forgotten(int how)
     if (how == STREAM_IS_REUSED) {
         OK(cuStreamDestroy(stream));
         expect(make_stream() == stream);
-        OK(cuLaunchHostFunc(stream, fake_wait_for_gate, &(atomic_int){1}));
+        static atomic_int is_open = 1;
+        OK(cuLaunchHostFunc(stream, fake_wait_for_gate, &is_open));
         fake_let_time_pass();
     }
     read_set(set);

@@ -79,13 +79,7 @@ static void add_copy(CUdeviceptr to, CUdeviceptr from, size_t bytes)
 {
     CUcontext context;
     OK(cuCtxGetCurrent(&context));
-    CUDA_MEMCPY3D copy = {.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
-                          .srcDevice = from,
-                          .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
-                          .dstDevice = to,
-                          .WidthInBytes = bytes,
-                          .Height = 1,
-                          .Depth = 1};
+    CUDA_MEMCPY3D copy = fake_flat_copy(to, from, bytes);
     OK(cuGraphAddMemcpyNode(&last, graph, (CUgraphNode[]){last}, 1, &copy, context));
 }
 

@@ -95,15 +95,20 @@ static CUresult submit_copy(const CUDA_MEMCPY3D *copy, CUstream stream)
     return waits ? fake_finish_stream(stream) : CUDA_SUCCESS;
 }
 
+CUDA_MEMCPY3D fake_flat_copy(CUdeviceptr to, CUdeviceptr from, size_t bytes)
+{
+    return (CUDA_MEMCPY3D){.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                           .srcDevice = from,
+                           .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+                           .dstDevice = to,
+                           .WidthInBytes = bytes,
+                           .Height = 1,
+                           .Depth = 1};
+}
+
 static CUresult submit_flat_copy(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream)
 {
-    CUDA_MEMCPY3D copy = {.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
-                          .srcDevice = from,
-                          .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
-                          .dstDevice = to,
-                          .WidthInBytes = bytes,
-                          .Height = 1,
-                          .Depth = 1};
+    CUDA_MEMCPY3D copy = fake_flat_copy(to, from, bytes);
     return submit_copy(&copy, stream);
 }
 

@@ -59,6 +59,8 @@ static inline void *fake_pointer(CUdeviceptr address)
     return (void *)(uintptr_t)address;
 }
 
+CUDA_MEMCPY3D fake_flat_copy(CUdeviceptr to, CUdeviceptr from, size_t bytes);
+
 /* Kernels */
 
 /* Returns the work that it did, which is what the counters count, or one of these. */
