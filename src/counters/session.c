@@ -5,13 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 
-size_t ch_session_most_ranges(const struct ch_plan *plan)
-{
-    /* A range takes about 85 KB for each pass, so this keeps the data near 100 MB. */
-    enum { RANGE_PASSES = 1200, FEWEST = 8, MOST = 1024 };
-    return CH_MAX(FEWEST, CH_MIN(MOST, RANGE_PASSES / CH_MAX(plan->passes, 1)));
-}
-
 void ch_session_forget(struct ch_session *session)
 {
     free(session->config);
@@ -126,7 +119,7 @@ size_t ch_session_capacity_for(const struct ch_plan *plan, size_t ranges)
     size_t capacity = 16;
     while (capacity < ranges)
         capacity *= 2;
-    size_t most = ch_session_most_ranges(plan);
+    size_t most = plan->most_ranges;
     return CH_MAX(ranges, 2 * capacity > most ? most : capacity);
 }
 

@@ -3,8 +3,8 @@
  *
  *   prepare, begin, (start, [push, pop]..., stop) for each pass, collect
  *
- * or the same with one pass alone, whose ranges then lack the other passes' counters. CUPTI takes the
- * passes in turn, so one that is not wanted is started and stopped with nothing in it.
+ * or the same with one pass alone, whose ranges then lack the other passes' counters. CUPTI takes
+ * the passes in turn, so one that is not wanted is started and stopped with nothing in it.
  *
  * The session is kept between rounds, and holds the GPU's counters from its first start until it is
  * released. Every function but prepare waits for the device.
@@ -27,8 +27,9 @@ struct ch_session {
     size_t part, parts_left; /* the one that `object` is set up for; those after it in this round */
     bool per_kernel; /* CUPTI makes a range of each kernel; otherwise we push and pop them */
     size_t capacity; /* in ranges */
-    size_t first, used; /* the round's first range in the image, and the end of the last collected */
-    unsigned pass;      /* that the next start begins */
+    size_t first,
+        used;      /* the round's first range in the image, and the end of the last collected */
+    unsigned pass; /* that the next start begins */
     uint8_t *config, *image; /* the image is the plan's counter data, of all its parts */
     size_t image_size;
     struct ch_image_table table;
@@ -37,14 +38,12 @@ struct ch_session {
     bool is_spent; /* a round was begun and not collected, so it must be set up anew */
 };
 
-/* The most ranges of a round, which bounds the counter data. */
-size_t ch_session_most_ranges(const struct ch_plan *plan);
-
 /* What a session that is set up for so many ranges gets. */
 size_t ch_session_capacity_for(const struct ch_plan *plan, size_t ranges);
 
 /* Whether it could take a round of that plan without being set up anew. */
-bool ch_session_is_for(const struct ch_session *session, const struct ch_plan *plan, bool per_kernel);
+bool ch_session_is_for(const struct ch_session *session, const struct ch_plan *plan,
+                       bool per_kernel);
 
 ch_status ch_session_prepare(struct ch_session *session, CUcontext context,
                              const struct ch_plan *plan, bool per_kernel, size_t ranges);

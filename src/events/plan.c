@@ -1,6 +1,7 @@
 #include "events/plan.h"
 
 #include "base/map.h"
+#include "base/vector.h"
 #include "events/formula.h"
 #include "events/host.h"
 #include "events/metric.h"
@@ -128,6 +129,9 @@ static ch_status schedule(struct ch_plan *plan)
         CH_TRY(ch_host_schedule(plan->state->hosts[i], &plan->parts[i]));
         plan->passes += plan->parts[i].passes;
     }
+    /* A range takes about 85 KB for each pass, so this keeps the data near 100 MB. */
+    enum { RANGE_PASSES = 1200, FEWEST = 8, MOST = 1024 };
+    plan->most_ranges = CH_MAX(FEWEST, CH_MIN(MOST, RANGE_PASSES / CH_MAX(plan->passes, 1)));
     return CH_OK;
 }
 

@@ -18,6 +18,7 @@ struct ch_plan {
     struct ch_plan_part parts[CH_MAX_PLAN_PARTS];
     size_t part_count;
     unsigned passes;          /* of all parts */
+    size_t most_ranges;       /* of a round, which bounds the counter data */
     bool needs_kernel_ranges; /* some metric would also count the gaps between kernels */
     bool patches_kernels;     /* some metric is counted by code that CUPTI adds to the kernel */
     bool is_for_sampler;      /* some metric is one of the sampler's own */

@@ -105,8 +105,7 @@ static ch_status resume(struct ch_site *site, const struct ch_plan *plan, bool p
 {
     struct live *live = live_of(site);
     if (!live->plan) {
-        size_t ranges =
-            CH_MIN(per_kernel ? KERNEL_RANGES : USER_RANGES, ch_session_most_ranges(plan));
+        size_t ranges = CH_MIN(per_kernel ? KERNEL_RANGES : USER_RANGES, plan->most_ranges);
         CH_TRY(ch_arbiter_prepare_round(site, plan, per_kernel, ranges));
         CH_TRY(ch_arbiter_start_pass(site));
         live->plan = plan;

@@ -29,7 +29,7 @@ struct ch_choice ch_choose_layout(const struct ch_replay *self, struct ch_demand
     const struct ch_session *session = &self->site->session;
     uint64_t work_us = self->window.own_ns / 1000;
     size_t ranges = CH_MAX(demand.ranges, 1);
-    size_t round = CH_MIN(ranges, ch_session_most_ranges(demand.plan));
+    size_t round = CH_MIN(ranges, demand.plan->most_ranges);
     struct ch_choice anew = {ch_layouts_cheapest(layouts, round, work_us, demand.has_tensor_work),
                              ch_session_capacity_for(demand.plan, round), 0, 0};
     uint64_t least = cost_of(anew.layout, ranges, anew.capacity, work_us);

@@ -193,7 +193,7 @@ static void count_ranges(struct ch_replay *self, size_t index)
         window->ranges += !index || !ch_claims_are_alike(entry[-1].claim, entry->claim);
     if (ch_claim_has_single(entry->claim))
         window->single_plan = plan;
-    window->is_full |= window->ranges >= ch_session_most_ranges(plan);
+    window->is_full |= window->ranges >= plan->most_ranges;
 }
 
 static void commit_entry(struct ch_replay *self, size_t index)
