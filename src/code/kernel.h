@@ -43,7 +43,7 @@ struct ch_kernel {
     size_t local_bytes; /* a thread */
     bool is_excluded;
     bool uses_tensors; /* as far as is known or likely, which only guides the choice of passes */
-    bool has_stalled; /* so it is not waited for again */
+    bool has_stalled;  /* so it is not waited for again */
     struct ch_habits habits;
     enum ch_host_use host_use;
     void **argument_slots; /* scratch space, so that running a launch allocates nothing */

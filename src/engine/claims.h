@@ -38,6 +38,7 @@ bool ch_claim_is_per_kernel(struct ch_claim claim, const struct ch_plan *plan);
 /* Each passes the news to the consumers that it concerns; see struct ch_consumer. */
 void ch_claims_expect(struct ch_claim claim, int device, size_t launches);
 void ch_claims_cancel(struct ch_claim claim);
+void ch_claims_time(struct ch_claim claim, uint64_t start_ns, uint64_t end_ns);
 void ch_claims_launched(const struct ch_launched *call);
 void ch_claims_deliver(const struct ch_delivery *delivery);
 void ch_claims_refuse(const struct ch_range *range, int device, const char *cause);

@@ -20,9 +20,12 @@ static ch_status add(const char *chip, const struct ch_event *const *events, siz
     if (entries.count >= MOST_KEPT)
         ch_plans_trim();
     CH_TRY(ch_vector_reserve(&entries, 1));
-    struct entry entry = {.events = calloc(count, sizeof(struct ch_event *)), .layouts = calloc(1, sizeof *entry.layouts), .count = count};
-    ch_status status =
-        entry.events && entry.layouts ? ch_plan_create(chip, events, count, &entry.plan) : ch_fail_memory();
+    struct entry entry = {.events = calloc(count, sizeof(struct ch_event *)),
+                          .layouts = calloc(1, sizeof *entry.layouts),
+                          .count = count};
+    ch_status status = entry.events && entry.layouts
+                           ? ch_plan_create(chip, events, count, &entry.plan)
+                           : ch_fail_memory();
     if (status != CH_OK) {
         free(entry.events);
         free(entry.layouts);

@@ -6,6 +6,7 @@
 #include "front/set.h"
 
 #include <math.h>
+#include <string.h>
 
 static const struct ch_observer *observer;
 static struct ch_set *observed; /* holds the plans; never running */
@@ -36,8 +37,11 @@ static struct ch_share claim(const struct ch_offer *offer)
 static ch_status evaluate(const struct ch_delivery *delivery, size_t index)
 {
     double *metrics = observed->devices[delivery->device].metrics;
-    CH_TRY(ch_plan_evaluate(delivery->plan, delivery->image.bytes, delivery->image.size,
-                            ch_delivery_place(delivery, index), metrics));
+    if (delivery->metrics)
+        memcpy(metrics, delivery->metrics, delivery->plan->metric_count * sizeof *metrics);
+    else
+        CH_TRY(ch_plan_evaluate(delivery->plan, delivery->image.bytes, delivery->image.size,
+                                ch_delivery_place(delivery, index), metrics));
     for (size_t i = 0; i < observed->count; i++) {
         const struct ch_event *event = observed->events[i];
         bool is_covered = event->device == CH_ALL_DEVICES || event->device == delivery->device;
@@ -82,6 +86,12 @@ static void cancel(uint64_t ticket)
         observer->cancelled(ticket);
 }
 
+static void note_times(uint64_t ticket, uint64_t start_ns, uint64_t end_ns)
+{
+    if (observer && observer->timed)
+        observer->timed(ticket, start_ns, end_ns);
+}
+
 static void inspect(struct ch_share share, const struct ch_launch *launch,
                     const struct ch_rerun *rerun)
 {
@@ -111,8 +121,10 @@ static const struct ch_consumer consumer = {.interest = interest,
                                             .deliver = deliver,
                                             .refuse = refuse,
                                             .cancel = cancel,
+                                            .time = note_times,
                                             .inspect = inspect,
-                                            .progress = progress, .charge = charge};
+                                            .progress = progress,
+                                            .charge = charge};
 
 static ch_status observe(const struct ch_observer *wanted, struct ch_set *set)
 {

@@ -30,6 +30,8 @@ struct ch_observer {
     void (*measured)(uint64_t ticket, const struct ch_values *values);
     void (*unmeasured)(uint64_t ticket, size_t launches, const char *cause);
     void (*cancelled)(uint64_t ticket); /* the driver refused the launch */
+    /* Optional: the times of a kernel that has no activity record, before its ticket ends. */
+    void (*timed)(uint64_t ticket, uint64_t start_ns, uint64_t end_ns);
     /* Optional: called before each pass of a replay. */
     void (*progress)(size_t launches, unsigned pass, unsigned passes);
     /* Optional: told of our own time. */

@@ -25,8 +25,8 @@ enum { MOST_OPEN_LOCATIONS = 16 };
 
 /* An Enter's attributes are in the archive's list. */
 struct event {
-    enum { ENTER, LEAVE, LEVEL } kind;
-    uint64_t ns, value; /* a region, or bytes */
+    enum { ENTER, LEAVE, LEVEL, FIRST_GAUGE, LAST_GAUGE = FIRST_GAUGE + CH_GAUGE_COUNT - 1 } kind;
+    uint64_t ns, value; /* a region, bytes, or the bits of a double */
 };
 
 struct open_region {
@@ -91,8 +91,9 @@ static ch_status add_lane(void *context, const struct ch_process *process,
         return add_location(archive, name, STREAM_LOCATION,
                             ch_otf2_device(&archive->otf2, lane->track->key.device));
     return add_location(archive, name,
-                        kind == CH_TRACK_MEMORY ? OTF2_LOCATION_TYPE_METRIC
-                                                : OTF2_LOCATION_TYPE_CPU_THREAD,
+                        kind == CH_TRACK_MEMORY || kind == CH_TRACK_GAUGE
+                            ? OTF2_LOCATION_TYPE_METRIC
+                            : OTF2_LOCATION_TYPE_CPU_THREAD,
                         archive->otf2.process_group);
 }
 
@@ -105,13 +106,13 @@ static struct location *location_of(struct archive *archive, const struct ch_lan
 static OTF2_ErrorCode write_event(OTF2_EvtWriter *writer, OTF2_AttributeList *attributes,
                                   struct event event)
 {
-    const OTF2_Type type = OTF2_TYPE_UINT64;
+    const OTF2_Type type = event.kind == LEVEL ? OTF2_TYPE_UINT64 : OTF2_TYPE_DOUBLE;
     if (event.kind == ENTER)
         return OTF2_EvtWriter_Enter(writer, attributes, event.ns, (OTF2_RegionRef)event.value);
     if (event.kind == LEAVE)
         return OTF2_EvtWriter_Leave(writer, NULL, event.ns, (OTF2_RegionRef)event.value);
-    return OTF2_EvtWriter_Metric(writer, NULL, event.ns, CH_OTF2_MEMORY_METRIC, 1, &type,
-                                 &(OTF2_MetricValue){.unsigned_int = event.value});
+    return OTF2_EvtWriter_Metric(writer, NULL, event.ns, CH_OTF2_MEMORY_METRIC + event.kind - LEVEL,
+                                 1, &type, &(OTF2_MetricValue){.unsigned_int = event.value});
 }
 
 static ch_status put_event_off(struct archive *archive, OTF2_LocationRef location,
@@ -250,6 +251,17 @@ static ch_status add_level(void *context, const struct ch_process *process,
     return archive->otf2.status;
 }
 
+static ch_status add_gauge(void *context, const struct ch_process *process,
+                           const struct ch_lane *lane, uint64_t ns, double value)
+{
+    struct archive *archive = context;
+    struct event event = {FIRST_GAUGE + lane->track->key.id, ns,
+                          (OTF2_MetricValue){.floating_point = value}.unsigned_int};
+    (void)process;
+    add_event(archive, location_of(archive, lane), event);
+    return archive->otf2.status;
+}
+
 /* Readers expect a file of local definitions for each location, even an empty one. */
 static void close_location(struct archive *archive, struct location *location)
 {
@@ -319,8 +331,8 @@ static ch_status check_folder(const char *folder)
 
 ch_status ch_export_otf2(const struct ch_run *run, const char *folder)
 {
-    static const struct ch_timeline_sink sink = {begin_process, add_lane, add_slice, add_level,
-                                                 end_process};
+    static const struct ch_timeline_sink sink = {begin_process, add_lane,  add_slice,
+                                                 add_level,     add_gauge, end_process};
     CH_TRY(check_folder(folder));
     struct archive archive = {.run = run, .attributes = OTF2_AttributeList_New()};
     if (!archive.attributes)

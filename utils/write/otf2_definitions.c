@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/log.h"
+#include "read/words.h"
 #include "write/text.h"
 
 #include <stdarg.h>
@@ -174,18 +175,27 @@ static void define_clock(struct ch_otf2 *otf2, const struct ch_run *run)
     ch_otf2_check(otf2, code);
 }
 
-static void define_memory_metric(struct ch_otf2 *otf2)
+static void define_metric(struct ch_otf2 *otf2, OTF2_MetricMemberRef member, const char *name_text,
+                          const char *unit_text, OTF2_Type type)
 {
-    const OTF2_MetricMemberRef member = 0;
-    OTF2_StringRef name = ch_otf2_string(otf2, "memory in use"),
-                   unit = ch_otf2_string(otf2, "bytes");
-    ch_otf2_check(otf2,
-                  OTF2_GlobalDefWriter_WriteMetricMember(
-                      otf2->writer, member, name, name, OTF2_METRIC_TYPE_OTHER,
-                      OTF2_METRIC_ABSOLUTE_NEXT, OTF2_TYPE_UINT64, OTF2_BASE_DECIMAL, 0, unit));
-    ch_otf2_check(otf2, OTF2_GlobalDefWriter_WriteMetricClass(otf2->writer, CH_OTF2_MEMORY_METRIC,
-                                                              1, &member, OTF2_METRIC_ASYNCHRONOUS,
+    OTF2_StringRef name = ch_otf2_string(otf2, name_text), unit = ch_otf2_string(otf2, unit_text);
+    ch_otf2_check(otf2, OTF2_GlobalDefWriter_WriteMetricMember(
+                            otf2->writer, member, name, name, OTF2_METRIC_TYPE_OTHER,
+                            OTF2_METRIC_ABSOLUTE_NEXT, type, OTF2_BASE_DECIMAL, 0, unit));
+    ch_otf2_check(otf2, OTF2_GlobalDefWriter_WriteMetricClass(otf2->writer, member, 1, &member,
+                                                              OTF2_METRIC_ASYNCHRONOUS,
                                                               OTF2_RECORDER_KIND_ABSTRACT));
+}
+
+static void define_metrics(struct ch_otf2 *otf2, const struct ch_run *run)
+{
+    uint64_t points = 0;
+    for (size_t i = 0; i < run->processes.count; i++)
+        points += run->processes.items[i].counts[CH_RECORD_GAUGES];
+    define_metric(otf2, CH_OTF2_MEMORY_METRIC, "memory in use", "bytes", OTF2_TYPE_UINT64);
+    for (unsigned gauge = 0; points && gauge < CH_GAUGE_COUNT; gauge++)
+        define_metric(otf2, CH_OTF2_MEMORY_METRIC + 1 + gauge, ch_gauge_word(gauge),
+                      ch_gauge_unit(gauge), OTF2_TYPE_DOUBLE);
 }
 
 static OTF2_FlushType always_flush(void *unused, OTF2_FileType type, OTF2_LocationRef location,
@@ -240,7 +250,7 @@ void ch_otf2_open(struct ch_otf2 *otf2, const struct ch_run *run, const char *fo
     }
     define_clock(otf2, run);
     define_node(otf2, ROOT_NODE, "machine", "machine", OTF2_UNDEFINED_SYSTEM_TREE_NODE);
-    define_memory_metric(otf2);
+    define_metrics(otf2, run);
 }
 
 static void free_table(struct ch_otf2_table *table)

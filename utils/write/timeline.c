@@ -15,6 +15,7 @@ struct walk {
     const struct ch_process *process;
     struct ch_tracks tracks;
     struct ch_sorter sorter;
+    CH_VECTOR(struct ch_lane *) gauge_lanes;
     const struct ch_lane *caller_lane; /* of the last call with GPU work */
 };
 
@@ -62,6 +63,9 @@ static void name_track(const struct ch_process *process, const struct ch_track_k
         break;
     case CH_TRACK_PAGING:
         extend(name, "managed memory");
+        break;
+    case CH_TRACK_GAUGE:
+        extend(name, "GPU %d %s", key->device, ch_gauge_word(key->id));
         break;
     case CH_TRACK_MEMORY:
         if (key->device >= 0)
@@ -220,6 +224,39 @@ static ch_status emit_memory(struct walk *walk, const struct ch_record_memory *m
     return walk->sink->memory_level(walk->context, walk->process, lane, ns, *bytes);
 }
 
+/* A viewer holds a level until the next, so one that is not followed at once is ended by a 0. */
+static ch_status end_level(struct walk *walk, struct ch_lane *lane)
+{
+    uint64_t end_ns = lane->level_end_ns;
+    lane->level_end_ns = 0;
+    return end_ns ? walk->sink->gauge_level(walk->context, walk->process, lane, end_ns, 0) : CH_OK;
+}
+
+static ch_status emit_gauge(struct walk *walk, const struct ch_record_gauges *point, uint32_t gauge)
+{
+    struct ch_track_key key = {.kind = CH_TRACK_GAUGE, .device = point->device, .id = gauge};
+    uint64_t start_ns = ch_process_time(walk->process, point->start_ns);
+    uint64_t end_ns = CH_MAX(ch_process_time(walk->process, point->end_ns), start_ns);
+    struct ch_lane *lane = NULL;
+    CH_TRY(place(walk, &key, start_ns, end_ns, &lane));
+    if (!lane->has_levels)
+        CH_TRY(ch_vector_push(&walk->gauge_lanes, lane));
+    lane->has_levels = true;
+    if (lane->level_end_ns < start_ns)
+        CH_TRY(end_level(walk, lane));
+    lane->level_end_ns = end_ns;
+    return walk->sink->gauge_level(walk->context, walk->process, lane, start_ns,
+                                   point->values[gauge]);
+}
+
+static ch_status emit_gauges(struct walk *walk, const struct ch_record_gauges *point)
+{
+    for (uint32_t gauge = 0; gauge < CH_GAUGE_COUNT; gauge++)
+        if (ch_gauge_is_shown(point, gauge))
+            CH_TRY(emit_gauge(walk, point, gauge));
+    return CH_OK;
+}
+
 static ch_status emit_record(struct walk *walk, const struct ch_record *record)
 {
     switch (record->header.type) {
@@ -237,6 +274,8 @@ static ch_status emit_record(struct walk *walk, const struct ch_record *record)
                          "error", record->error.time_ns);
     case CH_RECORD_MEMORY:
         return emit_memory(walk, &record->memory);
+    case CH_RECORD_GAUGES:
+        return emit_gauges(walk, &record->gauges);
     default:
         return CH_OK;
     }
@@ -267,6 +306,8 @@ static ch_status note_record(void *walk, const struct ch_process *process,
         return note_start(walk, record->offset, record->error.time_ns, 0);
     case CH_RECORD_MEMORY:
         return note_start(walk, record->offset, record->memory.time_ns, 0);
+    case CH_RECORD_GAUGES:
+        return note_start(walk, record->offset, record->gauges.start_ns, 0);
     default:
         return CH_OK;
     }
@@ -305,6 +346,8 @@ static ch_status walk_process(struct walk *walk)
     CH_TRY(walk->sink->begin_process(walk->context, process, name));
     CH_TRY(ch_process_rows(walk->run, process, &visitor, walk));
     CH_TRY(emit_host_records(walk));
+    for (size_t i = 0; i < walk->gauge_lanes.count; i++)
+        CH_TRY(end_level(walk, walk->gauge_lanes.items[i]));
     return walk->sink->end_process ? walk->sink->end_process(walk->context) : CH_OK;
 }
 
@@ -318,6 +361,7 @@ ch_status ch_timeline_walk(const struct ch_run *run, const struct ch_timeline_si
         walk.caller_lane = NULL;
         status = walk_process(&walk);
         ch_tracks_free(&walk.tracks);
+        ch_vector_free(&walk.gauge_lanes);
         ch_sorter_free(&walk.sorter);
     }
     return status;

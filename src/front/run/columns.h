@@ -18,7 +18,7 @@ struct ch_columns {
     /* For each column, its event if that is a fact of the launch, which needs no counter. */
     const struct ch_event *facts[CH_MAX_SET_EVENTS];
     bool has_facts;
-    struct ch_map launches; /* by ticket, those whose facts wait for their counters */
+    struct ch_map launches; /* by ticket, those that wait for their counters */
 };
 
 /* Writes the events to the store, and an error for each that cannot be counted. */

@@ -1,21 +1,21 @@
 #include "front/run/recorder.h"
 
 #include "base/log.h"
+#include "base/settings.h"
 #include "front/run/columns.h"
 #include "front/run/describe.h"
 #include "front/run/filter.h"
 #include "front/run/progress.h"
+#include "front/run/stretches.h"
 #include "front/run/terms.h"
 #include "record/writer.h"
 #include "services/lines/lines.h"
 #include "services/sass/inspection.h"
-#include "front/run/stretches.h"
-#include "base/settings.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <math.h>
 
 struct offered {
     struct ch_verdict verdict;
@@ -83,7 +83,8 @@ static struct ch_selection select_offered(struct offered *offered, const struct 
 {
     uint64_t ticket = ticket_of(&offered->launch);
     ch_columns_expect(&columns, ticket, &offered->launch);
-    bool inspects = ch_inspection_expect(ticket, &offered->launch, kernel ? kernel->name : "a graph");
+    bool inspects =
+        ch_inspection_expect(ticket, &offered->launch, kernel ? kernel->name : "a graph");
     if (inspects || !columns.event_count)
         return (struct ch_selection){.ticket = inspects ? ticket : 0, .wants_inspection = inspects};
     if (kernel && ch_setting_number(CH_SETTING_PER_RANGE))
@@ -181,6 +182,18 @@ static void leave_unmeasured(uint64_t ticket, const char *cause)
     ch_inspection_abandon(ticket, cause);
 }
 
+static void on_timed(uint64_t ticket, uint64_t start_ns, uint64_t end_ns)
+{
+    const struct ch_record_launch *launch = ch_map_get(&columns.launches, ticket);
+    if (!launch)
+        return;
+    struct ch_record_kernel kernel = {.span = {start_ns, end_ns, launch->correlation,
+                                               .device = launch->device, launch->context,
+                                               launch->stream},
+                                      .shape = launch->shape};
+    ch_store_write(&kernel);
+}
+
 static void on_unmeasured(uint64_t ticket, size_t launches, const char *cause)
 {
     uint64_t own = 0;
@@ -202,6 +215,7 @@ static struct ch_observer observer = {.events = terms.events,
                                       .measured = on_measured,
                                       .unmeasured = on_unmeasured,
                                       .cancelled = on_cancelled,
+                                      .timed = on_timed,
                                       .progress = ch_progress_show};
 
 static void write_recipe(size_t index)
@@ -250,8 +264,8 @@ bool ch_recorder_start(void)
     ch_columns_load(&columns);
     ch_status status = ch_filter_load();
     observer.charge = ch_progress_charge;
-    bool trace_suffices =
-        CH_WITH_TRACE && !columns.count && !ch_filter_is_set() && !ch_inspection_is_on() && !ch_lines_is_on();
+    bool trace_suffices = CH_WITH_TRACE && !columns.count && !ch_filter_is_set() &&
+                          !ch_inspection_is_on() && !ch_lines_is_on();
     if (status == CH_OK && !trace_suffices)
         status = observe();
     if (status != CH_OK) {

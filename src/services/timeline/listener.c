@@ -37,6 +37,7 @@ struct open_call {
     struct ch_record_call record;
     struct ch_origin origin;
     struct ch_queued queued;
+    bool is_timed_by_method;
     enum ch_kernel_mode mode; /* that it has asked for, if any */
 };
 
@@ -138,6 +139,7 @@ static void enter_launch(const struct ch_call *call, struct open_call *open)
     if (!(launch.graph || ch_modes_are_per_launch()) || !open->queued.will_run)
         return;
     struct ch_launch_now now = ch_launch_now();
+    open->is_timed_by_method = now.may_wait && now.is_timed;
     if (now.may_wait && !launch.graph)
         return;
     open->origin.is_serialised = now.is_counted_live;
@@ -180,7 +182,8 @@ static void leave(struct open_call *open, bool succeeded)
         ch_modes_exit_launch(open->mode);
     if (open->origin.account || open->queued.is_excluded || open->queued.graph)
         ch_accounts_exit_call(open->origin.account, &open->queued);
-    if (open->origin.is_on_timeline && open->queued.will_run && open->queued.work == CH_WORK_KERNEL)
+    if (open->origin.is_on_timeline && open->queued.will_run &&
+        open->queued.work == CH_WORK_KERNEL && !open->is_timed_by_method)
         ch_collector_expect_kernel();
 }
 

@@ -241,7 +241,7 @@ FAKE_CUPTI(cuptiRangeProfilerStart, FAKE_ANY_TIME, CUpti_RangeProfiler_Start_Par
     if (!self->pass_count || self->is_started || fake_check_strict_captures())
         return CUPTI_ERROR_INVALID_OPERATION;
     if (fake_machine.counters_held || fake_samples_pcs(self->object.context->device) ||
-        (*holder && *holder != self))
+        fake_is_sampled(self->object.context->device) || (*holder && *holder != self))
         return CUPTI_ERROR_HARDWARE_BUSY;
     fake_used.held_counters += !*holder;
     *holder = self;
