@@ -25,8 +25,8 @@ static ch_status open_evaluator(struct search *search)
     return list_names(search, NVPW_THROUGHPUTS, &search->throughputs);
 }
 
-static const struct ch_metric *metric_at(const struct search *search, const struct ch_nvpw_names *names,
-                                         size_t index)
+static const struct ch_metric *metric_at(const struct search *search,
+                                         const struct ch_nvpw_names *names, size_t index)
 {
     return ch_catalogue_find(search->catalogue, names->text + names->starts[index]);
 }
@@ -43,7 +43,8 @@ static ch_status add_part(ch_metric_list *parts, const struct ch_metric *part)
 
 static ch_status add_parts(const struct search *search, size_t index, ch_metric_list *parts)
 {
-    CH_NVPW_PARAMS(ch_nvpw_throughput, found, .evaluator = search->evaluator.object, .index = index);
+    CH_NVPW_PARAMS(ch_nvpw_throughput, found, .evaluator = search->evaluator.object,
+                   .index = index);
     CH_TRY(CH_NVPW(NVPW_MetricsEvaluator_GetThroughputMetricProperties, &found));
     if (!found.counter_count && !found.throughput_count)
         return add_part(parts, metric_at(search, &search->throughputs, index));

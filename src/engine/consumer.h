@@ -15,7 +15,7 @@ struct ch_share {
     uint64_t ticket;            /* the consumer's own name for it; 0 if it wants nothing */
     const struct ch_plan *plan; /* NULL only beside an inspection */
     bool is_single;             /* no other launch has this ticket, so it needs a range to itself */
-    bool is_timed; /* its time is shown as the program's own */
+    bool is_timed;              /* its time is shown as the program's own */
     bool wants_inspection;
     bool takes_estimate; /* where it cannot be counted */
 };
@@ -60,6 +60,7 @@ struct ch_delivery {
     int device;
     const char *method;
     unsigned replay_passes;
+    const double *metrics; /* the plan's, in place of a session, for one range of single shares */
     /* Above 0 for an estimate: the image then has one launch's worth, which stands for each launch,
      * and this share of such launches was counted. */
     double coverage;
@@ -92,6 +93,8 @@ struct ch_consumer {
     /* The rest may be NULL. */
     void (*expect)(uint64_t ticket, int device, size_t launches); /* they were queued */
     void (*cancel)(uint64_t ticket);                              /* the driver refused it */
+    /* Before the end of a single share whose kernel nobody has traced. */
+    void (*time)(uint64_t ticket, uint64_t start_ns, uint64_t end_ns);
     void (*launched)(const struct ch_launched *call);
     /* Settles the share if that has no plan. */
     void (*inspect)(struct ch_share share, const struct ch_launch *launch,

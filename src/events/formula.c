@@ -10,6 +10,9 @@
 
 enum { MAX_STEPS = 64 };
 
+/* In the order of enum ch_operation. The last is written "max", and binds as + does. */
+static const char operators[] = "+-*/>";
+
 /* Dijkstra's shunting yard: operators wait until one that binds no tighter arrives. */
 struct parser {
     struct ch_formula *formula;
@@ -47,10 +50,8 @@ static ch_status release_operators(struct parser *parser, int binding)
     while (parser->waiting_count &&
            binding_of(parser->waiting[parser->waiting_count - 1]) >= binding) {
         char symbol = parser->waiting[--parser->waiting_count];
-        enum ch_operation sum = symbol == '+' ? CH_ADD : CH_SUBTRACT;
-        enum ch_operation product = symbol == '*' ? CH_MULTIPLY : CH_DIVIDE;
-        CH_TRY(
-            emit(parser, (struct ch_step){.operation = binding_of(symbol) == 1 ? sum : product}));
+        enum ch_operation operation = CH_ADD + (unsigned)(strchr(operators, symbol) - operators);
+        CH_TRY(emit(parser, (struct ch_step){.operation = operation}));
     }
     return CH_OK;
 }
@@ -70,6 +71,8 @@ static ch_status take_symbol(struct parser *parser, char symbol)
 
 static ch_status take_operand(struct parser *parser, const char *text, size_t length)
 {
+    if (length == strlen("max") && !strncmp(text, "max", length))
+        return take_symbol(parser, '>');
     if (isdigit((unsigned char)*text))
         return emit(parser, (struct ch_step){.operation = CH_PUSH_NUMBER,
                                              .number = (double)strtoul(text, NULL, 10)});
@@ -104,7 +107,7 @@ static bool is_additive(const struct ch_formula *formula)
     size_t depth = 0;
     for (size_t i = 0; i < formula->step_count; i++) {
         const struct ch_step *step = &formula->steps[i];
-        if (step->metric && !ch_metric_is_additive(step->metric))
+        if (step->operation == CH_GREATER || (step->metric && !ch_metric_is_additive(step->metric)))
             return false;
         if (step->operation == CH_PUSH_NUMBER || step->metric) {
             varies[depth++] = step->metric != NULL;
@@ -152,6 +155,8 @@ static double apply(enum ch_operation operation, double left, double right)
         return left - right;
     if (operation == CH_MULTIPLY)
         return left * right;
+    if (operation == CH_GREATER)
+        return left > right || isnan(left) ? left : right;
     return right == 0 && !isnan(left) ? 0 : left / right;
 }
 

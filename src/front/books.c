@@ -1,8 +1,9 @@
 #include "front/books.h"
 
-#include "engine/state.h"
-#include "record/writer.h"
 #include "base/settings.h"
+#include "engine/state.h"
+#include "front/metering.h"
+#include "record/writer.h"
 
 #include <stdio.h>
 
@@ -44,8 +45,13 @@ static struct ch_share claim(const struct ch_offer *offer)
 {
     const struct ch_set *owner = find_owner();
     const struct ch_plan *plan = ch_set_plan_for(owner, offer->device);
-    return (struct ch_share){.ticket = plan ? owner->ticket : 0, .plan = plan,
-.takes_estimate = plan && (owner->takes_estimates || ch_setting_is(CH_SETTING_METHOD, "rotate"))};
+    for (size_t i = 0; i < ch_running_sets.count; i++)
+        ch_metering_expect(ch_running_sets.items[i], offer->context, offer->device);
+    return (struct ch_share){
+        .ticket = plan ? owner->ticket : 0,
+        .plan = plan,
+        .takes_estimate =
+            plan && (owner->takes_estimates || ch_setting_is(CH_SETTING_METHOD, "rotate"))};
 }
 
 static void expect(uint64_t ticket, int device, size_t launches)
@@ -126,7 +132,8 @@ static void deliver_to_set(struct ch_set *set, const struct ch_delivery *deliver
     set->devices[delivery->device].has_counts |= status == CH_OK;
     if (status == CH_OK) {
         ch_set_book(set, delivery->device,
-                    delivery->coverage > 0 ? CH_LAUNCHES_ESTIMATED : CH_LAUNCHES_MEASURED, all.launches);
+                    delivery->coverage > 0 ? CH_LAUNCHES_ESTIMATED : CH_LAUNCHES_MEASURED,
+                    all.launches);
         return;
     }
     ch_claims_log_refusal(all.kernel, ch_error_text());

@@ -148,7 +148,9 @@ static void time_rounds()
         auto start = std::chrono::steady_clock::now();
         launch_all(ROUNDS);
         CHECK(cudaDeviceSynchronize());
-        times.push_back(std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
+        times.push_back(
+            std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
+                .count());
     }
     std::sort(times.begin(), times.end());
     printf("kernel_ms %.4f\n", times[times.size() / 2] / (4 * ROUNDS));

@@ -21,12 +21,13 @@ enum ch_track_kind {
     CH_TRACK_OVERHEAD,
     CH_TRACK_MEMORY,
     CH_TRACK_PAGING,
+    CH_TRACK_GAUGE,
 };
 
 struct ch_track_key {
     enum ch_track_kind kind;
     int32_t device;
-    uint32_t id;        /* the stream, the thread or the kind of memory */
+    uint32_t id;        /* the stream, the thread, the kind of memory or the gauge */
     const char *domain; /* by its text, since one text can have several ids */
 };
 
@@ -36,6 +37,8 @@ struct ch_lane {
     uint64_t id;      /* among all lanes, or 0 until its user gives it one */
     uint64_t last_ns; /* the latest start */
     CH_VECTOR(uint64_t) open_ends;
+    bool has_levels;       /* of a gauge */
+    uint64_t level_end_ns; /* of the last of those, until that is written */
 };
 
 struct ch_track {

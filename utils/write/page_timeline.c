@@ -3,6 +3,7 @@
 #include "analyse/build.h"
 #include "analyse/wording.h"
 #include "read/words.h"
+#include "write/timeline.h"
 
 #include <string.h>
 
@@ -12,6 +13,7 @@
     X(CALLS, "calls")                                                                              \
     X(CONTROL, "control")                                                                          \
     X(STREAM, "stream")                                                                            \
+    X(GAUGE, "gauge")                                                                              \
     X(PAGING, "paging")                                                                            \
     X(MEMORY, "memory")                                                                            \
     X(OVERHEAD, "overhead")
@@ -26,7 +28,7 @@ struct track {
     struct track_key {
         const struct ch_process *process;
         uint32_t kind;
-        uint32_t id; /* a thread or a stream */
+        uint32_t id; /* a thread, a stream or a gauge */
         int32_t device;
         ch_string_id domain;
     } key;
@@ -152,6 +154,19 @@ static struct span paging_span(const struct ch_record_paging *paging)
     };
 }
 
+/* Its bytes are the value in hundredths. */
+static struct span gauge_span(const struct ch_record_gauges *point, uint32_t gauge)
+{
+    const double most = 1e15;
+    return (struct span){
+        .track = {.kind = TRACK_GAUGE, .id = gauge, .device = point->device},
+        .label = {.kind = "gauge", .name = ch_gauge_word(gauge), .detail = ch_gauge_unit(gauge)},
+        .start_ns = point->start_ns,
+        .end_ns = point->end_ns,
+        .bytes = (uint64_t)CH_MIN(point->values[gauge] * 100.0 + 0.5, most),
+    };
+}
+
 static struct span plain_span(enum track_kind track, const char *kind, const char *name,
                               uint64_t start_ns, uint64_t end_ns)
 {
@@ -189,10 +204,19 @@ static struct span span_of(const struct ch_process *process, const struct ch_rec
     }
 }
 
-/* The driver gives a time of 0 to work that it could not time. */
-static bool is_shown(const struct span *span)
+/* Returns how many the record has. The driver gives a time of 0 to work that it could not time. */
+static size_t spans_of(const struct ch_process *process, const struct ch_record *record,
+                       struct span spans[CH_GAUGE_COUNT])
 {
-    return span->label.kind && span->start_ns;
+    size_t count = 0;
+    if (record->header.type != CH_RECORD_GAUGES) {
+        spans[0] = span_of(process, record);
+        return spans[0].label.kind && spans[0].start_ns;
+    }
+    for (uint32_t gauge = 0; gauge < CH_GAUGE_COUNT; gauge++)
+        if (ch_gauge_is_shown(&record->gauges, gauge))
+            spans[count++] = gauge_span(&record->gauges, gauge);
+    return count;
 }
 
 static void flush_chunk(struct encoder *encoder)
@@ -244,14 +268,10 @@ static struct label *find_label(struct encoder *encoder, struct label_key key)
     return label;
 }
 
-static ch_status encode(void *context, const struct ch_process *process,
-                        const struct ch_record *record)
+static ch_status encode_span(struct encoder *encoder, const struct ch_process *process,
+                             struct span span)
 {
-    struct encoder *encoder = context;
     struct ch_timeline *timeline = encoder->timeline;
-    struct span span = span_of(process, record);
-    if (!is_shown(&span))
-        return CH_OK;
     timeline->records++;
     if (ch_process_time(process, span.start_ns) >= timeline->cut_ns)
         return CH_OK;
@@ -275,14 +295,25 @@ static ch_status encode(void *context, const struct ch_process *process,
     return CH_OK;
 }
 
+static ch_status encode(void *encoder, const struct ch_process *process,
+                        const struct ch_record *record)
+{
+    struct span spans[CH_GAUGE_COUNT];
+    for (size_t i = 0, count = spans_of(process, record, spans); i < count; i++)
+        CH_TRY(encode_span(encoder, process, spans[i]));
+    return CH_OK;
+}
+
 static ch_status count_in_bin(void *context, const struct ch_process *process,
                               const struct ch_record *record)
 {
     struct encoder *encoder = context;
-    struct span span = span_of(process, record);
-    uint64_t ns = ch_elapsed(encoder->first_bin_ns, ch_process_time(process, span.start_ns));
-    if (is_shown(&span))
-        encoder->bins[CH_MIN(ns / encoder->bin_ns, BINS - 1)]++;
+    struct span spans[CH_GAUGE_COUNT];
+    size_t count = spans_of(process, record, spans);
+    if (!count)
+        return CH_OK;
+    uint64_t ns = ch_elapsed(encoder->first_bin_ns, ch_process_time(process, spans[0].start_ns));
+    encoder->bins[CH_MIN(ns / encoder->bin_ns, BINS - 1)] += count;
     return CH_OK;
 }
 
@@ -291,7 +322,8 @@ static uint64_t count_records(const struct ch_run *run)
     uint64_t count = 0;
     for (size_t i = 0; i < run->processes.count; i++)
         for (int type = 0; type < CH_RECORD_TYPE_COUNT; type++)
-            count += run->processes.items[i].counts[type];
+            count += run->processes.items[i].counts[type] *
+                     (type == CH_RECORD_GAUGES ? CH_GAUGE_COUNT : 1);
     return count;
 }
 

@@ -74,7 +74,8 @@ uint64_t ch_stretches_take(uint64_t stretch)
 {
     pthread_mutex_lock(&lock);
     struct stretch *found = ch_map_get(&stretches, stretch);
-    uint64_t ticket = found && found->taken < found->tickets.count ? found->tickets.items[found->taken++] : 0;
+    uint64_t ticket =
+        found && found->taken < found->tickets.count ? found->tickets.items[found->taken++] : 0;
     drop_if_empty(stretch, found);
     pthread_mutex_unlock(&lock);
     return ticket;

@@ -166,6 +166,8 @@ static bool put_step(struct draft *draft, const struct ch_step *step)
         return put_word(draft, "-");
     case CH_MULTIPLY:
         return put_word(draft, "*");
+    case CH_GREATER:
+        return put_word(draft, "max");
     case CH_DIVIDE:
         return put_word(draft, "/");
     }

@@ -13,8 +13,8 @@ struct ch_demand {
 
 struct ch_choice {
     const struct ch_layout *layout;
-    size_t capacity;  /* of a round */
-    uint64_t cost_us; /* of counting them all */
+    size_t capacity;    /* of a round */
+    uint64_t cost_us;   /* of counting them all */
     uint64_t regret_us; /* to keep, if the choice is followed */
 };
 

@@ -1,4 +1,5 @@
-/* Estimates a class of launches that cannot be replayed, by counting each pass on other launches of it. */
+/* Estimates a class of launches that cannot be replayed, by counting each pass on other launches of
+ * it. */
 #ifndef CH_ROTATE_H
 #define CH_ROTATE_H
 

@@ -105,7 +105,7 @@ class TimelineView {
   // Calls `visit` with each highlighted span, as find() gives them.
   eachMatch(visit) {
     for (const {track, top} of this.rows) {
-      if (!track || track.levels) continue;
+      if (!track || track.levels || track.areas) continue;
       track.lanes.forEach((lane, i) => {
         for (const id of lane.ids) {
           if (this.labels[this.spans.label[id]].matches) visit(id, top + i * LANE, track.process);
@@ -215,6 +215,7 @@ class TimelineView {
     const {start, end, bytes} = this.spans,
       label = this.labels[this.spans.label[id]];
     const ns = end[id] - start[id];
+    if (label.kind === "gauge") return describeGauge(this.spans, id, label);
     return [
       element("b", {}, cut(label.short, 600)),
       paragraph(

@@ -7,6 +7,7 @@ const GUTTER = 190,
   TRACK_GAP = 5;
 
 function trackTitle(track) {
+  if (track.areas) return gaugeTitle(track);
   const thread = track.name || `thread ${track.id}`;
   const titles = {
     ranges: [track.domain || "NVTX", track.id && thread].filter(text => text).join(" · "),
@@ -163,6 +164,7 @@ class Painter {
       GUTTER - 10,
     );
     if (row.track.levels) return this.memory(row.track, y);
+    if (row.track.areas) return paintGauge(this, row.track, y);
     row.track.lanes.forEach((lane, i) => {
       if (y + (i + 1) * LANE > AXIS && y + i * LANE < this.view.height)
         this.lane(lane, y + i * LANE);
