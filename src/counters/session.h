@@ -38,9 +38,6 @@ struct ch_session {
     bool is_spent; /* a round was begun and not collected, so it must be set up anew */
 };
 
-/* The most ranges of a round, which bounds the counter data. */
-size_t ch_session_most_ranges(const struct ch_plan *plan);
-
 /* What a session that is set up for so many ranges gets. */
 size_t ch_session_capacity_for(const struct ch_plan *plan, size_t ranges);
 
