@@ -18,14 +18,13 @@ static struct row {
     char method[16], cause[256];
 } rows[MOST_ROWS];
 
-static unsigned row_count;
+static unsigned row_count, most_selected = MOST_ROWS;
 static CUdeviceptr x;
 
 static struct ch_selection select_launch(const struct ch_offer *offer)
 {
     (void)offer;
-    expect(row_count < MOST_ROWS);
-    return (struct ch_selection){.ticket = ++row_count};
+    return (struct ch_selection){.ticket = row_count < most_selected ? ++row_count : 0};
 }
 
 static struct row *open_row(uint64_t ticket)
@@ -342,6 +341,20 @@ static void idle_and_again(int way)
     finish(2);
 }
 
+static void only_the_first_are_selected(int way)
+{
+    start(way, SAMPLERS_OWN);
+    most_selected = 3;
+    for (int i = 0; i < 2000 && (i < 3 || fake_usage().running_samplers); i++) {
+        increment(x, 1);
+        fake_let_time_pass();
+        usleep(5000);
+    }
+    expect_equal(fake_usage().running_samplers, 0);
+    expect_rows(0, 3, "sample");
+    end_case_attached();
+}
+
 enum { TOTAL, MEASURED, UNMEASURED, METERED_EVENTS };
 
 static struct ch_set *start_metering(void)
@@ -496,6 +509,7 @@ int main(int argc, char **argv)
         run_case(both_ways[i / 2].body, (int)(i % 2), "%s, %s", both_ways[i / 2].name,
                  i % 2 ? "forced" : "auto");
     run_case(events_beyond_the_sampler, FORCED, "events beyond the sampler");
+    run_case(only_the_first_are_selected, AUTO, "launches that go on unselected");
     run_case(a_long_program, 0, "a long program has rows of every class");
     run_case(a_long_program, 100, "or of every launch");
     for (size_t i = 0; i < CH_COUNT_OF(of_totals); i++)

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { MOST_PIECES = 1 << 16 };
+enum { MOST_PIECES = 1 << 16, OVERDUE_NS = 1000 * 1000 * 1000 };
 
 #define TRY_REPLAY ": count it with --method replay"
 
@@ -238,13 +238,16 @@ static const char *judge(const struct ch_ledger *self, struct ch_awaited *launch
     return cause;
 }
 
+/* Launches run in order, so the record of one is lost if it is long overdue beside the next's. */
 static bool is_known(const struct ch_ledger *self, const struct ch_awaited *launch)
 {
     size_t end;
     if (launch->is_untraced)
         return find_end(self, launch, &end);
-    return launch->end_ns && self->pieces.count &&
-           self->pieces.items[self->pieces.count - 1].end_ns >= launch->end_ns + CH_CLOCK_SLACK_NS;
+    uint64_t read_ns = self->pieces.count ? self->pieces.items[self->pieces.count - 1].end_ns : 0;
+    if (launch->end_ns)
+        return read_ns >= launch->end_ns + CH_CLOCK_SLACK_NS;
+    return ch_ledger_count(self) > 1 && launch[1].end_ns && read_ns > launch[1].end_ns + OVERDUE_NS;
 }
 
 bool ch_ledger_settle(struct ch_ledger *ledger, bool is_final, struct ch_outcome *outcome)

@@ -5,6 +5,7 @@
 #include "base/thread.h"
 #include "base/vector.h"
 #include "hook/subscriber.h"
+#include "record/scope.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
@@ -12,6 +13,7 @@
 
 enum {
     IDLE_NS = 100 * 1000 * 1000,
+    UNWANTED_NS = 2000 * 1000 * 1000,
     SAMPLES_A_NAP = 64, /* each decoding has a fixed cost */
     PATIENCE_SECONDS = 10,
 };
@@ -95,10 +97,13 @@ static void take_step(struct ch_reader *self, ch_status (*step)(struct ch_reader
     pthread_cond_broadcast(&self->changed);
 }
 
+/* The GPU may still be running the last launches, but it may also run others that nobody wants. */
 static bool is_unused(const struct ch_reader *self)
 {
-    return !self->is_held &&
-           self->read_ns > CH_MAX(self->used_ns, self->cutter.busy_until_ns) + IDLE_NS;
+    if (self->is_held || self->read_ns < self->used_ns + IDLE_NS)
+        return false;
+    return self->read_ns > self->cutter.busy_until_ns + IDLE_NS ||
+           self->read_ns > self->used_ns + UNWANTED_NS || !ch_scope_is_collecting();
 }
 
 /* Whoever waits needs the sample that their time falls into. */

@@ -16,9 +16,9 @@ ch_status ch_reader_open(struct ch_sampler *sampler, const struct ch_cutter *cut
 /* Stops the sampler and ends the thread. */
 void ch_reader_close(struct ch_reader *reader);
 
-/* On success, samples are being taken. Unless it is held, the reader stops the sampler when the GPU
- * has been idle for a while. After a failure it is of no more use; CH_ETIMEOUT means that it could
- * not keep up. */
+/* On success, samples are being taken. Unless it is held, the reader stops the sampler a while
+ * after this call. After a failure it is of no more use; CH_ETIMEOUT means that it could not keep
+ * up. */
 ch_status ch_reader_run(struct ch_reader *reader);
 void ch_reader_hold(struct ch_reader *reader, bool is_held);
 

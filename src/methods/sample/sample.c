@@ -83,6 +83,8 @@ static void settle(const struct ch_site *site, bool is_final)
         if (has_one)
             hand_over(site, &outcome);
     }
+    if (station->reader)
+        ch_reader_hold(station->reader, ch_ledger_count(&station->ledger));
 }
 
 static bool lacks_times(const struct ch_station *station)
@@ -104,15 +106,17 @@ static void settle_all(struct ch_site *site)
         nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
     ch_station_catch_up(site->context.device, start + station->sampler.interval_ns);
     settle(site, true);
-    if (station->reader)
-        ch_reader_hold(station->reader, false);
+    ch_station_end_point(site->context.device, false);
     ch_site_charge(site, "collect", start, NULL);
 }
 
+/* The launches that follow may all be unclaimed, so the last rows are not left to the next. */
 static void interrupt(struct ch_site *site, const char *why)
 {
     (void)why;
     sample_of(site)->gaps.clear = NULL;
+    if (sample_of(site)->is_open)
+        settle(site, false);
 }
 
 static void flush(struct ch_site *site, const char *why)
@@ -151,8 +155,10 @@ static unsigned count_in_class(const struct ch_request *request)
 {
     struct sample *self = sample_of(request->site);
     unsigned period = CH_WITH_TRACE ? ch_timeline_period() : 0;
-    if (self->period != period)
+    if (self->period != period) {
         ch_bursts_reset(&self->bursts);
+        ch_station_end_point(request->site->context.device, true);
+    }
     self->period = period;
     return ch_bursts_count(&self->bursts, ch_bursts_class(request), request->site->context.queued);
 }

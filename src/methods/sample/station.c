@@ -40,8 +40,7 @@ static void close_reader(struct ch_station *self)
         return;
     ch_reader_close(self->reader);
     self->reader = NULL;
-    if (self->use == CH_SAMPLE_LAUNCHES)
-        ch_gauges_end_point(&self->gauges);
+    ch_gauges_end_point(&self->gauges);
 }
 
 static void drop_plan(struct ch_station *self)
@@ -115,8 +114,10 @@ static uint64_t take_piece(void *user, const struct ch_piece *piece)
         ch_sampling_add(self->sampling, self->totals, piece->sums);
     else
         ch_ledger_add_piece(&self->ledger, piece);
+    uint64_t room_ns =
+        self->use == CH_SAMPLE_TOTALS ? UINT64_MAX : ch_gauges_add(&self->gauges, piece);
     ch_station_unlock();
-    return self->use == CH_SAMPLE_TOTALS ? UINT64_MAX : ch_gauges_add(&self->gauges, piece);
+    return room_ns;
 }
 
 /* A read of totals waits for the next sample, and nothing else depends on the interval. */
@@ -217,6 +218,16 @@ void ch_station_catch_up(int device, uint64_t time_ns)
         self->reader ? ch_reader_catch_up(self->reader, time_ns + CH_CLOCK_SLACK_NS) : CH_OK;
     if (status != CH_OK)
         note_failure(self, status);
+}
+
+void ch_station_end_point(int device, bool begins_anew)
+{
+    struct ch_station *self = &stations[device];
+    ch_station_lock();
+    ch_gauges_end_point(&self->gauges);
+    if (begins_anew)
+        self->gauges.written_ns = 0;
+    ch_station_unlock();
 }
 
 void ch_station_close(int device)

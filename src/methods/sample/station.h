@@ -35,7 +35,7 @@ struct ch_station {
 
 struct ch_station *ch_station_of(int device);
 
-/* After the gate. Safe from any thread. */
+/* After the gate, and before the locks of the run's file. Safe from any thread. */
 void ch_station_lock(void);
 void ch_station_unlock(void);
 
@@ -52,6 +52,9 @@ bool ch_station_drain(int device);
 
 /* Waits until the samples up to that time have been fed in. A failure counts among the losses. */
 void ch_station_catch_up(int device, uint64_t time_ns);
+
+/* Writes what the tracks have so far. With `begins_anew`, their next points are short again. */
+void ch_station_end_point(int device, bool begins_anew);
 
 /* Stops sampling, and frees the hardware if the device is idle. */
 void ch_station_close(int device);
