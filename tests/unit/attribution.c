@@ -134,8 +134,8 @@ static CUptiResult give_times(CUpti_PmSampling_CounterData_GetSampleInfo_Params 
 static ch_status create_sum(const uint8_t *model, size_t model_size, struct ch_sum *sum)
 {
     (void)model, (void)model_size;
-    *sum =
-        (struct ch_sum){.image = calloc(1, sizeof(struct sample)), .size = sizeof(struct sample)};
+    struct sample *total = calloc(1, sizeof *total);
+    *sum = (struct ch_sum){.image = (void *)total, .size = sizeof *total};
     return sum->image ? CH_OK : ch_fail_memory();
 }
 
