@@ -18,6 +18,11 @@ unsigned ch_engine_attachment(void)
     return ch_engine.attachments;
 }
 
+bool ch_engine_is_exiting(void)
+{
+    return ch_engine.is_exiting;
+}
+
 bool ch_method_is_forced(const struct ch_method *method)
 {
     return ch_setting_is(CH_SETTING_METHOD, method->name);

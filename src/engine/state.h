@@ -39,6 +39,8 @@ uint64_t ch_thread_id(void);
 /* Changes whenever the engine detaches. Needs no lock. */
 unsigned ch_engine_attachment(void);
 
+bool ch_engine_is_exiting(void);
+
 /* Whether PAPI_CUDAHOOK_METHOD names it, so that no other is tried. */
 bool ch_method_is_forced(const struct ch_method *method);
 

@@ -40,7 +40,7 @@ static const struct hint {
     {"sass__", BY_INSTRUCTION},
     {"smsp__pcsamp_",
      "comes from Nsight Compute's sampling of instructions: `--group stalls` gives "
-     "the same reasons for each launch"},
+     "the same reasons for each launch, and `--lines` for each source line"},
 };
 
 const char *ch_hint_for(const char *name)

@@ -181,7 +181,7 @@ static ch_status start_sampler(struct station *station)
 static ch_status begin_stint(struct station *station)
 {
     struct ch_site *site = station->site;
-    if (ch_engine.is_exiting)
+    if (ch_engine_is_exiting())
         return ch_fail(CH_ESTATE, "the process was exiting");
     CH_TRY(ch_arbiter_check_free(site));
     CH_TRY(check_no_capture());
@@ -284,7 +284,7 @@ static void *collect_forever(void *unused)
         nanosleep(&(struct timespec){.tv_nsec = COLLECTION_PERIOD_NS}, NULL);
         if (ch_engine_enter() != CH_OK)
             return unused;
-        for (size_t i = 0; !ch_engine.is_exiting && i < stations.count; i++)
+        for (size_t i = 0; !ch_engine_is_exiting() && i < stations.count; i++)
             if (stations.items[i]->is_running)
                 (void)collect(stations.items[i]);
         ch_lines_sums_write_if_due();
