@@ -18,7 +18,7 @@ dist_doc_DATA += docs/python.md
 
 install_scripts += tests/python/no_gpu.sh
 EXTRA_DIST += tests/python/conftest.py tests/python/package.sh tests/python/programs.py \
-	tests/python/test_gpu.py tests/python/test_no_gpu.py \
+	tests/python/test_gpu.py tests/python/test_no_gpu.py tests/python/triton_kernel.py \
 	tests/bench/gpt2_step.py tests/bench/load.py
 bench_scripts += tests/bench/load.sh
 if WITH_TRACE

@@ -6,8 +6,7 @@ import importlib.abc
 import importlib.util
 import os
 import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -15,18 +14,18 @@ from typing import Any
 from cudahook import _native
 from cudahook._errors import BusyError, CudahookWarning, Error, warn
 
-# The functions in which other profilers subscribe, by module.
+# The functions in which other profilers subscribe, by module, and whose they are.
 STARTS = {
-    "torch.autograd.profiler": "_prepare_profiler",
-    "jax._src.profiler": "start_trace",
-    "jax.profiler": "start_trace",
+    "torch.autograd.profiler": ("_prepare_profiler", "torch.profiler"),
+    "jax._src.profiler": ("start_trace", "jax.profiler"),
+    "jax.profiler": ("start_trace", "jax.profiler"),
 }
 
-TORCH_HOLDS_CUPTI = (
-    "CUPTI takes one subscriber, and torch.profiler keeps that place from its first use on: use "
-    "cudahook first, or in another process. To take turns, set TEARDOWN_CUPTI=1 before "
-    "torch.profiler runs, and end it before cudahook starts"
-)
+REMEDY = "restart the process, and use cudahook before that profiler or without it"
+
+# PyTorch keeps CUPTI for good. JAX resets it, as PyTorch does under TEARDOWN_CUPTI=1, and after a
+# reset kernels have gone unrecorded and the process has hung at its exit.
+_have_run: list[str] = []
 
 
 def detach() -> None:
@@ -43,7 +42,7 @@ def _is_under_another_tool() -> bool:
 
 
 def _give_way_in(module: ModuleType) -> None:
-    name = STARTS[module.__name__]
+    name, profiler = STARTS[module.__name__]
     start: Callable[..., Any] = getattr(module, name)
     process = os.getpid()
 
@@ -56,6 +55,8 @@ def _give_way_in(module: ModuleType) -> None:
         else:
             with contextlib.suppress(Error):  # a forked worker may have no use of the GPU
                 detach()
+        if not _native.is_under_the_command() and profiler not in _have_run:
+            _have_run.append(profiler)
         return start(*arguments, **options)
 
     setattr(module, name, detach_and_start)
@@ -82,7 +83,7 @@ class _Watcher(importlib.abc.MetaPathFinder):
 
             def execute_and_give_way(module: ModuleType) -> None:
                 execute(module)
-                if module.__name__ == name and hasattr(module, STARTS[name]):
+                if module.__name__ == name and hasattr(module, STARTS[name][0]):
                     _give_way_in(module)
 
             spec.loader.exec_module = execute_and_give_way  # type: ignore[method-assign]
@@ -91,7 +92,7 @@ class _Watcher(importlib.abc.MetaPathFinder):
 
 @functools.cache
 def watch_other_profilers() -> None:
-    for name, function in STARTS.items():
+    for name, (function, _) in STARTS.items():
         if hasattr(sys.modules.get(name), function):
             _give_way_in(sys.modules[name])
     sys.meta_path.insert(0, _Watcher())
@@ -108,23 +109,17 @@ def attach_early() -> None:
             library.cudahook_attach_at_start()
 
 
-def _tries() -> Iterator[None]:
-    """torch.profiler lets go at a CUDA call that comes a little after its end."""
-    yield
-    torch = sys.modules.get("torch")
-    for _ in range(50 if torch and os.environ.get("TEARDOWN_CUPTI") == "1" else 0):
-        time.sleep(0.01)
-        torch.cuda.synchronize()  # type: ignore[union-attr]
-        yield
-
-
 def attach() -> None:
     library = _native.library()
     watch_other_profilers()
-    for _ in _tries():
-        status = library.cudahook_attach()
-        if _native.ERRORS.get(status) is not BusyError:
-            return _native.check(status)
-    if "torch" in sys.modules and not _is_under_another_tool():
-        raise BusyError(TORCH_HOLDS_CUPTI)
-    _native.check(status)
+    if _have_run:
+        raise BusyError(f"{_have_run[0]} has taken CUPTI, and cannot safely give it back: {REMEDY}")
+    try:
+        _native.check(library.cudahook_attach())
+    except BusyError as error:
+        if "torch" not in sys.modules or "another tool is it" not in str(error):
+            raise
+        raise BusyError(
+            f"CUPTI takes one subscriber, and a profiler that gave no name is it. If torch.profiler "
+            f"has run, it keeps that place for good: {REMEDY}"
+        ) from None

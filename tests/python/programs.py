@@ -94,19 +94,6 @@ def torch_profiler_comes_second():
     assert len(kernels_seen_by_torch(torch, x)) == 1
 
 
-def torch_profiler_takes_turns():
-    os.environ["TEARDOWN_CUPTI"] = "1"
-    torch, cudahook = imports("torch", "cudahook")
-    x = torch.ones(SIZE, device="cuda")
-    for _ in range(2):
-        assert len(kernels_seen_by_torch(torch, x)) == 1
-        count_absolute(cudahook, x)
-        with cudahook.profile("inst_executed") as profiled:
-            x.abs_()
-        assert (profiled.kernels[["duration_ns", "inst_executed"]] > 0).all(axis=None), profiled
-        assert list(profiled.kernels.op) == ["aten::abs"] and profiled.total.gpu_seconds < 1e-3
-
-
 def with_jax():
     cudahook, jax = imports("cudahook", "jax")
     a = jax.numpy.ones((1024, 1024), "bfloat16")

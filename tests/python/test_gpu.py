@@ -22,7 +22,6 @@ PROGRAMS = {
     "with_cupy": "cupy",
     "imported_late": "torch",
     "torch_profiler_comes_second": "torch",
-    "torch_profiler_takes_turns": "torch",
     "under_the_command": "torch",
     "with_jax": "jax",
 }
@@ -134,6 +133,16 @@ def test_an_exception_leaves_the_process_sound(torch, error):
         x.add_(1)
     assert list(first.kernels.module) == ["Broken"] and second.kernels.module.isna().all()
     assert x.sum().item() == 2 * SIZE
+
+
+def test_a_triton_kernel(torch):
+    pytest.importorskip("triton")
+    from triton_kernel import add_one
+
+    x = torch.zeros(SIZE, device="cuda")
+    with cudahook.profile(FADDS, "dram_read_bytes") as p:
+        add_one[(SIZE // 1024,)](x, BLOCK=1024)
+    assert p.by("kernel").loc["add_one", FADDS] == SIZE == x.sum().item()
 
 
 def test_blocks_leave_nothing_behind(torch):

@@ -236,7 +236,8 @@ def test_another_profiler_gets_cupti_first(tmp_path, order):
     (tmp_path / "jax/profiler.py").write_text("def start_trace(folder): print(folder)")
     code = f"import sys; sys.path.insert(0, {str(tmp_path)!r}); import {order}\n"
     code += "cudahook._turns.detach = lambda: print('detached'); jax.profiler.start_trace('out')"
-    assert python(code).split() == ["detached", "out"]
+    code += "\ntry: cudahook.count('ipc').__enter__()\nexcept cudahook.BusyError as it: print(it)"
+    assert python(code).startswith("detached\nout\njax.profiler has taken CUPTI")
 
 
 def test_the_cupti_of_nvidias_wheel_is_offered(tmp_path):
