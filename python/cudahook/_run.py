@@ -140,9 +140,9 @@ class Run:
         if total["unmeasured"]:
             causes = (it["message"] for it in report["unmeasured"])
             warn_unmeasured(total["unmeasured"], total["launches"], causes)
-        if estimates := ", ".join(_marked(total, "estimate")):
-            text = "are estimates, in which some launches stand for others of their class"
-            warn(f"the totals of {estimates} {text}", EstimateWarning)
+        if _marked(total, "estimate"):
+            text = "some launches stand for others of their class, so totals are estimates"
+            warn(f"{text}: `total.estimates` names them", EstimateWarning)
         if not report["complete"]:
             warn(f"the run is incomplete: {' '.join(report['warnings'])}", CudahookWarning)
 

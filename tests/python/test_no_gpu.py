@@ -98,13 +98,13 @@ def test_names_stay_text():
 
 
 def test_a_recorded_run_has_findings_and_a_report(tmp_path):
-    run = cudahook.load(RECORDED)
-    assert len(run.kernels) == run.total.launches == run.by("kernel").launches.sum() > 0
+    run = cudahook.Run(RECORDED)
+    assert len(run.kernels) == run.total.measured == run.by("kernel").measured.sum() > 0
     assert list(run.findings.title) == [it["title"] for it in run.report["findings"]] != []
     assert set(run.findings.kernel.dropna()) <= set(run.by("kernel").index)
     assert run.by("kernel").index[0] in repr(run) and run.unmeasured.empty
     run.save(tmp_path / "-copy")
-    assert cudahook.load(tmp_path / "-copy").table("copies").equals(run.table("copies"))
+    assert cudahook.Run(tmp_path / "-copy").table("copies").equals(run.table("copies"))
 
 
 @pytest.mark.parametrize("name", ["h200-counters", "h200-papi", "h200-sass", "made-up"])
@@ -134,7 +134,7 @@ def test_mfu_leaves_out_the_overhead():
 
 
 def test_mfu_of_tensor_cores_has_their_peak():
-    run = cudahook.load(SOURCES / "examples/recorded")
+    run = cudahook.Run(RECORDED)
     report = run.report | {"ranges": []}
     peak = report["devices"][0]["peak_flops_per_second"]["tensor_bf16"]
     events = {"flop_count_tensor_bf16": {"value": peak / 4}, "flop_count_sp": {"value": 1e12}}
@@ -156,7 +156,7 @@ def test_estimates_warn_and_are_marked():
     run = written_run.Run("estimates", ["inst_executed"], selection="--per-class 1")
     for values in [7], None, None:
         run.launch("a", 1000, values)
-    with pytest.warns(cudahook.EstimateWarning, match="inst_executed"):
+    with pytest.warns(cudahook.EstimateWarning, match="total.estimates"):
         loaded = cudahook.load(run.save())
     assert loaded.total["inst_executed"] == 21 and loaded.total.estimates == ["inst_executed"]
     assert list(loaded.by("kernel").estimate) == [True]
@@ -178,7 +178,7 @@ def test_diff_takes_runs_and_folders():
 
 
 def test_mistakes_raise_with_their_cause(tmp_path):
-    run = cudahook.load(RECORDED)
+    run = cudahook.Run(RECORDED)
     for action, cause in [
         (lambda: cudahook.load(tmp_path / "missing"), "missing"),
         (lambda: cudahook.load(tmp_path), str(tmp_path)),
