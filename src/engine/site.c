@@ -1,11 +1,11 @@
 #include "engine/site.h"
 
 #include "base/clock.h"
+#include "base/settings.h"
 #include "engine/event_times.h"
 #include "engine/gate.h"
 #include "work/drain.h"
 #include "work/waiters.h"
-#include "base/settings.h"
 
 ch_site_list ch_sites;
 
@@ -117,7 +117,8 @@ void ch_site_give_up(struct ch_site *site, const struct ch_launch *launch, struc
         if (method->adopt && ch_setting_is(CH_SETTING_METHOD, "auto") &&
             method->adopt(site, launch, claim, batch, cause))
             return;
-    ch_claims_refuse(&(struct ch_range){claim, 1, launch->kernel->name}, site->context.device, cause);
+    ch_claims_refuse(&(struct ch_range){claim, 1, launch->kernel->name}, site->context.device,
+                     cause);
 }
 
 void ch_site_end_backup(struct ch_site *site, const char *why)

@@ -2,11 +2,12 @@
 
 #include "methods/live/live.h"
 #include "methods/replay/replay.h"
+#include "methods/rotate/rotate.h"
+#include "methods/sample/sample.h"
 #include "services/lines/lines.h"
 #include "services/nvtx/nvtx.h"
 #include "services/sass/inspection.h"
 #include "services/timeline/service.h"
-#include "methods/rotate/rotate.h"
 
 static const struct ch_service *const services[] = {
 #if CH_WITH_TRACE
@@ -15,7 +16,8 @@ static const struct ch_service *const services[] = {
     &ch_sass_service,     &ch_lines_service, NULL,
 };
 
-const struct ch_parts ch_parts = {{&ch_live_method, &ch_replay_method, &ch_rotate_method}, services};
+const struct ch_parts ch_parts = {
+    {&ch_sample_method, &ch_live_method, &ch_replay_method, &ch_rotate_method}, services};
 
 static ch_status attach(bool for_good)
 {

@@ -49,6 +49,7 @@ page_scripts = \
 	utils/write/page/table.js \
 	utils/write/page/plots.js \
 	utils/write/page/spans.js \
+	utils/write/page/gauges.js \
 	utils/write/page/timeline_paint.js \
 	utils/write/page/timeline.js \
 	utils/write/page/sections.js \

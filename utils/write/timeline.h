@@ -6,6 +6,8 @@
 #include "read/rows.h"
 #include "write/lanes.h"
 
+#include <math.h>
+
 struct ch_slice {
     const struct ch_process *process;
     const struct ch_lane *lane;
@@ -33,11 +35,22 @@ struct ch_timeline_sink {
     ch_status (*slice)(void *context, const struct ch_slice *slice);
     ch_status (*memory_level)(void *context, const struct ch_process *process,
                               const struct ch_lane *lane, uint64_t ns, uint64_t bytes);
+    /* The value holds until the lane's next. */
+    ch_status (*gauge_level)(void *context, const struct ch_process *process,
+                             const struct ch_lane *lane, uint64_t ns, double value);
     ch_status (*end_process)(void *context); /* may be NULL */
 };
 
 ch_status ch_timeline_walk(const struct ch_run *run, const struct ch_timeline_sink *sink,
                            void *context);
+
+/* A link that is never used gets no track. */
+static inline bool ch_gauge_is_shown(const struct ch_record_gauges *point, unsigned gauge)
+{
+    float value = point->values[gauge];
+    return point->start_ns && isfinite(value) &&
+           (gauge < CH_GAUGE_PCIE_IN ? value >= 0 : value > 0);
+}
 
 enum { CH_MAX_TRACK_NAME = 512 };
 void ch_timeline_name_lane(const struct ch_process *process, const struct ch_lane *lane,

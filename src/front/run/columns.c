@@ -75,11 +75,11 @@ void ch_columns_load(struct ch_columns *columns)
     }
 }
 
-/* With no memory to keep it in, the launch's facts stay empty. */
+/* With no memory to keep it in, the launch's facts stay empty, and it may lack its times. */
 void ch_columns_expect(struct ch_columns *columns, uint64_t ticket,
                        const struct ch_record_launch *launch)
 {
-    if (!columns->has_facts || !columns->event_count)
+    if (!columns->event_count)
         return;
     struct ch_record_launch *kept = malloc(sizeof *kept);
     if (kept && ch_map_put(&columns->launches, ticket, kept) == CH_OK)

@@ -56,6 +56,11 @@ static uint64_t read_clock(void)
     return clock ? clock() : (uint64_t)date.tv_sec * CH_NS_PER_SECOND + (uint64_t)date.tv_nsec;
 }
 
+uint64_t fake_clock_shift(void)
+{
+    return given_clock ? 0 : read_clock() - ch_now_ns();
+}
+
 enum fake_tracing fake_kernel_tracing(void)
 {
     if (is_enabled[CUPTI_ACTIVITY_KIND_KERNEL])
@@ -146,13 +151,12 @@ struct fake_record *fake_begin_record(CUstream stream, const struct fake_work *w
 
 #define SET_TIMES(activity, from, ns) ((activity).start = (from), (activity).end = (from) + (ns))
 
-void fake_complete_record(struct fake_record *record, uint64_t ns)
+uint64_t fake_complete_record(struct fake_record *record, uint64_t ns)
 {
-    if (!record)
-        return;
-    record->is_complete = true;
-    if (record->is_untimed)
-        return;
+    if (record)
+        record->is_complete = true;
+    if (!record || record->is_untimed)
+        return ch_now_ns();
     uint64_t start = read_clock() - ns;
     if (record->activity.any.kind == CUPTI_ACTIVITY_KIND_MEMCPY)
         SET_TIMES(record->activity.copy, start, ns);
@@ -160,6 +164,7 @@ void fake_complete_record(struct fake_record *record, uint64_t ns)
         SET_TIMES(record->activity.fill, start, ns);
     else
         SET_TIMES(record->activity.kernel, start, ns);
+    return start + ns;
 }
 
 void fake_release_record(struct fake_record *record)
