@@ -84,8 +84,13 @@ void ch_room_keep_sessions(void)
 bool ch_room_stop_keeping(void)
 {
     keeps_sessions = false;
-    ch_room_release_unused();
-    for (size_t i = 0; !ch_engine.is_counting && i < ch_sites.count; i++)
+    if (ch_engine.is_counting)
+        return true;
+    for (size_t i = 0; i < ch_sites.count; i++)
+        if (ch_captures_active() || !ch_drain_is_idle(&ch_sites.items[i]->context))
+            return false;
+    ch_room_release_all();
+    for (size_t i = 0; i < ch_sites.count; i++)
         if (holds_memory(ch_sites.items[i]))
             return false;
     return true;

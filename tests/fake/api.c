@@ -165,6 +165,22 @@ static void profiles_follow_each_other(int variant)
     expect_words(x, 8);
 }
 
+static void sampled_profiles(int unused)
+{
+    (void)unused;
+    set_setting("SAMPLE_US", "1000"); /* leaves a busy machine time to decode */
+    start();
+    profile_increments("a", WORK, OPTIONS("method=sample"), 2);
+    increment(x, 1);
+    profile_increments("b", WORK, OPTIONS("method=sample"), 1);
+    profile_increments("c", TWO_PASSES, NULL, 1);
+    profile_increments("d", WORK, OPTIONS("method=sample"), 1);
+    expect_rows("a", "increment=500 increment=501");
+    expect_rows("b", "increment=503");
+    expect_rows("c", "increment=504");
+    expect_rows("d", "increment=505");
+}
+
 static void counter_beside_profile(int variant)
 {
     struct cudahook_counter *counter;
@@ -380,6 +396,7 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < 2 * CH_COUNT_OF(each_way); i++)
         run_case(each_way[i / 2].body, (int)(i % 2), "%s: %s", each_way[i / 2].name,
                  i % 2 ? "replayed" : "live");
+    run_case(sampled_profiles, 0, "sampled profiles take turns with others");
     run_case(tensor_count_spans_fills, 0, "a count of tensor flops does not pause for fills");
     run_case(attaches_when_cuda_starts, 1, "it attaches when CUDA starts, and can detach");
     run_case(attaches_when_cuda_starts, 0, "a program that inherits the variables is left alone");
