@@ -1,7 +1,7 @@
 /*
- * Chooses the launches that get gaps around them, and so rows. Gaps take time, so they are paid from
- * an allowance, which is spent in bursts and grows with the time. The first few launches of each
- * class are chosen whatever is left of it.
+ * Chooses the launches that get gaps around them, and so rows. Gaps take time, so they are paid
+ * from an allowance, which is spent in bursts and grows with the time. The first few launches of
+ * each class are chosen whatever is left of it.
  */
 #ifndef CH_BURSTS_H
 #define CH_BURSTS_H

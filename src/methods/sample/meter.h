@@ -1,6 +1,6 @@
 /*
- * Totals of a whole device from its samples, whatever ran on it and whoever queued that. No launch is
- * touched, and none is waited for that may not end. All of it needs the gate.
+ * Totals of a whole device from its samples, whatever ran on it and whoever queued that. No launch
+ * is touched, and none is waited for that may not end. All of it needs the gate.
  */
 #ifndef CH_METER_H
 #define CH_METER_H
