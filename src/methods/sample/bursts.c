@@ -11,7 +11,8 @@ enum {
     BURST_NS = 25 * 1000 * 1000,
 };
 
-struct class {
+struct class
+{
     uint64_t number;
     unsigned earlier;
 };

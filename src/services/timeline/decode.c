@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/vector.h"
 #include "code/traits.h"
+#include "engine/state.h"
 #include "record/writer.h"
 #include "services/timeline/accounts.h"
 #include "services/timeline/cupti_clock.h"
@@ -10,7 +11,6 @@
 #include "services/timeline/origins.h"
 #include "services/timeline/paging.h"
 #include "services/timeline/symbols.h"
-#include "engine/state.h"
 
 #include <math.h>
 #include <stdatomic.h>
