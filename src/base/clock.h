@@ -13,6 +13,13 @@ static inline uint64_t ch_now_ns(void)
     return (uint64_t)now.tv_sec * CH_NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
+/* A signal may cut it short. */
+static inline void ch_sleep_ns(uint64_t ns)
+{
+    nanosleep(&(struct timespec){(time_t)(ns / CH_NS_PER_SECOND), (long)(ns % CH_NS_PER_SECOND)},
+              NULL);
+}
+
 /* For the waits of pthreads. */
 static inline struct timespec ch_deadline_in(clockid_t clock, uint64_t ns)
 {

@@ -4,14 +4,29 @@
 #include "vendor/activity.h"
 
 enum { BUFFER_BYTES = 96 << 20 }; /* a sample takes up to 24 KB of it */
+enum { IMAGES = 2 };
 
-static ch_status clear_image(struct ch_sampler *sampler)
+static ch_status clear_image(const struct ch_sampler *sampler, struct ch_samples *samples)
 {
     CH_CUPTI_PARAMS(CUpti_PmSampling_CounterDataImage_Initialize_Params, request,
-                    .pPmSamplingObject = sampler->object, .counterDataSize = sampler->image_size,
-                    .pCounterData = sampler->image);
-    sampler->first = sampler->end = 0;
+                    .pPmSamplingObject = sampler->object, .counterDataSize = samples->image_size,
+                    .pCounterData = samples->image);
+    samples->first = samples->end = samples->incomplete = 0;
     return CH_CUPTI(cuptiPmSamplingCounterDataImageInitialize, &request);
+}
+
+static ch_status make_images(struct ch_sampler *sampler, size_t size)
+{
+    sampler->samples = calloc(IMAGES, sizeof *sampler->samples);
+    if (!sampler->samples)
+        return ch_fail_memory();
+    for (struct ch_samples *one = sampler->samples; one < sampler->samples + IMAGES; one++) {
+        one->interval_ns = sampler->interval_ns;
+        one->image_size = size;
+        one->image = calloc(1, CH_MAX(size, 1));
+        CH_TRY(one->image ? clear_image(sampler, one) : ch_fail_memory());
+    }
+    return CH_OK;
 }
 
 static ch_status configure(struct ch_sampler *sampler, const struct ch_plan_part *part)
@@ -25,9 +40,7 @@ static ch_status configure(struct ch_sampler *sampler, const struct ch_plan_part
                     .pPmSamplingObject = sampler->object, .pMetricNames = part->metrics,
                     .numMetrics = part->metric_count, .maxSamples = CH_IMAGE_SAMPLES);
     CH_TRY(CH_CUPTI(cuptiPmSamplingGetCounterDataSize, &size));
-    sampler->image_size = size.counterDataSize;
-    sampler->image = calloc(1, sampler->image_size);
-    return sampler->image ? clear_image(sampler) : ch_fail_memory();
+    return make_images(sampler, size.counterDataSize);
 }
 
 ch_status ch_sampler_open(struct ch_sampler *sampler, int device, const struct ch_plan_part *part,
@@ -48,7 +61,9 @@ void ch_sampler_close(struct ch_sampler *sampler)
     CH_CUPTI_PARAMS(CUpti_PmSampling_Disable_Params, request, .pPmSamplingObject = sampler->object);
     if (sampler->object)
         (void)CH_CUPTI_RAW(cuptiPmSamplingDisable, &request); /* the next to enable it will hear */
-    free(sampler->image);
+    for (int i = 0; sampler->samples && i < IMAGES; i++)
+        free(sampler->samples[i].image);
+    free(sampler->samples);
     *sampler = (struct ch_sampler){0};
 }
 
@@ -80,45 +95,82 @@ static ch_status compare_clocks(struct ch_sampler *sampler)
     return CH_OK;
 }
 
-/* Clearing takes time for the whole image, so samples are added to it until it is over half full.
- */
-ch_status ch_sampler_decode(struct ch_sampler *sampler)
+static ch_status decode_once(struct ch_sampler *sampler, struct ch_samples *samples)
 {
-    size_t waiting = (ch_now_ns() - sampler->decoded_ns) / sampler->interval_ns;
-    if (sampler->end && sampler->end + waiting > CH_IMAGE_SAMPLES * 5 / 8)
-        CH_TRY(clear_image(sampler));
-    CH_TRY(compare_clocks(sampler));
     sampler->decoded_ns = ch_now_ns();
     CH_CUPTI_PARAMS(CUpti_PmSampling_DecodeData_Params, request,
-                    .pPmSamplingObject = sampler->object, .pCounterDataImage = sampler->image,
-                    .counterDataImageSize = sampler->image_size);
+                    .pPmSamplingObject = sampler->object, .pCounterDataImage = samples->image,
+                    .counterDataImageSize = samples->image_size);
     CUptiResult result = CH_CUPTI_RAW(cuptiPmSamplingDecodeData, &request);
     if (request.overflow || result == CUPTI_ERROR_OUT_OF_MEMORY)
         return ch_fail(CH_ETIMEOUT, "the sampler's buffer overflowed");
     CH_TRY(ch_cupti_status(result, "cuptiPmSamplingDecodeData"));
     CH_CUPTI_PARAMS(CUpti_PmSampling_GetCounterDataInfo_Params, held,
-                    .pCounterDataImage = sampler->image,
-                    .counterDataImageSize = sampler->image_size);
+                    .pCounterDataImage = samples->image,
+                    .counterDataImageSize = samples->image_size);
     CH_TRY(CH_CUPTI(cuptiPmSamplingGetCounterDataInfo, &held));
-    /* With a unit that is off, such as an unused NVLink, no sample is ever called complete. Its
-     * metrics are NaNs, and the others are whole. */
-    sampler->first = sampler->end;
-    sampler->end = held.numPopulatedSamples;
+    samples->end = CH_MIN(held.numPopulatedSamples, CH_IMAGE_SAMPLES);
+    samples->incomplete = held.numPopulatedSamples - held.numCompletedSamples;
     return CH_OK;
 }
 
-ch_status ch_sampler_times(struct ch_sampler *sampler, size_t index, uint64_t *start_ns,
-                           uint64_t *end_ns)
+/* The last sample may have come only in part, and its rest must go into the same image. */
+static ch_status decode_whole(struct ch_sampler *sampler, struct ch_samples *samples)
+{
+    enum { MOST_TRIES = 4 };
+    size_t known = samples->incomplete;
+    for (int i = 0; i < MOST_TRIES; i++) {
+        CH_TRY(decode_once(sampler, samples));
+        if (samples->incomplete <= known || samples->incomplete > known + 1)
+            break;
+    }
+    return CH_OK;
+}
+
+static ch_status read_times(struct ch_sampler *sampler, struct ch_samples *samples, size_t index)
 {
     CH_CUPTI_PARAMS(CUpti_PmSampling_CounterData_GetSampleInfo_Params, sample,
-                    .pPmSamplingObject = sampler->object, .pCounterDataImage = sampler->image,
-                    .counterDataImageSize = sampler->image_size, .sampleIndex = index);
+                    .pPmSamplingObject = sampler->object, .pCounterDataImage = samples->image,
+                    .counterDataImageSize = samples->image_size, .sampleIndex = index);
     CH_TRY(CH_CUPTI(cuptiPmSamplingCounterDataGetSampleInfo, &sample));
     /* The shift changes a little with each decoding, which must not tear two samples apart. */
-    *start_ns = sample.startTimestamp == sampler->last_end
-                    ? sampler->last_end_ns
-                    : sample.startTimestamp + sampler->clock_shift_ns;
-    *end_ns = sampler->last_end_ns = sample.endTimestamp + sampler->clock_shift_ns;
+    samples->times[index].start_ns = sample.startTimestamp == sampler->last_end
+                                         ? sampler->last_end_ns
+                                         : sample.startTimestamp + sampler->clock_shift_ns;
+    sampler->last_end_ns = sample.endTimestamp + sampler->clock_shift_ns;
+    samples->times[index].end_ns = sampler->last_end_ns;
     sampler->last_end = sample.endTimestamp;
+    return CH_OK;
+}
+
+ch_status ch_sampler_decode(struct ch_sampler *sampler, struct ch_samples **samples)
+{
+    struct ch_samples *next = *samples = &sampler->samples[sampler->decodings++ % IMAGES];
+    size_t waiting = (ch_now_ns() - sampler->decoded_ns) / sampler->interval_ns;
+    if (next->end && next->end + waiting > CH_IMAGE_SAMPLES * 3 / 4)
+        CH_TRY(clear_image(sampler, next));
+    CH_TRY(compare_clocks(sampler));
+    next->first = next->end;
+    CH_TRY(decode_whole(sampler, next));
+    for (size_t i = next->first; i < next->end; i++)
+        CH_TRY(read_times(sampler, next, i));
+    return CH_OK;
+}
+
+/* Clearing takes time for the whole image, so samples are added to it until it is half full. */
+ch_status ch_sampler_make_room(const struct ch_sampler *sampler, struct ch_samples *samples)
+{
+    return samples->end > CH_IMAGE_SAMPLES / 2 ? clear_image(sampler, samples) : CH_OK;
+}
+
+ch_status ch_sampler_try(struct ch_sampler *sampler, bool *completes)
+{
+    enum { SAMPLES = 5 };
+    struct ch_samples *samples;
+    CH_TRY(ch_sampler_start(sampler));
+    ch_sleep_ns(SAMPLES * sampler->interval_ns);
+    CH_TRY(ch_sampler_stop(sampler));
+    CH_TRY(ch_sampler_decode(sampler, &samples));
+    *completes = samples->incomplete < samples->end;
     return CH_OK;
 }

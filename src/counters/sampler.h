@@ -1,5 +1,6 @@
 /*
- * CUPTI's PM sampler on one device, for one thread at a time. It needs no current context.
+ * CUPTI's PM sampler on one device, for one thread at a time but where noted. It needs no current
+ * context.
  *
  *   open, (start, decode..., stop, decode)..., close
  *
@@ -12,16 +13,26 @@
 #include "vendor/cupti.h"
 
 /* A decoding takes all the samples that wait, and loses those that do not fit. There is room for
- * 3/8 of these more than were waiting when it began, up to all of them. */
+ * a quarter of these more than were waiting when it began, up to all of them. */
 enum { CH_IMAGE_SAMPLES = 1024 };
+
+struct ch_samples {
+    uint8_t *image;
+    size_t image_size;
+    size_t first, end; /* those of the last decoding into it */
+    size_t incomplete; /* of all in it */
+    uint64_t interval_ns;
+    struct {
+        uint64_t start_ns, end_ns; /* in the time of ch_now_ns() */
+    } times[CH_IMAGE_SAMPLES];
+};
 
 struct ch_sampler {
     CUpti_PmSampling_Object *object;
     uint64_t interval_ns;
     uint64_t decoded_ns;
-    uint8_t *image;
-    size_t image_size;
-    size_t first, end; /* the samples of the last decoding, in the image */
+    struct ch_samples *samples; /* two, which take turns */
+    unsigned decodings;
     /* CUPTI's clock is the date unless somebody has given it another. */
     uint64_t clock_shift_ns, last_end, last_end_ns;
 };
@@ -37,11 +48,14 @@ void ch_sampler_close(struct ch_sampler *sampler);
 ch_status ch_sampler_start(struct ch_sampler *sampler);
 ch_status ch_sampler_stop(struct ch_sampler *sampler);
 
-/* Fails with CH_ETIMEOUT if the GPU's buffer has overflowed. The sampler must then be closed. */
-ch_status ch_sampler_decode(struct ch_sampler *sampler);
+/* Fails with CH_ETIMEOUT if the GPU's buffer has overflowed. The sampler must then be closed.
+ * Another thread may have the samples until the next decoding but one. */
+ch_status ch_sampler_decode(struct ch_sampler *sampler, struct ch_samples **samples);
 
-/* In the time of ch_now_ns(). Ask for each sample once, in order. */
-ch_status ch_sampler_times(struct ch_sampler *sampler, size_t index, uint64_t *start_ns,
-                           uint64_t *end_ns);
+/* For whoever has the samples and is done with them. It saves a later decoding some time. */
+ch_status ch_sampler_make_room(const struct ch_sampler *sampler, struct ch_samples *samples);
+
+/* Takes a few samples. None is complete if a unit that they count is off, as an unused link is. */
+ch_status ch_sampler_try(struct ch_sampler *sampler, bool *completes);
 
 #endif

@@ -52,6 +52,8 @@ struct state {
     CH_VECTOR(struct counter) counters; /* each has a sum, and the time has one more */
     CH_VECTOR(size_t) asked;
     size_t extras[CH_EXTRA_COUNT];
+    size_t before_links; /* the counters that are not only for those tracks */
+    const char *chip;
     CUpti_Profiler_Host_Object *host;
 };
 
@@ -149,12 +151,24 @@ static ch_status add_extras(struct state *state, size_t count)
         struct counter counter = {.blend = extras[i].blend};
         counter.denominator = counter.blend == QUOTIENT ? state->extras[i - 1] : 0;
         CH_TRY(keep_counter(state, extras[i].metric, counter, &state->extras[i]));
+        if (i < CH_EXTRA_NVLINK_IN)
+            state->before_links = state->counters.count;
     }
     return CH_OK;
 }
 
-static ch_status schedule(struct state *state, const char *chip)
+static void unschedule(struct state *state)
 {
+    ch_host_close(state->host);
+    free(state->sampling.part.metrics);
+    free(state->sampling.part.config);
+    state->host = NULL;
+    state->sampling.part = (struct ch_plan_part){0};
+}
+
+static ch_status schedule(struct state *state)
+{
+    const char *chip = state->chip;
     struct ch_plan_part *part = &state->sampling.part;
     part->metrics = calloc(state->counters.count + 1, sizeof *part->metrics);
     if (!part->metrics)
@@ -178,6 +192,7 @@ static ch_status try_with_extras(const struct ch_catalogue *catalogue, const cha
     struct state *state = calloc(1, sizeof *state);
     if (!state)
         return ch_fail_memory();
+    state->chip = catalogue->chip;
     ch_status status = CH_OK;
     for (size_t i = 0; status == CH_OK && i < count; i++)
         status = add_asked(state, catalogue, metrics[i],
@@ -185,7 +200,7 @@ static ch_status try_with_extras(const struct ch_catalogue *catalogue, const cha
     if (status == CH_OK)
         status = add_extras(state, extra_count);
     if (status == CH_OK)
-        status = schedule(state, catalogue->chip);
+        status = schedule(state);
     if (status == CH_OK)
         *sampling = &state->sampling;
     else
@@ -212,14 +227,29 @@ void ch_sampling_destroy(struct ch_sampling *sampling)
     struct state *state = (struct state *)sampling;
     if (!sampling)
         return;
-    ch_host_close(state->host);
+    unschedule(state);
     for (size_t i = 0; i < state->counters.count; i++)
         free(state->counters.items[i].name);
     ch_vector_free(&state->counters);
     ch_vector_free(&state->asked);
-    free(sampling->part.metrics);
-    free(sampling->part.config);
     free(state);
+}
+
+bool ch_sampling_has_links(const struct ch_sampling *sampling)
+{
+    return ((const struct state *)sampling)->extras[CH_EXTRA_NVLINK_IN] != ABSENT;
+}
+
+ch_status ch_sampling_drop_links(struct ch_sampling *sampling)
+{
+    struct state *state = (struct state *)sampling;
+    if (!ch_sampling_has_links(sampling))
+        return CH_OK;
+    unschedule(state);
+    while (state->counters.count > state->before_links)
+        free(state->counters.items[--state->counters.count].name);
+    state->extras[CH_EXTRA_NVLINK_IN] = state->extras[CH_EXTRA_NVLINK_OUT] = ABSENT;
+    return schedule(state);
 }
 
 ch_status ch_sampling_check(const char *chip, const struct ch_event *const *events, size_t count,

@@ -43,7 +43,12 @@ ch_status ch_sampling_create(const char *chip, const char *const *metrics, size_
                              enum ch_sampling_use use, struct ch_sampling **sampling);
 void ch_sampling_destroy(struct ch_sampling *sampling);
 
-/* The same for events, with no sampling made. Those that need no counters are ignored. */
+/* Leaves NVLink's tracks out from now on, which makes the sums fewer. A failure spoils it. */
+bool ch_sampling_has_links(const struct ch_sampling *sampling);
+ch_status ch_sampling_drop_links(struct ch_sampling *sampling);
+
+/* As ch_sampling_create() for events, with no sampling made. Those that need no counters are
+ * ignored. */
 ch_status ch_sampling_check(const char *chip, const struct ch_event *const *events, size_t count,
                             enum ch_sampling_use use);
 

@@ -12,6 +12,7 @@
 #define SAMPLERS_OWN "fp64_busy_percent"
 
 enum { MOST_ROWS = 1024, AUTO = 0, FORCED = 1 };
+enum { FIRST_SAMPLERS = 2 }; /* the first of which shows that the links are off */
 
 static struct row {
     int64_t work;
@@ -118,7 +119,7 @@ static void among_copies(int way)
     ch_engine_flush();
     expect_rows(0, 20, "sample");
     expect_equal(fake_usage().replayed_kernels, 0);
-    expect_equal(fake_usage().samplers, 1);
+    expect_equal(fake_usage().samplers, FIRST_SAMPLERS);
     expect_silence();
     finish(20);
 }
@@ -336,7 +337,7 @@ static void idle_and_again(int way)
     increment(x, 1);
     stop_observing();
     expect_rows(0, 2, "sample");
-    expect_equal(fake_usage().samplers, 1);
+    expect_equal(fake_usage().samplers, FIRST_SAMPLERS);
     expect_equal(fake_usage().held_counters, 0);
     finish(2);
 }

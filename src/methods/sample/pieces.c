@@ -1,5 +1,6 @@
 #include "methods/sample/pieces.h"
 
+#include "base/log.h"
 #include "counters/combiner.h"
 
 struct run {
@@ -54,6 +55,9 @@ static ch_status add_sample(struct ch_cutter *cutter, struct ch_image image, str
     sample.piece.continues = sample.piece.start_ns == cutter->end_ns &&
                              can_be_joined(cutter->busy_percent, busy_percent);
     sample.piece.follows_loss = cutter->end_ns && sample.piece.start_ns != cutter->end_ns;
+    if (sample.piece.follows_loss)
+        ch_log_debug("no whole sample covers the %.1f us before number %zu of an image",
+                     (double)(int64_t)(sample.piece.start_ns - cutter->end_ns) / 1e3, sample.first);
     cutter->end_ns = sample.piece.end_ns;
     cutter->busy_percent = busy_percent;
     if (!sample.piece.is_idle)
@@ -76,21 +80,23 @@ static bool is_whole(const struct ch_piece *sample, uint64_t interval_ns)
     return ns > interval_ns / 2 && ns < interval_ns * 3 / 2;
 }
 
-ch_status ch_pieces_cut(struct ch_cutter *cutter, struct ch_sampler *sampler)
+ch_status ch_pieces_cut(struct ch_cutter *cutter, const struct ch_samples *samples)
 {
     enum { MOST_STALE = 16 };
-    struct ch_image image = {sampler->image, sampler->image_size};
+    struct ch_image image = {samples->image, samples->image_size};
     struct run run = {0};
-    for (size_t i = sampler->first; i < sampler->end; i++) {
-        struct run sample = {.first = i, .count = 1};
-        CH_TRY(ch_sampler_times(sampler, i, &sample.piece.start_ns, &sample.piece.end_ns));
-        if (!cutter->is_stale && is_whole(&sample.piece, sampler->interval_ns))
+    for (size_t i = samples->first; i < samples->end; i++) {
+        struct run sample = {.piece.start_ns = samples->times[i].start_ns,
+                             .piece.end_ns = samples->times[i].end_ns,
+                             .first = i,
+                             .count = 1};
+        if (!cutter->is_stale && is_whole(&sample.piece, samples->interval_ns))
             CH_TRY(add_sample(cutter, image, &run, sample));
         cutter->is_stale = false;
     }
-    if (!cutter->end_ns && sampler->end - sampler->first > MOST_STALE)
+    if (!cutter->end_ns && samples->end - samples->first > MOST_STALE)
         return ch_fail(CH_ENOSUPPORT,
                        "the program has given CUPTI a clock that is not in nanoseconds");
-    cutter->is_stale |= sampler->end == CH_IMAGE_SAMPLES;
+    cutter->is_stale |= samples->end == CH_IMAGE_SAMPLES;
     return end_run(cutter, image, &run);
 }

@@ -32,6 +32,6 @@ struct ch_cutter {
 };
 
 /* Hands over the samples of the last decoding. */
-ch_status ch_pieces_cut(struct ch_cutter *cutter, struct ch_sampler *sampler);
+ch_status ch_pieces_cut(struct ch_cutter *cutter, const struct ch_samples *samples);
 
 #endif

@@ -19,18 +19,21 @@ enum {
 };
 
 struct ch_reader {
-    pthread_t thread;
+    pthread_t decoding_thread, cutting_thread;
     atomic_bool is_held;
-    /* The thread's own. */
+    /* The decoding thread's. */
     struct ch_sampler *sampler;
-    struct ch_cutter cutter;
     unsigned late_decodings; /* in a row */
-    uint64_t samples, decoding_ns, cutting_ns;
+    uint64_t samples, decoding_ns;
+    /* The cutting thread's, while it has samples. */
+    struct ch_cutter cutter;
+    uint64_t cutting_ns;
 
     pthread_mutex_t lock; /* a leaf */
     pthread_cond_t changed;
-    bool should_run, is_running, should_end;
-    uint64_t used_ns, wanted_ns, read_ns;
+    struct ch_samples *handed; /* to the cutting thread */
+    bool should_run, is_running, should_end, has_decoded_all;
+    uint64_t used_ns, wanted_ns, read_ns, busy_until_ns;
     ch_status failure;
     char failure_text[512];
 };
@@ -41,42 +44,93 @@ static void wait_at_most(struct ch_reader *self, uint64_t ns)
     pthread_cond_timedwait(&self->changed, &self->lock, &deadline);
 }
 
-static ch_status read_image(struct ch_reader *self)
+static void announce(struct ch_reader *self, ch_status status)
+{
+    if (status != CH_OK && self->failure == CH_OK) {
+        self->failure = status;
+        snprintf(self->failure_text, sizeof self->failure_text, "%s", ch_error_text());
+    }
+    pthread_cond_broadcast(&self->changed);
+}
+
+static void cut_handed(struct ch_reader *self)
 {
     uint64_t start = ch_now_ns();
-    CH_TRY(ch_sampler_decode(self->sampler));
-    uint64_t middle = ch_now_ns();
-    CH_TRY(ch_pieces_cut(&self->cutter, self->sampler));
-    self->samples += self->sampler->end - self->sampler->first;
-    self->decoding_ns += middle - start;
-    self->cutting_ns += ch_now_ns() - middle;
+    pthread_mutex_unlock(&self->lock);
+    ch_status status = ch_pieces_cut(&self->cutter, self->handed);
+    pthread_mutex_lock(&self->lock);
+    self->read_ns = CH_MAX(self->read_ns, self->cutter.end_ns);
+    self->busy_until_ns = self->cutter.busy_until_ns;
+    announce(self, status);
+    pthread_mutex_unlock(&self->lock);
+    status = ch_sampler_make_room(self->sampler, self->handed);
+    pthread_mutex_lock(&self->lock);
+    self->cutting_ns += ch_now_ns() - start;
+    self->handed = NULL;
+    announce(self, status);
+}
+
+static void *run_cutting_thread(void *argument)
+{
+    struct ch_reader *self = argument;
+    ch_hook_mute();
+    pthread_mutex_lock(&self->lock);
+    while (self->handed || !self->has_decoded_all)
+        if (self->handed)
+            cut_handed(self);
+        else
+            pthread_cond_wait(&self->changed, &self->lock);
+    pthread_mutex_unlock(&self->lock);
+    return NULL;
+}
+
+/* With NULL, this only waits until the last have been cut. */
+static void hand_over(struct ch_reader *self, struct ch_samples *samples)
+{
+    pthread_mutex_lock(&self->lock);
+    while (self->handed)
+        pthread_cond_wait(&self->changed, &self->lock);
+    self->handed = samples;
+    pthread_cond_broadcast(&self->changed);
+    pthread_mutex_unlock(&self->lock);
+}
+
+static ch_status decode(struct ch_reader *self, size_t *count)
+{
+    struct ch_samples *samples;
+    uint64_t start = ch_now_ns();
+    CH_TRY(ch_sampler_decode(self->sampler, &samples));
+    self->decoding_ns += ch_now_ns() - start;
+    self->samples += *count = samples->end - samples->first;
+    hand_over(self, samples);
     return CH_OK;
 }
 
 static ch_status start(struct ch_reader *self)
 {
+    hand_over(self, NULL);
     self->cutter.end_ns = self->late_decodings = 0;
     self->cutter.is_stale = true;
     CH_TRY(ch_sampler_start(self->sampler));
-    uint64_t stale_ns = 2 * self->sampler->interval_ns;
-    nanosleep(&(struct timespec){.tv_nsec = (long)stale_ns}, NULL);
+    ch_sleep_ns(2 * self->sampler->interval_ns); /* for the stale sample */
     return CH_OK;
 }
 
 /* What is left would be lost at the next start. */
 static ch_status stop(struct ch_reader *self)
 {
+    size_t count;
     CH_TRY(ch_sampler_stop(self->sampler));
-    return read_image(self);
+    return decode(self, &count);
 }
 
 /* One late decoding may be a passing stall. */
 static ch_status read_on(struct ch_reader *self)
 {
-    enum { LATE_SAMPLES = CH_IMAGE_SAMPLES * 3 / 4, MOST_LATE = 3 };
-    CH_TRY(read_image(self));
-    bool is_late = self->sampler->end - self->sampler->first > LATE_SAMPLES;
-    self->late_decodings = is_late ? self->late_decodings + 1 : 0;
+    enum { LATE_SAMPLES = CH_IMAGE_SAMPLES * 5 / 8, MOST_LATE = 3 };
+    size_t count;
+    CH_TRY(decode(self, &count));
+    self->late_decodings = count > LATE_SAMPLES ? self->late_decodings + 1 : 0;
     if (self->late_decodings < MOST_LATE)
         return CH_OK;
     CH_TRY(stop(self));
@@ -89,12 +143,8 @@ static void take_step(struct ch_reader *self, ch_status (*step)(struct ch_reader
     pthread_mutex_unlock(&self->lock);
     ch_status status = step(self);
     pthread_mutex_lock(&self->lock);
-    self->read_ns = CH_MAX(self->read_ns, self->cutter.end_ns);
     self->is_running = status == CH_OK && step != stop;
-    self->failure = status;
-    if (status != CH_OK)
-        snprintf(self->failure_text, sizeof self->failure_text, "%s", ch_error_text());
-    pthread_cond_broadcast(&self->changed);
+    announce(self, status);
 }
 
 /* The GPU may still be running the last launches, but it may also run others that nobody wants. */
@@ -102,7 +152,7 @@ static bool is_unused(const struct ch_reader *self)
 {
     if (self->is_held || self->read_ns < self->used_ns + IDLE_NS)
         return false;
-    return self->read_ns > self->cutter.busy_until_ns + IDLE_NS ||
+    return self->read_ns > self->busy_until_ns + IDLE_NS ||
            self->read_ns > self->used_ns + UNWANTED_NS || !ch_scope_is_collecting();
 }
 
@@ -113,7 +163,7 @@ static void nap(struct ch_reader *self)
     while (!self->should_end) {
         uint64_t now = ch_now_ns(),
                  due_ns = sampler->decoded_ns + SAMPLES_A_NAP * sampler->interval_ns;
-        if (self->wanted_ns > self->read_ns)
+        if (self->wanted_ns > sampler->last_end_ns)
             due_ns = CH_MIN(due_ns, self->wanted_ns);
         if (now >= due_ns)
             return;
@@ -121,7 +171,7 @@ static void nap(struct ch_reader *self)
     }
 }
 
-static void *run_thread(void *argument)
+static void *run_decoding_thread(void *argument)
 {
     struct ch_reader *self = argument;
     ch_hook_mute();
@@ -143,6 +193,26 @@ static void *run_thread(void *argument)
         take_step(self, stop);
     pthread_mutex_unlock(&self->lock);
     return NULL;
+}
+
+static void end_cutting_thread(struct ch_reader *self)
+{
+    pthread_mutex_lock(&self->lock);
+    self->has_decoded_all = true;
+    pthread_cond_broadcast(&self->changed);
+    pthread_mutex_unlock(&self->lock);
+    pthread_join(self->cutting_thread, NULL);
+}
+
+static int start_threads(struct ch_reader *self)
+{
+    int error = ch_thread_start_with(&self->cutting_thread, run_cutting_thread, self);
+    if (error)
+        return error;
+    error = ch_thread_start_with(&self->decoding_thread, run_decoding_thread, self);
+    if (error)
+        end_cutting_thread(self);
+    return error;
 }
 
 static void destroy(struct ch_reader *self)
@@ -167,7 +237,7 @@ ch_status ch_reader_open(struct ch_sampler *sampler, const struct ch_cutter *cut
     pthread_cond_init(&self->changed, &attributes);
     pthread_condattr_destroy(&attributes);
     pthread_mutex_init(&self->lock, NULL);
-    int error = ch_thread_start_with(&self->thread, run_thread, self);
+    int error = start_threads(self);
     if (error) {
         destroy(self);
         return ch_fail(CH_ESYSTEM, "cannot start a thread for sampling: %s", strerror(error));
@@ -182,7 +252,8 @@ void ch_reader_close(struct ch_reader *reader)
     reader->should_end = true;
     pthread_cond_broadcast(&reader->changed);
     pthread_mutex_unlock(&reader->lock);
-    pthread_join(reader->thread, NULL);
+    pthread_join(reader->decoding_thread, NULL);
+    end_cutting_thread(reader);
     double each_us = 1e-3 / (double)CH_MAX(reader->samples, 1);
     ch_log_debug("%.0f samples took %.1f us each to decode, and %.1f us to evaluate",
                  (double)reader->samples, (double)reader->decoding_ns * each_us,

@@ -1,6 +1,7 @@
 /*
- * The thread that runs one device's sampler and decodes its samples. It never takes the gate, so
- * whoever holds that may wait for it.
+ * Runs one device's sampler. Decoding its samples takes most of a core, so one thread does that
+ * while another cuts them into pieces. Neither takes the gate, so whoever holds it may wait for
+ * them.
  */
 #ifndef CH_READER_H
 #define CH_READER_H
@@ -13,7 +14,7 @@ struct ch_reader;
 ch_status ch_reader_open(struct ch_sampler *sampler, const struct ch_cutter *cutter,
                          struct ch_reader **reader);
 
-/* Stops the sampler and ends the thread. */
+/* Stops the sampler and ends the threads. */
 void ch_reader_close(struct ch_reader *reader);
 
 /* On success, samples are being taken. Unless it is held, the reader stops the sampler a while

@@ -103,7 +103,7 @@ static void settle_all(struct ch_site *site)
     uint64_t start = ch_now_ns();
     /* A thread of CUPTI's may be in the middle of handing over some times. */
     while (lacks_times(station) && has_ended && ch_now_ns() - start < TIMES_PATIENCE_NS)
-        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+        ch_sleep_ns(1000000);
     ch_station_catch_up(site->context.device, start + station->sampler.interval_ns);
     settle(site, true);
     ch_station_end_point(site->context.device, false);

@@ -59,6 +59,8 @@ static ch_status make_plan(struct ch_station *self, int device, const struct ch_
 {
     CH_TRY(ch_sampling_create(plan->chip, plan->metrics, plan->metric_count, self->use,
                               &self->sampling));
+    if (self->links_are_off)
+        CH_TRY(ch_sampling_drop_links(self->sampling));
     size_t width = self->sampling->sum_count;
     self->sums = calloc(2 * width + plan->metric_count, sizeof *self->sums);
     if (!self->sums)
@@ -129,13 +131,29 @@ static uint64_t interval_for(const struct ch_station *self)
     return (uint64_t)us * 1000 << self->doublings;
 }
 
+/* While a link that is off is counted, a sample that has come in part looks like any other. */
+static ch_status open_sampler(struct ch_station *self, int device)
+{
+    bool completes;
+    CH_TRY(ch_sampler_open(&self->sampler, device, &self->sampling->part, interval_for(self)));
+    if (self->has_tried_links || !ch_sampling_has_links(self->sampling))
+        return CH_OK;
+    CH_TRY(ch_sampler_try(&self->sampler, &completes));
+    self->has_tried_links = true;
+    self->links_are_off = !completes;
+    if (completes)
+        return CH_OK;
+    ch_sampler_close(&self->sampler);
+    CH_TRY(ch_sampling_drop_links(self->sampling));
+    return ch_sampler_open(&self->sampler, device, &self->sampling->part, interval_for(self));
+}
+
 static ch_status set_up(struct ch_station *self, struct ch_site *site)
 {
     int device = site->context.device;
     ch_sampler_close(&self->sampler);
     CH_TRY(ch_arbiter_take(site));
-    ch_status status =
-        ch_sampler_open(&self->sampler, device, &self->sampling->part, interval_for(self));
+    ch_status status = open_sampler(self, device);
     self->is_set_up = status == CH_OK;
     ch_process_watch_exit(CH_WATCH_AFTER_COUNTERS);
     return status == CH_OK ? CH_OK : refuse(self, status);

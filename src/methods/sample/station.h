@@ -23,6 +23,7 @@ struct ch_station {
 
     struct ch_sampler sampler;
     bool is_set_up; /* for that plan, and has not failed */
+    bool has_tried_links, links_are_off;
     struct ch_reader *reader;
     unsigned doublings; /* of the interval, since the reader could not keep up */
     unsigned losses;    /* failures, each of which lost samples */

@@ -21,6 +21,7 @@ struct CUpti_PmSampling_Object {
 typedef CUpti_PmSampling_Object sampler;
 
 static sampler *samplers[FAKE_MAX_DEVICES];
+static bool counts_link; /* which is off, so that no sample is complete */
 
 bool fake_is_sampled(CUdevice device)
 {
@@ -84,6 +85,9 @@ FAKE_CUPTI(cuptiPmSamplingGetCounterDataSize, FAKE_ANY_TIME,
            CUpti_PmSampling_GetCounterDataSize_Params)
 {
     sampler_of(p->pPmSamplingObject);
+    counts_link = false;
+    for (size_t i = 0; i < p->numMetrics; i++)
+        counts_link |= !strncmp(p->pMetricNames[i], "nvl", 3);
     p->counterDataSize =
         sizeof(struct fake_counter_data) + p->maxSamples * sizeof(struct fake_range);
     return CUPTI_SUCCESS;
@@ -166,8 +170,8 @@ FAKE_CUPTI(cuptiPmSamplingDecodeData, FAKE_ANY_TIME, CUpti_PmSampling_DecodeData
 FAKE_CUPTI(cuptiPmSamplingGetCounterDataInfo, FAKE_ANY_TIME,
            CUpti_PmSampling_GetCounterDataInfo_Params)
 {
-    /* None is complete, as if the GPU had an NVLink that is off. */
     p->numPopulatedSamples = fake_counter_data(p->pCounterDataImage)->count;
+    p->numCompletedSamples = counts_link ? 0 : p->numPopulatedSamples;
     return CUPTI_SUCCESS;
 }
 
