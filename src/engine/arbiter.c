@@ -1,12 +1,14 @@
 #include "engine/arbiter.h"
 
 #include "base/clock.h"
+#include "base/process.h"
 #include "engine/captures.h"
 #include "engine/lifetime.h"
 #include "work/drain.h"
-#include "base/process.h"
 
 #include <stdio.h>
+
+static bool is_lent;
 
 void ch_arbiter_give(struct ch_site *site, const struct ch_method *user)
 {
@@ -32,15 +34,30 @@ static ch_status ask_to_yield(struct ch_site *site, enum ch_yield why)
     return CH_OK;
 }
 
+static void set_lent(bool lent)
+{
+    CH_FOR_EACH_SERVICE (service)
+        if (lent != is_lent && service->hardware_is_lent)
+            service->hardware_is_lent(lent);
+    is_lent = lent;
+}
+
+bool ch_arbiter_is_lent(void)
+{
+    return is_lent;
+}
+
 ch_status ch_arbiter_reclaim(const struct ch_site *site, enum ch_yield why)
 {
     ch_status status = CH_OK;
-    for (size_t i = 0; i < ch_sites.count; i++) {
-        if (site && !share_device(site, ch_sites.items[i]))
+    for (size_t i = 0; is_lent && i < ch_sites.count; i++) {
+        if (site && why == CH_YIELD_TO_SETTLE && !share_device(site, ch_sites.items[i]))
             continue;
         ch_status yielded = ask_to_yield(ch_sites.items[i], why);
         status = yielded == CH_OK ? status : yielded;
     }
+    if (status == CH_OK && why != CH_YIELD_TO_SETTLE)
+        set_lent(false);
     return status;
 }
 
@@ -49,13 +66,14 @@ static bool is_counting_live(const struct ch_site *site)
     CH_FOR_EACH_METHOD (method)
         if (method->counts_live && method->state(site) & CH_BATCH_IS_OPEN)
             return true;
-    return site->session.is_started;
+    return false;
 }
 
-ch_status ch_arbiter_check_free(const struct ch_site *site)
+ch_status ch_arbiter_check_free(void)
 {
     for (size_t i = 0; i < ch_sites.count; i++)
-        if (share_device(site, ch_sites.items[i]) && is_counting_live(ch_sites.items[i]))
+        if (ch_sites.items[i]->session.is_started && !is_counting_live(ch_sites.items[i]) &&
+            ch_site_batches(ch_sites.items[i]) & CH_BATCH_IS_OPEN)
             return ch_fail(CH_EBUSY, "counters were using the hardware");
     return CH_OK;
 }
@@ -71,6 +89,10 @@ static void release_session(struct ch_site *site)
 
 ch_status ch_arbiter_lend(struct ch_site *site)
 {
+    for (size_t i = 0; i < ch_sites.count; i++)
+        CH_FOR_EACH_METHOD (method)
+            if (method->counts_live)
+                method->flush(ch_sites.items[i], "a service's turn at the hardware");
     for (size_t i = 0; i < ch_sites.count; i++) {
         struct ch_site *other = ch_sites.items[i];
         if (!share_device(site, other))
@@ -79,6 +101,7 @@ ch_status ch_arbiter_lend(struct ch_site *site)
             CH_TRY(ask_to_yield(other, CH_YIELD_TO_COUNTERS));
         release_session(other);
     }
+    set_lent(true);
     return CH_OK;
 }
 

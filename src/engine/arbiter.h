@@ -9,15 +9,20 @@
  */
 void ch_arbiter_give(struct ch_site *site, const struct ch_method *user);
 
-/* Has the services stop using the hardware: in every context of the site's device, or with NULL of
- * every device. They take it back at a later launch. */
+/* Has the services stop using the hardware. To settle, that is in the contexts of the site's
+ * device, or with NULL of every device. Otherwise it is everywhere, since the tracing of kernels is
+ * set for the whole process, and for either counters or a service. They take it back at a later
+ * launch. */
 ch_status ch_arbiter_reclaim(const struct ch_site *site, enum ch_yield why);
 
-/* For a service. Fails while a method uses the device's hardware. */
-ch_status ch_arbiter_check_free(const struct ch_site *site);
+/* Whether a service may have it. */
+bool ch_arbiter_is_lent(void);
 
-/* For a service that has found it free: has methods and other contexts give up what they hold of
- * it. The device must be drained. */
+/* For a service. Fails while a batch that does not count live has counters running. */
+ch_status ch_arbiter_check_free(void);
+
+/* For a service that has found it free, at a launch that is not counted live: has the methods, and
+ * the device's other contexts, give up what they hold of it. The device must be drained. */
 ch_status ch_arbiter_lend(struct ch_site *site);
 
 /* Prepares the site's session for a round, and releases that of any other context of the device. */

@@ -136,7 +136,7 @@ void ch_engine_flush(void)
 static bool flush_if_idle(struct ch_site *site)
 {
     if (!(ch_site_batches(site) & (CH_BATCH_IS_OPEN | CH_BATCH_HAS_VALUES)) &&
-        !ch_services_want_hardware())
+        !ch_arbiter_is_lent())
         return true;
     if (!ch_drain_is_idle(&site->context))
         return false;

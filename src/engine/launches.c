@@ -83,7 +83,7 @@ static ch_status count_by_forced_method(void)
 static enum ch_fit fit_of(const struct ch_method *method)
 {
     enum ch_fit fit = method->fit(&request);
-    return method->counts_live && ch_services_want_hardware() ? CH_MIN(fit, CH_FITS_POORLY) : fit;
+    return method->counts_live && ch_services_need() ? CH_MIN(fit, CH_FITS_POORLY) : fit;
 }
 
 static ch_status count_claimed(void)
@@ -154,6 +154,9 @@ static ch_status check_surroundings(void)
                        "a stream was being captured, during which nothing can be counted");
     if (ch_engine.is_exiting)
         return ch_fail(CH_ESTATE, "the process was exiting");
+    if (ch_services_need() == CH_NEEDS_ITS_TURN)
+        return ch_fail(CH_EBUSY, "it was the turn of --lines, which needs the same hardware: count "
+                                 "in a run of its own to have every launch");
     return CH_OK;
 }
 

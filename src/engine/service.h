@@ -26,11 +26,21 @@ enum ch_yield {
     CH_YIELD_FOR_GOOD,    /* the context or the process may be about to end */
 };
 
+/* How much a service wants the hardware for the launch that is being routed. */
+enum ch_need {
+    CH_NEEDS_NO_HARDWARE,
+    CH_NEEDS_OWN_RUN, /* if a method can count the launch without it */
+    CH_NEEDS_ITS_TURN /* even if the launch then goes unmeasured */
+};
+
 struct ch_service {
     ch_status (*attach)(void);
     void (*detach)(void);
     /* Before hardware counters are first used, and again when no more will be. */
     void (*counters_in_use)(bool in_use);
+    /* Before a service gets the hardware, and when all have given it back. Nothing is counted
+     * between. */
+    void (*hardware_is_lent)(bool is_lent);
     /* Whether it times the program's kernels. Beside live counters, that runs them one at a time.
      */
     bool (*times_kernels)(void);
@@ -40,7 +50,7 @@ struct ch_service {
     ch_graph_observer graph_changed;
 
     /* A service that watches the program's own runs with the counting hardware has all of these. */
-    bool (*wants_hardware)(void);
+    enum ch_need (*need)(void);
     /* Before every launch in a known context, once the methods have been served. To watch it, the
      * service gets the hardware from the arbiter. */
     void (*watch)(const struct ch_request *request);

@@ -22,12 +22,14 @@ bool ch_method_is_forced(const struct ch_method *method)
     return ch_setting_is(CH_SETTING_METHOD, method->name);
 }
 
-bool ch_services_want_hardware(void)
+enum ch_need ch_services_need(void)
 {
-    CH_FOR_EACH_SERVICE (service)
-        if (service->wants_hardware && service->wants_hardware())
-            return true;
-    return false;
+    enum ch_need greatest = CH_NEEDS_NO_HARDWARE;
+    CH_FOR_EACH_SERVICE (service) {
+        enum ch_need need = service->need ? service->need() : CH_NEEDS_NO_HARDWARE;
+        greatest = CH_MAX(greatest, need);
+    }
+    return greatest;
 }
 
 bool ch_services_time_kernels(void)

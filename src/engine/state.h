@@ -44,7 +44,7 @@ bool ch_method_is_forced(const struct ch_method *method);
 
 /* Whether any service times the program's kernels. */
 bool ch_services_time_kernels(void);
-bool ch_services_want_hardware(void);
+enum ch_need ch_services_need(void); /* the greatest */
 void ch_services_note(const struct ch_own_work *work);
 void ch_services_note_memory(const struct ch_allocation *allocation, bool is_freed,
                              uint32_t correlation);

@@ -375,7 +375,7 @@ struct ch_record_pc_sampler {
     uint64_t dropped; /* samples that the hardware took and could not deliver */
     uint64_t period;  /* in cycles, between two samples of an SM */
     int32_t device;
-    uint32_t reserved;
+    uint32_t losses; /* each of a number of samples that is not known */
 };
 
 /* The name of a reason for which a warp does not go on, such as "long_scoreboard". */
@@ -407,7 +407,7 @@ struct ch_record_pc {
 #define CH_CODE_PATH_FORMAT "%s/" CH_CODE_SUBFOLDER "/%016" PRIx64 CH_CODE_SUFFIX
 
 #define CH_MOVED_MANAGED "moved managed memory" /* later kernels have fewer faults than alone */
-#define CH_PATCHED_KERNELS "patched kernels" /* the next launches take longer than alone */
+#define CH_PATCHED_KERNELS "patched kernels"    /* the next launches take longer than alone */
 
 struct ch_record_overhead {
     struct ch_record_header header;

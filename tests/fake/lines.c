@@ -4,6 +4,7 @@
 
 #include "analyse/source.h"
 #include "front/run/injection.h"
+#include "front/run/workers.h"
 #include "read/rows.h"
 #include "record/writer.h"
 
@@ -33,6 +34,8 @@ static void start(int events)
 
 static ch_status count_measured(void *count, const struct ch_kernel_row *row)
 {
+    expect(row->kernel || !CH_WITH_TRACE);
+    expect(!row->values || *row->cause || row->values[0] < FAKE_TRACING_WORK);
     *(int *)count += row->values && !*row->cause;
     return CH_OK;
 }
@@ -56,6 +59,8 @@ static _Noreturn void expect_run(const char *kernels_wanted, int measured_wanted
     struct ch_source source;
     int measured = 0;
     ch_engine_flush();
+    OK(cuCtxSynchronize());
+    ch_worker_save();
     ch_store_close();
     ENGINE_OK(ch_run_open(folder, &run));
     ENGINE_OK(ch_source_build((struct ch_source_request){.run = run, .texts = &texts}, &source));
@@ -182,8 +187,46 @@ static void forced_live(int unused)
     (void)unused;
     set_setting("METHOD", "live");
     start(ONE_PASS);
+    alternate(3);
+    expect_run("increment 1 in 1/6;mix 1 in 1/3;", 7,
+               "7 launches were not sampled: it was the counters' turn");
+}
+
+static void many_windows(int unused)
+{
+    (void)unused;
+    start(TWO_PASSES);
+    for (int window = 0; window < 7; window++) {
+        increment(x, 1);
+        ch_engine_flush();
+    }
+    launch(kernels.mix, NULL, y, x);
+    expect_run("increment 4 in 4/7;mix 1 in 1/1;", 8, "it was the counters' turn");
+}
+
+static void two_devices(int events)
+{
+    fake_machine.devices = 2;
+    start(events);
+    increment(x, 1);
+    use_device(1);
+    increment(allocate_zeroed(BYTES), 2);
+    OK(cuCtxSynchronize());
+    use_device(0);
+    increment(x, 1);
+    expect_run("increment 4 in 4/4;", events ? 4 : 0, NULL);
+}
+
+static void paused(int events)
+{
+    start(events);
+    increment(x, 1);
+    fake_report_call("cuProfilerStop", NULL, NULL);
     increment(x, 2);
-    expect_run("increment 0 in 0/2;", 2, "counters were using the hardware");
+    fake_report_call("cuProfilerStart", NULL, NULL);
+    increment(x, 1);
+    expect_silence();
+    expect_run("increment 2 in 2/2;", events ? 2 : 0, NULL);
 }
 
 static void no_permission(int unused)
@@ -239,6 +282,10 @@ int main(int argc, char **argv)
         {behind_host_function, "a launch behind a host function is reported, and does not hang"},
         {context_destroyed, "the samples of a context outlast it"},
         {two_contexts, "two contexts of a device take turns"},
+        {two_devices, "two devices are sampled"},
+#if CH_WITH_TRACE
+        {paused, "nothing is sampled after cudaProfilerStop, and tracing resumes"},
+#endif
     };
     cases_begin(argc, argv);
     prepare_counting();
@@ -246,7 +293,8 @@ int main(int argc, char **argv)
         for (int events = 0; events < EVENT_LISTS; events++)
             run_case(with_any_events[i].body, events, "%s (%s)", with_any_events[i].name,
                      with[events]);
-    run_case(forced_live, 0, "launches that are counted live are reported");
+    run_case(forced_live, 0, "beside live counters, each kernel has one turn");
+    run_case(many_windows, 0, "turns become rare, except for a new kernel");
     run_case(no_permission, 0, "a missing permission is reported");
     run_case(dropped, 0, "dropped samples are reported");
     run_case(overflow, 0, "an overflow is reported, and sampling goes on");

@@ -16,8 +16,8 @@ extern "C" __global__ void gather(const unsigned *table, unsigned *out)
 {
     unsigned i = blockIdx.x * blockDim.x + threadIdx.x, sum = 0;
 #pragma unroll 1
-    for (unsigned step = 0; step < 32; step++) {
-        unsigned place = (i * 32 + step) * 2654435761U % TABLE;
+    for (unsigned step = 0; step < 48; step++) {
+        unsigned place = (i * 48 + step) * 2654435761U % TABLE;
         sum += table[place] ^ place; // planted: slow load
     }
     out[i] += sum;
@@ -27,8 +27,8 @@ extern "C" __global__ void late_use(const unsigned *table, unsigned *out)
 {
     unsigned i = blockIdx.x * blockDim.x + threadIdx.x, sum = 1;
 #pragma unroll 1
-    for (unsigned step = 0; step < 16; step++) {
-        unsigned place = (i * 16 + step) * 2654435761U % TABLE;
+    for (unsigned step = 0; step < 28; step++) {
+        unsigned place = (i * 28 + step) * 2654435761U % TABLE;
         unsigned value = __ldg(table + place); // planted: early load
         sum = sum * 3 + value;                 // planted: late use
     }
@@ -37,7 +37,8 @@ extern "C" __global__ void late_use(const unsigned *table, unsigned *out)
 
 __device__ __noinline__ double iterate(double value)
 {
-    for (int step = 0; step < 4096; step++)
+#pragma unroll 16
+    for (int step = 0; step < 12288; step++)
         value = value * value + 0.25; // planted: fp64
     return value;
 }
@@ -45,13 +46,14 @@ __device__ __noinline__ double iterate(double value)
 extern "C" __global__ void arithmetic(unsigned *out)
 {
     unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
-    out[i] += static_cast<unsigned>(1e6 * iterate(1.0 / (i + 4)));
+    out[i] += static_cast<unsigned>(1e6 * iterate(1e-7 * i));
 }
 
 extern "C" __global__ void shuffle(unsigned *out)
 {
     unsigned i = blockIdx.x * blockDim.x + threadIdx.x, value = i;
-    for (int step = 0; step < 1024; step++)
+#pragma unroll 16
+    for (int step = 0; step < 3072; step++)
         value = __shfl_sync(~0U, value, value % 31); // planted: inlined
     out[i] += value;
 }
@@ -117,6 +119,7 @@ static void launch_in_graph(int rounds)
     launch_all(1);
     CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
     launch_all(1);
+    CHECK(cudaMemcpyAsync(table, table + ITEMS, ITEMS, cudaMemcpyDeviceToDevice, stream));
     usleep(250000);
     CHECK(cudaStreamEndCapture(stream, &graph));
     CHECK(cudaGraphInstantiate(&executable, graph));
@@ -142,13 +145,15 @@ static void wait_for_each_other()
 
 static void time_rounds()
 {
-    enum { ROUNDS = 20 };
+    enum { ROUNDS = 40 };
     std::vector<double> times;
     for (int repeat = 0; repeat < 7; repeat++) {
         auto start = std::chrono::steady_clock::now();
         launch_all(ROUNDS);
         CHECK(cudaDeviceSynchronize());
-        times.push_back(std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
+        times.push_back(
+            std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
+                .count());
     }
     std::sort(times.begin(), times.end());
     printf("kernel_ms %.4f\n", times[times.size() / 2] / (4 * ROUNDS));

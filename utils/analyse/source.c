@@ -214,6 +214,7 @@ static ch_status add_record(void *context, const struct ch_process *process,
         return add_launch(builder, process, &record->launch);
     if (record->header.type == CH_RECORD_PC_SAMPLER) {
         builder->source->dropped += record->pc_sampler.dropped;
+        builder->source->losses += record->pc_sampler.losses;
         builder->source->period = record->pc_sampler.period;
     }
     return CH_OK;
@@ -297,6 +298,13 @@ static ch_status add_notes(const struct builder *builder)
                         unsampled->launches, unsampled->launches == 1 ? "" : "es",
                         unsampled->cause));
     }
+    if (builder->unsampled.list.count && source->samples)
+        CH_TRY(add_note(source,
+                        "Since some launches are missing, compare samples only within a kernel."));
+    if (source->losses)
+        CH_TRY(add_note(
+            source,
+            "Some samples were lost, so the counts are too low: the run's errors say why."));
     if (source->dropped)
         CH_TRY(add_note(source,
                         "The GPU dropped %" PRIu64 " samples, and %" PRIu64
@@ -307,7 +315,8 @@ static ch_status add_notes(const struct builder *builder)
                         "%.0f%% of the samples are in code with no line information, and have only "
                         "a kernel and a PC. If that code is yours, compile it with -lineinfo.",
                         percent(unplaced, source->samples)));
-    if (source->was_asked_for && !source->samples && !builder->unsampled.list.count)
+    if (source->was_asked_for && !source->samples && !source->losses &&
+        !builder->unsampled.list.count)
         CH_TRY(add_note(source, "No sample fell into a selected kernel: select more launches, or "
                                 "lower PAPI_CUDAHOOK_LINES_PERIOD."));
     return CH_OK;

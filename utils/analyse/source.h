@@ -61,7 +61,7 @@ struct ch_source {
     CH_VECTOR(struct ch_stall_reason) reasons;
     struct ch_keyed spots[CH_SOURCE_LEVELS]; /* the most samples first */
     struct ch_keyed files;
-    uint64_t samples, dropped, period;
+    uint64_t samples, dropped, losses, period;
     CH_VECTOR(char *) notes; /* sentences on what is missing */
     struct ch_disassembly disassembly;
 };

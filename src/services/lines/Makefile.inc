@@ -2,7 +2,8 @@ libcore_la_SOURCES += \
 	src/services/lines/code.c src/services/lines/code.h \
 	src/services/lines/lines.c src/services/lines/lines.h \
 	src/services/lines/sampler.c src/services/lines/sampler.h \
-	src/services/lines/sums.c src/services/lines/sums.h
+	src/services/lines/sums.c src/services/lines/sums.h \
+	src/services/lines/turns.c src/services/lines/turns.h
 
 fake_tests += tests/fake/lines
 tests_fake_lines_LDADD = tests/fake/libfake.la libanalyse.la $(LDADD)

@@ -14,10 +14,12 @@
 #include "engine/arbiter.h"
 #include "engine/captures.h"
 #include "engine/engine.h"
+#include "engine/launches.h"
 #include "engine/request.h"
 #include "record/writer.h"
 #include "services/lines/code.h"
 #include "services/lines/sums.h"
+#include "services/lines/turns.h"
 #include "work/drain.h"
 
 #include <string.h>
@@ -32,6 +34,7 @@ struct station {
     struct ch_site *site;
     struct ch_pc_sampler *sampler; /* NULL while CUPTI's is disabled */
     bool is_running;
+    bool has_failed;     /* it takes no more samples until it has been disabled */
     struct ch_map marks; /* of this stint, by the hash of a symbol */
     uint64_t retry_at;
     ch_string_id refusal;
@@ -74,12 +77,18 @@ static void take_samples(void *context, const struct ch_pc_samples *samples)
         ch_lines_sums_add(samples);
 }
 
-static ch_status collect(struct station *station)
+static void fail(struct station *station)
 {
-    ch_status status = ch_pc_sampler_collect(station->sampler, take_samples, station);
-    if (status != CH_OK)
-        report("PC samples lost");
-    return status;
+    station->has_failed = true;
+    report("PC samples lost");
+    ch_pc_sampler_record(station->site->context.device, 0, true);
+}
+
+static void collect(struct station *station)
+{
+    if (!station->has_failed &&
+        ch_pc_sampler_collect(station->sampler, take_samples, station) != CH_OK)
+        fail(station);
 }
 
 static void close_sampler(struct station *station)
@@ -87,18 +96,16 @@ static void close_sampler(struct station *station)
     if (station->sampler)
         ch_pc_sampler_close(station->sampler);
     station->sampler = NULL;
-    station->is_running = false;
+    station->is_running = station->has_failed = false;
 }
 
 /* The context is current and idle. A sampler that has failed starts afresh. */
 static void end_stint(struct station *station)
 {
-    ch_status status = ch_pc_sampler_stop(station->sampler);
-    if (status != CH_OK)
-        report("PC samples lost");
-    else
-        status = collect(station);
-    if (status != CH_OK)
+    if (ch_pc_sampler_stop(station->sampler) != CH_OK && !station->has_failed)
+        fail(station);
+    collect(station);
+    if (station->has_failed)
         close_sampler(station);
     station->is_running = false;
     ch_map_free(&station->marks, NULL);
@@ -117,7 +124,7 @@ static ch_status stop(struct station *station, bool closes)
     CH_TRY(check_no_capture());
     if (ch_drain_stays_blocked(context))
         return ch_fail(CH_ESTATE, "work was pending that is never waited for");
-    CH_TRY(ch_drain(context, false));
+    CH_TRY(ch_site_drain(station->site));
     uint64_t start_ns = ch_now_ns();
     CH_TRY(ch_context_push(context));
     if (station->is_running)
@@ -134,11 +141,13 @@ static ch_status yield(struct ch_site *site, enum ch_yield why)
     struct station *station = station_of(site);
     if (!station)
         return CH_OK;
+    if (why == CH_YIELD_TO_COUNTERS && station->sampler)
+        ch_turns_note_yield();
     ch_status status = stop(station, why >= CH_YIELD_TO_COUNTERS);
     if (status != CH_OK && station->is_running) {
         if (why == CH_YIELD_FOR_GOOD)
             report("the last PC samples may be lost");
-        (void)collect(station);
+        collect(station);
     }
     ch_lines_sums_write();
     return status;
@@ -183,7 +192,6 @@ static ch_status begin_stint(struct station *station)
     struct ch_site *site = station->site;
     if (ch_engine.is_exiting)
         return ch_fail(CH_ESTATE, "the process was exiting");
-    CH_TRY(ch_arbiter_check_free(site));
     CH_TRY(check_no_capture());
     CH_TRY(ch_sites_drain(site));
     uint64_t start_ns = ch_now_ns();
@@ -193,6 +201,21 @@ static ch_status begin_stint(struct station *station)
     ch_context_pop();
     ch_site_charge(site, "start PC sampling", start_ns, NULL);
     return status;
+}
+
+static enum ch_need need(void)
+{
+    enum ch_need greatest = CH_NEEDS_NO_HARDWARE;
+    for (size_t i = 0; i < expected.count; i++)
+        if (expected.items[i].is_selected)
+            greatest = CH_MAX(greatest,
+                              ch_turns_need(expected.items[i].symbol_hash, ch_arbiter_is_lent()));
+    return greatest;
+}
+
+static bool goes_to_counters(void)
+{
+    return ch_launch_now().is_counted_live || ch_arbiter_check_free() != CH_OK || !need();
 }
 
 static void *mark_for(struct expected kernel)
@@ -230,7 +253,7 @@ static struct station *add_station(struct ch_site *site)
         return NULL;
     }
     station->site = site;
-    ch_pc_sampler_record(site->context.device, 0);
+    ch_pc_sampler_record(site->context.device, 0, false);
     return station;
 }
 
@@ -240,10 +263,12 @@ static ch_string_id prepare(struct ch_site *site, bool has_selected)
     struct station *station = station_of(site);
     if (!station && !(station = add_station(site)))
         return ch_store_string("out of host memory");
-    ch_status status = would_mix(station) ? stop(station, false) : CH_OK;
-    if (status != CH_OK && !has_selected)
+    ch_status status = station->has_failed || would_mix(station) ? stop(station, false) : CH_OK;
+    if (status != CH_OK && !has_selected && !station->has_failed)
         report("PC samples of launches that were not selected");
     if (has_selected && !station->is_running) {
+        if (goes_to_counters())
+            return ch_store_string("it was the counters' turn at the hardware");
         if (station->retry_at && ch_now_ns() < station->retry_at)
             return station->refusal;
         status = begin_stint(station);
@@ -260,6 +285,11 @@ static void watch(const struct ch_request *request)
     for (size_t i = 0; i < expected.count; i++)
         has_selected |= expected.items[i].is_selected;
     why_unsampled = expected.count ? prepare(request->site, has_selected) : 0;
+    /* A kernel is owed one turn only, so that it is counted even if it can never be sampled. */
+    bool is_owed = why_unsampled && goes_to_counters() && need() != CH_NEEDS_ITS_TURN;
+    for (size_t i = 0; i < expected.count; i++)
+        if (expected.items[i].is_selected)
+            ch_turns_note_launch(expected.items[i].symbol_hash, is_owed);
     expected.count = 0;
 }
 
@@ -286,7 +316,7 @@ static void *collect_forever(void *unused)
             return unused;
         for (size_t i = 0; !ch_engine.is_exiting && i < stations.count; i++)
             if (stations.items[i]->is_running)
-                (void)collect(stations.items[i]);
+                collect(stations.items[i]);
         ch_lines_sums_write_if_due();
         ch_engine_leave();
     }
@@ -315,8 +345,5 @@ static ch_status attach(void)
     return CH_OK;
 }
 
-const struct ch_service ch_lines_service = {.attach = attach,
-                                            .wants_hardware = ch_lines_is_on,
-                                            .watch = watch,
-                                            .yield = yield,
-                                            .forget = forget};
+const struct ch_service ch_lines_service = {
+    .attach = attach, .need = need, .watch = watch, .yield = yield, .forget = forget};

@@ -10,7 +10,7 @@
 #define STALL_PREFIX "smsp__pcsamp_warps_issue_stalled_"
 #define NOT_ISSUED "_not_issued"
 
-enum { MOST_COUNTERS = 4 * CH_MOST_STALLS, PCS_A_BATCH = 2048, HARDWARE_BYTES = 128 << 20 };
+enum { MOST_COUNTERS = 4 * CH_MOST_STALLS, PCS_A_BATCH = 2048 };
 enum { IS_NO_STALL = -1, IS_NOT_ISSUED = -2 };
 
 struct batch {
@@ -91,13 +91,23 @@ static ch_status make_batch(struct batch *batch, size_t counters)
     return CH_OK;
 }
 
-void ch_pc_sampler_record(int device, uint64_t dropped)
+void ch_pc_sampler_record(int device, uint64_t dropped, bool is_loss)
 {
     struct ch_record_pc_sampler facts = {.dropped = dropped,
                                          .period = UINT64_C(1)
                                                    << ch_setting_number(CH_SETTING_LINES_PERIOD),
-                                         .device = device};
+                                         .device = device,
+                                         .losses = is_loss};
     ch_store_write(&facts);
+}
+
+/* A sample takes about 8 bytes there, so this holds a second of a large GPU, within limits. */
+static size_t buffer_bytes(void)
+{
+    enum { LEAST = 64 << 20, MOST = 512 << 20, LOG2_BYTES_TIMES_PERIOD = 41 };
+    size_t bytes =
+        (size_t)1 << (LOG2_BYTES_TIMES_PERIOD - ch_setting_number(CH_SETTING_LINES_PERIOD));
+    return CH_MAX(LEAST, CH_MIN(bytes, MOST));
 }
 
 #define ATTRIBUTE(NAME, member, ...)                                                               \
@@ -119,7 +129,7 @@ static ch_status configure(struct ch_pc_sampler *sampler)
                   CUPTI_PC_SAMPLING_COLLECTION_MODE_CONTINUOUS),
         ATTRIBUTE(STALL_REASON, stallReasonData, sampler->counter_count, sampler->counters),
         ATTRIBUTE(ENABLE_START_STOP_CONTROL, enableStartStopControlData, 1),
-        ATTRIBUTE(HARDWARE_BUFFER_SIZE, hardwareBufferSizeData, HARDWARE_BYTES),
+        ATTRIBUTE(HARDWARE_BUFFER_SIZE, hardwareBufferSizeData, buffer_bytes()),
         ATTRIBUTE(SAMPLING_PERIOD, samplingPeriodData,
                   (uint32_t)ch_setting_number(CH_SETTING_LINES_PERIOD)),
     };
@@ -204,7 +214,7 @@ static ch_status fetch_batch(struct ch_pc_sampler *sampler)
         return ch_fail(CH_EVENDOR,
                        "the sampler's buffer overflowed: raise PAPI_CUDAHOOK_LINES_PERIOD");
     if (data->droppedSamples)
-        ch_pc_sampler_record(sampler->device, data->droppedSamples);
+        ch_pc_sampler_record(sampler->device, data->droppedSamples, false);
     return ch_cupti_status(result, "cuptiPCSamplingGetData");
 }
 

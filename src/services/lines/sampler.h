@@ -17,7 +17,7 @@ struct ch_pc_samples {
 struct ch_pc_sampler;
 
 /* Writes a ch_record_pc_sampler. */
-void ch_pc_sampler_record(int device, uint64_t dropped);
+void ch_pc_sampler_record(int device, uint64_t dropped, bool is_loss);
 
 /* These four need the context to be current and idle. The first writes the stalls' names. */
 ch_status ch_pc_sampler_open(CUcontext context, int device, struct ch_pc_sampler **opened);

@@ -17,7 +17,7 @@ static const CUpti_ActivityKind kernel_kinds[] = {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* before the locks of decoding */
 static bool needs[CH_USER_COUNT];
 static unsigned launches_inside[CH_KERNELS_SERIAL + 1];
-static atomic_bool is_on, has_counters;
+static atomic_bool is_on, has_counters, has_sampler;
 static enum ch_kernel_mode kernel_mode;
 static bool has_transfers;
 
@@ -25,7 +25,7 @@ static enum ch_kernel_mode wanted_kernel_mode(void)
 {
     if (!is_on)
         return CH_KERNELS_OFF;
-    if (!has_counters)
+    if (!ch_modes_are_per_launch())
         return CH_KERNELS_CONCURRENT;
     if (launches_inside[CH_KERNELS_SERIAL])
         return CH_KERNELS_SERIAL;
@@ -58,7 +58,8 @@ static ch_status set_transfers(bool wanted)
 
 static ch_status apply(void)
 {
-    bool was_on = atomic_exchange(&is_on, needs[CH_USER_SETS] || needs[CH_USER_TIMELINE]);
+    bool was_on = atomic_exchange(&is_on, needs[CH_USER_SETS] || needs[CH_USER_TIMELINE] ||
+                                              (has_sampler && is_on));
     /* The exit of a launch may go unreported once nobody traces. */
     if (was_on && !is_on)
         launches_inside[CH_KERNELS_CONCURRENT] = launches_inside[CH_KERNELS_SERIAL] = 0;
@@ -98,6 +99,13 @@ void ch_modes_counters_in_use(bool in_use)
     apply_and_unlock();
 }
 
+void ch_modes_sampler_in_use(bool in_use)
+{
+    pthread_mutex_lock(&lock);
+    has_sampler = in_use;
+    apply_and_unlock();
+}
+
 bool ch_modes_are_on(void)
 {
     return is_on;
@@ -105,7 +113,7 @@ bool ch_modes_are_on(void)
 
 bool ch_modes_are_per_launch(void)
 {
-    return has_counters;
+    return has_counters && !has_sampler;
 }
 
 void ch_modes_enter_launch(enum ch_kernel_mode mode)

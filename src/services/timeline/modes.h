@@ -23,6 +23,9 @@ enum ch_kernel_mode { CH_KERNELS_OFF, CH_KERNELS_CONCURRENT, CH_KERNELS_SERIAL }
 ch_status ch_modes_need(enum ch_tracing_user user, bool need);
 void ch_modes_counters_in_use(bool in_use);
 
+/* CUPTI refuses to turn concurrent-kernel tracing on while it samples PCs, so it then stays on. */
+void ch_modes_sampler_in_use(bool in_use);
+
 /* Whether the program's work is being recorded. */
 bool ch_modes_are_on(void);
 

@@ -313,6 +313,9 @@ static CUptiResult switch_kind(const char *function, CUpti_ActivityKind kind, bo
 
 static CUptiResult enable(CUpti_ActivityKind kind)
 {
+    for (CUdevice device = 0; device < FAKE_MAX_DEVICES; device++)
+        if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && fake_samples_pcs(device))
+            return CUPTI_ERROR_NOT_COMPATIBLE;
     return switch_kind("cuptiActivityEnable", kind, true);
 }
 

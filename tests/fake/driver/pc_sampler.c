@@ -26,7 +26,7 @@ static struct sampler *sampler_of(CUcontext context)
 
 bool fake_samples_pcs(CUdevice device)
 {
-    return samplers[device].is_started;
+    return samplers[device].context;
 }
 
 void fake_sample_pc(CUfunction function)
