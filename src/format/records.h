@@ -91,7 +91,11 @@ struct ch_record_device {
     uint8_t uuid[16];
 };
 
-enum { CH_EVENT_UNKNOWN = 1, CH_EVENT_RATIO = 2 /* cannot be summed over launches */ };
+enum {
+    CH_EVENT_UNKNOWN = 1,
+    CH_EVENT_RATIO = 2, /* cannot be summed over launches */
+    CH_EVENT_FACT = 4   /* of a launch, and not counted */
+};
 
 struct ch_record_event {
     struct ch_record_header header;
