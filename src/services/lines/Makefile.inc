@@ -12,6 +12,7 @@ tests_fake_lines_LDFLAGS = $(FAKE_WRAPS)
 if WITH_PAPI
 gpu_scripts += tests/gpu/lines.sh
 bench_scripts += tests/bench/lines.sh
+bench-programs: tests/gpu/lines_app$(EXEEXT)
 EXTRA_DIST += tests/gpu/lines.py tests/gpu/lines_triton.py
 test_helpers += tests/gpu/lines_app
 tests_gpu_lines_app_SOURCES = tests/gpu/lines_app.cu
