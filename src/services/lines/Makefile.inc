@@ -5,6 +5,8 @@ libcore_la_SOURCES += \
 	src/services/lines/sums.c src/services/lines/sums.h \
 	src/services/lines/turns.c src/services/lines/turns.h
 
+dist_doc_DATA += docs/lines.md
+
 fake_tests += tests/fake/lines
 tests_fake_lines_LDADD = tests/fake/libfake.la libanalyse.la $(LDADD)
 tests_fake_lines_LDFLAGS = $(FAKE_WRAPS)
