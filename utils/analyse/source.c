@@ -220,10 +220,17 @@ static ch_status add_record(void *context, const struct ch_process *process,
     return CH_OK;
 }
 
+static int compare_reasons(const void *left, const void *right)
+{
+    return strcmp(((const struct ch_stall_reason *)left)->name, ((const struct ch_stall_reason *)right)->name);
+}
+
 static ch_status add_processes(struct builder *builder)
 {
     const struct ch_run *run = builder->request.run;
     CH_TRY(ch_run_each(run, CH_RECORD_STALL, add_reason, builder)); /* they decide a spot's size */
+    if (builder->source->reasons.count)
+        qsort(builder->source->reasons.items, builder->source->reasons.count, sizeof(struct ch_stall_reason), compare_reasons);
     for (size_t i = 0; i < run->processes.count; i++) {
         const struct ch_process *process = &run->processes.items[i];
         if (!process->counts[CH_RECORD_PC_SAMPLER])

@@ -7,6 +7,9 @@ libcore_la_SOURCES += \
 
 dist_doc_DATA += docs/lines.md
 
+install_scripts += tests/report/source.sh
+EXTRA_DIST += tests/report/source.py tests/data/lines
+
 fake_tests += tests/fake/lines
 tests_fake_lines_LDADD = tests/fake/libfake.la libanalyse.la $(LDADD)
 tests_fake_lines_LDFLAGS = $(FAKE_WRAPS)
