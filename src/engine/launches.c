@@ -106,7 +106,8 @@ static ch_status count_claimed(void)
             if (method->counts_live)
                 ch_arbiter_give(request.site, method);
             status = method->admit(&request);
-            if ((status == CH_OK && route_to(method)) || fit == CH_FITS_BEST)
+            if ((status == CH_OK && route_to(method)) ||
+                (fit == CH_FITS_BEST && fit_of(method) == CH_FITS_BEST))
                 return status;
         }
     }
@@ -250,7 +251,8 @@ struct ch_launch_now ch_launch_now(void)
 {
     bool is_live = this_call.route == ROUTE_METHOD && this_call.method->counts_live &&
                    this_call.method->state(request.site) & CH_BATCH_IS_OPEN;
-    return (struct ch_launch_now){is_live, is_live && request.may_wait};
+    return (struct ch_launch_now){is_live, is_live && request.may_wait,
+                                  is_live && this_call.method->timed};
 }
 
 bool ch_launch_enter(const struct ch_call *call)

@@ -1,5 +1,6 @@
 #include "engine/state.h"
 #include "base/settings.h"
+#include "vendor/device.h"
 
 struct ch_engine ch_engine;
 
@@ -15,6 +16,11 @@ uint64_t ch_thread_id(void)
 unsigned ch_engine_attachment(void)
 {
     return ch_engine.attachments;
+}
+
+bool ch_engine_is_exiting(void)
+{
+    return ch_engine.is_exiting;
 }
 
 bool ch_method_is_forced(const struct ch_method *method)
@@ -38,6 +44,20 @@ bool ch_services_time_kernels(void)
         if (service->times_kernels && service->times_kernels())
             return true;
     return false;
+}
+
+void ch_services_collect(void)
+{
+    CH_FOR_EACH_SERVICE (service)
+        if (service->collect)
+            service->collect();
+}
+
+void ch_methods_note_times(const struct ch_kernel_times *times)
+{
+    CH_FOR_EACH_METHOD (method)
+        if (method->timed && times->device >= 0 && times->device < CH_MAX_DEVICES)
+            method->timed(times);
 }
 
 void ch_services_note(const struct ch_own_work *work)

@@ -39,12 +39,16 @@ uint64_t ch_thread_id(void);
 /* Changes whenever the engine detaches. Needs no lock. */
 unsigned ch_engine_attachment(void);
 
+bool ch_engine_is_exiting(void);
+
 /* Whether PAPI_CUDAHOOK_METHOD names it, so that no other is tried. */
 bool ch_method_is_forced(const struct ch_method *method);
 
 /* Whether any service times the program's kernels. */
 bool ch_services_time_kernels(void);
 enum ch_need ch_services_need(void); /* the greatest */
+void ch_services_collect(void);
+void ch_methods_note_times(const struct ch_kernel_times *times);
 void ch_services_note(const struct ch_own_work *work);
 void ch_services_note_memory(const struct ch_allocation *allocation, bool is_freed,
                              uint32_t correlation);

@@ -5,7 +5,14 @@
 
 #include <string.h>
 
-enum { TRACE = 1, SASS = 2, SM_B = 3, SM_C = 4, FIRST_SLOW_GROUP = 1048578, LAST_SLOW_GROUP = 1048580 };
+enum {
+    TRACE = 1,
+    SASS = 2,
+    SM_B = 3,
+    SM_C = 4,
+    FIRST_SLOW_GROUP = 1048578,
+    LAST_SLOW_GROUP = 1048580
+};
 enum { MOST_DOMAINS = 96, MOST_COUNTERS = 1024, MOST_SPREAD = 32, PROFILER = 1 };
 
 struct counters {
@@ -19,7 +26,8 @@ struct passes {
 
 static ch_status create_schedule(const struct ch_domains *domains, void **schedule)
 {
-    CH_NVPW_PARAMS(ch_nvpw_schedule, request, .chip = domains->evaluator.chip, .activity = PROFILER);
+    CH_NVPW_PARAMS(ch_nvpw_schedule, request, .chip = domains->evaluator.chip,
+                   .activity = PROFILER);
     CH_TRY(CH_NVPW(NVPW_CUDA_RawCounterConfig_Create, &request));
     *schedule = request.object;
     return CH_OK;
@@ -71,8 +79,8 @@ static ch_status list_counters(const struct ch_domains *domains, const char *nam
 {
     struct ch_nvpw_metric metric = {0};
     size_t size = offsetof(struct ch_nvpw_metric, suffix) + sizeof metric.suffix;
-    CH_NVPW_PARAMS(ch_nvpw_find_metric, search, .evaluator = domains->evaluator.object, .name = name,
-                   .metric = &metric, .metric_size = size);
+    CH_NVPW_PARAMS(ch_nvpw_find_metric, search, .evaluator = domains->evaluator.object,
+                   .name = name, .metric = &metric, .metric_size = size);
     CH_TRY(CH_NVPW(NVPW_MetricsEvaluator_ConvertMetricNameToMetricEvalRequest, &search));
     CH_NVPW_PARAMS(ch_nvpw_needs, needs, .evaluator = domains->evaluator.object, .metrics = &metric,
                    .metric_count = 1, .metric_size = size, .metric_stride = sizeof metric,
@@ -143,7 +151,8 @@ static ch_status add_metric(const struct ch_domains *domains, void *schedule, co
     return CH_OK;
 }
 
-static ch_status configure(const struct ch_domains *domains, void *schedule, struct ch_plan_part *part)
+static ch_status configure(const struct ch_domains *domains, void *schedule,
+                           struct ch_plan_part *part)
 {
     uint32_t quick[MOST_DOMAINS];
     CH_NVPW_PARAMS(ch_nvpw_domains, group, .schedule = schedule, .count = MOST_DOMAINS,

@@ -373,6 +373,25 @@ struct ch_record_measurement {
                         estimate */
 };
 
+enum ch_gauge {
+    CH_GAUGE_DRAM,    /* percent of the peak bandwidth */
+    CH_GAUGE_SM,      /* percent of the time in which an SM had a warp, on average */
+    CH_GAUGE_TENSOR,  /* and in which its tensor pipe worked */
+    CH_GAUGE_PCIE_IN, /* bytes a second, to and from the GPU */
+    CH_GAUGE_PCIE_OUT,
+    CH_GAUGE_NVLINK_IN,
+    CH_GAUGE_NVLINK_OUT,
+    CH_GAUGE_COUNT
+};
+
+/* What a whole device did over a stretch of time, whoever gave it the work. */
+struct ch_record_gauges {
+    struct ch_record_header header;
+    uint64_t start_ns, end_ns;
+    int32_t device;
+    float values[CH_GAUGE_COUNT]; /* a NaN where the device has no such counter */
+};
+
 /* What the PC sampler of a device did. The counts of these records add up. */
 struct ch_record_pc_sampler {
     struct ch_record_header header;
@@ -465,6 +484,7 @@ struct ch_record_dropped {
     X(22, TERM, term)                                                                              \
     X(23, RECIPE, recipe)                                                                          \
     X(24, PAGING, paging)                                                                          \
+    X(28, GAUGES, gauges)                                                                          \
     X(32, PC_SAMPLER, pc_sampler)                                                                  \
     X(33, STALL, stall)                                                                            \
     X(34, PC, pc)

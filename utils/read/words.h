@@ -11,5 +11,7 @@ const char *ch_range_kind_word(unsigned kind);     /* "push_pop" */
 const char *ch_call_kind_word(unsigned kind);      /* "sync" */
 const char *ch_control_word(unsigned kind);        /* "PAPI_start" */
 const char *ch_paging_word(unsigned kind);         /* "gpu_faults" */
+const char *ch_gauge_word(unsigned gauge);         /* "PCIe in" */
+const char *ch_gauge_unit(unsigned gauge);         /* "percent" */
 
 #endif

@@ -2,6 +2,7 @@
  * The Trace Event Format. Real process and thread ids repeat across hosts, so those in the file are
  * ours, and the real ones are in the names.
  */
+#include "read/words.h"
 #include "write/details.h"
 #include "write/export.h"
 #include "write/text.h"
@@ -110,7 +111,8 @@ static ch_status put_process(void *chrome, const struct ch_process *process, con
 static ch_status put_lane(void *chrome, const struct ch_process *process,
                           const struct ch_lane *lane, const char *name)
 {
-    if (lane->track->key.kind == CH_TRACK_MEMORY) /* a counter, which is not a thread's */
+    enum ch_track_kind kind = lane->track->key.kind;
+    if (kind == CH_TRACK_MEMORY || kind == CH_TRACK_GAUGE) /* a counter, which is not a thread's */
         return CH_OK;
     begin_event(chrome, 'M', process, lane, "thread_name");
     put_text(chrome, "name", name);
@@ -165,20 +167,35 @@ static ch_status put_slice(void *context, const struct ch_slice *slice)
     return put_arrow(chrome, slice);
 }
 
-static ch_status put_level(void *chrome, const struct ch_process *process,
-                           const struct ch_lane *lane, uint64_t ns, uint64_t bytes)
+static void begin_level(struct chrome *chrome, const struct ch_process *process,
+                        const struct ch_lane *lane, uint64_t ns)
 {
     char name[CH_MAX_TRACK_NAME];
     ch_timeline_name_lane(process, lane, name);
     begin_event(chrome, 'C', process, NULL, name);
     put_microseconds(chrome, ",\"ts\":", ns);
+}
+
+static ch_status put_level(void *chrome, const struct ch_process *process,
+                           const struct ch_lane *lane, uint64_t ns, uint64_t bytes)
+{
+    begin_level(chrome, process, lane, ns);
     put_number(chrome, "bytes", bytes);
+    return end_event(chrome);
+}
+
+static ch_status put_gauge(void *chrome, const struct ch_process *process,
+                           const struct ch_lane *lane, uint64_t ns, double value)
+{
+    begin_level(chrome, process, lane, ns);
+    put_real(chrome, ch_gauge_unit(lane->track->key.id), value);
     return end_event(chrome);
 }
 
 ch_status ch_export_chrome(const struct ch_run *run, FILE *file)
 {
-    static const struct ch_timeline_sink sink = {put_process, put_lane, put_slice, put_level, NULL};
+    static const struct ch_timeline_sink sink = {put_process, put_lane,  put_slice,
+                                                 put_level,   put_gauge, NULL};
     struct chrome chrome = {.run = run, .out.file = file};
     ch_put(&chrome.out, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
     CH_TRY(ch_timeline_walk(run, &sink, &chrome));

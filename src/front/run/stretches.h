@@ -1,6 +1,7 @@
 /*
- * For --per-range. A stretch is one thread's launches on one device while no NVTX range opens or closes.
- * They share the first one's ticket, so that one range of counters can cover them. Safe from any thread.
+ * For --per-range. A stretch is one thread's launches on one device while no NVTX range opens or
+ * closes. They share the first one's ticket, so that one range of counters can cover them. Safe
+ * from any thread.
  */
 #ifndef CH_STRETCHES_H
 #define CH_STRETCHES_H
