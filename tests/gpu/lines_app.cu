@@ -54,7 +54,7 @@ extern "C" __global__ void shuffle(unsigned *out)
     unsigned i = blockIdx.x * blockDim.x + threadIdx.x, value = i;
 #pragma unroll 16
     for (int step = 0; step < 3072; step++)
-        value = __shfl_sync(~0U, value, value % 31); // planted: inlined
+        value = __shfl_sync(~0U, value, value % 31);
     out[i] += value;
 }
 

@@ -26,6 +26,7 @@ struct builder {
     struct ch_source *source;
     size_t reason_of[MOST_STALL_IDS]; /* by this process's id, plus 1 */
     struct ch_keyed unsampled, choices;
+    bool has_sampled; /* any launch */
 };
 
 static struct ch_stall_reason explain(const char *name)
@@ -192,6 +193,7 @@ static ch_status add_launch(struct builder *builder, const struct ch_process *pr
         return CH_OK;
     function->launches++;
     function->sampled_launches += is_sampled;
+    builder->has_sampled |= is_sampled;
     if (is_sampled)
         return CH_OK;
     const char *cause =
@@ -222,7 +224,8 @@ static ch_status add_record(void *context, const struct ch_process *process,
 
 static int compare_reasons(const void *left, const void *right)
 {
-    return strcmp(((const struct ch_stall_reason *)left)->name, ((const struct ch_stall_reason *)right)->name);
+    return strcmp(((const struct ch_stall_reason *)left)->name,
+                  ((const struct ch_stall_reason *)right)->name);
 }
 
 static ch_status add_processes(struct builder *builder)
@@ -230,7 +233,8 @@ static ch_status add_processes(struct builder *builder)
     const struct ch_run *run = builder->request.run;
     CH_TRY(ch_run_each(run, CH_RECORD_STALL, add_reason, builder)); /* they decide a spot's size */
     if (builder->source->reasons.count)
-        qsort(builder->source->reasons.items, builder->source->reasons.count, sizeof(struct ch_stall_reason), compare_reasons);
+        qsort(builder->source->reasons.items, builder->source->reasons.count,
+              sizeof(struct ch_stall_reason), compare_reasons);
     for (size_t i = 0; i < run->processes.count; i++) {
         const struct ch_process *process = &run->processes.items[i];
         if (!process->counts[CH_RECORD_PC_SAMPLER])
@@ -322,8 +326,7 @@ static ch_status add_notes(const struct builder *builder)
                         "%.0f%% of the samples are in code with no line information, and have only "
                         "a kernel and a PC. If that code is yours, compile it with -lineinfo.",
                         percent(unplaced, source->samples)));
-    if (source->was_asked_for && !source->samples && !source->losses &&
-        !builder->unsampled.list.count)
+    if (builder->has_sampled && !source->samples && !source->losses)
         CH_TRY(add_note(source, "No sample fell into a selected kernel: select more launches, or "
                                 "lower PAPI_CUDAHOOK_LINES_PERIOD."));
     return CH_OK;

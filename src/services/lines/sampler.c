@@ -1,9 +1,11 @@
 #include "services/lines/sampler.h"
 
+#include "base/log.h"
 #include "base/settings.h"
 #include "base/vector.h"
 #include "record/writer.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -206,13 +208,17 @@ static struct ch_pc_samples read_pc(const struct ch_pc_sampler *sampler,
 static ch_status fetch_batch(struct ch_pc_sampler *sampler)
 {
     CUpti_PCSamplingData *data = &sampler->ours.data;
-    data->totalNumPcs = data->remainingNumPcs = data->droppedSamples = data->hardwareBufferFull = 0;
+    data->totalSamples = data->totalNumPcs = data->remainingNumPcs = data->droppedSamples =
+        data->hardwareBufferFull = 0;
     CH_PC_PARAMS(CUpti_PCSamplingGetDataParams, request, .ctx = sampler->context,
                  .pcSamplingData = data);
     CUptiResult result = ch_pc_sampling.cuptiPCSamplingGetData(&request);
     if (data->hardwareBufferFull || result == CUPTI_ERROR_OUT_OF_MEMORY)
         return ch_fail(CH_EVENDOR,
                        "the sampler's buffer overflowed: raise PAPI_CUDAHOOK_LINES_PERIOD");
+    if (data->totalSamples)
+        ch_log_debug("%" PRIu64 " PC samples, of which %" PRIu64 " are not in the program's code",
+                     data->totalSamples, data->nonUsrKernelsTotalSamples);
     if (data->droppedSamples)
         ch_pc_sampler_record(sampler->device, data->droppedSamples, false);
     return ch_cupti_status(result, "cuptiPCSamplingGetData");
