@@ -182,7 +182,7 @@ def test_per_class():
     equal("a range is estimated from launches outside it", got, (None, 8 * 200 + 89 * 10))
     got = kernel["rates"]["estimate"], round(kernel["rates"]["dram_bytes_per_second"] / 1e9)
     equal("rates weigh each class by its launches", got, (True, round(8.9e7 / 190000)))
-    got = pick(data["findings"][0], "rule", "stake_ns", "estimate")
+    got = pick(data["findings"][1], "rule", "stake_ns", "estimate")
     equal("a finding has its whole class at stake", got, ["dram_bound", 20000, True])
     text = report(folder).stdout
     for name, pattern in {

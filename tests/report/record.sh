@@ -35,13 +35,16 @@ run)
             record $twin/$fault -- ./$twin $fault
         done
     done
-    diagnose tour ./tour
+    record tour --call-stacks --group diagnose -- ./tour
+    record rotated --method rotate --group roofline -- ./transpose3
+    record per_range --per-range -e flop_count_sp,inst_executed,achieved_occupancy -- ./tour
     record tutorial/timeline --call-stacks -- ./transpose1
     for step in 1 2 3; do
         diagnose tutorial/step$step ./transpose$step
     done
     ;;
 keep)
+    shopt -s nullglob
     for file in runs/*/*.cudahook* runs/*/*/*.cudahook*; do
         kept=$top/tests/data/findings/$(dirname "${file#runs/}")
         [[ $file != runs/tour/* ]] || kept=$top/examples/recorded

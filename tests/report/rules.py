@@ -10,30 +10,21 @@ KEPT = SOURCE / "tests/data/findings"
 RULES = re.findall(r"^RULE\((\w+), (\w+),", (SOURCE / "utils/analyse/rules.def").read_text(), re.M)
 
 
-def rules_by_kernel(twin):
-    data = report_json(KEPT / twin / "kernels")
-    fired = {kernel["short_name"]: [] for kernel in data["kernels"]}
-    for finding in data["findings"]:
-        if finding["kernel"]:
-            fired[finding["function"]].append(finding["rule"])
-    return fired
-
-
-def rules_of_run(twin, rule):
-    return [finding["rule"] for finding in report_json(KEPT / twin / rule)["findings"]]
+def rules_of(twin, run, kernel):
+    """Those that fire on a kernel, or with none, on the run."""
+    findings = report_json(KEPT / twin / run)["findings"]
+    return [finding["rule"] for finding in findings if finding["function"] == kernel]
 
 
 def test_rules():
-    check("the rules were found", len(RULES) >= 18, RULES)
-    planted, mended = rules_by_kernel("planted"), rules_by_kernel("mended")
-    for rule, kind in RULES:
-        is_of_run = kind == "RUN"
-        fired = rules_of_run("planted", rule) if is_of_run else planted[rule]
-        equal(f"{rule} fires on its fault, and no other rule does", fired, [rule])
-        fired = rules_of_run("mended", rule) if is_of_run else mended[rule]
-        check("and not on its twin", rule not in fired, fired)
+    check("the rules were found", len(RULES) >= 19, RULES)
     causes = {rule for rule, kind in RULES if kind == "CAUSE"}
-    equal("no twin is told of any fault", causes & set().union(*mended.values()), set())
+    for rule, kind in RULES:
+        case = (rule, None) if kind == "RUN" else ("kernels", rule)
+        if rule == "short_launches":
+            case = "launch_overhead", "increment"
+        equal(f"{rule} fires on its fault, and no other rule does", rules_of("planted", *case), [rule])
+        equal("and neither it nor a fault on the twin", {rule, *causes} & {*rules_of("mended", *case)}, set())
 
 
 def test_stakes():

@@ -385,6 +385,18 @@ static int by_change(const void *left, const void *right)
     return first != second ? (first < second) - (first > second) : strcmp(a->name, b->name);
 }
 
+static double greater_stake(const struct ch_finding_change *change)
+{
+    return fmax(change->findings[0] ? change->findings[0]->stake_ns : 0,
+                change->findings[1] ? change->findings[1]->stake_ns : 0);
+}
+
+static int by_greater_stake(const void *left, const void *right)
+{
+    return (greater_stake(left) < greater_stake(right)) -
+           (greater_stake(left) > greater_stake(right));
+}
+
 ch_status ch_diff_build(const struct ch_report *before, const struct ch_report *after,
                         struct ch_diff *diff)
 {
@@ -396,6 +408,9 @@ ch_status ch_diff_build(const struct ch_report *before, const struct ch_report *
         qsort(diff->kernels.items, diff->kernels.count, sizeof(struct ch_change), by_change);
     if (diff->ranges.count)
         qsort(diff->ranges.items, diff->ranges.count, sizeof(struct ch_change), by_change);
+    if (diff->findings.count)
+        qsort(diff->findings.items, diff->findings.count, sizeof *diff->findings.items,
+              by_greater_stake);
     return warn_of_differences(diff);
 }
 

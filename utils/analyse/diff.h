@@ -44,8 +44,8 @@ enum { CH_TOTAL_KERNELS, CH_TOTAL_COPIES, CH_TOTAL_COUNT };
 struct ch_diff {
     const struct ch_report *reports[2];
     struct ch_change totals[CH_TOTAL_COUNT];
-    CH_VECTOR(struct ch_change) kernels, ranges; /* the greatest change of time first */
-    CH_VECTOR(struct ch_finding_change) findings;
+    CH_VECTOR(struct ch_change) kernels, ranges;  /* the greatest change of time first */
+    CH_VECTOR(struct ch_finding_change) findings; /* the greatest stake first */
     CH_VECTOR(char *) warnings;
 };
 

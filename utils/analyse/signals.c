@@ -66,6 +66,8 @@ static struct ch_signals measured(const struct ch_report *report, const struct c
         double value = event == SIZE_MAX ? NAN : value_of(report, tally, event);
         memcpy((char *)&signals + table[i].offset, &value, sizeof value);
     }
+    signals.everything = 100;
+    signals.launches = (double)tally->launches;
     signals.mean_time = (double)tally->time.total_ns / (double)tally->time.count;
     return signals;
 }
@@ -204,7 +206,6 @@ struct ch_signals ch_signals_of_run(const struct ch_report *report)
     const struct ch_volume *paging = report->paging;
     double whole = (double)ch_wall_judged_ns(wall);
     struct ch_signals signals = measured(report, &report->total);
-    signals.launches = (double)report->total.launches;
     signals.small_copies = (double)wall->small_copies;
     signals.allocations = (double)wall->allocations;
     signals.pageable_bytes = (double)wall->pageable_bytes;

@@ -61,8 +61,7 @@ function counterChangeSection(diff) {
 }
 
 function findingChangeSection(diff) {
-  const states = ["new", "gone", "stays"];
-  const rows = states.flatMap(state => diff.findings.filter(row => row.state === state));
+  const rows = [...diff.findings].sort((a, b) => (a.state === "stays") - (b.state === "stays"));
   const columns = [
     verdictColumn("State", row => row.state),
     textColumn("Finding", row => row.title),
@@ -101,8 +100,8 @@ function diffSections(diff) {
     warningBox(diff.warnings),
     pair(runSection(diff, "a"), runSection(diff, "b")),
     section("totals", "GPU time", [], table(changeColumns("Of"), diff.totals)),
-    findingChangeSection(diff),
     changeSection(diff, "kernels", "Kernels", "Kernel"),
+    findingChangeSection(diff),
     changeSection(diff, "ranges", "NVTX ranges", "Range"),
     counterChangeSection(diff),
   ];

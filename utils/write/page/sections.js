@@ -82,6 +82,18 @@ function eventColumns(report) {
   }));
 }
 
+// A long list of events gets a table of its own, which is made when it is first unfolded.
+const SHORT_LIST = 8;
+const fewEventColumns = report => (report.events.length > SHORT_LIST ? [] : eventColumns(report));
+
+function manyEvents(report, firstColumn, rows) {
+  if (report.events.length <= SHORT_LIST) return null;
+  const details = folded(`The values of ${report.events.length} events`);
+  const fill = () => details.append(table([firstColumn, ...eventColumns(report)], rows));
+  details.addEventListener("toggle", fill, {once: true});
+  return details;
+}
+
 const RATES = [
   ["DRAM", "dram_bytes_per_second", sayBandwidth],
   ["Of DRAM peak", "dram_percent", sayPercent],
@@ -149,12 +161,13 @@ function kernelSection(report) {
       numberColumn("Least", row => row.gpu_time.min_ns, sayTime),
       numberColumn("Most", row => row.gpu_time.max_ns, sayTime),
       ...(report.total.counted_by ? [textColumn("Method", row => row.counted_by ?? NO_VALUE)] : []),
-      ...(report.total.in_ranges === report.total.launches ? [] : eventColumns(report)),
+      ...(report.total.in_ranges === report.total.launches ? [] : fewEventColumns(report)),
     ],
     report.kernels,
     report.row_counts.kernels,
   );
-  return searchableSection("kernels", "Kernels", list, legend(report));
+  const values = manyEvents(report, linkedKernelColumn(report, row => row.id), report.kernels);
+  return searchableSection("kernels", "Kernels", list, values, legend(report));
 }
 
 function totalSection(report) {
@@ -233,7 +246,7 @@ function rangeSection(report) {
       numberColumn("Opened", row => row.host_time.count),
       numberColumn("Host time", row => row.net_host_time.total_ns, sayTime),
       ...(report.overhead_ns ? [numberColumn("+ cudahook", ownTime, sayTime)] : []),
-      ...eventColumns(report),
+      ...fewEventColumns(report),
     ],
     report.ranges,
     report.row_counts.ranges,
@@ -242,6 +255,7 @@ function rangeSection(report) {
     "ranges",
     "NVTX ranges",
     list,
+    manyEvents(report, nameColumn("Range", name), report.ranges),
     paragraph(
       "note",
       "A launch counts in every range that was open when it was made." +
