@@ -136,6 +136,13 @@ void ch_claims_cancel(struct ch_claim claim)
             consumers[i]->cancel(claim.shares[i].ticket);
 }
 
+void ch_claims_time(struct ch_claim claim, uint64_t start_ns, uint64_t end_ns)
+{
+    for (size_t i = 0; i < count; i++)
+        if (claim.shares[i].ticket && consumers[i]->time)
+            consumers[i]->time(claim.shares[i].ticket, start_ns, end_ns);
+}
+
 void ch_claims_launched(const struct ch_launched *call)
 {
     for (size_t i = 0; i < count; i++)

@@ -14,6 +14,7 @@ void ch_launch_exit(const struct ch_call *call);
 /* For a service, between the entry and the exit of this thread's launch. */
 struct ch_launch_now {
     bool is_counted_live, may_wait;
+    bool is_timed; /* by the method, if it is not traced */
 };
 
 struct ch_launch_now ch_launch_now(void);

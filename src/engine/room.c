@@ -1,5 +1,6 @@
 #include "engine/room.h"
 
+#include "engine/arbiter.h"
 #include "engine/captures.h"
 #include "engine/site.h"
 #include "work/drain.h"
@@ -35,6 +36,7 @@ void ch_room_release_all(void)
 {
     for (size_t i = 0; i < ch_sites.count; i++) {
         struct ch_site *site = ch_sites.items[i];
+        ch_arbiter_release_methods(site);
         bool holds_events = site->context.drained || site->context.blockers.count ||
                             site->context.waiters.count || site->context.spare_events.count;
         if (!(holds_memory(site) || site->context.stream || holds_events) || !enter_if_idle(site))
@@ -82,8 +84,13 @@ void ch_room_keep_sessions(void)
 bool ch_room_stop_keeping(void)
 {
     keeps_sessions = false;
-    ch_room_release_unused();
-    for (size_t i = 0; !ch_engine.is_counting && i < ch_sites.count; i++)
+    if (ch_engine.is_counting)
+        return true;
+    for (size_t i = 0; i < ch_sites.count; i++)
+        if (ch_captures_active() || !ch_drain_is_idle(&ch_sites.items[i]->context))
+            return false;
+    ch_room_release_all();
+    for (size_t i = 0; i < ch_sites.count; i++)
         if (holds_memory(ch_sites.items[i]))
             return false;
     return true;

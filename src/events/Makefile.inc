@@ -36,6 +36,8 @@ libcore_la_SOURCES += \
 	src/events/plans.c \
 	src/events/plans.h \
 	src/events/plan.h \
+	src/events/sampling.c \
+	src/events/sampling.h \
 	src/events/suggest.c \
 	src/events/types.h \
 	src/events/suggest.h

@@ -84,7 +84,8 @@ static bool find_for_ratio(const struct ch_catalogue *catalogue, const char *bas
 static bool find_for_rate(const struct ch_catalogue *catalogue, const char *base,
                           const char *suffix, char *name)
 {
-    struct part star, unit = {base, strcspn(base, "_")};
+    const char *plain = strrchr(base, '.') ? strrchr(base, '.') + 1 : base; /* without its group */
+    struct part star, unit = {plain, strcspn(plain, "_")};
     /* The busiest unit of one launch need not be that of the next. */
     if (strncmp(suffix, ".sum.", 5) != 0 && strncmp(suffix, ".avg.", 5) != 0)
         return false;
@@ -101,7 +102,7 @@ bool ch_metric_denominator(const struct ch_catalogue *catalogue, const char *met
                            char denominator[CH_MAX_METRIC_NAME])
 {
     const struct ch_metric *base = ch_catalogue_find(catalogue, metric);
-    if (!base || base->type == CH_METRIC_THROUGHPUT || strchr(base->name, '.'))
+    if (!base || base->type == CH_METRIC_THROUGHPUT)
         return false;
     const char *suffix = metric + strlen(base->name);
     if (base->type == CH_METRIC_COUNTER)

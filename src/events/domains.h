@@ -1,6 +1,7 @@
 /*
- * The hardware's counters come in domains. A range costs 14 times as much in a pass that uses SM_B or
- * SM_C, where CUPTI puts most counters of an SM, so this finds such passes and schedules without them.
+ * The hardware's counters come in domains. A range costs 14 times as much in a pass that uses SM_B
+ * or SM_C, where CUPTI puts most counters of an SM, so this finds such passes and schedules without
+ * them.
  */
 #ifndef CH_DOMAINS_H
 #define CH_DOMAINS_H
@@ -26,8 +27,9 @@ enum ch_pass_kind { CH_PASS_TIMES, CH_PASS_PATCHED, CH_PASS_QUICK, CH_PASS_SLOW 
 ch_status ch_domains_classify(struct ch_domains *domains, const struct ch_plan_part *part,
                               uint8_t *kinds);
 
-/* Makes a configuration of the same metrics that has no slow pass, and is the caller's to free. Fails
- * if that would count in several passes what `usual` counts in one, which makes a count inexact. */
+/* Makes a configuration of the same metrics that has no slow pass, and is the caller's to free.
+ * Fails if that would count in several passes what `usual` counts in one, which makes a count
+ * inexact. */
 ch_status ch_domains_avoid_slow(struct ch_domains *domains, const struct ch_plan_part *usual,
                                 struct ch_plan_part *quick);
 

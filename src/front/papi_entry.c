@@ -143,7 +143,7 @@ cudahook_engine_open(unsigned version)
         .set_reset = set_reset,
         .set_stop = set_stop,
         .set_destroy = set_destroy,
-.set_allow_estimates = set_allow_estimates,
+        .set_allow_estimates = set_allow_estimates,
     };
     return version <= CUDAHOOK_LIBRARY_VERSION ? &library : NULL;
 }

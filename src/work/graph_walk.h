@@ -3,8 +3,8 @@
 #define CH_GRAPH_WALK_H
 
 #include "context/context.h"
-#include "work/op.h"
 #include "memory/registry.h"
+#include "work/op.h"
 
 struct ch_graph_step {
     CUgraphNode node;   /* as the program names it in updates; NULL if that is not known */

@@ -261,7 +261,8 @@ static void scratch_memory(int counting)
     CUgraphNode node;
     CUDA_MEM_ALLOC_NODE_PARAMS allocation = {.bytesize = BYTES};
     OK(cuGraphAddMemAllocNode(&node, graph, NULL, 0, &allocation));
-    node = add_kernel(graph, &node, 1, describe_node(make_kernel("set", set_to_eight), allocation.dptr, 0));
+    node = add_kernel(graph, &node, 1,
+                      describe_node(make_kernel("set", set_to_eight), allocation.dptr, 0));
     node = add_kernel(graph, &node, 1, describe_node(kernels.mix, x, allocation.dptr));
     OK(cuGraphAddMemFreeNode(&node, graph, (CUgraphNode[]){node}, 1, allocation.dptr));
     CUgraphExec exec = instantiate(graph);

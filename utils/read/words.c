@@ -1,6 +1,7 @@
 #include "read/words.h"
 
 #include "base/vector.h"
+#include "format/records.h"
 
 static const char *pick(const char *const *words, size_t count, unsigned index)
 {
@@ -58,4 +59,16 @@ const char *ch_paging_word(unsigned kind)
     static const char *const words[] = {"gpu_faults", "cpu_fault", "migration_htod",
                                         "migration_dtoh", "migration_peer"};
     return pick(words, CH_COUNT_OF(words), kind);
+}
+
+const char *ch_gauge_word(unsigned gauge)
+{
+    static const char *const words[] = {"DRAM",     "SM",        "tensor",    "PCIe in",
+                                        "PCIe out", "NVLink in", "NVLink out"};
+    return pick(words, CH_COUNT_OF(words), gauge);
+}
+
+const char *ch_gauge_unit(unsigned gauge)
+{
+    return gauge < CH_GAUGE_PCIE_IN ? "percent" : "byte/second";
 }

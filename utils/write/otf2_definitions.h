@@ -28,7 +28,7 @@ struct ch_otf2 {
     OTF2_SystemTreeNodeRef node;
 };
 
-enum { CH_OTF2_MEMORY_METRIC = 0 };
+enum { CH_OTF2_MEMORY_METRIC = 0 }; /* those of the gauges follow */
 
 void ch_otf2_open(struct ch_otf2 *otf2, const struct ch_run *run, const char *folder);
 ch_status ch_otf2_close(struct ch_otf2 *otf2);

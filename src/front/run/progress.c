@@ -4,11 +4,11 @@
 #include "base/log.h"
 #include "base/settings.h"
 
+#include <inttypes.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
-#include <inttypes.h>
 
 /* The note stands behind the cursor, so that a line which the program has begun is kept. */
 #define SAVE_CURSOR "\0337"
@@ -76,8 +76,10 @@ void ch_progress_charge(uint64_t ns)
     uint64_t seconds = charged_ns / CH_NS_PER_SECOND;
     if (seconds >= ADVICE_SECONDS && !has_advised && has_advice()) {
         has_advised = true;
-        ch_log("counting has taken %" PRIu64 " s for %zu launches so far. `--per-class 1` counts only one "
-               "launch of each kernel and shape, and `--group overview` samples all at nearly full speed",
+        ch_log("counting has taken %" PRIu64
+               " s for %zu launches so far. `--per-class 1` counts only one "
+               "launch of each kernel and shape, and `--group overview` samples all at nearly full "
+               "speed",
                seconds, settled);
     } else if (seconds / NEWS_SECONDS > news_given && !owns_terminal()) {
         news_given = seconds / NEWS_SECONDS;

@@ -47,18 +47,20 @@ static void free_class(void *item)
     free(class);
 }
 
-ch_status ch_classes_add(struct ch_classes *classes, const struct ch_launch *launch, const char *cause,
-                         struct ch_class **class)
+ch_status ch_classes_add(struct ch_classes *classes, const struct ch_launch *launch,
+                         const char *cause, struct ch_class **class)
 {
     if (classes->all.count == MOST_CLASSES)
-        return ch_fail(CH_ENOMEM, "%s; nor can it be estimated, as %d other classes of launches are",
-                       cause, MOST_CLASSES);
+        return ch_fail(CH_ENOMEM,
+                       "%s; nor can it be estimated, as %d other classes of launches are", cause,
+                       MOST_CLASSES);
     CH_TRY(ch_vector_reserve(&classes->all, 1));
     struct ch_class *new = calloc(1, sizeof *new);
     if (!new)
         return ch_fail_memory();
-    *new = (struct ch_class){
-        .kernel = strdup(launch->kernel->name), .cause = strdup(cause), .next_retry_at = FIRST_RETRY};
+    *new = (struct ch_class){.kernel = strdup(launch->kernel->name),
+                             .cause = strdup(cause),
+                             .next_retry_at = FIRST_RETRY};
     if (!new->kernel || !new->cause || ch_map_put(&classes->by_key, key_of(launch), new) != CH_OK) {
         free_class(new);
         return ch_fail_memory();
@@ -110,7 +112,8 @@ void ch_class_deliver(struct ch_classes *classes, struct ch_class *class)
         return;
     char key[96];
     snprintf(key, sizeof key, "estimated: %s", class->cause);
-    ch_log_once(key, "%.200s, and any later launch for the same cause, is estimated by rotation: %s",
+    ch_log_once(key,
+                "%.200s, and any later launch for the same cause, is estimated by rotation: %s",
                 class->kernel, class->cause);
     ch_claims_deliver(&(struct ch_delivery){
         .ranges = &class->waiting,
@@ -118,7 +121,8 @@ void ch_class_deliver(struct ch_classes *classes, struct ch_class *class)
         .plan = classes->plan,
         .device = classes->device,
         .method = "rotate",
-        .coverage = (double)class->cycles / (double)CH_MAX(class->launches, class->cycles * classes->layout->plan.passes)});
+        .coverage = (double)class->cycles /
+                    (double)CH_MAX(class->launches, class->cycles * classes->layout->plan.passes)});
     clear_waiting(classes, class);
 }
 
@@ -154,10 +158,11 @@ static void refuse(struct ch_classes *classes, struct ch_class *class)
     char cause[1024];
     snprintf(cause, sizeof cause, "%s", class->cause);
     if (class->is_taken)
-        snprintf(cause, sizeof cause,
-                 "%s; nor could it be estimated, as launches like it had not yet come once for each "
-                 "of the %u passes",
-                 class->cause, classes->layout->plan.passes);
+        snprintf(
+            cause, sizeof cause,
+            "%s; nor could it be estimated, as launches like it had not yet come once for each "
+            "of the %u passes",
+            class->cause, classes->layout->plan.passes);
     for (size_t i = 0; i < class->waiting.count; i++)
         ch_claims_refuse(&class->waiting.items[i], classes->device, cause);
     clear_waiting(classes, class);

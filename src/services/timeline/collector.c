@@ -2,6 +2,7 @@
 
 #include "base/process.h"
 #include "base/thread.h"
+#include "engine/engine.h"
 #include "engine/gate.h"
 #include "hook/subscriber.h"
 #include "record/collection.h"
@@ -10,7 +11,6 @@
 #include "services/timeline/decode.h"
 #include "services/timeline/modes.h"
 #include "services/timeline/settle.h"
-#include "engine/engine.h"
 
 #include <pthread.h>
 #include <signal.h>

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/vector.h"
 #include "code/traits.h"
+#include "engine/state.h"
 #include "record/writer.h"
 #include "services/timeline/accounts.h"
 #include "services/timeline/cupti_clock.h"
@@ -186,6 +187,9 @@ static void decode_kernel(const kernel_activity *activity)
         (origin.symbol_hash && origin.symbol_hash != ch_symbols_hash(symbol)) ||
         decode_as_transfer(symbol, &kernel.span, &origin))
         return;
+    if (origin.is_serialised && !why_untimed(&kernel.span, &origin))
+        ch_methods_note_times(&(struct ch_kernel_times){kernel.span.device, activity->correlationId,
+                                                        kernel.span.start_ns, kernel.span.end_ns});
     kernels_seen += origin.is_on_timeline && !origin.is_graph;
     if (!deliver(&kernel.span, &origin, (struct ch_arrival){.work = CH_WORK_KERNEL, .count = 1}))
         return;
