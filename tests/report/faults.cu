@@ -243,7 +243,7 @@ static void host_work(float *data)
         increment<<<1024, threads>>>(data, 2000);
         if (!mended)
             check(cudaDeviceSynchronize());
-        for (volatile int i = 0; i < 500000;)
+        for (volatile int i = 0; i < 250000;)
             i = i + 1;
     }
 }

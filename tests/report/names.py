@@ -84,6 +84,11 @@ NAMES = {
         "at::native::tanh_kernel_cuda",
     ),
     strided(MULTIPLY): ("MulFunctor via elementwise_kernel", "at::native::binary_internal::MulFunctor"),
+    "void at::native::reduce_kernel<512, at::native::ReduceOp<float, "
+    "at::native::sum_functor<float>::operator()(at::TensorIterator&)::{lambda(float)#1}> >(int)": (
+        "sum_functor::lambda#1 via reduce_kernel",
+        "at::native::sum_functor",
+    ),
     "one::step(float*)": ("step [one]", "one::step"),
     "two::step(float*)": ("step [two, float]", "two::step"),
     "two::step(double*)": ("step [two, double]", "two::step"),

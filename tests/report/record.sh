@@ -39,6 +39,8 @@ run)
     record rotated --method rotate --group roofline -- ./transpose3
     record per_range --per-range -e flop_count_sp,inst_executed,achieved_occupancy -- ./tour
     record tutorial/timeline --call-stacks -- ./transpose1
+    record tutorial/overview --group overview -- ./transpose1
+    record tutorial/lines --lines -- ./transpose1
     for step in 1 2 3; do
         diagnose tutorial/step$step ./transpose$step
     done

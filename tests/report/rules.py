@@ -4,7 +4,7 @@ import csv
 import json
 import re
 
-from support import SOURCE, by_name, check, command, done, equal, report, report_json
+from support import RECORDED, SOURCE, by_name, check, command, done, equal, report, report_json
 
 KEPT = SOURCE / "tests/data/findings"
 RULES = re.findall(r"^RULE\((\w+), (\w+),", (SOURCE / "utils/analyse/rules.def").read_text(), re.M)
@@ -52,6 +52,17 @@ def test_texts():
         check(f"{finding['rule']} has the line of its launch", f"{finding['rule']}<<<" in line, line)
 
 
+def test_other_methods():
+    exact = report_json(RECORDED)["total"]["events"]["flop_count_sp"]["value"]
+    folder = KEPT / "per_range"
+    equal("totals of ranges add up to those of launches", report_json(folder)["total"]["events"]["flop_count_sp"]["value"], exact)
+    rows = csv.DictReader(command("export", "-t", "ranges", folder).stdout.splitlines())
+    equal("and so do the exported ranges", sum(int(row["flop_count_sp"] or 0) for row in rows if row["depth"] == "0"), exact)
+    stat = report_json(KEPT / "rotated")["kernels"][0]["events"]["dram_read_bytes"]
+    share = stat["value"] / (20 * 4 * 8192**2)
+    check("rotation estimates the 20 matrices that are read", stat["estimate"] and 0.99 < share < 1.01, stat)
+
+
 def test_paging():
     folder = KEPT / "planted/page_faults"
     kinds = {row["kind"]: row for row in report_json(folder)["managed_memory"]}
@@ -66,5 +77,6 @@ def test_paging():
 test_rules()
 test_stakes()
 test_texts()
+test_other_methods()
 test_paging()
 done()

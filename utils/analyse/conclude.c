@@ -126,6 +126,8 @@ static void add_up_range_parts(struct ch_report *report)
 
 ch_status ch_report_conclude(struct ch_report *report)
 {
+    report->wall.lacks_work =
+        report->total.time.count < report->total.launches || report->drops.list.count;
     CH_TRY(ch_estimates_make(report));
     sort(report);
     link_kernels(report);

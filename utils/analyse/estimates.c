@@ -7,7 +7,8 @@
 bool ch_row_is_model(const struct ch_kernel_row *row)
 {
     const char *filter = row->process->filter;
-    return row->values && (ch_row_is_rotated(row) || (filter && strstr(filter, "--per-class ")));
+    return row->values && (ch_row_is_rotated(row) || !strcmp(row->method, "sample") ||
+                           (filter && strstr(filter, "--per-class ")));
 }
 
 ch_status ch_estimates_note(struct ch_report *report, struct ch_tally *tally,

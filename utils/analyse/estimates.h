@@ -1,7 +1,7 @@
 /*
- * Under --per-class and the method "rotate", some launches of a class stand for the rest. Each
- * tally then has, beside what was counted, an estimate in which every missing value is its class's
- * mean.
+ * Under --per-class and the methods "rotate" and "sample", some launches of a class stand for the
+ * rest. Each tally then has, beside what was counted, an estimate in which every missing value is
+ * its class's mean.
  */
 #ifndef CH_ANALYSE_ESTIMATES_H
 #define CH_ANALYSE_ESTIMATES_H

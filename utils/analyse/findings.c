@@ -167,7 +167,7 @@ static ch_status judge_run(struct ch_report *report)
     CH_TRY(apply(report, RUN, &subject));
     if (ch_run_time_caveat(report->run))
         return add_next_step(report, "A run with no events has the program's own times.", "");
-    if (!ch_wall_is_disturbed(&report->wall))
+    if (!ch_wall_is_disturbed(&report->wall) || !report->run->events.count)
         return CH_OK;
     return add_next_step(
         report, "Counting held the host up, so idle time is judged only in a run with no events.",

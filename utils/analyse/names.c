@@ -17,7 +17,8 @@ enum { MOST_DEPTH = 64, MOST_LENGTH_WITH_ALL_ARGUMENTS = 48 };
 #define VIA " via "
 
 /* The namespaces of those who launch other people's code. */
-static const char libraries[] = "@(std|cuda|thrust|cub|Kokkos|RAJA|camp|at|c10|cutlass|cute)";
+static const char libraries[] =
+    "@(std|cuda|thrust|cub|Kokkos|RAJA|camp|at|at_cuda_detail|c10|cutlass|cute)";
 static const char functors[] = "@(*[Ff]unctor*|*Op?(s)|*_op|*_f|plus|minus|multiplies|negate|less|"
                                "greater|maximum|minimum)";
 static const char plain_types[] = "@(*([0-9-])?(u)?(l|ll)|true|false|void|bool|signed|unsigned|@(?("
@@ -141,7 +142,9 @@ static void print_lambda(FILE *out, struct slice path)
             matches(word_of(function), "operator"))
             fprintf(out, "%.*s::", length_of(word_of(class)), class.start);
     }
-    fprintf(out, "%.*s::lambda", length_of(word_of(function)), function.start);
+    if (function.start == owner.start || !matches(word_of(function), "operator"))
+        fprintf(out, "%.*s::", length_of(word_of(function)), function.start);
+    fputs("lambda", out);
     for (path.start = owner.end; length_of(path);) {
         struct slice part = take(&path, "::");
         if (length_of(part) > 2 && *part.start == '{' && part.end[-1] == '}') {
@@ -226,7 +229,7 @@ static void print_type(FILE *out, struct slice path)
 /* Whether a kernel only runs what it was given. */
 static bool is_launcher(struct slice path, struct telling telling)
 {
-    return telling.rank == OWN_LAMBDA || (telling.rank != NOTHING && is_of_library(path));
+    return telling.rank != NOTHING && (is_lambda(telling.path) || is_of_library(path));
 }
 
 /* What tells most comes first, since a name that does not fit loses its end. */
@@ -261,7 +264,8 @@ static void print_function(FILE *out, struct slice path)
     const char *before = "";
     for (path = owner_of(path); length_of(path);) {
         struct slice word = word_of(take(&path, "::"));
-        if (!length_of(word)) /* "(anonymous namespace)" */
+        if (!length_of(word) /* "(anonymous namespace)" */ ||
+            (*before && matches(word, "operator")))
             continue;
         fprintf(out, "%s%.*s", before, length_of(word), word.start);
         before = "::";

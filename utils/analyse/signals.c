@@ -44,10 +44,11 @@ bool ch_signals_are_all_measured(const struct ch_report *report)
 
 bool ch_signals_include(const struct ch_report *report, size_t event)
 {
-    for (size_t i = 0; i < report->signal_events.count; i++)
-        if (report->signal_events.items[i] == event)
+    const char *name = report->run->events.items[event].name;
+    for (size_t i = 0; i < CH_COUNT_OF(table); i++)
+        if (table[i].events[0] && ch_event_is(name, table[i].events[0]))
             return true;
-    return ch_roofline_reads_event(report->run->events.items[event].name);
+    return ch_roofline_reads_event(name);
 }
 
 /* A ratio that has only a range is known well enough for a rule if the launches nearly agree. */

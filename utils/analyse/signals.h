@@ -20,7 +20,8 @@ ch_status ch_signals_find_events(struct ch_report *report);
 /* Whether the run has the events of all the signals. */
 bool ch_signals_are_all_measured(const struct ch_report *report);
 
-/* Whether the rules or the roofline read one of the run's events. */
+/* Whether one of the run's events is among those that the rules ask for, or the roofline reads it.
+ */
 bool ch_signals_include(const struct ch_report *report, size_t event);
 
 struct ch_signals ch_signals_of_class(const struct ch_report *report,

@@ -165,7 +165,8 @@ uint64_t ch_wall_ns_from(const struct ch_wall *wall, enum ch_wall_part first)
 
 bool ch_wall_is_disturbed(const struct ch_wall *wall)
 {
-    return wall->ns[CH_USE_OWN_WORK] > ch_wall_ns_from(wall, CH_WALL_KERNELS) / 10;
+    return wall->lacks_work ||
+           wall->ns[CH_USE_OWN_WORK] > ch_wall_ns_from(wall, CH_WALL_KERNELS) / 10;
 }
 
 uint64_t ch_wall_judged_ns(const struct ch_wall *wall)

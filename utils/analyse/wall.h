@@ -46,6 +46,7 @@ enum ch_use {
 /* Summed over processes. */
 struct ch_wall {
     uint64_t ns[CH_USE_COUNT];
+    bool lacks_work; /* some was not traced */
     uint64_t small_copies, pageable_bytes, pageable_ns, allocations;
     uint64_t faulting_ns; /* in kernels, while the driver served their page faults */
 };
@@ -73,7 +74,7 @@ uint64_t ch_wall_part_ns(const struct ch_wall *wall, enum ch_wall_part part);
  * CH_WALL_LAUNCHING that in which the GPU was idle. */
 uint64_t ch_wall_ns_from(const struct ch_wall *wall, enum ch_wall_part first);
 
-/* Whether counting held the program up so much that its idle time tells little. */
+/* Whether the idle time tells little, since counting held the program up or work is missing. */
 bool ch_wall_is_disturbed(const struct ch_wall *wall);
 
 /* What findings are shares of: the wall time, without the idle time that counting may have caused.

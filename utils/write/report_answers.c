@@ -59,7 +59,8 @@ void ch_report_print_wall(const struct ch_report *report, const struct ch_termin
         uint64_t ns = ch_wall_part_ns(wall, part), idle = ch_wall_ns_from(wall, CH_WALL_LAUNCHING);
         if (part == CH_WALL_LAUNCHING && ch_wall_is_disturbed(wall)) {
             print_part(terminal, idle, whole, "",
-                       "the GPU was idle, in part because of the counting");
+                       wall->lacks_work ? "the GPU was idle, or did work that was not traced"
+                                        : "the GPU was idle, in part because of the counting");
             return;
         }
         if (part == CH_WALL_LAUNCHING)

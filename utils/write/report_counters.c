@@ -199,7 +199,8 @@ void ch_report_print_legend(const struct ch_report *report, bool all,
     }
     size_t shown = ch_report_count_shown_events(report, all),
            hidden = report->run->events.count - shown;
-    if (has_gap || report->total.estimates || (shown && has_partly_measured_kernel(report)))
+    if (has_gap || (report->has_estimates && report->total.measured < report->total.launches) ||
+        (shown && has_partly_measured_kernel(report)))
         fputs("  * covers only some of the launches\n", terminal->out);
     if (hidden && report->total.measured)
         fprintf(terminal->out,

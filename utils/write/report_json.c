@@ -325,6 +325,7 @@ void ch_report_put_wall(const struct ch_report *report, struct ch_json *json)
     ch_json_put_count(json, "idle_ns", ch_wall_ns_from(wall, CH_WALL_LAUNCHING));
     ch_json_put_count(json, "cudahook_ns", wall->ns[CH_USE_OWN_WORK]);
     ch_json_put_flag(json, "disturbed", ch_wall_is_disturbed(wall));
+    ch_json_put_flag(json, "lacks_work", wall->lacks_work);
     ch_json_put_flag(json, "lacks_page_faults", ch_run_lacks_page_faults(report->run));
     ch_json_put_flag(json, "patched_kernels", ch_run_has_patched_kernels(report->run));
     ch_json_open(json, "parts", '{');

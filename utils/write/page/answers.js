@@ -16,7 +16,8 @@ function wallParts(wall) {
     color,
     ns: wall.parts[key],
   }));
-  const idle = {words: "idle, in part because of the counting", color: "#c98f8f", ns: wall.idle_ns};
+  const doubt = wall.lacks_work ? "or not traced" : "in part because of the counting";
+  const idle = {words: `idle, ${doubt}`, color: "#c98f8f", ns: wall.idle_ns};
   return (wall.disturbed ? [...parts.slice(0, 2), idle] : parts).filter(
     part => part.ns > wall.total_ns / 1000,
   );
