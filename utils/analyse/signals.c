@@ -44,10 +44,11 @@ bool ch_signals_are_all_measured(const struct ch_report *report)
 
 bool ch_signals_include(const struct ch_report *report, size_t event)
 {
-    for (size_t i = 0; i < report->signal_events.count; i++)
-        if (report->signal_events.items[i] == event)
+    const char *name = report->run->events.items[event].name;
+    for (size_t i = 0; i < CH_COUNT_OF(table); i++)
+        if (table[i].events[0] && ch_event_is(name, table[i].events[0]))
             return true;
-    return ch_roofline_reads_event(report->run->events.items[event].name);
+    return ch_roofline_reads_event(name);
 }
 
 /* A ratio that has only a range is known well enough for a rule if the launches nearly agree. */
@@ -66,6 +67,8 @@ static struct ch_signals measured(const struct ch_report *report, const struct c
         double value = event == SIZE_MAX ? NAN : value_of(report, tally, event);
         memcpy((char *)&signals + table[i].offset, &value, sizeof value);
     }
+    signals.everything = 100;
+    signals.launches = (double)tally->launches;
     signals.mean_time = (double)tally->time.total_ns / (double)tally->time.count;
     return signals;
 }
@@ -204,7 +207,6 @@ struct ch_signals ch_signals_of_run(const struct ch_report *report)
     const struct ch_volume *paging = report->paging;
     double whole = (double)ch_wall_judged_ns(wall);
     struct ch_signals signals = measured(report, &report->total);
-    signals.launches = (double)report->total.launches;
     signals.small_copies = (double)wall->small_copies;
     signals.allocations = (double)wall->allocations;
     signals.pageable_bytes = (double)wall->pageable_bytes;
