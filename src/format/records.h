@@ -398,7 +398,7 @@ struct ch_record_pc_sampler {
     uint64_t dropped; /* samples that the hardware took and could not deliver */
     uint64_t period;  /* in cycles, between two samples of an SM */
     int32_t device;
-    uint32_t reserved;
+    uint32_t losses; /* each of a number of samples that is not known */
 };
 
 /* The name of a reason for which a warp does not go on, such as "long_scoreboard". */

@@ -1,16 +1,18 @@
 #include "services/lines/sampler.h"
 
+#include "base/log.h"
 #include "base/settings.h"
 #include "base/vector.h"
 #include "record/writer.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 #define STALL_PREFIX "smsp__pcsamp_warps_issue_stalled_"
 #define NOT_ISSUED "_not_issued"
 
-enum { MOST_COUNTERS = 4 * CH_MOST_STALLS, PCS_A_BATCH = 2048, HARDWARE_BYTES = 128 << 20 };
+enum { MOST_COUNTERS = 4 * CH_MOST_STALLS, PCS_A_BATCH = 2048 };
 enum { IS_NO_STALL = -1, IS_NOT_ISSUED = -2 };
 
 struct batch {
@@ -91,13 +93,23 @@ static ch_status make_batch(struct batch *batch, size_t counters)
     return CH_OK;
 }
 
-void ch_pc_sampler_record(int device, uint64_t dropped)
+void ch_pc_sampler_record(int device, uint64_t dropped, bool is_loss)
 {
     struct ch_record_pc_sampler facts = {.dropped = dropped,
                                          .period = UINT64_C(1)
                                                    << ch_setting_number(CH_SETTING_LINES_PERIOD),
-                                         .device = device};
+                                         .device = device,
+                                         .losses = is_loss};
     ch_store_write(&facts);
+}
+
+/* A sample takes about 8 bytes there, so this holds a second of a large GPU, within limits. */
+static size_t buffer_bytes(void)
+{
+    enum { LEAST = 64 << 20, MOST = 512 << 20, LOG2_BYTES_TIMES_PERIOD = 41 };
+    size_t bytes =
+        (size_t)1 << (LOG2_BYTES_TIMES_PERIOD - ch_setting_number(CH_SETTING_LINES_PERIOD));
+    return CH_MAX(LEAST, CH_MIN(bytes, MOST));
 }
 
 #define ATTRIBUTE(NAME, member, ...)                                                               \
@@ -119,7 +131,7 @@ static ch_status configure(struct ch_pc_sampler *sampler)
                   CUPTI_PC_SAMPLING_COLLECTION_MODE_CONTINUOUS),
         ATTRIBUTE(STALL_REASON, stallReasonData, sampler->counter_count, sampler->counters),
         ATTRIBUTE(ENABLE_START_STOP_CONTROL, enableStartStopControlData, 1),
-        ATTRIBUTE(HARDWARE_BUFFER_SIZE, hardwareBufferSizeData, HARDWARE_BYTES),
+        ATTRIBUTE(HARDWARE_BUFFER_SIZE, hardwareBufferSizeData, buffer_bytes()),
         ATTRIBUTE(SAMPLING_PERIOD, samplingPeriodData,
                   (uint32_t)ch_setting_number(CH_SETTING_LINES_PERIOD)),
     };
@@ -196,15 +208,19 @@ static struct ch_pc_samples read_pc(const struct ch_pc_sampler *sampler,
 static ch_status fetch_batch(struct ch_pc_sampler *sampler)
 {
     CUpti_PCSamplingData *data = &sampler->ours.data;
-    data->totalNumPcs = data->remainingNumPcs = data->droppedSamples = data->hardwareBufferFull = 0;
+    data->totalSamples = data->totalNumPcs = data->remainingNumPcs = data->droppedSamples =
+        data->hardwareBufferFull = 0;
     CH_PC_PARAMS(CUpti_PCSamplingGetDataParams, request, .ctx = sampler->context,
                  .pcSamplingData = data);
     CUptiResult result = ch_pc_sampling.cuptiPCSamplingGetData(&request);
     if (data->hardwareBufferFull || result == CUPTI_ERROR_OUT_OF_MEMORY)
         return ch_fail(CH_EVENDOR,
                        "the sampler's buffer overflowed: raise PAPI_CUDAHOOK_LINES_PERIOD");
+    if (data->totalSamples)
+        ch_log_debug("%" PRIu64 " PC samples, of which %" PRIu64 " are not in the program's code",
+                     data->totalSamples, data->nonUsrKernelsTotalSamples);
     if (data->droppedSamples)
-        ch_pc_sampler_record(sampler->device, data->droppedSamples);
+        ch_pc_sampler_record(sampler->device, data->droppedSamples, false);
     return ch_cupti_status(result, "cuptiPCSamplingGetData");
 }
 
