@@ -136,6 +136,38 @@ static void estimated(int is_per_class)
                    is_per_class ? "increment=500" : "increment=500 increment=500 increment=500");
 }
 
+static int64_t multiply(const void *arguments)
+{
+    fake_use_tensor_cores();
+    return increment_body(arguments);
+}
+
+static ch_status check_tensor_row(void *rows, const struct ch_kernel_row *row)
+{
+    expect(row->values && row->values[0] == WORDS + (*(int *)rows)++);
+    expect(row->values[1] == row->values[0]); /* a pushed range would add a gap */
+    expect(row->values[2] == (strcmp(row->name, "product") ? 0 : row->values[0]));
+    return CH_OK;
+}
+
+static void few_tensor_launches(int unused)
+{
+    enum { LAUNCHES = 400, EVERY = 20 };
+    (void)unused;
+    start_injected(true, SETTINGS("EVENTS", WORK ",gpu__time_duration.sum,op_count_tensor_int8,flop_count_tensor"));
+    CUfunction product = make_kernel("product", multiply);
+    for (int i = 0; i < LAUNCHES; i++)
+        launch(i % EVERY == 3 ? product : kernels.increment, NULL, x, 0);
+    expect_words(x, LAUNCHES);
+    int rows = 0;
+    struct ch_run *run = end_run();
+    ENGINE_OK(ch_run_rows(run, &(struct ch_row_visitor){.kernel = check_tensor_row}, &rows));
+    expect_equal(rows, LAUNCHES);
+    unlink(run->processes.items[0].path);
+    rmdir(folder);
+    end_case_attached();
+}
+
 static void durations_alone(int unused)
 {
     (void)unused;
@@ -366,6 +398,7 @@ int main(int argc, char **argv)
         run_case(facts_of_each_launch, passes, "a launch's facts, beside %d passes", passes);
     run_case(estimated, false, "launches that cannot be replayed get their class's estimate");
     run_case(estimated, true, "so does the only one that is selected");
+    run_case(few_tensor_launches, 0, "launches with tensor work get those passes after the others");
     run_case(durations_alone, 0, "durations alone need no replay");
     run_case(links_beside_other_events, 0, "a link's metric has passes of its own");
     return cases_end();

@@ -29,12 +29,15 @@ struct ch_choice ch_choose_layout(const struct ch_replay *self, struct ch_demand
     const struct ch_session *session = &self->site->session;
     uint64_t work_us = self->window.own_ns / 1000;
     size_t ranges = CH_MAX(demand.ranges, 1);
-    size_t round = CH_MIN(ranges, demand.plan->most_ranges);
+    /* A new session is for windows like this one, and not only for what is left of it. */
+    size_t whole = demand.per_kernel ? CH_MAX(ranges, self->window.ranges) : ranges;
+    size_t round = CH_MIN(whole, demand.plan->most_ranges);
     struct ch_choice anew = {ch_layouts_cheapest(layouts, round, work_us, demand.has_tensor_work),
-                             ch_session_capacity_for(demand.plan, round), 0, 0};
+                             ch_session_capacity_for(demand.plan, round), 0, 0, true};
     uint64_t least = cost_of(anew.layout, ranges, anew.capacity, work_us);
     anew.cost_us = least + ch_session_cost_us(anew.capacity);
-    struct ch_choice kept = {find_current(session, layouts, demand), session->capacity, 0, 0};
+    struct ch_choice kept = {find_current(session, layouts, demand), session->capacity, 0, 0,
+                             false};
     if (!kept.layout)
         return anew;
     kept.cost_us = cost_of(kept.layout, ranges, kept.capacity, work_us);

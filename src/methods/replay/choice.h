@@ -16,6 +16,7 @@ struct ch_choice {
     size_t capacity;    /* of a round */
     uint64_t cost_us;   /* of counting them all */
     uint64_t regret_us; /* to keep, if the choice is followed */
+    bool is_new;
 };
 
 struct ch_choice ch_choose_layout(const struct ch_replay *self, struct ch_demand demand);

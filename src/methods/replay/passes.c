@@ -8,38 +8,17 @@
 #include "engine/watchdog.h"
 #include "methods/replay/choice.h"
 #include "methods/replay/guard.h"
+#include "methods/replay/tensors.h"
 #include "methods/replay/watch.h"
 
 #include <stdio.h>
 #include <string.h>
 
-/* As much of the recording as one image of counter data can hold. */
-struct round {
-    struct ch_replay *self;
-    const struct ch_plan *plan;
-    const struct ch_layout *layout;
-    size_t first, end; /* entries; those before `first` run with the counters off */
-    bool per_kernel;
-    struct ch_sweep_job eviction; /* run before each counted kernel, if it has pages */
-    ch_range_list ranges;
-    const char *suspects;
-};
-
-static struct ch_claim claim_at(const struct round *round, size_t index)
-{
-    return ch_claim_part(round->self->window.entries.items[index].claim, round->plan);
-}
-
-static bool is_claimed(const struct round *round, size_t index)
-{
-    return !ch_claim_is_empty(claim_at(round, index));
-}
-
 /* Where ranges are pushed, one lasts while consecutive kernels have the same claim. */
-static bool starts_range(const struct round *round, size_t index)
+static bool starts_range(const struct ch_round *round, size_t index)
 {
     return index == round->first ||
-           !ch_claims_are_alike(claim_at(round, index - 1), claim_at(round, index));
+           !ch_claims_are_alike(ch_round_claim(round, index - 1), ch_round_claim(round, index));
 }
 
 static ch_status finish_work(const struct ch_replay *self)
@@ -63,7 +42,7 @@ static ch_status rewind_to(struct ch_replay *self, size_t index)
 }
 
 /* Has a range open exactly while claimed kernels run. */
-static ch_status move_range(const struct round *round, size_t index)
+static ch_status move_range(const struct ch_round *round, size_t index)
 {
     struct ch_session *session = &round->self->site->session;
     if (index < round->end && !starts_range(round, index))
@@ -71,10 +50,10 @@ static ch_status move_range(const struct round *round, size_t index)
     CH_TRY(finish_work(round->self));
     if (session->is_pushed)
         CH_TRY(ch_session_pop(session));
-    return index < round->end && is_claimed(round, index) ? ch_session_push(session) : CH_OK;
+    return index < round->end && ch_round_claims(round, index) ? ch_session_push(session) : CH_OK;
 }
 
-static ch_status run_pass(const struct round *round)
+static ch_status run_pass(const struct ch_round *round)
 {
     struct ch_replay *self = round->self;
     CH_TRY(rewind_to(self, round->first));
@@ -82,7 +61,7 @@ static ch_status run_pass(const struct round *round)
     for (size_t i = round->first; i < round->end; i++) {
         if (!round->per_kernel)
             CH_TRY(move_range(round, i));
-        if (round->eviction.page_count && is_claimed(round, i))
+        if (round->eviction.page_count && ch_round_claims(round, i))
             CH_TRY(ch_context_sweep(&self->site->context, &round->eviction));
         CH_TRY(ch_op_run(&self->window.entries.items[i].op, self->site->context.stream));
     }
@@ -93,11 +72,11 @@ static ch_status run_pass(const struct round *round)
     return needs_rest ? run_uncounted(self, round->end, self->window.entries.count) : CH_OK;
 }
 
-static ch_status run_passes(const struct round *round)
+static ch_status run_passes(const struct ch_round *round)
 {
     struct ch_replay *self = round->self;
-    CH_TRY(ch_arbiter_prepare_round(self->site, &round->layout->plan, round->per_kernel,
-                                    round->ranges.count));
+    CH_TRY(
+        ch_arbiter_prepare_round(self->site, &round->layout->plan, round->per_kernel, round->room));
     ch_status status = CH_OK;
     for (unsigned pass = 0; status == CH_OK && pass < round->layout->plan.passes; pass++) {
         ch_claims_progress(self->window.launches, pass, round->layout->plan.passes);
@@ -112,22 +91,22 @@ static ch_status run_passes(const struct round *round)
     return status == CH_OK ? ch_session_collect(&self->site->session, round->ranges.count) : status;
 }
 
-static ch_status add_ranges(struct round *round, size_t index)
+static ch_status add_ranges(struct ch_round *round, size_t index)
 {
     const struct ch_op *op = &round->self->window.entries.items[index].op;
-    if (op->kind != CH_OP_KERNEL || !(round->per_kernel || is_claimed(round, index)))
+    if (op->kind != CH_OP_KERNEL || !(round->per_kernel || ch_round_claims(round, index)))
         return CH_OK;
-    if (round->eviction.page_count && is_claimed(round, index))
+    if (round->eviction.page_count && ch_round_claims(round, index))
         CH_TRY(ch_vector_push(&round->ranges, (struct ch_range){0}));
     if (round->per_kernel || !round->ranges.count || starts_range(round, index))
-        CH_TRY(ch_vector_push(
-            &round->ranges, (struct ch_range){claim_at(round, index), 0, op->launch.kernel->name}));
+        CH_TRY(ch_vector_push(&round->ranges, (struct ch_range){ch_round_claim(round, index), 0,
+                                                                op->launch.kernel->name}));
     round->ranges.items[round->ranges.count - 1].launches++;
     return CH_OK;
 }
 
 /* Extends the round from its first entry to the last claimed one that fits. */
-static ch_status lay_out(struct round *round, size_t most)
+static ch_status lay_out(struct ch_round *round, size_t most)
 {
     size_t kept = 0;
     round->ranges.count = 0;
@@ -135,7 +114,7 @@ static ch_status lay_out(struct round *round, size_t most)
         CH_TRY(add_ranges(round, i));
         if (round->ranges.count > most)
             break;
-        if (is_claimed(round, i)) {
+        if (ch_round_claims(round, i)) {
             round->end = i + 1;
             kept = round->ranges.count;
         }
@@ -144,82 +123,90 @@ static ch_status lay_out(struct round *round, size_t most)
     return CH_OK;
 }
 
-static struct ch_kernel *claimed_kernel(const struct round *round, size_t index)
-{
-    const struct ch_op *op = &round->self->window.entries.items[index].op;
-    return op->kind == CH_OP_KERNEL && is_claimed(round, index) ? op->launch.kernel : NULL;
-}
-
-static ch_status plan_round(struct round *round)
+static ch_status plan_round(struct ch_round *round)
 {
     CH_TRY(lay_out(round, SIZE_MAX));
-    struct ch_demand demand = {round->plan, round->per_kernel, false, round->ranges.count};
-    for (size_t i = round->first; i < round->end; i++)
-        demand.has_tensor_work |=
-            claimed_kernel(round, i) && claimed_kernel(round, i)->uses_tensors;
-    struct ch_choice choice = ch_choose_layout(round->self, demand);
+    bool has_tensor_work =
+        round->is_for_held || (!round->holds_back && ch_tensors_are_expected(round));
+    struct ch_choice choice =
+        ch_choose_layout(round->self, (struct ch_demand){round->plan, round->per_kernel,
+                                                         has_tensor_work, round->ranges.count});
     round->self->regret_us = choice.regret_us;
     round->layout = choice.layout;
-    return lay_out(round, choice.capacity);
+    CH_TRY(lay_out(round, choice.capacity));
+    round->room = choice.is_new ? choice.capacity : round->ranges.count;
+    return CH_OK;
 }
 
-/* Which kernel of the round it was does not matter much, as they tend to come together again. */
-static bool has_missed_tensor_work(const struct round *round)
+static void deliver(const struct ch_round *round, unsigned passes)
 {
-    const struct ch_session *session = &round->self->site->session;
-    bool has_missed = false;
-    for (size_t i = 0; round->layout->skips_tensors && !has_missed && i < round->ranges.count; i++)
-        has_missed =
-            ch_plan_has_tensor_work(round->plan, ch_session_image(session), session->first + i);
-    for (size_t i = round->first; has_missed && i < round->end; i++)
-        if (claimed_kernel(round, i))
-            claimed_kernel(round, i)->uses_tensors = true;
-    return has_missed;
+    struct ch_site *site = round->self->site;
+    ch_claims_deliver(&(struct ch_delivery){.ranges = &round->ranges,
+                                            .image = ch_session_image(&site->session),
+                                            .first = site->session.first,
+                                            .plan = round->plan,
+                                            .device = site->context.device,
+                                            .method = "replay",
+                                            .replay_passes = passes});
+    for (size_t i = round->first; i < round->end; i++) {
+        struct ch_claim *claim = &round->self->window.entries.items[i].claim;
+        if (ch_round_claims(round, i))
+            *claim = ch_claim_rest(*claim, round->plan);
+    }
 }
 
-static ch_status count_round(struct round *round)
+static ch_status count_round(struct ch_round *round)
 {
-    struct ch_replay *self = round->self;
-    struct ch_backup *backup = &self->window.backup;
+    struct ch_backup *backup = &round->self->window.backup;
     unsigned passes = 0;
     for (bool again = true; again; passes += round->layout->plan.passes) {
         CH_TRY(plan_round(round));
         CH_TRY(run_passes(round));
         CH_TRY(backup->kind->verify(backup, &again));
-        again |= has_missed_tensor_work(round);
+        if (!again)
+            CH_TRY(ch_tensors_probe(round, &again));
     }
     ch_log_debug("%zu ranges in %u passes%s%s", round->ranges.count, passes,
                  round->layout->skips_tensors ? ", with none for tensor cores" : "",
                  round->layout->avoids_slow ? ", all quick" : "");
-    ch_claims_deliver(&(struct ch_delivery){.ranges = &round->ranges,
-                                            .image = ch_session_image(&self->site->session),
-                                            .first = self->site->session.first,
-                                            .plan = round->plan,
-                                            .device = self->site->context.device,
-                                            .method = "replay",
-                                            .replay_passes = passes});
-    for (size_t i = round->first; i < round->end; i++) {
-        struct ch_claim *claim = &self->window.entries.items[i].claim;
-        *claim = ch_claim_rest(*claim, round->plan);
-    }
+    if (round->is_for_held)
+        return ch_tensors_deliver(round);
+    deliver(round, passes);
     return CH_OK;
 }
 
+static bool awaits_round(const struct ch_round *round, const struct ch_entry *entry)
+{
+    return !ch_claim_is_empty(entry->claim) && (entry->held != NULL) == round->is_for_held;
+}
+
 /* Finds the first entry that has a claim, and one of the plans that serve it. */
-static bool find_round(struct round *round)
+static bool find_round(struct ch_round *round)
 {
     const struct ch_window *window = &round->self->window;
     while (round->first < window->entries.count &&
-           ch_claim_is_empty(window->entries.items[round->first].claim))
+           !awaits_round(round, &window->entries.items[round->first]))
         round->first++;
     if (round->first == window->entries.count)
         return false;
+    bool is_first = !round->plan;
     round->plan = ch_claim_plan(window->entries.items[round->first].claim);
+    round->holds_back = is_first ? ch_tensors_pay_to_hold(round) : round->holds_back;
     round->per_kernel = round->eviction.page_count > 0;
-    for (size_t i = round->first; !round->per_kernel && i < window->entries.count; i++)
-        round->per_kernel =
-            is_claimed(round, i) && ch_claim_is_per_kernel(claim_at(round, i), round->plan);
+    for (size_t i = round->first;
+         !round->per_kernel && !round->is_for_held && i < window->entries.count; i++)
+        round->per_kernel = ch_round_claims(round, i) &&
+                            ch_claim_is_per_kernel(ch_round_claim(round, i), round->plan);
     return true;
+}
+
+static ch_status count_rounds(struct ch_round *round, bool are_for_held)
+{
+    round->first = 0;
+    round->is_for_held = are_for_held;
+    while (find_round(round))
+        CH_TRY(count_round(round));
+    return CH_OK;
 }
 
 static ch_status prepare_eviction(struct ch_context *context, struct ch_sweep_job *job)
@@ -255,10 +242,12 @@ static ch_status count_claims(struct ch_replay *self)
 {
     char suspects[512];
     list_kernels(&self->window, suspects, sizeof suspects);
-    struct round round = {.self = self, .suspects = suspects};
+    struct ch_round round = {.self = self, .suspects = suspects};
     ch_status status = prepare_eviction(&self->site->context, &round.eviction);
-    while (status == CH_OK && find_round(&round))
-        status = count_round(&round);
+    if (status == CH_OK)
+        status = count_rounds(&round, false);
+    if (status == CH_OK)
+        status = count_rounds(&round, true);
     ch_vector_free(&round.ranges);
     return status;
 }

@@ -11,6 +11,7 @@ struct ch_entry {
     struct ch_op op;
     struct ch_claim claim;
     bool is_in_graph;
+    double *held; /* its metrics, while those of tensor cores are still to be counted */
 };
 
 /* How a window keeps its replay from being seen in pinned, managed and other visible memory. */
@@ -33,6 +34,7 @@ struct ch_window {
     CH_VECTOR(struct ch_entry) entries;
     size_t committed; /* the entries after these belong to a call that has not returned */
     size_t launches, ranges, recorded_bytes, unclaimed_run;
+    unsigned extra_rounds;
     unsigned allocations, saved_allocations; /* that the program has made since it opened */
     const struct ch_plan *single_plan;       /* of the launches that have ranges to themselves */
     bool is_full, may_print, has_tensor_work, is_rolled_back, has_lost_scratch, defers_signals;

@@ -24,8 +24,11 @@ enum {
 
 static void truncate_recording(struct ch_window *window, size_t count)
 {
-    while (window->entries.count > count)
-        ch_op_release(&window->entries.items[--window->entries.count].op);
+    while (window->entries.count > count) {
+        struct ch_entry *entry = &window->entries.items[--window->entries.count];
+        ch_op_release(&entry->op);
+        free(entry->held);
+    }
 }
 
 static void clear_recording(struct ch_window *window)
@@ -46,8 +49,8 @@ static ch_status record(struct ch_window *window, const struct ch_request *reque
         if (ch_op_copies(&request->ops.items[i], CH_COPY_DOWNLOAD))
             continue;
         struct ch_entry *entry = &window->entries.items[window->entries.count];
-        entry->claim = request->claims.items[i];
-        entry->is_in_graph = request->is_graph;
+        *entry =
+            (struct ch_entry){.claim = request->claims.items[i], .is_in_graph = request->is_graph};
         if (ch_op_clone(&request->ops.items[i], &entry->op) != CH_OK) {
             truncate_recording(window, window->committed);
             return CH_ENOMEM;
@@ -179,6 +182,23 @@ ch_status ch_window_open(struct ch_replay *self, const struct ch_request *reques
     return status;
 }
 
+/* A watch, and the passes for tensor cores, each set CUPTI up twice for a window. Another round in
+ * this one saves that, but every round runs the whole recording. */
+static bool pays_to_go_on(struct ch_replay *self, const struct ch_plan *plan)
+{
+    enum { MOST_EXTRA_ROUNDS = 7, PASSES_WITHOUT_TENSORS = 2 };
+    const struct ch_window *window = &self->window;
+    bool holds_back = plan->probe_count && window->has_tensor_work;
+    /* A close would wait too. */
+    if (window->is_full || !(window->guard.is_watched || holds_back) ||
+        window->extra_rounds == MOST_EXTRA_ROUNDS || self->site->context.waiters.count ||
+        ch_site_drain(self->site) != CH_OK)
+        return false;
+    uint64_t own_us = (ch_now_ns() - window->opened_at) / 1000;
+    return own_us * (plan->probe_count ? PASSES_WITHOUT_TENSORS : plan->passes) <
+           ch_session_cost_us(plan->most_ranges);
+}
+
 /* Roughly what the passes will need; a window that needs more is counted in several rounds. */
 static void count_ranges(struct ch_replay *self, size_t index)
 {
@@ -193,7 +213,10 @@ static void count_ranges(struct ch_replay *self, size_t index)
         window->ranges += !index || !ch_claims_are_alike(entry[-1].claim, entry->claim);
     if (ch_claim_has_single(entry->claim))
         window->single_plan = plan;
-    window->is_full |= window->ranges >= plan->most_ranges;
+    if (window->ranges >= (window->extra_rounds + 1) * plan->most_ranges) {
+        window->is_full |= !pays_to_go_on(self, plan);
+        window->extra_rounds++;
+    }
 }
 
 static void commit_entry(struct ch_replay *self, size_t index)
