@@ -20,7 +20,7 @@ def check_step(name, variables, plain, kernels):
     tap.equal(f"{name}: each has every value", empty, [], run)
     for loss in "loss", "next_loss":
         tap.equal(f"{name}: the same {loss}", run.fields.get(loss), plain[loss])
-    windows = re.findall(r"window of (\d+) launches, (\w+) backup, closed by (.*)", run.messages)
+    windows = re.findall(r"window of (\d+) launches, (\w+) backup.*, closed by (.*)", run.messages)
     tap.equal(f"{name}: our own backup", {window[1] for window in windows}, {"tracked"})
     tap.equal(f"{name}: no CUPTI but PyTorch's", run.fields.get("cupti"), plain["cupti"])
     print("# windows:", windows, "seconds:", run.fields.get("seconds"))

@@ -4,6 +4,7 @@
 #include "commands/fit.h"
 #include "commands/options.h"
 #include "events/formula.h"
+#include "events/layouts.h"
 #include "events/metric.h"
 #include "events/sampling.h"
 #include "front/control.h"
@@ -13,7 +14,7 @@
 
 static const char usage[] =
     "Usage: cudahook plan [OPTION]...\n"
-    "Shows how many passes the events take, and which event costs them. With none given, it\n"
+    "Shows the passes and the time that the events take, and which cost them. With none given, it\n"
     "reads eventNames.ini and metricNames.ini in the working folder.\n\n" CH_EVENT_OPTIONS_HELP
     "      --chip CHIP         plan for this chip, such as GH100, with no GPU present\n";
 
@@ -27,6 +28,8 @@ struct costs {
     int added[CH_MAX_SET_EVENTS], alone[CH_MAX_SET_EVENTS];
     size_t count, step;
     int passes;
+    int added_us[CH_MAX_SET_EVENTS], us; /* for a launch of a long window */
+    int lean_us, single_us;              /* with no tensor work; and for a window of one launch */
     bool is_replayed_when_traced, is_for_sampler;
 };
 
@@ -58,6 +61,24 @@ static bool ends_step(const struct costs *costs, size_t index)
     return (index + 1) % costs->step == 0 || index + 1 == costs->count;
 }
 
+static int us_a_launch(const struct ch_layouts *layouts, size_t launches, bool has_tensor_work)
+{
+    const struct ch_layout *best = ch_layouts_cheapest(layouts, launches, 0, has_tensor_work);
+    return (int)(ch_layout_cost_us(best, launches, launches) / launches);
+}
+
+static void estimate(struct costs *costs, size_t index, const struct ch_plan *plan)
+{
+    struct ch_layouts layouts;
+    ch_layouts_make(plan, &layouts);
+    int before = costs->us;
+    costs->us = us_a_launch(&layouts, plan->most_ranges, true);
+    costs->added_us[index] = costs->us - before;
+    costs->lean_us = us_a_launch(&layouts, plan->most_ranges, false);
+    costs->single_us = us_a_launch(&layouts, 1, true);
+    ch_layouts_free(&layouts);
+}
+
 static ch_status cost_up_to(struct costs *costs, size_t index)
 {
     struct ch_plan *plan;
@@ -65,8 +86,9 @@ static ch_status cost_up_to(struct costs *costs, size_t index)
     costs->added[index] = (int)plan->passes - costs->passes;
     costs->passes = (int)plan->passes;
     costs->is_for_sampler = plan->is_for_sampler;
-    costs->is_replayed_when_traced =
-        plan->passes == 1 && (plan->needs_kernel_ranges || plan->patches_kernels);
+    costs->is_replayed_when_traced = plan->passes == 1 && !plan->only_times &&
+                                     (plan->needs_kernel_ranges || plan->patches_kernels);
+    estimate(costs, index, plan);
     ch_plan_destroy(plan);
     return CH_OK;
 }
@@ -145,28 +167,50 @@ static void print_reasons_for_replay(const ch_event_list *list, const struct cos
             printf("  %s\n", list->items[i].name);
 }
 
+static void print_estimate(const ch_event_list *list, const struct costs *costs)
+{
+    size_t dearest = 0;
+    for (size_t i = 1; i < list->count; i++)
+        dearest = costs->added_us[i] > costs->added_us[dearest] ? i : dearest;
+    printf("`cudahook run` takes about %.2f ms a launch in long windows", costs->us / 1e3);
+    if (costs->lean_us < costs->us)
+        printf(" (%.2f with no tensor work)", costs->lean_us / 1e3);
+    printf(", and %.1f ms for a launch alone,\nbeside the kernel's own time in each pass.",
+           costs->single_us / 1e3);
+    if (list->count > 1 && costs->step == 1)
+        printf(" The dearest event is %s.", list->items[dearest].name);
+    else if (list->count > 1)
+        printf(" The dearest run of events ends with %s.", list->items[dearest].name);
+    puts("");
+}
+
 static void print_costs(const ch_event_list *list, const struct costs *costs)
 {
     printf("%d pass%s on %s: %s.\n\n", costs->passes, costs->passes == 1 ? "" : "es", costs->chip,
            way_of_counting(costs));
-    puts(" adds  alone  event");
+    puts(" adds  alone     ms  event");
     for (size_t i = 0; i < list->count; i++) {
-        char added[16] = "", alone[16] = "";
+        char added[16] = "", alone[16] = "", ms[16] = "";
         if (costs->count <= MOST_ALONE)
             snprintf(alone, sizeof alone, "%d", costs->alone[i]);
-        if (ends_step(costs, i))
+        if (ends_step(costs, i)) {
             snprintf(added, sizeof added, "%+d", costs->added[i]);
-        printf("%5s  %5s  %s\n", added, alone, list->items[i].name);
+            snprintf(ms, sizeof ms, "%+.2f", costs->added_us[i] / 1e3);
+        }
+        printf("%5s  %5s %6s  %s\n", added, alone, ms, list->items[i].name);
     }
-    puts("\nadds: passes on top of those of the events above it. alone: passes by itself.");
+    puts("\nadds: passes on top of those of the events above it. alone: passes by itself.\n"
+         "ms: the estimated time that it adds to each launch.");
     if (costs->step > 1)
         puts("In so long a list, each figure under adds also covers the blank rows above it.");
     if (costs->count > MOST_ALONE)
         printf("For the figures under alone, plan at most %d events.\n", MOST_ALONE);
     if (is_sampled(costs))
         return;
-    if (costs->passes)
+    if (costs->passes) {
+        print_estimate(list, costs);
         print_sampling(list, costs);
+    }
     if (costs->passes == 1)
         print_reasons_for_replay(list, costs);
 }
