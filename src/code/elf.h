@@ -28,6 +28,10 @@ struct ch_elf_attribute {
     size_t offset, size; /* of its value, in the cubin */
 };
 
+/* Begins the name of a routine of the compiler's, such as a division. Each kernel has its own copy
+ * at its end, where the line table goes on with the kernel's last line. */
+#define CH_ELF_ROUTINE_PREFIX "$__internal_"
+
 enum { CH_ELF_INFO = SHT_LOPROC };
 
 /* Lists the symbols that a kernel needs of the driver, also through the functions that it calls. */

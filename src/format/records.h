@@ -421,7 +421,7 @@ struct ch_record_pc {
     uint64_t not_issued; /* of the samples: those in which the scheduler issued nothing at all */
     ch_string_id name, symbol; /* of the function: demangled, and as in the cubin */
     ch_string_id file;         /* 0 with no line information */
-    uint32_t line;
+    uint32_t line; /* 0 in a routine of the compiler's, whose "<NAME>" is then the file */
 };
 
 /* A sampled cubin that has line information is FOLDER/sampled-code/CHECKSUM.cubin. */

@@ -52,7 +52,9 @@ def plain():
 def check_samples(name, run, launches):
     """`launches` has how many of each kernel's are to be in the samples."""
     each = {kernel: count / 4 for kernel, count in samples(plain()).items()}
-    found = {kernel: count / each[kernel] for kernel, count in samples(run).items() if kernel in each}
+    found = {
+        kernel: count / each[kernel] for kernel, count in samples(run).items() if kernel in each
+    }
     tap.equal(name, {kernel: round(count) for kernel, count in found.items()}, launches, run)
     tap.equal("  with the same result", run.fields.get("result"), bare_result(), run)
     tap.equal("  and every launch timed", all(row["duration_ns"] for row in run.rows), True, run)
@@ -67,8 +69,14 @@ def stalls():
     late = top_line(run, "late_use")
     want = planted("late use"), planted("early load")
     tap.equal("a use names the load that it waits for", (place(late), place(late, "load_")), want)
-    tap.equal("a called function has its own line", place(top_line(run, "arithmetic")), planted("fp64"))
-    tap.equal("an intrinsic has its caller's line", {place(row)[0] for row in run.table("lines")}, {"lines_app.cu"})
+    tap.equal(
+        "a called function has its own line", place(top_line(run, "arithmetic")), planted("fp64")
+    )
+    tap.equal(
+        "an intrinsic has its caller's line",
+        {place(row)[0] for row in run.table("lines")},
+        {"lines_app.cu"},
+    )
     tap.equal("nothing is missing", run.table("errors"), [])
     tap.equal("the program's kernels have samples, and no others", set(samples(run)), set(KERNELS))
     tap.equal("the result is the same", run.fields["result"], bare_result())

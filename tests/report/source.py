@@ -84,7 +84,9 @@ def test_table():
     top, stalls = rows[0], [name for name in rows[0] if name.startswith("stall_")]
     got = top["kernel"], os.path.basename(top["file"]), int(top["line"])
     equal("the slow load is the first row", got, ("gather", "lines_app.cu", planted("slow load")))
-    check("it waits for memory", int(top["stall_long_scoreboard"]) > 0.95 * int(top["samples"]), top)
+    check(
+        "it waits for memory", int(top["stall_long_scoreboard"]) > 0.95 * int(top["samples"]), top
+    )
     late = top_line(rows, "late_use")
     got = int(late["line"]), int(late["load_line"])
     equal("a use names its load", got, (planted("late use"), planted("early load")))
@@ -94,7 +96,9 @@ def test_table():
     equal("the stalls add up to the samples", sums, [int(row["samples"]) for row in rows])
     for level in "function", "instruction":
         equal(f"the sums by {level} are the same", totals(export(RUN, "--by", level)), totals(rows))
-    launches = {(row["launches"], row["sampled_launches"]) for row in export(RUN, "--by", "function")}
+    launches = {
+        (row["launches"], row["sampled_launches"]) for row in export(RUN, "--by", "function")
+    }
     equal("a kernel has its launches", launches, {("4", "4")})
 
 
@@ -107,24 +111,40 @@ def test_other_folders():
 
     bare = copy_run("bare")
     shutil.rmtree(bare / "sampled-code")
-    equal("with no disassembly, the slow load keeps its line", export(bare)[0]["line"], rows[0]["line"])
+    equal(
+        "with no disassembly, the slow load keeps its line",
+        export(bare)[0]["line"],
+        rows[0]["line"],
+    )
     contains("and an intrinsic has its header's", files_of(export(bare)), "sm_30_intrinsics.hpp")
 
     damaged = copy_run("damaged")
     listing = damaged / "sampled-code/instructions.tsv"
     lines = listing.read_text().splitlines(keepends=True)
     listing.write_text("".join(line for line in lines if not line.startswith("20\t")) + "fun")
-    texts = {(row["kernel"], row["pc"]): row["instruction"] for row in export(RUN, "--by", "instruction")}
+    texts = {
+        (row["kernel"], row["pc"]): row["instruction"] for row in export(RUN, "--by", "instruction")
+    }
     after = export(damaged, "--by", "instruction")
-    wrong = [row for row in after if row["instruction"] not in ("", texts[row["kernel"], row["pc"]])]
-    equal("a damaged disassembly gives no instruction another's text", (wrong, totals(after)), ([], totals(rows)))
+    wrong = [
+        row for row in after if row["instruction"] not in ("", texts[row["kernel"], row["pc"]])
+    ]
+    equal(
+        "a damaged disassembly gives no instruction another's text",
+        (wrong, totals(after)),
+        ([], totals(rows)),
+    )
 
     result = command("export", "--table", "lines", RECORDED)
     equal("a run with no samples has no rows", len(result.stdout.splitlines()), 1)
     contains("and the export says how to get them", result.stderr, "run --lines")
     contains("as does the report", report("--by", "line", RECORDED).stdout, "run --lines")
     for options in ["--by", "line"], ["--table", "lines", "--by", "range"]:
-        equal(f"export refuses {options}", command("export", *options, RUN, succeeds=False).returncode, 2)
+        equal(
+            f"export refuses {options}",
+            command("export", *options, RUN, succeeds=False).returncode,
+            2,
+        )
 
 
 def test_traces():
@@ -142,12 +162,22 @@ def test_traces():
 def test_text():
     tree = source_tree("tree")
     text = report("--by", "line", "--source", tree, RUN).stdout
-    contains("the report has the line's text", text, "| " + LINES[planted("slow load") - 1].strip() + "\n")
-    contains("and the load that a line waits for", text, f"load at lines_app.cu:{planted('early load')} | unsigned")
+    contains(
+        "the report has the line's text",
+        text,
+        "| " + LINES[planted("slow load") - 1].strip() + "\n",
+    )
+    contains(
+        "and the load that a line waits for",
+        text,
+        f"load at lines_app.cu:{planted('early load')} | unsigned",
+    )
     contains("and explains the stall", text, "long_scoreboard: a warp waits for a load")
     check("and has no warning", "\n!" not in text, text)
     newer = source_tree("newer", is_old=False)
-    contains("a newer file gets one", report("--source", newer, RUN).stdout, "changed after the run")
+    contains(
+        "a newer file gets one", report("--source", newer, RUN).stdout, "changed after the run"
+    )
     only = report_json("--kernel", "^shuffle$", RUN)["source"]
     equal("--kernel applies", [row["name"] for row in only["functions"]], ["shuffle"])
     contains("--nvtx cannot", report("--by", "line", "--nvtx", "a", RUN).stdout, "no NVTX range")
@@ -160,9 +190,15 @@ def test_only_source_is_read():
     secret.write_text("private\n" * 200)
     listing = run / "sampled-code/instructions.tsv"
     lines = listing.read_text().splitlines()
-    listing.write_text("".join(f"file\t{secret}\n" if line.startswith("file") else f"{line}\n" for line in lines))
+    listing.write_text(
+        "".join(f"file\t{secret}\n" if line.startswith("file") else f"{line}\n" for line in lines)
+    )
     files = report_json(run)["source"]["files"]
-    equal("a file that is not source code is not read", [(file["path"], file["text"]) for file in files], [(str(secret), {})])
+    equal(
+        "a file that is not source code is not read",
+        [(file["path"], file["text"]) for file in files],
+        [(str(secret), {})],
+    )
 
 
 def test_page():
@@ -176,19 +212,32 @@ def test_page():
     with Browser() as browser:
 
         def cells(selector):
-            return browser.run(f"[...document.querySelectorAll('{selector}')].map(cell => cell.textContent)")
+            return browser.run(
+                f"[...document.querySelectorAll('{selector}')].map(cell => cell.textContent)"
+            )
 
         browser.open(write_page(RUN, "--source", tree))
         equal("the page opens at the top line, as text", cells("#source .chosen .text"), [escaped])
-        equal("which makes no element", browser.run("[document.images.length, window.ran]"), [0, None])
+        equal(
+            "which makes no element", browser.run("[document.images.length, window.ran]"), [0, None]
+        )
         place = "document.querySelector('#source .chosen').getBoundingClientRect()"
         frame = "document.querySelector('#source .listing > .scroller').getBoundingClientRect()"
-        check("and is scrolled to", browser.run(f"{place}.bottom < {frame}.bottom && {place}.top > {frame}.top"))
+        check(
+            "and is scrolled to",
+            browser.run(f"{place}.bottom < {frame}.bottom && {place}.top > {frame}.top"),
+        )
         browser.run("document.querySelectorAll('#source .link')[1].click()")
         second = export(RUN)[1]
-        equal("another line can be chosen", cells("#source .chosen .text"), [LINES[int(second["line"]) - 1]])
+        equal(
+            "another line can be chosen",
+            cells("#source .chosen .text"),
+            [LINES[int(second["line"]) - 1]],
+        )
         kernel = next(row["id"] for row in report_json(RUN)["kernels"] if row["name"] == "late_use")
-        browser.run(f"showKernel(JSON.parse(document.getElementById('report').textContent), {kernel})")
+        browser.run(
+            f"showKernel(JSON.parse(document.getElementById('report').textContent), {kernel})"
+        )
         want = [LINES[planted("early load") - 1], LINES[planted("late use") - 1]]
         equal("a kernel leads to its lines", cells("#kernel :is(.load, .chosen) .text"), want)
         equal("the page has no errors", browser.errors(), [])
@@ -197,6 +246,13 @@ def test_page():
         equal("nor has that page", browser.errors(), [])
 
 
-for test in test_table, test_other_folders, test_traces, test_text, test_only_source_is_read, test_page:
+for test in (
+    test_table,
+    test_other_folders,
+    test_traces,
+    test_text,
+    test_only_source_is_read,
+    test_page,
+):
     test()
 done()

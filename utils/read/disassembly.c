@@ -45,12 +45,16 @@ static ch_status begin_function(struct parser *parser, const char *code, const c
 static ch_status parse_line(struct parser *parser, char *line)
 {
     const char *first = strsep(&line, "\t");
-    if (line && !strcmp(first, "file")) {
+    if (!line)
+        return CH_OK;
+    if (!strcmp(first, "file")) {
         parser->file = line;
         return CH_OK;
     }
     const char *second = strsep(&line, "\t");
-    if (line && !strcmp(first, "function"))
+    if (!line)
+        return CH_OK;
+    if (!strcmp(first, "function"))
         return begin_function(parser, second, line);
     const char *load = strsep(&line, "\t");
     if (!line || !parser->function ||

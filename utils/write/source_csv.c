@@ -25,7 +25,7 @@ static void put_count(struct table *table, uint64_t count, bool is_known)
 static void put_place(struct table *table, struct ch_source_place place)
 {
     put_text(table, place.file ? place.file->path : "");
-    put_count(table, place.line, place.file);
+    put_count(table, place.line, place.line);
 }
 
 static bool has_executions(const struct table *table)

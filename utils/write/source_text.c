@@ -38,7 +38,8 @@ static int print_place(const struct ch_terminal *terminal, struct ch_source_plac
     const char *slash = terminal->full_names ? NULL : strrchr(place.file->path, '/');
     const char *name = slash ? slash + 1 : place.file->path;
     ch_terminal_text(terminal, name);
-    return (int)strlen(name) + fprintf(terminal->out, ":%llu", (unsigned long long)place.line);
+    return (int)strlen(name) +
+           (place.line ? fprintf(terminal->out, ":%llu", (unsigned long long)place.line) : 0);
 }
 
 static void end_with_function(const struct ch_report *report, const struct ch_terminal *terminal,

@@ -10,6 +10,13 @@ dist_doc_DATA += docs/lines.md
 install_scripts += tests/report/source.sh
 EXTRA_DIST += tests/report/source.py tests/data/lines
 
+unit_tests += tests/unit/lines_code
+EXTRA_tests_unit_lines_code_DEPENDENCIES = tests/unit/lines_kernels.cubin
+EXTRA_DIST += tests/unit/lines_kernels.cu
+CLEANFILES += tests/unit/lines_kernels.cubin
+tests/unit/lines_kernels.cubin: tests/unit/lines_kernels.cu
+	$(nvcc_verbose)$(MKDIR_P) $(@D) && $(NVCC) -arch=sm_90 -lineinfo -cubin -o $@ $<
+
 fake_tests += tests/fake/lines
 tests_fake_lines_LDADD = tests/fake/libfake.la libanalyse.la $(LDADD)
 tests_fake_lines_LDFLAGS = $(FAKE_WRAPS)

@@ -86,6 +86,43 @@ static ch_string_id store_path(const char *directory, const char *name)
     return id;
 }
 
+/* The compiler's routine that the instruction is in, or NULL. */
+static const char *find_routine(const struct ch_elf *elf, const char *function, uint64_t offset)
+{
+    for (size_t i = 0; i < elf->symbol_count; i++) {
+        Elf64_Sym routine = ch_elf_symbol(elf, i);
+        if (ELF64_ST_TYPE(routine.st_info) != STT_FUNC || !routine.st_value ||
+            offset - routine.st_value >= routine.st_size)
+            continue;
+        const char *name = ch_elf_symbol_name(elf, i),
+                   *section = ch_elf_section_name(elf, routine.st_shndx);
+        if (!strncmp(name, CH_ELF_ROUTINE_PREFIX, strlen(CH_ELF_ROUTINE_PREFIX)) &&
+            !strncmp(section, ".text.", strlen(".text.")) &&
+            !strcmp(section + strlen(".text."), function))
+            return strrchr(name, '$') + 1;
+    }
+    return NULL;
+}
+
+static void find_line(const struct ch_elf *elf, const char *symbol, struct ch_record_pc *pc)
+{
+    const char *routine = find_routine(elf, symbol, pc->offset);
+    if (routine) {
+        char name[NAME_MAX];
+        snprintf(name, sizeof name, "<%s>", routine);
+        pc->file = ch_store_string(name);
+        return;
+    }
+    CH_PC_PARAMS(CUpti_GetSassToSourceCorrelationParams, place, .cubin = elf->bytes,
+                 .cubinSize = elf->size, .functionName = symbol, .pcOffset = pc->offset);
+    if (ch_pc_sampling.cuptiGetSassToSourceCorrelation(&place) == CUPTI_SUCCESS && place.fileName) {
+        pc->file = store_path(place.dirName, place.fileName);
+        pc->line = place.lineNumber;
+    }
+    free(place.fileName);
+    free(place.dirName);
+}
+
 void ch_lines_code_locate(const char *symbol, struct ch_record_pc *pc)
 {
     pthread_mutex_lock(&lock);
@@ -93,14 +130,7 @@ void ch_lines_code_locate(const char *symbol, struct ch_record_pc *pc)
     pthread_mutex_unlock(&lock);
     if (!cubin)
         return;
-    CH_PC_PARAMS(CUpti_GetSassToSourceCorrelationParams, place, .cubin = cubin->elf.bytes,
-                 .cubinSize = cubin->elf.size, .functionName = symbol, .pcOffset = pc->offset);
-    if (ch_pc_sampling.cuptiGetSassToSourceCorrelation(&place) == CUPTI_SUCCESS && place.fileName) {
-        pc->file = store_path(place.dirName, place.fileName);
-        pc->line = place.lineNumber;
-    }
-    free(place.fileName);
-    free(place.dirName);
+    find_line(&cubin->elf, symbol, pc);
     if (pc->file && !ch_map_get(&saved, pc->code) && ch_map_put(&saved, pc->code, cubin) == CH_OK &&
         save(&cubin->elf, pc->code) != CH_OK)
         ch_store_error("no disassembly", "", 0, ch_error_text());

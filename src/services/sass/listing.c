@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/map.h"
+#include "code/elf.h"
 #include "services/sass/syntax.h"
 
 #include <string.h>
@@ -100,6 +101,10 @@ static ch_status parse_line(struct parser *parser, char *line)
     if (indent || !length || line[length - 1] != ':')
         return CH_OK;
     line[length - 1] = 0;
+    if (!strncmp(line, CH_ELF_ROUTINE_PREFIX, strlen(CH_ELF_ROUTINE_PREFIX))) {
+        parser->file = NULL;
+        parser->line = 0;
+    }
     uintptr_t place = parser->listing->instructions.count + 1;
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
     return ch_map_put(&parser->labels, ch_hash_text(line), (void *)place);

@@ -22,7 +22,7 @@ class SourceView {
   }
 
   place(file, line) {
-    return `${this.source.files[file].path.split("/").pop()}:${line}`;
+    return `${this.source.files[file].path.split("/").pop()}${line ? `:${line}` : ""}`;
   }
 
   stallColor(name) {
@@ -154,16 +154,21 @@ class SourceView {
 
   annotate(chosen) {
     const lines = this.linesBeside(chosen);
-    const most = Math.max(...lines.map(([, row]) => row?.[this.hasSamples ? "samples" : "executed"] ?? 0));
-    const wide = (...content) => element("tr", {}, element("td", {colSpan: 4, className: "left"}, ...content));
+    const measure = this.hasSamples ? "samples" : "executed";
+    const most = Math.max(...lines.map(([, row]) => row?.[measure] ?? 0));
+    const gap = () => element("tr", {}, element("td", {className: "faint"}, "⋯"));
     const rows = lines.flatMap(([number, row], index) => [
-      index > 0 && lines[index - 1][0] + 1 < number && wide("⋯"),
+      index > 0 && lines[index - 1][0] + 1 < number && gap(),
       this.sourceRow(number, row, chosen, most),
     ]);
-    return element("div", {className: "scroller"}, element("table", {}, element("tbody", {}, rows)));
+    const body = element("tbody", {}, rows);
+    return element("div", {className: "scroller"}, element("table", {}, body));
   }
 
-  fileWarning(file) {
+  warningFor(row) {
+    const file = this.source.files[row.file];
+    if (!file) return "This code has no line information.";
+    if (!row.line) return "The compiler's own routine, such as a division: it has no source.";
     if (file.changed_after_run) return "This file changed after the run.";
     return Object.keys(file.text).length ? "" : "This file is not at hand: give --source DIR.";
   }
@@ -171,8 +176,8 @@ class SourceView {
   show(chosen, scrolls = true) {
     const file = this.source.files[chosen.file];
     const scrolled = this.listing.querySelector(":scope > .scroller")?.scrollTop;
-    const annotated = file && this.annotate(chosen);
-    const warning = file ? this.fileWarning(file) : "This code has no line information.";
+    const annotated = chosen.line > 0 && this.annotate(chosen);
+    const warning = this.warningFor(chosen);
     const title = `${file?.path ?? `PC ${sayPc(chosen.pc)}`} in ${this.functionLabel(chosen)}`;
     this.listing.replaceChildren(
       ...[
