@@ -24,7 +24,7 @@ ZOOM = """(view => {
 with Browser(width=WIDTH) as browser:
     browser.open(write_page(RECORDED))
     browser.run(ZOOM)
-    bottom = browser.run("document.querySelector('#kernels').getBoundingClientRect().bottom")
+    bottom = browser.run("document.querySelector('#roofline').getBoundingClientRect().bottom")
     browser.resize(WIDTH, round(bottom) + 11)
     browser.settle()
     browser.screenshot(SCRATCH / "page.png")

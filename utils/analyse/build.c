@@ -147,7 +147,7 @@ static ch_status add_to_class(struct builder *builder, const struct ch_kernel_ro
     builder->class = class;
     CH_TRY(add_to_tally(builder, &class->tally, row, 0));
     class->has_model |= ch_row_is_model(row);
-    if (ch_row_is_rotated(row))
+    if (row->is_rotated)
         class->rotated_coverage = row->coverage;
     ch_roofline_add(&class->rates, rates);
     class->was_selected |= row->launch != NULL;
@@ -289,7 +289,7 @@ static ch_status add_to_kernel(struct builder *builder, const struct ch_kernel_r
     if (row->values)
         rates = ch_roofline_of_row(&builder->events, row);
     ch_roofline_add(&kernel->rates, &rates);
-    CH_TRY(add_to_roofline(builder, &rates, key, ch_row_is_rotated(row) || row->coverage < 1));
+    CH_TRY(add_to_roofline(builder, &rates, key, row->is_rotated || row->coverage < 1));
     builder->class = NULL;
     if (row->occupancy)
         CH_TRY(add_to_class(builder, row, key, &rates));

@@ -7,7 +7,7 @@
 bool ch_row_is_model(const struct ch_kernel_row *row)
 {
     const char *filter = row->process->filter;
-    return row->values && (ch_row_is_rotated(row) || !strcmp(row->method, "sample") ||
+    return row->values && (row->is_rotated || !strcmp(row->method, "sample") ||
                            (filter && strstr(filter, "--per-class ")));
 }
 
@@ -15,7 +15,7 @@ ch_status ch_estimates_note(struct ch_report *report, struct ch_tally *tally,
                             const struct ch_report_class *class, const struct ch_kernel_row *row)
 {
     if (!report->run->events.count || row->range_values || row->is_in_whole_graph ||
-        (row->values && !ch_row_is_rotated(row)))
+        (row->values && !row->is_rotated))
         return CH_OK;
     struct ch_lack_key key = {tally, class};
     struct ch_lack *lack = CH_KEYED_FIND(&report->lacks, key, struct ch_lack);

@@ -43,26 +43,27 @@ static ch_status take_recipe(struct ch_stat *stat, const struct ch_recipe *recip
 
 static void widen(struct ch_stat *stat, double min, double max)
 {
-    stat->min = stat->count ? fmin(stat->min, min) : min;
-    stat->max = stat->count ? fmax(stat->max, max) : max;
+    stat->min = stat->count ? CH_MIN(stat->min, min) : min;
+    stat->max = stat->count ? CH_MAX(stat->max, max) : max;
 }
 
 ch_status ch_stat_add(struct ch_stat *stat, const struct ch_kernel_row *row, size_t event,
                       uint64_t graph_kernels)
 {
     double value = row->values ? row->values[event] : NAN;
-    const struct ch_recipe *recipe = ch_process_recipe(row->process, event);
     if (!isfinite(value)) {
         /* The ratio of its stretch, which came with the first launch, covers it. */
-        stat->count += row->values && row->range_values && recipe && stat->is_of_ranges;
+        stat->count += row->values && row->range_values && stat->is_of_ranges && stat->recipe;
         return CH_OK;
     }
-    stat->is_of_ranges |= row->range_values != NULL;
-    stat->is_rotated |= ch_row_is_rotated(row);
-    CH_TRY(take_recipe(stat, recipe));
+    if (stat->process != row->process)
+        CH_TRY(take_recipe(stat, ch_process_recipe(row->process, event)));
+    stat->process = row->process;
     for (size_t i = 0; stat->recipe && i < stat->recipe->places.count; i++)
         stat->terms[i] += ch_row_term(row, stat->recipe->places.items[i]);
     widen(stat, value, value);
+    stat->is_of_ranges |= row->range_values != NULL;
+    stat->is_rotated |= row->is_rotated;
     stat->uncounted += row->coverage < 1 ? 1 - row->coverage : 0;
     stat->count += ch_covered_launches(graph_kernels);
     stat->whole_graphs += graph_kernels > 0;

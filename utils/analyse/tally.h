@@ -34,12 +34,13 @@ struct ch_stat {
     long double sum;
     double min, max;
     uint64_t count;
-    uint64_t whole_graphs;          /* values that are each of all the kernels of a graph */
-    const struct ch_recipe *recipe; /* NULL unless all the launches have one, and the same */
-    double *terms;                  /* the sums that it takes */
-    double uncounted;               /* how many of the launches are only estimated */
-    bool is_rotated;                /* so it is an estimate, whatever was counted */
-    bool is_of_ranges;              /* so `min` and `max` are not those of launches */
+    uint64_t whole_graphs;            /* values that are each of all the kernels of a graph */
+    const struct ch_process *process; /* of the last launch */
+    const struct ch_recipe *recipe;   /* NULL unless all the launches have one, and the same */
+    double *terms;                    /* the sums that it takes */
+    double uncounted;                 /* how many of the launches are only estimated */
+    bool is_rotated;                  /* so it is an estimate, whatever was counted */
+    bool is_of_ranges;                /* so `min` and `max` are not those of launches */
 };
 
 static inline bool ch_stat_is_estimate(const struct ch_stat *stat)

@@ -164,6 +164,7 @@ static ch_status fill_values(struct join *join, uint64_t offset, struct ch_kerne
     row->stored = record.tail;
     row->stored_count = record.tail_size / sizeof *row->stored;
     row->method = ch_process_string(join->process, record.measurement.method);
+    row->is_rotated = !strcmp(row->method, "rotate");
     if (record.measurement.coverage > 0)
         row->coverage = record.measurement.coverage;
     if (row->values && join->occupancy_column != SIZE_MAX)

@@ -9,7 +9,6 @@
 #include "read/reader.h"
 
 #include <math.h>
-#include <string.h>
 
 enum ch_grid_verdict {
     CH_GRID_NOT_JUDGED, /* achieved occupancy was not measured, or is near the theoretical */
@@ -36,6 +35,7 @@ struct ch_kernel_row {
     const double *range_values;
     const char *cause;    /* why a selected launch was not measured, or "" */
     const char *method;   /* how the values were counted, or "" */
+    bool is_rotated;      /* by that method */
     double coverage;      /* the share of their work that was counted, or NaN */
     const double *stored; /* the measurement's tail, for ch_row_term() */
     size_t stored_count;
@@ -43,11 +43,6 @@ struct ch_kernel_row {
     double achieved_occupancy; /* in percent, or NaN */
     enum ch_grid_verdict grid_verdict;
 };
-
-static inline bool ch_row_is_rotated(const struct ch_kernel_row *row)
-{
-    return !strcmp(row->method, "rotate");
-}
 
 /* Takes a term's index. Gives a NaN if the row lacks it. */
 static inline double ch_row_term(const struct ch_kernel_row *row, uint32_t index)
