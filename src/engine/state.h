@@ -46,7 +46,7 @@ bool ch_method_is_forced(const struct ch_method *method);
 
 /* Whether any service times the program's kernels. */
 bool ch_services_time_kernels(void);
-bool ch_services_want_hardware(void);
+enum ch_need ch_services_need(void); /* the greatest */
 void ch_services_collect(void);
 void ch_methods_note_times(const struct ch_kernel_times *times);
 void ch_services_note(const struct ch_own_work *work);

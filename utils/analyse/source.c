@@ -26,6 +26,7 @@ struct builder {
     struct ch_source *source;
     size_t reason_of[MOST_STALL_IDS]; /* by this process's id, plus 1 */
     struct ch_keyed unsampled, choices;
+    bool has_sampled; /* any launch */
 };
 
 static struct ch_stall_reason explain(const char *name)
@@ -192,6 +193,7 @@ static ch_status add_launch(struct builder *builder, const struct ch_process *pr
         return CH_OK;
     function->launches++;
     function->sampled_launches += is_sampled;
+    builder->has_sampled |= is_sampled;
     if (is_sampled)
         return CH_OK;
     const char *cause =
@@ -214,15 +216,25 @@ static ch_status add_record(void *context, const struct ch_process *process,
         return add_launch(builder, process, &record->launch);
     if (record->header.type == CH_RECORD_PC_SAMPLER) {
         builder->source->dropped += record->pc_sampler.dropped;
+        builder->source->losses += record->pc_sampler.losses;
         builder->source->period = record->pc_sampler.period;
     }
     return CH_OK;
+}
+
+static int compare_reasons(const void *left, const void *right)
+{
+    return strcmp(((const struct ch_stall_reason *)left)->name,
+                  ((const struct ch_stall_reason *)right)->name);
 }
 
 static ch_status add_processes(struct builder *builder)
 {
     const struct ch_run *run = builder->request.run;
     CH_TRY(ch_run_each(run, CH_RECORD_STALL, add_reason, builder)); /* they decide a spot's size */
+    if (builder->source->reasons.count)
+        qsort(builder->source->reasons.items, builder->source->reasons.count,
+              sizeof(struct ch_stall_reason), compare_reasons);
     for (size_t i = 0; i < run->processes.count; i++) {
         const struct ch_process *process = &run->processes.items[i];
         if (!process->counts[CH_RECORD_PC_SAMPLER])
@@ -297,6 +309,13 @@ static ch_status add_notes(const struct builder *builder)
                         unsampled->launches, unsampled->launches == 1 ? "" : "es",
                         unsampled->cause));
     }
+    if (builder->unsampled.list.count && source->samples)
+        CH_TRY(add_note(source,
+                        "Since some launches are missing, compare samples only within a kernel."));
+    if (source->losses)
+        CH_TRY(add_note(
+            source,
+            "Some samples were lost, so the counts are too low: the run's errors say why."));
     if (source->dropped)
         CH_TRY(add_note(source,
                         "The GPU dropped %" PRIu64 " samples, and %" PRIu64
@@ -307,7 +326,7 @@ static ch_status add_notes(const struct builder *builder)
                         "%.0f%% of the samples are in code with no line information, and have only "
                         "a kernel and a PC. If that code is yours, compile it with -lineinfo.",
                         percent(unplaced, source->samples)));
-    if (source->was_asked_for && !source->samples && !builder->unsampled.list.count)
+    if (builder->has_sampled && !source->samples && !source->losses)
         CH_TRY(add_note(source, "No sample fell into a selected kernel: select more launches, or "
                                 "lower PAPI_CUDAHOOK_LINES_PERIOD."));
     return CH_OK;

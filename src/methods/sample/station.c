@@ -40,8 +40,7 @@ static void close_reader(struct ch_station *self)
         return;
     ch_reader_close(self->reader);
     self->reader = NULL;
-    if (self->use == CH_SAMPLE_LAUNCHES)
-        ch_gauges_end_point(&self->gauges);
+    ch_gauges_end_point(&self->gauges);
 }
 
 static void drop_plan(struct ch_station *self)
@@ -60,6 +59,8 @@ static ch_status make_plan(struct ch_station *self, int device, const struct ch_
 {
     CH_TRY(ch_sampling_create(plan->chip, plan->metrics, plan->metric_count, self->use,
                               &self->sampling));
+    if (self->links_are_off)
+        CH_TRY(ch_sampling_drop_links(self->sampling));
     size_t width = self->sampling->sum_count;
     self->sums = calloc(2 * width + plan->metric_count, sizeof *self->sums);
     if (!self->sums)
@@ -115,8 +116,10 @@ static uint64_t take_piece(void *user, const struct ch_piece *piece)
         ch_sampling_add(self->sampling, self->totals, piece->sums);
     else
         ch_ledger_add_piece(&self->ledger, piece);
+    uint64_t room_ns =
+        self->use == CH_SAMPLE_TOTALS ? UINT64_MAX : ch_gauges_add(&self->gauges, piece);
     ch_station_unlock();
-    return self->use == CH_SAMPLE_TOTALS ? UINT64_MAX : ch_gauges_add(&self->gauges, piece);
+    return room_ns;
 }
 
 /* A read of totals waits for the next sample, and nothing else depends on the interval. */
@@ -128,13 +131,29 @@ static uint64_t interval_for(const struct ch_station *self)
     return (uint64_t)us * 1000 << self->doublings;
 }
 
+/* While a link that is off is counted, a sample that has come in part looks like any other. */
+static ch_status open_sampler(struct ch_station *self, int device)
+{
+    bool completes;
+    CH_TRY(ch_sampler_open(&self->sampler, device, &self->sampling->part, interval_for(self)));
+    if (self->has_tried_links || !ch_sampling_has_links(self->sampling))
+        return CH_OK;
+    CH_TRY(ch_sampler_try(&self->sampler, &completes));
+    self->has_tried_links = true;
+    self->links_are_off = !completes;
+    if (completes)
+        return CH_OK;
+    ch_sampler_close(&self->sampler);
+    CH_TRY(ch_sampling_drop_links(self->sampling));
+    return ch_sampler_open(&self->sampler, device, &self->sampling->part, interval_for(self));
+}
+
 static ch_status set_up(struct ch_station *self, struct ch_site *site)
 {
     int device = site->context.device;
     ch_sampler_close(&self->sampler);
     CH_TRY(ch_arbiter_take(site));
-    ch_status status =
-        ch_sampler_open(&self->sampler, device, &self->sampling->part, interval_for(self));
+    ch_status status = open_sampler(self, device);
     self->is_set_up = status == CH_OK;
     ch_process_watch_exit(CH_WATCH_AFTER_COUNTERS);
     return status == CH_OK ? CH_OK : refuse(self, status);
@@ -217,6 +236,16 @@ void ch_station_catch_up(int device, uint64_t time_ns)
         self->reader ? ch_reader_catch_up(self->reader, time_ns + CH_CLOCK_SLACK_NS) : CH_OK;
     if (status != CH_OK)
         note_failure(self, status);
+}
+
+void ch_station_end_point(int device, bool begins_anew)
+{
+    struct ch_station *self = &stations[device];
+    ch_station_lock();
+    ch_gauges_end_point(&self->gauges);
+    if (begins_anew)
+        self->gauges.written_ns = 0;
+    ch_station_unlock();
 }
 
 void ch_station_close(int device)

@@ -23,6 +23,7 @@ struct ch_station {
 
     struct ch_sampler sampler;
     bool is_set_up; /* for that plan, and has not failed */
+    bool has_tried_links, links_are_off;
     struct ch_reader *reader;
     unsigned doublings; /* of the interval, since the reader could not keep up */
     unsigned losses;    /* failures, each of which lost samples */
@@ -35,7 +36,7 @@ struct ch_station {
 
 struct ch_station *ch_station_of(int device);
 
-/* After the gate. Safe from any thread. */
+/* After the gate, and before the locks of the run's file. Safe from any thread. */
 void ch_station_lock(void);
 void ch_station_unlock(void);
 
@@ -52,6 +53,9 @@ bool ch_station_drain(int device);
 
 /* Waits until the samples up to that time have been fed in. A failure counts among the losses. */
 void ch_station_catch_up(int device, uint64_t time_ns);
+
+/* Writes what the tracks have so far. With `begins_anew`, their next points are short again. */
+void ch_station_end_point(int device, bool begins_anew);
 
 /* Stops sampling, and frees the hardware if the device is idle. */
 void ch_station_close(int device);
