@@ -5,7 +5,7 @@ import shutil
 import statistics
 import time
 
-from profiled import BUILD, COMMAND, INSTRUCTIONS, Run, execute, fields
+from profiled import BUILD, COMMAND, INSTRUCTIONS, Run, execute, fields, show
 
 SOLVER = str(BUILD / "tests/bench/solver")
 GROUPS = ["--group", "roofline,occupancy"]
@@ -32,10 +32,6 @@ PEER_METRICS = [
     "sm__cycles_active.avg.pct_of_peak_sustained_elapsed",
     "smsp__warps_eligible.sum",
 ]
-
-
-def show(what, ours, peer="", ratio="", target=""):
-    print(f"{what:<46} {ours:>9} {peer:>9} {ratio:>8}  {target}".rstrip(), flush=True)
 
 
 def ncu_ms_a_launch():

@@ -11,7 +11,7 @@ import sys
 import time
 from pathlib import Path
 
-from profiled import BUILD, COMMAND, SCRATCH, TORCH_WORK, Run, execute, fields
+from profiled import BUILD, COMMAND, SCRATCH, TORCH_WORK, Run, execute, fields, show
 
 GATED = ["--profile-from-start", "off"]
 OVERVIEW = ["--group", "overview"]
@@ -31,10 +31,6 @@ FOR_NCU = [
     "sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_elapsed",
     "sm__pipe_fp64_cycles_active.avg.pct_of_peak_sustained_elapsed",
 ]
-
-
-def show(what, ours, peer="", ratio="", target=""):
-    print(f"{what:<46} {ours:>9} {peer:>9} {ratio:>8}  {target}".rstrip(), flush=True)
 
 
 def compare(what, ours, peer, target, is_speed_up=False):

@@ -36,6 +36,11 @@ def fields(output):
     return dict(line.partition(" ")[::2] for line in output.splitlines())
 
 
+def show(what, ours, peer="", ratio="", target=""):
+    """A line of a benchmark's table."""
+    print(f"{what:<46} {ours:>9} {peer:>9} {ratio:>8}  {target}".rstrip(), flush=True)
+
+
 class Run:
     def __init__(self, options, program, variables=None, launcher=()):
         self.home = Path(tempfile.mkdtemp(dir=SCRATCH.name))
