@@ -11,6 +11,19 @@ __attribute__((weak, visibility("default"))) void *dlopen(const char *file, int 
     __typeof__(dlopen) *next = __extension__(__typeof__(next)) dlsym(RTLD_NEXT, "dlopen");
     return next(file, flags & ~RTLD_DEEPBIND);
 }
+
+#define SANITIZER_OPTIONS(sanitizer, options)                                                      \
+    __attribute__((weak, visibility("default")))                                                   \
+    const char *__##sanitizer##_default_options(void);                                             \
+    const char *__##sanitizer##_default_options(void)                                              \
+    {                                                                                              \
+        return options;                                                                            \
+    }
+
+/* LeakSanitizer misreads the thread-local storage of CUPTI, which is loaded late, and crashes. */
+SANITIZER_OPTIONS(asan, "intercept_tls_get_addr=0")
+/* Some cases print and exit in a signal handler, as programs do. */
+SANITIZER_OPTIONS(tsan, "atexit_sleep_ms=0:die_after_fork=0:report_signal_unsafe=0")
 #endif
 
 #endif

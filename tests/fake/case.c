@@ -16,18 +16,6 @@ enum { CASE_SECONDS = 120 };
 
 static const char *wanted = "";
 
-#define SANITIZER_OPTIONS(sanitizer, options)                                                      \
-    __attribute__((visibility("default"))) const char *__##sanitizer##_default_options(void);      \
-    const char *__##sanitizer##_default_options(void)                                              \
-    {                                                                                              \
-        return options;                                                                            \
-    }
-
-/* LeakSanitizer misreads the thread-local storage of CUPTI, which is loaded late, and crashes. */
-SANITIZER_OPTIONS(asan, "intercept_tls_get_addr=0")
-/* Some cases print and exit in a signal handler, as programs do. */
-SANITIZER_OPTIONS(tsan, "atexit_sleep_ms=0:die_after_fork=0:report_signal_unsafe=0")
-
 void fail_at(const char *file, int line, const char *format, ...)
 {
     va_list arguments;

@@ -73,7 +73,8 @@ static void test_other_releases(void)
 static void test_layouts(void)
 {
     static const size_t released[] = {176, 16, 24, 16,  136, 24, 16, 24, 64, 144, 80, 72,
-                                      48,  64, 32, 152, 40,  40, 40, 32, 0,  16,  16, 48};
+                                      48,  64, 32, 160, 40,  40, 40, 32, 0,  16,  16, 48,
+                                      0,   0,  0,  56,  0,   0,  0,  32, 16, 48};
 #define X(number, NAME, name)                                                                      \
     tap_ok(sizeof(struct ch_record_##name) == released[(number)-1],                                \
            "type %d is " #name ", of %zu bytes", number, sizeof(struct ch_record_##name));

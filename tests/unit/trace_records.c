@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "code/cubins.h"
 #include "code/traits.h"
+#include "engine/state.h"
 #include "front/set.h"
 #include "record/collection.h"
 #include "record/ranges.h"
@@ -471,6 +472,8 @@ static void test_clocks(void)
 
 int main(void)
 {
+    static const struct ch_parts no_methods;
+    ch_engine.parts = &no_methods;
     ch_activity = (struct ch_activity){.cuptiActivityRegisterCallbacks = register_buffers,
                                        .cuptiActivityRegisterTimestampCallback = register_clock,
                                        .cuptiGetTimestamp = get_timestamp,
