@@ -3,28 +3,36 @@
 #include "base/vector.h"
 #include "vendor/activity.h"
 
+#include <string.h>
+
 enum { BUFFER_BYTES = 96 << 20 }; /* a sample takes up to 24 KB of it */
 enum { IMAGES = 2 };
 
-static ch_status clear_image(const struct ch_sampler *sampler, struct ch_samples *samples)
+/* A copy is quicker than CUPTI's own way, and needs nothing that another thread is using. */
+static void clear_image(const struct ch_sampler *sampler, struct ch_samples *samples)
 {
-    CH_CUPTI_PARAMS(CUpti_PmSampling_CounterDataImage_Initialize_Params, request,
-                    .pPmSamplingObject = sampler->object, .counterDataSize = samples->image_size,
-                    .pCounterData = samples->image);
-    samples->first = samples->end = samples->incomplete = 0;
-    return CH_CUPTI(cuptiPmSamplingCounterDataImageInitialize, &request);
+    memcpy(samples->image, sampler->empty_image, samples->image_size);
+    samples->first = samples->end = 0;
+    samples->is_torn = false;
 }
 
 static ch_status make_images(struct ch_sampler *sampler, size_t size)
 {
     sampler->samples = calloc(IMAGES, sizeof *sampler->samples);
-    if (!sampler->samples)
+    sampler->empty_image = size ? calloc(1, size) : NULL;
+    if (!sampler->samples || !sampler->empty_image)
         return ch_fail_memory();
+    CH_CUPTI_PARAMS(CUpti_PmSampling_CounterDataImage_Initialize_Params, request,
+                    .pPmSamplingObject = sampler->object, .counterDataSize = size,
+                    .pCounterData = sampler->empty_image);
+    CH_TRY(CH_CUPTI(cuptiPmSamplingCounterDataImageInitialize, &request));
     for (struct ch_samples *one = sampler->samples; one < sampler->samples + IMAGES; one++) {
         one->interval_ns = sampler->interval_ns;
         one->image_size = size;
-        one->image = calloc(1, CH_MAX(size, 1));
-        CH_TRY(one->image ? clear_image(sampler, one) : ch_fail_memory());
+        one->image = malloc(size);
+        if (!one->image)
+            return ch_fail_memory();
+        clear_image(sampler, one);
     }
     return CH_OK;
 }
@@ -64,6 +72,7 @@ void ch_sampler_close(struct ch_sampler *sampler)
     for (int i = 0; sampler->samples && i < IMAGES; i++)
         free(sampler->samples[i].image);
     free(sampler->samples);
+    free(sampler->empty_image);
     *sampler = (struct ch_sampler){0};
 }
 
@@ -95,7 +104,8 @@ static ch_status compare_clocks(struct ch_sampler *sampler)
     return CH_OK;
 }
 
-static ch_status decode_once(struct ch_sampler *sampler, struct ch_samples *samples)
+static ch_status decode_into(struct ch_sampler *sampler, struct ch_samples *samples,
+                             size_t *complete)
 {
     sampler->decoded_ns = ch_now_ns();
     CH_CUPTI_PARAMS(CUpti_PmSampling_DecodeData_Params, request,
@@ -109,21 +119,10 @@ static ch_status decode_once(struct ch_sampler *sampler, struct ch_samples *samp
                     .pCounterDataImage = samples->image,
                     .counterDataImageSize = samples->image_size);
     CH_TRY(CH_CUPTI(cuptiPmSamplingGetCounterDataInfo, &held));
-    samples->end = CH_MIN(held.numPopulatedSamples, CH_IMAGE_SAMPLES);
-    samples->incomplete = held.numPopulatedSamples - held.numCompletedSamples;
-    return CH_OK;
-}
-
-/* The last sample may have come only in part, and its rest must go into the same image. */
-static ch_status decode_whole(struct ch_sampler *sampler, struct ch_samples *samples)
-{
-    enum { MOST_TRIES = 4 };
-    size_t known = samples->incomplete;
-    for (int i = 0; i < MOST_TRIES; i++) {
-        CH_TRY(decode_once(sampler, samples));
-        if (samples->incomplete <= known || samples->incomplete > known + 1)
-            break;
-    }
+    *complete = held.numCompletedSamples;
+    samples->is_torn = *complete < held.numPopulatedSamples;
+    samples->first = samples->end;
+    samples->end = CH_MIN(held.numPopulatedSamples, CH_IMAGE_SAMPLES) - samples->is_torn;
     return CH_OK;
 }
 
@@ -133,44 +132,50 @@ static ch_status read_times(struct ch_sampler *sampler, struct ch_samples *sampl
                     .pPmSamplingObject = sampler->object, .pCounterDataImage = samples->image,
                     .counterDataImageSize = samples->image_size, .sampleIndex = index);
     CH_TRY(CH_CUPTI(cuptiPmSamplingCounterDataGetSampleInfo, &sample));
-    /* The shift changes a little with each decoding, which must not tear two samples apart. */
-    samples->times[index].start_ns = sample.startTimestamp == sampler->last_end
-                                         ? sampler->last_end_ns
-                                         : sample.startTimestamp + sampler->clock_shift_ns;
+    /* The clocks drift a little between two decodings, which must not part two samples. */
+    uint64_t slack = sampler->interval_ns / 4;
+    bool follows_last = sample.startTimestamp - sampler->last_end + slack < 2 * slack;
+    samples->times[index].start_ns =
+        follows_last ? sampler->last_end_ns : sample.startTimestamp + sampler->clock_shift_ns;
     sampler->last_end_ns = sample.endTimestamp + sampler->clock_shift_ns;
     samples->times[index].end_ns = sampler->last_end_ns;
     sampler->last_end = sample.endTimestamp;
     return CH_OK;
 }
 
+static bool has_room(const struct ch_samples *samples, size_t count)
+{
+    return !samples->is_torn && (!samples->end || samples->end + count <= CH_IMAGE_SAMPLES);
+}
+
 ch_status ch_sampler_decode(struct ch_sampler *sampler, struct ch_samples **samples)
 {
     struct ch_samples *next = *samples = &sampler->samples[sampler->decodings++ % IMAGES];
-    size_t waiting = (ch_now_ns() - sampler->decoded_ns) / sampler->interval_ns;
-    if (next->end && next->end + waiting > CH_IMAGE_SAMPLES * 3 / 4)
-        CH_TRY(clear_image(sampler, next));
+    size_t complete, waiting = (ch_now_ns() - sampler->decoded_ns) / sampler->interval_ns;
+    if (!has_room(next, waiting + CH_IMAGE_SAMPLES / 4))
+        clear_image(sampler, next);
     CH_TRY(compare_clocks(sampler));
-    next->first = next->end;
-    CH_TRY(decode_whole(sampler, next));
+    CH_TRY(decode_into(sampler, next, &complete));
     for (size_t i = next->first; i < next->end; i++)
         CH_TRY(read_times(sampler, next, i));
     return CH_OK;
 }
 
-/* Clearing takes time for the whole image, so samples are added to it until it is half full. */
-ch_status ch_sampler_make_room(const struct ch_sampler *sampler, struct ch_samples *samples)
+/* Clearing takes time for the whole image, so samples are added to it while there is ample room. */
+void ch_sampler_make_room(const struct ch_sampler *sampler, struct ch_samples *samples)
 {
-    return samples->end > CH_IMAGE_SAMPLES / 2 ? clear_image(sampler, samples) : CH_OK;
+    if (!has_room(samples, samples->end - samples->first + CH_IMAGE_SAMPLES / 2))
+        clear_image(sampler, samples);
 }
 
 ch_status ch_sampler_try(struct ch_sampler *sampler, bool *completes)
 {
     enum { SAMPLES = 5 };
-    struct ch_samples *samples;
+    size_t complete = 0;
     CH_TRY(ch_sampler_start(sampler));
     ch_sleep_ns(SAMPLES * sampler->interval_ns);
     CH_TRY(ch_sampler_stop(sampler));
-    CH_TRY(ch_sampler_decode(sampler, &samples));
-    *completes = samples->incomplete < samples->end;
+    CH_TRY(decode_into(sampler, sampler->samples, &complete));
+    *completes = complete > 0;
     return CH_OK;
 }

@@ -20,7 +20,9 @@ struct ch_samples {
     uint8_t *image;
     size_t image_size;
     size_t first, end; /* those of the last decoding into it */
-    size_t incomplete; /* of all in it */
+    /* After them comes the beginning of a sample, whose rest will be the next decoding's first.
+     * That is the rule on a busy GPU, and CUPTI calls the rest a complete sample. */
+    bool is_torn;
     uint64_t interval_ns;
     struct {
         uint64_t start_ns, end_ns; /* in the time of ch_now_ns() */
@@ -32,6 +34,7 @@ struct ch_sampler {
     uint64_t interval_ns;
     uint64_t decoded_ns;
     struct ch_samples *samples; /* two, which take turns */
+    uint8_t *empty_image;
     unsigned decodings;
     /* CUPTI's clock is the date unless somebody has given it another. */
     uint64_t clock_shift_ns, last_end, last_end_ns;
@@ -53,7 +56,7 @@ ch_status ch_sampler_stop(struct ch_sampler *sampler);
 ch_status ch_sampler_decode(struct ch_sampler *sampler, struct ch_samples **samples);
 
 /* For whoever has the samples and is done with them. It saves a later decoding some time. */
-ch_status ch_sampler_make_room(const struct ch_sampler *sampler, struct ch_samples *samples);
+void ch_sampler_make_room(const struct ch_sampler *sampler, struct ch_samples *samples);
 
 /* Takes a few samples. None is complete if a unit that they count is off, as an unused link is. */
 ch_status ch_sampler_try(struct ch_sampler *sampler, bool *completes);

@@ -26,6 +26,8 @@ static const struct {
     const char *metric;
     enum blend blend;
 } extras[CH_EXTRA_COUNT] = {
+    [CH_EXTRA_CYCLES] = {"sm__cycles_elapsed.sum", CLOCK},
+    [CH_EXTRA_TIME] = {"gpu__time_duration.sum", CLOCK},
     [CH_EXTRA_BUSY] = {"gr__compute_cycles_active" OF_PEAK, RATE},
     [CH_EXTRA_BLOCKS] = {"gr__ctas_completed.sum", COUNT},
     [CH_EXTRA_LAUNCHES] = {"gr__dispatch_count.sum", COUNT},
@@ -196,7 +198,7 @@ static ch_status try_with_extras(const struct ch_catalogue *catalogue, const cha
     ch_status status = CH_OK;
     for (size_t i = 0; status == CH_OK && i < count; i++)
         status = add_asked(state, catalogue, metrics[i],
-                           extra_count ? CH_SAMPLE_LAUNCHES : CH_SAMPLE_TOTALS);
+                           extra_count > CH_EXTRA_BUSY ? CH_SAMPLE_LAUNCHES : CH_SAMPLE_TOTALS);
     if (status == CH_OK)
         status = add_extras(state, extra_count);
     if (status == CH_OK)
@@ -214,7 +216,7 @@ ch_status ch_sampling_create(const char *chip, const char *const *metrics, size_
     const struct ch_catalogue *catalogue;
     CH_TRY(ch_catalogue_open(chip, &catalogue));
     if (use == CH_SAMPLE_TOTALS)
-        return try_with_extras(catalogue, metrics, count, 0, sampling);
+        return try_with_extras(catalogue, metrics, count, CH_EXTRA_BUSY, sampling);
     const size_t with_tracks[] = {CH_EXTRA_COUNT, CH_EXTRA_NVLINK_IN, CH_EXTRA_TENSOR};
     for (size_t i = 0; i < CH_COUNT_OF(with_tracks); i++)
         if (try_with_extras(catalogue, metrics, count, with_tracks[i], sampling) == CH_OK)
@@ -264,8 +266,9 @@ ch_status ch_sampling_check(const char *chip, const struct ch_event *const *even
             if (status == CH_OK && events[i]->formula->steps[j].metric)
                 status = ch_vector_push(&metrics, events[i]->formula->steps[j].metric);
     if (status == CH_OK && metrics.count)
-        status = try_with_extras(catalogue, metrics.items, metrics.count,
-                                 use == CH_SAMPLE_TOTALS ? 0 : CH_EXTRA_DRAM, &sampling);
+        status =
+            try_with_extras(catalogue, metrics.items, metrics.count,
+                            use == CH_SAMPLE_TOTALS ? CH_EXTRA_BUSY : CH_EXTRA_DRAM, &sampling);
     ch_sampling_destroy(sampling);
     ch_vector_free(&metrics);
     return status;
@@ -276,10 +279,11 @@ ch_status ch_sampling_sum(struct ch_sampling *sampling, struct ch_image image, s
 {
     const struct state *state = (struct state *)sampling;
     CH_TRY(ch_host_evaluate(state->host, &sampling->part, image, range, sums));
+    double its_ns = sums[state->extras[CH_EXTRA_TIME]]; /* may be anything if a sample was torn */
     for (size_t i = 0; i < state->counters.count; i++) {
         const struct counter *counter = &state->counters.items[i];
         if (counter->blend == RATE || counter->blend == STEADY)
-            sums[i] *= ns;
+            sums[i] *= ends_with(counter->name, ".per_second") ? its_ns : ns;
         else if (counter->blend == QUOTIENT)
             sums[i] = sums[counter->denominator] != 0 ? sums[i] * sums[counter->denominator] : 0;
     }
@@ -287,13 +291,13 @@ ch_status ch_sampling_sum(struct ch_sampling *sampling, struct ch_image image, s
     return CH_OK;
 }
 
-ch_status ch_sampling_busy(struct ch_sampling *sampling, struct ch_image image, size_t range,
-                           double *percent)
+ch_status ch_sampling_peek(struct ch_sampling *sampling, struct ch_image image, size_t range,
+                           enum ch_extra extra, double *value)
 {
     const struct state *state = (struct state *)sampling;
-    struct ch_plan_part one = {.metrics = sampling->part.metrics + state->extras[CH_EXTRA_BUSY],
+    struct ch_plan_part one = {.metrics = sampling->part.metrics + state->extras[extra],
                                .metric_count = 1};
-    return ch_host_evaluate(state->host, &one, image, range, percent);
+    return ch_host_evaluate(state->host, &one, image, range, value);
 }
 
 void ch_sampling_add(const struct ch_sampling *sampling, double *total, const double *sums)

@@ -12,6 +12,9 @@
 
 /* What is counted beside the metrics that were asked for. */
 enum ch_extra {
+    /* These show whether a sample is whole, and are all that totals have. */
+    CH_EXTRA_CYCLES,
+    CH_EXTRA_TIME,
     /* These show whether a stretch of samples holds one kernel and nothing else. */
     CH_EXTRA_BUSY, /* the percentage of the time in which any kernel ran */
     CH_EXTRA_BLOCKS,
@@ -30,7 +33,7 @@ enum ch_extra {
     CH_EXTRA_COUNT
 };
 
-enum ch_sampling_use { CH_SAMPLE_LAUNCHES, CH_SAMPLE_TOTALS /* which has no extras */ };
+enum ch_sampling_use { CH_SAMPLE_LAUNCHES, CH_SAMPLE_TOTALS };
 
 struct ch_sampling {
     struct ch_plan_part part; /* all that is evaluated */
@@ -53,11 +56,11 @@ ch_status ch_sampling_check(const char *chip, const struct ch_event *const *even
                             enum ch_sampling_use use);
 
 /* These two serve one thread at a time. The first gives the sums of a range that lasted `ns`, and
- * the second only its CH_EXTRA_BUSY, which is far quicker. */
+ * the second only one extra that it has, which is far quicker. */
 ch_status ch_sampling_sum(struct ch_sampling *sampling, struct ch_image image, size_t range,
                           double ns, double *sums);
-ch_status ch_sampling_busy(struct ch_sampling *sampling, struct ch_image image, size_t range,
-                           double *percent);
+ch_status ch_sampling_peek(struct ch_sampling *sampling, struct ch_image image, size_t range,
+                           enum ch_extra extra, double *value);
 
 void ch_sampling_add(const struct ch_sampling *sampling, double *total, const double *sums);
 

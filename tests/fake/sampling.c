@@ -12,7 +12,6 @@
 #define SAMPLERS_OWN "fp64_busy_percent"
 
 enum { MOST_ROWS = 1024, AUTO = 0, FORCED = 1 };
-enum { FIRST_SAMPLERS = 2 }; /* the first of which shows that the links are off */
 
 static struct row {
     int64_t work;
@@ -119,7 +118,7 @@ static void among_copies(int way)
     ch_engine_flush();
     expect_rows(0, 20, "sample");
     expect_equal(fake_usage().replayed_kernels, 0);
-    expect_equal(fake_usage().samplers, FIRST_SAMPLERS);
+    expect_equal(fake_usage().samplers, 1);
     expect_silence();
     finish(20);
 }
@@ -265,6 +264,39 @@ static void an_overflow(int way)
     finish(4);
 }
 
+/* The first sampler shows that they are off. */
+static void links_between_gpus(int way)
+{
+    fake_machine.devices = 2;
+    start(way, SAMPLERS_OWN);
+    increment(x, 3);
+    ch_engine_flush();
+    expect_rows(0, 3, "sample");
+    expect_equal(fake_usage().samplers, 2);
+    finish(3);
+}
+
+static void decode_slowly(enum fake_call_kind kind, const char *function)
+{
+    if (kind == FAKE_CUPTI_CALL && !strcmp(function, "cuptiPmSamplingDecodeData"))
+        usleep(270000); /* for over a quarter of an image */
+}
+
+static void slow_decoding(int way)
+{
+    start(way, SAMPLERS_OWN);
+    increment(x, 2);
+    long samplers = fake_usage().samplers;
+    fake_machine.on_engine_call = decode_slowly;
+    usleep(1500000);
+    increment(x, 2);
+    ch_engine_flush();
+    expect_rows(0, 4, "sample");
+    expect_equal(fake_usage().samplers, samplers + 1);
+    expect_silence();
+    finish(4);
+}
+
 /* A kernel that may wait is found among the samples without a trace. */
 static void kernels_that_may_wait(int way)
 {
@@ -337,7 +369,7 @@ static void idle_and_again(int way)
     increment(x, 1);
     stop_observing();
     expect_rows(0, 2, "sample");
-    expect_equal(fake_usage().samplers, FIRST_SAMPLERS);
+    expect_equal(fake_usage().samplers, 1);
     expect_equal(fake_usage().held_counters, 0);
     finish(2);
 }
@@ -439,6 +471,30 @@ static void totals_after_an_overflow(int unused)
     expect_equal(read_value(set, TOTAL), WORDS + 2);
 }
 
+/* Every sample has some work, so those that are torn have too. */
+static void totals_with_torn_samples(int tearing)
+{
+    enum { LAUNCHES = 1000 };
+    begin_totals();
+    struct ch_set *set = start_metering();
+    fake_machine.tearing = tearing;
+    for (int i = 0; i < LAUNCHES; i++, usleep(50))
+        increment(x, 1);
+    expect_equal(read_value(set, TOTAL),
+                 tearing == FAKE_SOME_FOLLOWS ? CH_NO_VALUE : work_of_increments(LAUNCHES));
+}
+
+static void rows_with_torn_samples(int tearing)
+{
+    set_setting("SAMPLE_PERCENT", "100");
+    start(AUTO, SAMPLERS_OWN);
+    fake_machine.tearing = tearing;
+    increment(x, 400);
+    ch_engine_flush();
+    expect_rows(0, 400, "sample");
+    finish(400);
+}
+
 static void stall_once(enum fake_call_kind kind, const char *function)
 {
     static atomic_bool has_stalled;
@@ -495,6 +551,7 @@ int main(int argc, char **argv)
         {another_process, "another process"},
         {a_lost_record, "a lost record"},
         {an_overflow, "an overflow"},
+        {links_between_gpus, "links that are off"},
         {no_sampler, "a GPU with no sampler"},
         {idle_and_again, "an idle GPU, and a stop"}};
     static const struct named_case of_totals[] = {
@@ -511,9 +568,14 @@ int main(int argc, char **argv)
                  i % 2 ? "forced" : "auto");
     run_case(events_beyond_the_sampler, FORCED, "events beyond the sampler");
     run_case(only_the_first_are_selected, AUTO, "launches that go on unselected");
+    run_case(slow_decoding, AUTO, "slow decoding doubles the interval, and loses nothing");
     run_case(a_long_program, 0, "a long program has rows of every class");
     run_case(a_long_program, 100, "or of every launch");
     for (size_t i = 0; i < CH_COUNT_OF(of_totals); i++)
         run_case(of_totals[i].body, 0, "%s", of_totals[i].name);
+    run_case(totals_with_torn_samples, FAKE_REST_FOLLOWS, "totals with torn samples");
+    run_case(totals_with_torn_samples, FAKE_ALL_FOLLOWS, "and with repeated ones");
+    run_case(totals_with_torn_samples, FAKE_SOME_FOLLOWS, "and with those that cannot be mended");
+    run_case(rows_with_torn_samples, FAKE_REST_FOLLOWS, "rows with torn samples");
     return cases_end();
 }

@@ -63,11 +63,19 @@ def streams():
     tap.equal("two streams", run.column("inst_executed"), true_instructions("streams"), run)
 
 
+def busy():
+    run, truth = Run(SAMPLED, [APP, "busy"]), true_instructions("busy")
+    tap.equal("long kernels on every SM", run.column("inst_executed"), truth, run)
+    run = Run(SAMPLED, [APP, "busy"], {"PAPI_CUDAHOOK_SAMPLE_US": "100"})
+    tap.equal("are exact or marked at 100 us", wrong_rows(run, truth), [], run)
+
+
 def copies():
     run = Run(SAMPLED, [APP, "copying"])
-    read = run.column("dram_read_bytes")
-    tap.equal("a traced kernel keeps a copy out", read[0] < 1e6, True, run)
-    tap.equal("an untraced one is marked", "a copy or fill" in run.rows[1]["unmeasured"], True, run)
+    rows = zip(run.column("dram_read_bytes"), run.rows)
+    spoilt = [read for read, row in rows if not row["unmeasured"] and read > 1e6]
+    tap.equal("no row has a copy's bytes", spoilt, [], run)
+    tap.equal("the copy is named", any("a copy" in row["unmeasured"] for row in run.rows), True, run)
 
 
 def graphs():
@@ -103,7 +111,8 @@ def another_process():
         neighbour.stdout.readline()
         run = Run(SAMPLED, [APP, "beside"])
     tap.equal("beside another process, no row is wrong", wrong_rows(run, truth), [], run)
-    tap.equal("and it is named", "another process" in run.rows[-1]["unmeasured"], True, run)
+    is_named = any("another process" in row["unmeasured"] for row in run.rows)
+    tap.equal("and it is named", is_named, True, run)
 
 
-tap.run_all([beside_replay, streams, copies, graphs, waiting, long_run, another_process])
+tap.run_all([beside_replay, streams, busy, copies, graphs, waiting, long_run, another_process])

@@ -154,6 +154,13 @@ static void long_run()
     multiply<double><<<132, threads, 0, first>>>(x, 50000000); // of a new class, and long
 }
 
+// Each kernel outlasts several decodings, which then end in the middle of a sample.
+static void busy()
+{
+    for (int i = 0; i < 4; i++)
+        multiply<float><<<1056, threads, 0, first>>>(x, 4000000 + i);
+}
+
 // Keeps the GPU busy beside another run, until its input is closed.
 static void neighbour()
 {
@@ -177,7 +184,7 @@ int main(int argc, char **argv)
     const std::map<std::string, void (*)()> cases = {
         {"mixed", mixed},         {"streams", streams},        {"copying", copying},
         {"graph", graph},         {"waiting", waiting},        {"long", long_run},
-        {"neighbour", neighbour}, {"beside", beside_neighbour}};
+        {"neighbour", neighbour}, {"beside", beside_neighbour}, {"busy", busy}};
     check(cudaMalloc(&x, 4 * quarter * sizeof *x));
     check(cudaMemset(x, 0, 4 * quarter * sizeof *x));
     check(cudaStreamCreateWithFlags(&first, cudaStreamNonBlocking));

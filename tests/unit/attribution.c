@@ -104,6 +104,8 @@ static double value_of(const char *metric, const struct sample *sample)
     for (int i = 0; i < COLUMNS; i++)
         if (sums[i] && !strcmp(metric, sums[i]))
             return counts[i];
+    if (strstr(metric, "cycles_elapsed"))
+        return counts[CYCLES];
     if (strstr(metric, "compute_cycles_active"))
         return 100 * counts[BUSY] / counts[CYCLES];
     if (strstr(metric, "srcnode_hub"))

@@ -7,7 +7,8 @@
 enum {
     FIRST_OF_CLASS = 3,
     MOST_CLASSES = 1 << 15, /* later ones are left to the bursts */
-    MOST_ALLOWANCE_NS = 100 * 1000 * 1000,
+    PROGRAM_ALLOWANCE_NS = 100 * 1000 * 1000,
+    REGION_ALLOWANCE_NS = 300 * 1000 * 1000,
     BURST_NS = 25 * 1000 * 1000,
 };
 
@@ -65,13 +66,13 @@ unsigned ch_bursts_count(struct ch_bursts *bursts, uint64_t class, uint64_t numb
 }
 
 bool ch_bursts_choose(struct ch_bursts *bursts, unsigned earlier_of_class, uint64_t cost_ns,
-                      uint64_t now_ns)
+                      bool is_in_region, uint64_t now_ns)
 {
     double share = (double)ch_setting_number(CH_SETTING_SAMPLE_PERCENT) / 100;
-    double earned =
-        bursts->updated_ns ? (double)(now_ns - bursts->updated_ns) * share : MOST_ALLOWANCE_NS;
+    double most_ns = is_in_region ? REGION_ALLOWANCE_NS : PROGRAM_ALLOWANCE_NS;
+    double earned = bursts->updated_ns ? (double)(now_ns - bursts->updated_ns) * share : most_ns;
     bursts->updated_ns = now_ns;
-    bursts->allowance_ns = CH_MIN(bursts->allowance_ns + earned, MOST_ALLOWANCE_NS);
+    bursts->allowance_ns = CH_MIN(bursts->allowance_ns + earned, most_ns);
     bursts->is_resting = bursts->allowance_ns < (bursts->is_resting ? BURST_NS : (double)cost_ns);
     if (bursts->is_resting && earlier_of_class >= FIRST_OF_CLASS && share < 1)
         return false;

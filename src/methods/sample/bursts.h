@@ -22,9 +22,9 @@ uint64_t ch_bursts_class(const struct ch_request *request);
 /* How many earlier launches of the class it has been asked about. `number` tells launches apart. */
 unsigned ch_bursts_count(struct ch_bursts *bursts, uint64_t class, uint64_t number);
 
-/* Whether to spend `cost_ns` on a launch. */
+/* Whether to spend `cost_ns` on a launch. A region that the program chose begins with more. */
 bool ch_bursts_choose(struct ch_bursts *bursts, unsigned earlier_of_class, uint64_t cost_ns,
-                      uint64_t now_ns);
+                      bool is_in_region, uint64_t now_ns);
 
 /* Frees all, and so begins anew. */
 void ch_bursts_reset(struct ch_bursts *bursts);

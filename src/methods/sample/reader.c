@@ -14,13 +14,13 @@
 enum {
     IDLE_NS = 100 * 1000 * 1000,
     UNWANTED_NS = 2000 * 1000 * 1000,
-    SAMPLES_A_NAP = 64, /* each decoding has a fixed cost */
+    SAMPLES_A_NAP = 96, /* each decoding has a fixed cost */
     PATIENCE_SECONDS = 10,
 };
 
 struct ch_reader {
     pthread_t decoding_thread, cutting_thread;
-    atomic_bool is_held;
+    atomic_bool is_held, is_behind;
     /* The decoding thread's. */
     struct ch_sampler *sampler;
     unsigned late_decodings; /* in a row */
@@ -63,11 +63,11 @@ static void cut_handed(struct ch_reader *self)
     self->busy_until_ns = self->cutter.busy_until_ns;
     announce(self, status);
     pthread_mutex_unlock(&self->lock);
-    status = ch_sampler_make_room(self->sampler, self->handed);
+    ch_sampler_make_room(self->sampler, self->handed);
     pthread_mutex_lock(&self->lock);
     self->cutting_ns += ch_now_ns() - start;
     self->handed = NULL;
-    announce(self, status);
+    pthread_cond_broadcast(&self->changed);
 }
 
 static void *run_cutting_thread(void *argument)
@@ -109,8 +109,8 @@ static ch_status decode(struct ch_reader *self, size_t *count)
 static ch_status start(struct ch_reader *self)
 {
     hand_over(self, NULL);
-    self->cutter.end_ns = self->late_decodings = 0;
-    self->cutter.is_stale = true;
+    self->late_decodings = 0;
+    ch_pieces_forget(&self->cutter);
     CH_TRY(ch_sampler_start(self->sampler));
     ch_sleep_ns(2 * self->sampler->interval_ns); /* for the stale sample */
     return CH_OK;
@@ -120,18 +120,24 @@ static ch_status start(struct ch_reader *self)
 static ch_status stop(struct ch_reader *self)
 {
     size_t count;
+    self->is_behind = false;
     CH_TRY(ch_sampler_stop(self->sampler));
     return decode(self, &count);
 }
 
-/* One late decoding may be a passing stall. */
+/* One late decoding may be a passing stall. If nobody acts on several, samples are lost at last. */
 static ch_status read_on(struct ch_reader *self)
 {
-    enum { LATE_SAMPLES = CH_IMAGE_SAMPLES * 5 / 8, MOST_LATE = 3 };
+    enum {
+        LATE_SAMPLES = CH_IMAGE_SAMPLES / 4,
+        HOPELESS_SAMPLES = CH_IMAGE_SAMPLES * 7 / 8,
+        MOST_LATE = 3
+    };
     size_t count;
     CH_TRY(decode(self, &count));
     self->late_decodings = count > LATE_SAMPLES ? self->late_decodings + 1 : 0;
-    if (self->late_decodings < MOST_LATE)
+    self->is_behind = self->late_decodings >= MOST_LATE;
+    if (!self->is_behind || count < HOPELESS_SAMPLES)
         return CH_OK;
     CH_TRY(stop(self));
     return ch_fail(CH_ETIMEOUT, "samples came faster than they could be decoded");
@@ -254,6 +260,7 @@ void ch_reader_close(struct ch_reader *reader)
     pthread_mutex_unlock(&reader->lock);
     pthread_join(reader->decoding_thread, NULL);
     end_cutting_thread(reader);
+    ch_pieces_forget(&reader->cutter);
     double each_us = 1e-3 / (double)CH_MAX(reader->samples, 1);
     ch_log_debug("%.0f samples took %.1f us each to decode, and %.1f us to evaluate",
                  (double)reader->samples, (double)reader->decoding_ns * each_us,
@@ -295,6 +302,11 @@ ch_status ch_reader_run(struct ch_reader *reader)
     ch_status status = await(reader, is_running);
     pthread_mutex_unlock(&reader->lock);
     return status;
+}
+
+bool ch_reader_is_behind(const struct ch_reader *reader)
+{
+    return reader->is_behind;
 }
 
 void ch_reader_hold(struct ch_reader *reader, bool is_held)

@@ -26,4 +26,7 @@ void ch_reader_hold(struct ch_reader *reader, bool is_held);
 /* Waits until all that happened before that time has been handed over. Fails as above. */
 ch_status ch_reader_catch_up(struct ch_reader *reader, uint64_t time_ns);
 
+/* Whether it is close to losing samples. */
+bool ch_reader_is_behind(const struct ch_reader *reader);
+
 #endif

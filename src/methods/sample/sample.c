@@ -129,6 +129,13 @@ static void flush(struct ch_site *site, const char *why)
     sample_of(site)->is_open = false;
 }
 
+static void flush_device(int device, const char *why)
+{
+    for (size_t i = 0; i < ch_sites.count; i++)
+        if (ch_sites.items[i]->context.device == device)
+            flush(ch_sites.items[i], why);
+}
+
 /* The one plan that serves the whole request, or NULL. Totals of many launches are not the
  * method's, but a meter's. */
 static const struct ch_plan *find_plan(const struct ch_request *request)
@@ -145,9 +152,8 @@ static const struct ch_plan *find_plan(const struct ch_request *request)
 
 static ch_status take_up_plan(struct ch_site *site, const struct ch_plan *plan)
 {
-    for (size_t i = 0; station_of(site)->plan_id != plan->id && i < ch_sites.count; i++)
-        if (ch_sites.items[i]->context.device == site->context.device)
-            flush(ch_sites.items[i], "other events");
+    if (station_of(site)->plan_id != plan->id)
+        flush_device(site->context.device, "other events");
     return ch_station_plan(site->context.device, plan, CH_SAMPLE_LAUNCHES);
 }
 
@@ -250,6 +256,10 @@ static ch_status admit(const struct ch_request *request)
     settle(site, false);
     if (ch_ledger_count(&station_of(site)->ledger) >= MOST_AWAITED)
         flush(site, "too many launches");
+    if (ch_station_is_behind(site->context.device) && ch_station_drain(site->context.device)) {
+        flush_device(site->context.device, "a longer interval");
+        ch_station_slow_down(site->context.device);
+    }
     CH_TRY(run_station(site));
     self->is_open = true;
     if (request->is_graph)
@@ -257,7 +267,8 @@ static ch_status admit(const struct ch_request *request)
                        "the kernels of a graph have no gaps between them, so samples "
                        "cannot tell them apart: count them with --method replay");
     uint64_t cost_ns = gap_ns(site) * (self->gaps.clear == request->stream ? 1 : 2);
-    if (!ch_bursts_choose(&self->bursts, count_in_class(request), cost_ns, ch_now_ns()))
+    if (!ch_bursts_choose(&self->bursts, count_in_class(request), cost_ns,
+                          ch_station_is_in_region(), ch_now_ns()))
         return ch_fail(CH_ESTATE, "it fell between two bursts of sampling: for a row of every "
                                   "launch, set PAPI_CUDAHOOK_SAMPLE_PERCENT=100");
     CH_TRY(clear_the_way(site));
@@ -302,9 +313,7 @@ static unsigned state(const struct ch_site *site)
 static void yield(struct ch_site *site)
 {
     int device = site->context.device;
-    for (size_t i = 0; i < ch_sites.count; i++)
-        if (ch_sites.items[i]->context.device == device)
-            flush(ch_sites.items[i], "another use of the counters");
+    flush_device(device, "another use of the counters");
     if (station_of(site)->sampler.object)
         ch_station_close(device);
 }

@@ -6,6 +6,7 @@
 #include "base/settings.h"
 #include "engine/arbiter.h"
 #include "engine/captures.h"
+#include "record/collection.h"
 #include "record/writer.h"
 #include "vendor/device.h"
 #include "work/drain.h"
@@ -59,7 +60,9 @@ static ch_status make_plan(struct ch_station *self, int device, const struct ch_
 {
     CH_TRY(ch_sampling_create(plan->chip, plan->metrics, plan->metric_count, self->use,
                               &self->sampling));
-    if (self->links_are_off)
+    int devices = 0;
+    CH_TRY(ch_device_count(&devices));
+    if (self->links_are_off || devices == 1) /* trying them takes 0.3 s */
         CH_TRY(ch_sampling_drop_links(self->sampling));
     size_t width = self->sampling->sum_count;
     self->sums = calloc(2 * width + plan->metric_count, sizeof *self->sums);
@@ -122,13 +125,22 @@ static uint64_t take_piece(void *user, const struct ch_piece *piece)
     return room_ns;
 }
 
-/* A read of totals waits for the next sample, and nothing else depends on the interval. */
+bool ch_station_is_in_region(void)
+{
+    return CH_WITH_TRACE && ch_timeline_period() > 0;
+}
+
+/* With every SM busy, a sample takes 60 us and 0.4 of its length to decode. A read of totals waits
+ * for the next sample, and nothing else of theirs depends on the interval. */
 static uint64_t interval_for(const struct ch_station *self)
 {
-    enum { TOTALS_INTERVAL_US = 250 };
-    int64_t us = self->use == CH_SAMPLE_TOTALS ? TOTALS_INTERVAL_US
-                                               : ch_setting_number(CH_SETTING_SAMPLE_US);
-    return (uint64_t)us * 1000 << self->doublings;
+    enum { LEAST_US = 5, REGION_US = 100, PROGRAM_US = 200, TOTALS_US = 250 };
+    int64_t us = ch_setting_number(CH_SETTING_SAMPLE_US);
+    if (self->use == CH_SAMPLE_TOTALS)
+        us = TOTALS_US;
+    else if (!us)
+        us = ch_station_is_in_region() ? REGION_US : PROGRAM_US;
+    return (uint64_t)CH_MAX(us, LEAST_US) * 1000 << self->doublings;
 }
 
 /* While a link that is off is counted, a sample that has come in part looks like any other. */
@@ -202,6 +214,24 @@ ch_status ch_station_run(struct ch_site *site)
     if (status != CH_OK)
         note_failure(self, status);
     return status;
+}
+
+bool ch_station_is_behind(int device)
+{
+    const struct ch_station *self = &stations[device];
+    return self->reader && self->doublings < MOST_DOUBLINGS && ch_reader_is_behind(self->reader) &&
+           !ch_captures_active();
+}
+
+void ch_station_slow_down(int device)
+{
+    struct ch_station *self = &stations[device];
+    if (!self->reader)
+        return; /* it has failed meanwhile, with the same effect */
+    close_reader(self);
+    self->doublings++;
+    ch_log_debug("decoding is behind, so the interval is now %d us",
+                 (int)(interval_for(self) / 1000));
 }
 
 static bool holds_for_all(int device, bool (*holds)(struct ch_site *site))

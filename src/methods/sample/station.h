@@ -47,6 +47,14 @@ ch_status ch_station_plan(int device, const struct ch_plan *plan, enum ch_sampli
 /* Has the sampler run for the plan, and sets it up if need be. That waits for the site's work. */
 ch_status ch_station_run(struct ch_site *site);
 
+/* Whether the interval should be doubled before samples are lost, and doing so. The launches must
+ * have been settled in between. */
+bool ch_station_is_behind(int device);
+void ch_station_slow_down(int device);
+
+/* Whether the program has chosen a stretch to be counted, which is then taken to be short. */
+bool ch_station_is_in_region(void);
+
 /* Waits for the device's work, unless some of it must not be waited for. Says whether it has ended.
  */
 bool ch_station_drain(int device);

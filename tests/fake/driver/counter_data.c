@@ -99,6 +99,7 @@ void fake_add_range(struct fake_range *total, const struct fake_range *range)
     total->is_spoilt |= range->is_spoilt;
     total->busy_ns += range->busy_ns;
     total->blocks += range->blocks;
+    total->cycles += range->cycles;
     total->copied += range->copied;
     total->switches += range->switches;
 }

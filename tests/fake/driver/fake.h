@@ -45,6 +45,8 @@ extern struct fake_machine {
     long pages_taken_back;
     bool counters_forbidden, counters_held, lacks_sampler;
     atomic_bool has_neighbour, overflows_once; /* the sampler sees another process; loses all */
+    /* What comes of the sample that each decoding ends in the middle of. */
+    _Atomic enum { FAKE_UNTORN, FAKE_REST_FOLLOWS, FAKE_ALL_FOLLOWS, FAKE_SOME_FOLLOWS } tearing;
     bool has_other_cuda_process;
     enum fake_mishap mishap;
     bool pc_buffer_is_full;

@@ -211,6 +211,8 @@ struct fake_range {
     /* Only of samples, and of what they are made from. */
     uint64_t start_ns, end_ns, busy_ns;
     int64_t blocks, copied, switches;
+    int64_t cycles;
+    bool is_torn;
 };
 
 struct fake_counter_data {

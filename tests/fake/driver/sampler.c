@@ -15,6 +15,7 @@ struct CUpti_PmSampling_Object {
     uint64_t next_ns, stopped_ns; /* the start of the next sample; 0 while it runs */
     uint64_t clock_shift;
     bool is_stale, has_overflowed;
+    struct fake_range rest; /* of a torn sample */
     CH_VECTOR(struct fake_range) log;
 };
 
@@ -108,7 +109,7 @@ FAKE_CUPTI(cuptiPmSamplingStart, FAKE_ANY_TIME, CUpti_PmSampling_Start_Params)
         return CUPTI_ERROR_INVALID_OPERATION;
     self->next_ns = ch_now_ns();
     self->clock_shift = fake_clock_shift();
-    self->stopped_ns = self->log.count = 0;
+    self->stopped_ns = self->rest.end_ns = self->log.count = 0;
     self->is_stale = true;
     fake_used.running_samplers++;
     return CUPTI_SUCCESS;
@@ -129,6 +130,7 @@ static struct fake_range next_sample(sampler *self)
 {
     struct fake_range sample = {.start_ns = self->next_ns,
                                 .end_ns = self->next_ns + self->interval_ns,
+                                .cycles = (int64_t)self->interval_ns,
                                 .work = self->is_stale ? FAKE_SPOILT : 0};
     for (size_t i = self->log.count; i-- > 0;) {
         const struct fake_range *happening = &self->log.items[i];
@@ -147,6 +149,18 @@ static struct fake_range next_sample(sampler *self)
     return sample;
 }
 
+static void tear(sampler *self, struct fake_range *last)
+{
+    self->rest = *last;
+    *last =
+        (struct fake_range){.work = last->work / 2, .cycles = last->cycles / 2, .is_torn = true};
+    int64_t missing = fake_machine.tearing == FAKE_ALL_FOLLOWS    ? 0
+                      : fake_machine.tearing == FAKE_REST_FOLLOWS ? 1
+                                                                  : 2;
+    self->rest.work -= missing * last->work;
+    self->rest.cycles -= missing * last->cycles;
+}
+
 FAKE_CUPTI(cuptiPmSamplingDecodeData, FAKE_ANY_TIME, CUpti_PmSampling_DecodeData_Params)
 {
     sampler *self = sampler_of(p->pPmSamplingObject);
@@ -157,10 +171,18 @@ FAKE_CUPTI(cuptiPmSamplingDecodeData, FAKE_ANY_TIME, CUpti_PmSampling_DecodeData
     p->overflow = self->has_overflowed;
     if (p->overflow)
         return CUPTI_ERROR_OUT_OF_MEMORY;
+    size_t first = data->count;
+    if (first && data->ranges[first - 1].is_torn)
+        fake_fail("samples are added to an image that ends in a torn one");
+    if (self->rest.end_ns)
+        data->ranges[data->count++] = self->rest;
+    self->rest.end_ns = 0;
     while (data->count < data->capacity && self->next_ns + self->interval_ns <= until_ns)
         data->ranges[data->count++] = next_sample(self);
     while (self->next_ns + self->interval_ns <= until_ns)
         (void)next_sample(self); /* what does not fit is lost */
+    if (fake_machine.tearing && data->count > first + 2)
+        tear(self, &data->ranges[data->count - 1]);
     p->decodeStopReason = data->count == data->capacity
                               ? CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL
                               : CUPTI_PM_SAMPLING_DECODE_STOP_REASON_END_OF_RECORDS;
@@ -170,8 +192,10 @@ FAKE_CUPTI(cuptiPmSamplingDecodeData, FAKE_ANY_TIME, CUpti_PmSampling_DecodeData
 FAKE_CUPTI(cuptiPmSamplingGetCounterDataInfo, FAKE_ANY_TIME,
            CUpti_PmSampling_GetCounterDataInfo_Params)
 {
-    p->numPopulatedSamples = fake_counter_data(p->pCounterDataImage)->count;
-    p->numCompletedSamples = counts_link ? 0 : p->numPopulatedSamples;
+    const struct fake_counter_data *data = fake_counter_data(p->pCounterDataImage);
+    p->numPopulatedSamples = data->count;
+    for (size_t i = 0; i < data->count; i++)
+        p->numCompletedSamples += !counts_link && !data->ranges[i].is_torn;
     return CUPTI_SUCCESS;
 }
 
@@ -180,7 +204,8 @@ FAKE_CUPTI(cuptiPmSamplingCounterDataGetSampleInfo, FAKE_ANY_TIME,
 {
     const struct fake_range *sample =
         &fake_counter_data(p->pCounterDataImage)->ranges[p->sampleIndex];
-    uint64_t shift = sampler_of(p->pPmSamplingObject)->clock_shift;
+    /* CUPTI's conversion of the GPU's clock may change a little from one call to the next. */
+    uint64_t shift = sampler_of(p->pPmSamplingObject)->clock_shift + ch_now_ns() % 32;
     p->startTimestamp = sample->start_ns + shift;
     p->endTimestamp = sample->end_ns + shift;
     return CUPTI_SUCCESS;
@@ -192,6 +217,10 @@ double fake_sampled_value(const char *metric, const struct fake_range *sample)
         return NAN;
     if (strstr(metric, "cycles_active") && strstr(metric, "_elapsed"))
         return 100.0 * (double)sample->busy_ns / (double)(sample->end_ns - sample->start_ns);
+    if (strstr(metric, "cycles_elapsed."))
+        return (double)sample->cycles;
+    if (strstr(metric, "time_duration"))
+        return (double)(sample->end_ns - sample->start_ns);
     if (strstr(metric, "ctas_completed"))
         return (double)sample->blocks;
     if (strstr(metric, "dispatch_count"))
