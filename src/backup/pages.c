@@ -25,6 +25,14 @@ static ch_status download(const struct ch_pages *pages, void *table, uint64_t ad
     return CH_DRIVER(cuStreamSynchronize, pages->context->stream);
 }
 
+static ch_status add_span(struct ch_pages *pages, CUdeviceptr live, CUdeviceptr saved, size_t bytes)
+{
+    CH_TRY(ch_vector_push(&pages->spans,
+                          (struct ch_sweep_span){live, saved, bytes, pages->job.page_count}));
+    pages->job.page_count += (bytes + CH_SWEEP_PAGE - 1) / CH_SWEEP_PAGE;
+    return CH_OK;
+}
+
 static ch_status add_pieces(struct ch_pages *pages, CUdeviceptr base, size_t size, bool is_copied)
 {
     for (size_t offset = 0; offset < size; offset += PIECE_BYTES) {
@@ -32,9 +40,7 @@ static ch_status add_pieces(struct ch_pages *pages, CUdeviceptr base, size_t siz
         CUdeviceptr saved = 0;
         if (is_copied)
             CH_TRY(ch_storage_take(&pages->context->storage, bytes, &saved));
-        CH_TRY(ch_vector_push(&pages->spans, (struct ch_sweep_span){base + offset, saved, bytes,
-                                                                    pages->job.page_count}));
-        pages->job.page_count += (bytes + CH_SWEEP_PAGE - 1) / CH_SWEEP_PAGE;
+        CH_TRY(add_span(pages, base + offset, saved, bytes));
     }
     return CH_OK;
 }
@@ -129,6 +135,59 @@ ch_status ch_pages_list(struct ch_pages *pages, enum ch_sweep_mode mode)
 ch_status ch_pages_read_list(const struct ch_pages *pages, uint32_t *list)
 {
     return download(pages, list, pages->job.list, pages->listed * sizeof *list);
+}
+
+/* Makes `scan` the pieces of the memory, each with one block of zeros as its copy. */
+static ch_status compare_with_zeros(struct ch_pages *scan, CUdeviceptr base, size_t size)
+{
+    uint64_t zeros = 0;
+    CH_TRY(take_table(scan, CH_BLANK_BYTES, &zeros));
+    CH_TRY(CH_DRIVER(cuMemsetD32Async, zeros, 0, CH_BLANK_BYTES / sizeof(uint32_t),
+                     scan->context->stream));
+    for (size_t offset = 0; offset < size; offset += CH_BLANK_BYTES)
+        CH_TRY(add_span(scan, base + offset, zeros, CH_MIN(size - offset, CH_BLANK_BYTES)));
+    CH_TRY(make_tables(scan));
+    return ch_pages_list(scan, CH_SWEEP_DIFF);
+}
+
+/* Takes that copy away from the pieces that differ from it, and gives their size. */
+static ch_status find_used(struct ch_pages *scan, size_t *bytes)
+{
+    uint32_t *numbers = calloc((size_t)scan->listed + 1, sizeof *numbers);
+    if (!numbers)
+        return ch_fail_memory();
+    ch_status status = scan->listed ? ch_pages_read_list(scan, numbers) : CH_OK;
+    for (size_t i = 0; status == CH_OK && i < scan->listed; i++) {
+        struct ch_sweep_span *span =
+            &scan->spans.items[numbers[i] / (CH_BLANK_BYTES / CH_SWEEP_PAGE)];
+        *bytes += span->saved ? span->bytes : 0;
+        span->saved = 0;
+    }
+    free(numbers);
+    return status;
+}
+
+static ch_status add_scanned(struct ch_pages *pages, struct ch_pages *scan, CUdeviceptr base,
+                             size_t size)
+{
+    size_t used = 0;
+    CH_TRY(compare_with_zeros(scan, base, size));
+    CH_TRY(find_used(scan, &used));
+    CH_TRY(ch_storage_check(&pages->context->storage, used));
+    for (size_t i = 0; i < scan->spans.count; i++) {
+        struct ch_sweep_span span = scan->spans.items[i];
+        CH_TRY(span.saved ? add_span(pages, span.live, span.saved, span.bytes)
+                          : add_pieces(pages, span.live, span.bytes, true));
+    }
+    return CH_OK;
+}
+
+ch_status ch_pages_add_sparse(struct ch_pages *pages, CUdeviceptr base, size_t size)
+{
+    struct ch_pages scan = {.context = pages->context};
+    ch_status status = add_scanned(pages, &scan, base, size);
+    ch_pages_free(&scan);
+    return status;
 }
 
 struct ch_sweep_target ch_pages_locate(const struct ch_pages *pages, uint32_t number)

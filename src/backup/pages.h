@@ -15,6 +15,11 @@ struct ch_pages {
 /* With storage for a copy, or without. A failure adds nothing. */
 ch_status ch_pages_add(struct ch_pages *pages, CUdeviceptr base, size_t size, bool is_copied);
 
+/* With storage only for the pieces of this size that are not all zeros. The others share one copy,
+ * so nothing may write the memory until it is saved. After a failure the pages are to be freed. */
+#define CH_BLANK_BYTES ((size_t)64 << 20)
+ch_status ch_pages_add_sparse(struct ch_pages *pages, CUdeviceptr base, size_t size);
+
 /* Either of these follows the last add. `finds` gets CH_SWEEP_FINDS bytes for each span. */
 ch_status ch_pages_save(struct ch_pages *pages, const struct ch_sweep_target *targets,
                         size_t target_count, uint8_t *finds);

@@ -45,6 +45,12 @@ static ch_status check_writable(const struct tracked *self, const struct ch_allo
     return CH_OK;
 }
 
+static void mark_saved(const struct ch_backup *backup, struct ch_allocation *allocation)
+{
+    allocation->saved_in = backup->id;
+    allocation->leads_to_host = allocation->leads_to_shared = false;
+}
+
 static ch_status add(struct ch_backup *backup, struct ch_pages *pages,
                      struct ch_allocation *allocation)
 {
@@ -55,10 +61,8 @@ static ch_status add(struct ch_backup *backup, struct ch_pages *pages,
     CH_TRY(check_writable(self, allocation, &is_writable));
     if (is_writable)
         CH_TRY(ch_pages_add(pages, allocation->base, allocation->size, is_copied));
-    if (is_copied) {
-        allocation->saved_in = backup->id;
-        allocation->leads_to_host = allocation->leads_to_shared = false;
-    }
+    if (is_copied)
+        mark_saved(backup, allocation);
     return CH_OK;
 }
 
@@ -67,15 +71,31 @@ static bool awaits_saving(const struct ch_backup *backup, const struct ch_alloca
     return allocation->saved_in != backup->id && ch_reach_is_own(backup->context, allocation);
 }
 
-static ch_status add_roots(struct ch_backup *backup, const struct ch_reach *reach)
+/* JAX takes three quarters of the card at once, and leaves most of that as the zeros that it got.
+ */
+static ch_status add_root(struct ch_backup *backup, struct ch_allocation *root)
 {
     struct tracked *self = backup->state;
-    for (size_t i = 0; i < reach->roots.count; i++) {
-        struct ch_allocation *root = reach->roots.items[i];
-        if (root->saved_in != backup->id)
-            CH_TRY(ch_storage_check(&self->context->storage, root->size));
-        CH_TRY(add(backup, &self->saved, root));
+    struct ch_storage_room room = {.device = SIZE_MAX};
+    bool is_writable = false;
+    if (root->size >= 8 * CH_BLANK_BYTES) {
+        CH_TRY(ch_storage_room(&self->context->storage, &room));
+        CH_TRY(check_writable(self, root, &is_writable));
     }
+    if (root->size <= room.device || !is_writable) {
+        CH_TRY(ch_storage_check(&self->context->storage, root->size));
+        return add(backup, &self->saved, root);
+    }
+    CH_TRY(ch_pages_add_sparse(&self->saved, root->base, root->size));
+    mark_saved(backup, root);
+    return CH_OK;
+}
+
+static ch_status add_roots(struct ch_backup *backup, const struct ch_reach *reach)
+{
+    for (size_t i = 0; i < reach->roots.count; i++)
+        if (reach->roots.items[i]->saved_in != backup->id)
+            CH_TRY(add_root(backup, reach->roots.items[i]));
     return CH_OK;
 }
 

@@ -27,6 +27,25 @@ static void nearly_full_card(int is_reachable)
     expect(fake_usage().peak_pinned_bytes > 50 * MB);
 }
 
+/* As JAX has it. One kernel writes where there were data, and one where there were only zeros. */
+static void arena_of_zeros(int has_room)
+{
+    fake_machine.device_bytes = (size_t)700 * MB;
+    set_setting("HOST_LIMIT_MB", has_room ? "150" : "50");
+    start_program(EARLY);
+    CUdeviceptr arena = allocate_zeroed(520 * MB), used = arena + 515 * MB, blank = arena + 70 * MB;
+    increment(arena, 1);
+    increment(used, 2);
+    struct ch_set *set = start_counting(REPLAYED);
+    increment(used, 1);
+    increment(blank, 2);
+    expect_counts(set, has_room ? 3 : 0, has_room ? 502 + 500 + 501 : 0, has_room ? 0 : 3);
+    expect_words(arena, 1);
+    expect_words(used, 3);
+    expect_words(blank, 2);
+    expect_words(blank + 64 * MB, 0);
+}
+
 static void program_gets_all_memory(int is_window_open)
 {
     start_program(EARLY);
@@ -118,6 +137,8 @@ static void many_allocations(int unused)
 int main(int argc, char **argv)
 {
     cases_begin(argc, argv);
+    run_case(arena_of_zeros, 1, "an arena that does not fit is saved without its zeros");
+    run_case(arena_of_zeros, 0, "and is left alone if the rest does not fit either");
     run_case(nearly_full_card, false,
              "on a full card, a large allocation that is not in use is left out");
     run_case(nearly_full_card, true, "on a full card, the backup spills to the host");
