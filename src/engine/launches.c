@@ -46,7 +46,8 @@ static bool is_allowed(const struct ch_method *method)
 static bool join_open_batch(void)
 {
     CH_FOR_EACH_METHOD (method)
-        if (method->join && method->join(&request))
+        if (method->join && !(method->counts_live && request.is_for_service) &&
+            method->join(&request))
             return route_to(method);
     return false;
 }
@@ -71,6 +72,8 @@ static ch_status count_by_forced_method(void)
     if (forced->fit(&request) == CH_UNFIT)
         return ch_fail(CH_ENOSUPPORT, "the method `%s` was asked for, and takes only %s",
                        forced->name, forced->takes);
+    if (forced->counts_live && request.is_for_service)
+        return ch_fail(CH_EBUSY, "the method `%s` was asked for", forced->name);
     if (forced->counts_live)
         ch_arbiter_give(request.site, forced);
     ch_error_set("the method `%s` was asked for", forced->name);
@@ -82,6 +85,8 @@ static ch_status count_by_forced_method(void)
 /* A service needs the program's own run, which only a method that does not count live leaves it. */
 static enum ch_fit fit_of(const struct ch_method *method)
 {
+    if (method->counts_live && request.is_for_service)
+        return CH_UNFIT;
     enum ch_fit fit = method->fit(&request);
     return method->counts_live && ch_services_need() ? CH_MIN(fit, CH_FITS_POORLY) : fit;
 }
@@ -112,6 +117,19 @@ static ch_status count_claimed(void)
         }
     }
     return status;
+}
+
+static ch_status count_beside_service(void)
+{
+    request.is_for_service = true;
+    if (ch_arbiter_check_free() != CH_OK)
+        ch_sites_flush("a service's turn at the hardware");
+    ch_status status = count_claimed();
+    return status == CH_OK ? CH_OK
+                           : ch_fail(status,
+                                     "--lines samples the first launch of each kernel, and this "
+                                     "one could not be counted too, as %s",
+                                     ch_error_text());
 }
 
 /* Keeps a launch that is not counted out of the live pass, and out of the window. */
@@ -155,9 +173,6 @@ static ch_status check_surroundings(void)
                        "a stream was being captured, during which nothing can be counted");
     if (ch_engine.is_exiting)
         return ch_fail(CH_ESTATE, "the process was exiting");
-    if (ch_services_need() == CH_NEEDS_ITS_TURN)
-        return ch_fail(CH_EBUSY, "it was the turn of --lines, which needs the same hardware: count "
-                                 "in a run of its own to have every launch");
     return CH_OK;
 }
 
@@ -199,7 +214,7 @@ static ch_status route_request(void)
         ch_sites_flush("work that is never waited for");
     if (!ch_claim_is_empty(request.claim) || request.spans_contexts) {
         CH_TRY(check_surroundings());
-        return count_claimed();
+        return ch_services_need() == CH_NEEDS_ITS_TURN ? count_beside_service() : count_claimed();
     }
     this_call.route = ROUTE_UNCLAIMED;
     if (!join_open_batch())

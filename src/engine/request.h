@@ -18,6 +18,7 @@ struct ch_request {
     const char *obstacle;  /* why a graph cannot be replayed */
     CUfunction waiter;     /* the first kernel that may wait */
     bool is_graph, allocates, has_transfers, is_excluded, spans_contexts;
+    bool is_for_service;        /* no counters may run during the program's own run of it */
     bool may_wait, has_stalled; /* a kernel's code can wait for someone else, and once did */
     bool may_block;             /* a graph's other nodes can */
 };

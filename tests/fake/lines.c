@@ -192,6 +192,37 @@ static void forced_live(int unused)
                "7 launches were not sampled: it was the counters' turn");
 }
 
+/* Pinned memory and a second thread make counters watch the program's own runs. */
+static void watched(int unused)
+{
+    (void)unused;
+    pthread_t thread;
+    start(TWO_PASSES);
+    allocate_pinned(BYTES);
+    start_napping(&thread);
+    alternate(3);
+    expect_words(x, 6);
+    expect_run("increment 1 in 1/6;mix 1 in 1/3;", 7, "it was the counters' turn");
+}
+
+static int64_t take_long(const void *arguments)
+{
+    (void)arguments;
+    return 1000000;
+}
+
+static void never_named(int unused)
+{
+    (void)unused;
+    start(NO_EVENTS);
+    increment(x, 1);
+    ch_engine_flush();
+    fake_machine.names_no_pcs = true;
+    launch(make_kernel("long", take_long), NULL, x, 0);
+    expect_run("increment 1 in 1/1;long 0 in 1/1;", 0,
+               CH_WITH_TRACE ? "no samples of 1 kernel that ran long enough" : NULL);
+}
+
 static void many_windows(int unused)
 {
     (void)unused;
@@ -294,6 +325,8 @@ int main(int argc, char **argv)
             run_case(with_any_events[i].body, events, "%s (%s)", with_any_events[i].name,
                      with[events]);
     run_case(forced_live, 0, "beside live counters, each kernel has one turn");
+    run_case(watched, 0, "so it has where counters must watch the own runs");
+    run_case(never_named, 0, "a long kernel with no samples is reported");
     run_case(many_windows, 0, "turns become rare, except for a new kernel");
     run_case(no_permission, 0, "a missing permission is reported");
     run_case(dropped, 0, "dropped samples are reported");

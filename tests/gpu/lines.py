@@ -100,8 +100,16 @@ def events():
     tap.equal("  and the counts are those of a run of their own", run.column(INSTRUCTIONS), alone)
     run = Run(["--lines", "-e", INSTRUCTIONS, "--method", "live"], [APP])
     check_samples("beside live counters, each kernel has a turn", run, dict.fromkeys(KERNELS, 1))
-    want = alone[:4] + [None] * 4 + alone[8:]
+    want = [None] * 4 + alone[4:]
     tap.equal("  and the other launches are counted", run.column(INSTRUCTIONS), want)
+
+
+def new_kernel_after_counters():
+    run = Run(["--lines", "-e", INSTRUCTIONS], [APP], {"PAPI_CUDAHOOK_WINDOW": "2"})
+    counts = {row["kernel"]: row for row in run.table("lines", "--by", "function")}
+    sampled = {kernel: int(counts[kernel]["sampled_launches"]) for kernel in KERNELS}
+    check_samples("kernels that first run after a replay are sampled", run, sampled)
+    tap.equal("  and every launch is counted", all(run.column(INSTRUCTIONS)), True)
 
 
 def waiting():
@@ -132,4 +140,4 @@ def triton():
     tap.equal("PyTorch's kernels have PCs", {bool(row["pc"]) for row in others}, {True})
 
 
-tap.run_all([stalls, filters, graph, events, waiting, endings, triton])
+tap.run_all([stalls, filters, graph, events, new_kernel_after_counters, waiting, endings, triton])

@@ -51,8 +51,9 @@ class Run:
         self.folders = list(self.home.iterdir())
         self.rows = self.table("kernels")
 
-    def table(self, name):
-        text = execute([COMMAND, "export", "--format", "csv", "--table", name, *self.folders]).stdout
+    def table(self, name, *options):
+        command = [COMMAND, "export", "--format", "csv", "--table", name, *options, *self.folders]
+        text = execute(command).stdout
         return list(csv.DictReader(io.StringIO(text)))
 
     def column(self, name):

@@ -15,10 +15,11 @@ struct unsampled {
     uint64_t launches;
 };
 
-/* Whether --kernel lets a function in. */
+/* Whether --kernel lets a function in, and how long its launches took. */
 struct choice {
     const char *name;
     bool is_made, is_wanted;
+    uint64_t shortest_ns;
 };
 
 struct builder {
@@ -73,23 +74,28 @@ static struct ch_spot *find_spot(struct ch_source *source, enum ch_source_level 
                          sizeof(struct ch_spot) + source->reasons.count * sizeof(uint64_t));
 }
 
+static struct choice *find_choice(struct builder *builder, const char *name)
+{
+    name = ch_texts_share(builder->request.texts, name);
+    return name ? CH_KEYED_FIND(&builder->choices, name, struct choice) : NULL;
+}
+
 /* Leaves NULL for one that is not wanted. */
 static ch_status find_function(struct builder *builder, const char *name, const char *symbol,
                                struct ch_spot **function)
 {
     *function = NULL;
-    name = ch_texts_share(builder->request.texts, name);
-    struct choice *choice = name ? CH_KEYED_FIND(&builder->choices, name, struct choice) : NULL;
+    struct choice *choice = find_choice(builder, name);
     if (!choice)
         return ch_fail_memory();
     if (!choice->is_made)
-        *choice = (struct choice){name, true,
-                                  !builder->request.kernels ||
-                                      matches(builder->request.kernels, name, symbol)};
+        choice->is_wanted =
+            !builder->request.kernels || matches(builder->request.kernels, name, symbol);
+    choice->is_made = true;
     if (!choice->is_wanted)
         return CH_OK;
-    *function =
-        find_spot(builder->source, CH_SOURCE_FUNCTIONS, (struct ch_spot_key){.function = name});
+    *function = find_spot(builder->source, CH_SOURCE_FUNCTIONS,
+                          (struct ch_spot_key){.function = choice->name});
     return *function ? CH_OK : ch_fail_memory();
 }
 
@@ -206,6 +212,17 @@ static ch_status add_launch(struct builder *builder, const struct ch_process *pr
     return CH_OK;
 }
 
+static ch_status add_duration(struct builder *builder, const struct ch_process *process,
+                              const struct ch_record_kernel *kernel)
+{
+    struct choice *choice = find_choice(builder, ch_process_string(process, kernel->shape.name));
+    if (!choice)
+        return ch_fail_memory();
+    uint64_t ns = kernel->span.end_ns - kernel->span.start_ns;
+    choice->shortest_ns = choice->shortest_ns ? CH_MIN(choice->shortest_ns, ns) : ns;
+    return CH_OK;
+}
+
 static ch_status add_record(void *context, const struct ch_process *process,
                             const struct ch_record *record)
 {
@@ -214,6 +231,8 @@ static ch_status add_record(void *context, const struct ch_process *process,
         return add_pc(builder, process, record);
     if (record->header.type == CH_RECORD_LAUNCH)
         return add_launch(builder, process, &record->launch);
+    if (record->header.type == CH_RECORD_KERNEL)
+        return add_duration(builder, process, &record->kernel);
     if (record->header.type == CH_RECORD_PC_SAMPLER) {
         builder->source->dropped += record->pc_sampler.dropped;
         builder->source->losses += record->pc_sampler.losses;
@@ -294,6 +313,30 @@ static double percent(uint64_t part, uint64_t whole)
     return 100 * (double)part / (double)whole;
 }
 
+/* A cycle takes less than a nanosecond, so even one busy SM would have had that many samples. */
+static ch_status note_silent_kernels(const struct builder *builder)
+{
+    enum { SURE_SAMPLES = 10 };
+    const struct ch_keyed *functions = &builder->source->spots[CH_SOURCE_FUNCTIONS];
+    const char *first = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < functions->list.count; i++) {
+        const struct ch_spot *kernel = functions->list.items[i];
+        const struct choice *choice =
+            ch_keyed_get(&builder->choices, &kernel->key.function, sizeof kernel->key.function);
+        if (!kernel->samples &&
+            kernel->sampled_launches * choice->shortest_ns >
+                SURE_SAMPLES * builder->source->period &&
+            !count++)
+            first = kernel->key.function;
+    }
+    return count ? add_note(builder->source,
+                            "CUPTI gave no samples of %zu kernel%s that ran long enough, such as "
+                            "%.100s. If the run has events, make one without.",
+                            count, count == 1 ? "" : "s", first)
+                 : CH_OK;
+}
+
 static ch_status add_notes(const struct builder *builder)
 {
     struct ch_source *source = builder->source;
@@ -326,9 +369,11 @@ static ch_status add_notes(const struct builder *builder)
                         "%.0f%% of the samples are in code with no line information, and have only "
                         "a kernel and a PC. If that code is yours, compile it with -lineinfo.",
                         percent(unplaced, source->samples)));
-    if (builder->has_sampled && !source->samples && !source->losses)
-        CH_TRY(add_note(source, "No sample fell into a selected kernel: select more launches, or "
-                                "lower PAPI_CUDAHOOK_LINES_PERIOD."));
+    size_t notes = source->notes.count;
+    CH_TRY(source->losses ? CH_OK : note_silent_kernels(builder));
+    if (builder->has_sampled && !source->samples && !source->losses && notes == source->notes.count)
+        return add_note(source, "No sample fell into a selected kernel: select more launches, or "
+                                "lower PAPI_CUDAHOOK_LINES_PERIOD.");
     return CH_OK;
 }
 

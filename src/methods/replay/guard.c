@@ -166,6 +166,8 @@ ch_status ch_guard_begin(struct ch_replay *self, const struct ch_request *reques
     guard->is_watched = ch_registry.reaches_peers ||
                         ch_context_reaches_pageable(&self->site->context) ||
                         (has_host && !is_covered);
+    if (guard->is_watched && request->is_for_service)
+        return ch_fail(CH_EBUSY, "counters must watch its own run before it can be replayed");
     guard->had_pointer = window->reach.host;
     guard->faults = ch_pageable_faults();
     return guard->is_watched ? ch_watch_begin(self) : CH_OK;

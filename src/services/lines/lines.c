@@ -42,6 +42,7 @@ struct station {
 
 struct expected {
     uint64_t symbol_hash;
+    uint64_t identity; /* differs between the variants of one name */
     bool is_selected;
 };
 
@@ -208,8 +209,8 @@ static enum ch_need need(void)
     enum ch_need greatest = CH_NEEDS_NO_HARDWARE;
     for (size_t i = 0; i < expected.count; i++)
         if (expected.items[i].is_selected)
-            greatest = CH_MAX(greatest,
-                              ch_turns_need(expected.items[i].symbol_hash, ch_arbiter_is_lent()));
+            greatest =
+                CH_MAX(greatest, ch_turns_need(expected.items[i].identity, ch_arbiter_is_lent()));
     return greatest;
 }
 
@@ -285,19 +286,21 @@ static void watch(const struct ch_request *request)
     for (size_t i = 0; i < expected.count; i++)
         has_selected |= expected.items[i].is_selected;
     why_unsampled = expected.count ? prepare(request->site, has_selected) : 0;
-    /* A kernel is owed one turn only, so that it is counted even if it can never be sampled. */
-    bool is_owed = why_unsampled && goes_to_counters() && need() != CH_NEEDS_ITS_TURN;
     for (size_t i = 0; i < expected.count; i++)
         if (expected.items[i].is_selected)
-            ch_turns_note_launch(expected.items[i].symbol_hash, is_owed);
+            ch_turns_note_launch(expected.items[i].identity);
     expected.count = 0;
 }
 
 void ch_lines_expect(const struct ch_offer *offer, bool is_selected)
 {
-    const char *symbol = offer->op->kind == CH_OP_KERNEL ? offer->op->launch.kernel->symbol : "";
-    if (is_on &&
-        ch_vector_push(&expected, (struct expected){ch_hash_text(symbol), is_selected}) != CH_OK)
+    if (!is_on)
+        return;
+    const struct ch_kernel *kernel =
+        offer->op->kind == CH_OP_KERNEL ? offer->op->launch.kernel : NULL;
+    uint64_t hash = kernel ? ch_hash_text(kernel->symbol) : 0;
+    struct expected launch = {hash, kernel ? hash ^ (uintptr_t)kernel->function : 0, is_selected};
+    if (ch_vector_push(&expected, launch) != CH_OK)
         report("PC samples lost");
 }
 

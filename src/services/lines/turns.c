@@ -5,25 +5,22 @@
 
 enum { FREE_TURNS = 4, REST_NS = 1500000000 };
 
-static char is_owed_a_turn, has_had_its_turn;
-static struct ch_map kernels; /* each is one of those two, or new */
+static struct ch_map launched; /* a set of kernels */
 static unsigned turns;
 static uint64_t next_turn_ns;
 
 enum ch_need ch_turns_need(uint64_t kernel, bool has_hardware)
 {
-    const void *state = ch_map_get(&kernels, kernel);
-    if (state == &is_owed_a_turn)
+    if (!ch_map_get(&launched, kernel))
         return CH_NEEDS_ITS_TURN;
-    bool is_due = !state || has_hardware || turns < FREE_TURNS || ch_now_ns() >= next_turn_ns;
+    bool is_due = has_hardware || turns < FREE_TURNS || ch_now_ns() >= next_turn_ns;
     return is_due ? CH_NEEDS_OWN_RUN : CH_NEEDS_NO_HARDWARE;
 }
 
 /* One that there is no memory for stays new. */
-void ch_turns_note_launch(uint64_t kernel, bool is_owed)
+void ch_turns_note_launch(uint64_t kernel)
 {
-    if (ch_map_get(&kernels, kernel) != &has_had_its_turn)
-        (void)ch_map_put(&kernels, kernel, is_owed ? &is_owed_a_turn : &has_had_its_turn);
+    (void)ch_map_put(&launched, kernel, &launched);
 }
 
 void ch_turns_note_yield(void)

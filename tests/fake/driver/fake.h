@@ -47,7 +47,7 @@ extern struct fake_machine {
     atomic_bool has_neighbour, overflows_once; /* the sampler sees another process; loses all */
     bool has_other_cuda_process;
     enum fake_mishap mishap;
-    bool pc_buffer_is_full;
+    bool pc_buffer_is_full, names_no_pcs;
     uint64_t pc_samples_dropped; /* beside each that is delivered */
     const char *other_subscriber;
     /* Within the program's calls: between each callback and the moment that the call acts. */

@@ -88,6 +88,7 @@ struct CUfunc_st {
     struct fake_object object;
     CUmodule module;
     const struct fake_kernel *kernel;
+    bool has_run, is_unsampled;
     int most_shared_bytes; /* beyond what any kernel may have */
 };
 
@@ -232,6 +233,7 @@ void fake_count_traffic(CUcontext context, bool to_peer);
 void fake_end_profiler_of(CUcontext context);
 bool fake_profiler_is_initialized(void);
 bool fake_counts_ranges(CUdevice device);
+bool fake_is_counting(CUcontext context);
 void fake_add_range(struct fake_range *total, const struct fake_range *range);
 
 /* sampler.c */

@@ -1,4 +1,5 @@
-/* CUPTI's PC sampler. It takes one sample of every kernel that runs, whoever launched it. */
+/* CUPTI's PC sampler. It takes one sample of every kernel that runs, whoever launched it, unless
+ * that kernel first ran under counters. */
 #include "fake/driver/gpu.h"
 
 #include "vendor/pc_sampling.h"
@@ -32,7 +33,11 @@ bool fake_samples_pcs(CUdevice device)
 void fake_sample_pc(CUfunction function)
 {
     struct sampler *sampler = &samplers[function->object.context->device];
-    if (sampler->is_started && sampler->context == function->object.context &&
+    function->is_unsampled |= !function->has_run && fake_is_counting(function->object.context);
+    function->is_unsampled |= fake_machine.names_no_pcs;
+    function->has_run = true;
+    if (!function->is_unsampled && sampler->is_started &&
+        sampler->context == function->object.context &&
         ch_vector_push(&sampler->samples, function->kernel->name) != CH_OK)
         fake_fail("out of host memory");
 }

@@ -39,6 +39,11 @@ bool fake_counts_ranges(CUdevice device)
     return holders[device];
 }
 
+bool fake_is_counting(CUcontext context)
+{
+    return context->profiler && context->profiler->is_started;
+}
+
 static profiler *profiler_of(profiler *handle)
 {
     return fake_checked(handle, FAKE_TYPE_PROFILER);
