@@ -58,7 +58,9 @@ def test_small_copies():
     sites = [pick(site, "line", "kernel") for site in data["call_sites"]]
     equal("a launch is put down to its caller", sites[0], ["solve.cu:9 in solve", 1])
     lines = report("--by", "line", folder).stdout
-    check("--by line has both", re.search(r"100 +4.30 us.*:9 .*\n.* 100 +100 us.*:7 ", lines), lines)
+    check(
+        "--by line has both", re.search(r"100 +4.30 us.*:9 .*\n.* 100 +100 us.*:7 ", lines), lines
+    )
 
     stack = table("calls", folder)[1]["stack"]
     rows = table("stacks", folder)
@@ -251,7 +253,10 @@ def per_range(name, flops):
 def test_per_range():
     folder = per_range("stretches", 100)
     data = report_json(folder)
-    got = [[pick(s, "value", "partial", "max") for s in row["events"].values()] for row in data["ranges"]]
+    got = [
+        [pick(s, "value", "partial", "max") for s in row["events"].values()]
+        for row in data["ranges"]
+    ]
     want = [[[303, False, None], [40, False, None]], [[300, False, None], [50, False, None]]]
     equal("ranges have the totals of their stretches", got, want)
     got = {stat for row in data["kernels"] + data["functions"] for stat in row["events"].values()}
@@ -267,7 +272,10 @@ def test_per_range():
     got = [" ".join(pick(row, *columns)) for row in table("ranges", folder)]
     want = ["inner 2 100 50", "step 3 101 40", "inner 2 200 50", "step 3 202 40"]
     equal("the ranges table has each range's", got, want)
-    check("the timeline has none", "flop_count" not in command("export", "-f", "chrome", folder).stdout)
+    check(
+        "the timeline has none",
+        "flop_count" not in command("export", "-f", "chrome", folder).stdout,
+    )
     contains("diff has them", command("diff", folder, per_range("more", 200)).stdout, "75 -> 150")
 
 
@@ -293,7 +301,11 @@ def test_moved_managed():
         "export": command("export", "-f", "chrome", folder).stderr,
         "diff": command("diff", folder, folder).stdout,
     }.items():
-        check(f"{what} says what times lack", re.search("not the program's own.*lack page", text), text)
+        check(
+            f"{what} says what times lack",
+            re.search("not the program's own.*lack page", text),
+            text,
+        )
     result = command("diff", "--fail-over", "5", folder, folder, succeeds=False)
     equal("they pass no check", (result.returncode, "no events" in result.stderr), (1, True))
 

@@ -57,9 +57,13 @@ def test_times():
     equal("ranges are paired without their numbers", got, {f"{k} #": v for k, v in want.items()})
     equal("like runs have no warning", data["warnings"], [])
     text = command("diff", A, B).stdout
-    check("the text has it", re.search(r"90.0 us +99.0 us +\+10.0% .* slower +slower\n", text), text)
+    check(
+        "the text has it", re.search(r"90.0 us +99.0 us +\+10.0% .* slower +slower\n", text), text
+    )
     equal("a run is like itself", {row["verdict"] for row in diff(A, A)["kernels"]}, {"same"})
-    equal("a filter narrows both", list(by_name(diff("--kernel", "^sl", A, B)["kernels"])), ["slower"])
+    equal(
+        "a filter narrows both", list(by_name(diff("--kernel", "^sl", A, B)["kernels"])), ["slower"]
+    )
 
 
 def test_lambdas():
@@ -104,8 +108,12 @@ def test_fail_over():
     equal("a new kernel counts in the total", status("--fail-over", "50", few, more), 3)
     cut = Run("cut")
     cut.launch("slower", 1)
-    equal("a run that was cut short does not pass", status("--fail-over", "5", A, cut.save(False)), 1)
-    equal("nor a filter that matches nothing", status("--fail-over", "5", "--kernel", "zz", A, B), 1)
+    equal(
+        "a run that was cut short does not pass", status("--fail-over", "5", A, cut.save(False)), 1
+    )
+    equal(
+        "nor a filter that matches nothing", status("--fail-over", "5", "--kernel", "zz", A, B), 1
+    )
 
 
 def test_arguments():

@@ -83,7 +83,10 @@ NAMES = {
         "tanh_kernel_cuda::lambda#2#1 via vectorized_elementwise_kernel",
         "at::native::tanh_kernel_cuda",
     ),
-    strided(MULTIPLY): ("MulFunctor via elementwise_kernel", "at::native::binary_internal::MulFunctor"),
+    strided(MULTIPLY): (
+        "MulFunctor via elementwise_kernel",
+        "at::native::binary_internal::MulFunctor",
+    ),
     "void at::native::reduce_kernel<512, at::native::ReduceOp<float, "
     "at::native::sum_functor<float>::operator()(at::TensorIterator&)::{lambda(float)#1}> >(int)": (
         "sum_functor::lambda#1 via reduce_kernel",

@@ -8,6 +8,7 @@ from browser import PROGRAM, Browser
 from support import (
     RECORDED,
     SCRATCH,
+    SOURCE,
     WITH_INSTRUCTIONS,
     check,
     command,
@@ -220,11 +221,36 @@ def test_links(browser):
     equal("with no error", browser.errors(), [])
 
 
+def test_recorded_links(browser):
+    kept = SOURCE / "tests/data/findings"
+    browser.open(write_page(kept / "tutorial/lines", "--source", SOURCE / "examples"))
+    click(browser, "kernels tbody", "transpose")
+    contains("a kernel leads to its hottest line", text_of(browser, "#kernel .chosen"), "out[(left")
+    browser.open(write_page(kept / "planted/page_faults"))
+    titles = view(browser, "view.rows.map(row => row.title)")
+    check(
+        "faults and migrations have tracks",
+        {"GPU 0 · page faults", "GPU 0 · migrations"} <= {*titles},
+        titles,
+    )
+    for run, section, part in (
+        ("rotated", "total", "~5,3"),
+        ("per_range", "ranges", "77,913,063,504"),
+    ):
+        browser.open(write_page(kept / run))
+        contains(f"a run {run} has its totals", text_of(browser, f"#{section}"), part)
+        equal("with no error", browser.errors(), [])
+
+
 def test_diff(browser):
     page = SCRATCH / "diff.html"
     command("diff", "--html", page, repeated("before", 10000), repeated("after", 40000))
     browser.open(page)
-    equal("a comparison has verdicts", column(browser, "kernels", "Verdict"), ["slower", "within spread"])
+    equal(
+        "a comparison has verdicts",
+        column(browser, "kernels", "Verdict"),
+        ["slower", "within spread"],
+    )
     equal("changes", column(browser, "kernels", "Change"), ["+300.0%", "+0.0%"])
     equal("and findings that went", column(browser, "findings", "State"), ["gone"])
 
@@ -359,6 +385,7 @@ with Browser() as chromium:
     test_roofline(chromium)
     test_names(chromium)
     test_links(chromium)
+    test_recorded_links(chromium)
     test_diff(chromium)
     test_large(chromium)
     test_deep_ranges(chromium)

@@ -69,7 +69,7 @@ utils/write/page_files.c: $(page_style) $(page_scripts) build-aux/embed
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && { $(call page_embed,ch_page_style,$(page_style)) && \
 		$(call page_embed,ch_page_script,$(page_scripts)); } >$@.new && rm $@.text && mv $@.new $@
 
-dist_doc_DATA += docs/diff.md docs/findings.md docs/report.md docs/report.png
+dist_doc_DATA += docs/diff.md docs/findings.md docs/report.md docs/report.png docs/tutorial.md
 
 # A run from a real card, to try the report on where there is none.
 recordeddir = $(pkgdatadir)/recorded

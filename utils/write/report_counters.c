@@ -60,7 +60,9 @@ static struct ch_words say_basis(const struct ch_estimate *estimate, bool is_rat
     struct ch_words coverage = say_coverage(&estimate->stat);
     if (isnan(estimate->low))
         return ch_say(" (%s; spread not known)", coverage.text);
-    if (is_ratio || estimate->low == estimate->high)
+    if (estimate->low == estimate->high)
+        return ch_say(" (%s; no spread seen)", coverage.text);
+    if (is_ratio)
         return say_spread(&estimate->stat, is_ratio);
     return ch_say(" (%s; %s to %s)", coverage.text, ch_say_number(estimate->low).text,
                   ch_say_number(estimate->high).text);
