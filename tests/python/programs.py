@@ -99,8 +99,10 @@ def with_jax():
     a = jax.numpy.ones((1024, 1024), "bfloat16")
     square = jax.jit(lambda a: a @ a)
     square(a).block_until_ready()
-    with cudahook.count("flop_count_tensor") as counted:
-        square(a).block_until_ready()
+    for event in "flop_count_tensor_bf16", "flop_count_tensor":  # live, and replayed
+        with cudahook.count(event) as counted:
+            square(a).block_until_ready()
+        assert counted[event] >= 2 * 1024**3, counted
     with cudahook.profile("roofline") as profiled:
         result = square(a).block_until_ready()
     for flops in counted["flop_count_tensor"], profiled.total["flop_count_tensor"]:

@@ -102,6 +102,9 @@ static ch_status override_settings(const struct ch_api_events *events, const cha
         CH_TRY(ch_setting_override(flags[i].setting, ""));
     for (; given && *given; given++)
         CH_TRY(set_option(*given));
+    /* Whoever chooses a block wants all its rows, and not bursts. */
+    if (!*ch_setting_text(CH_SETTING_SAMPLE_PERCENT))
+        CH_TRY(ch_setting_override(CH_SETTING_SAMPLE_PERCENT, "100"));
     CH_TRY(ch_setting_override(CH_SETTING_TRACE, chosen_folder));
     return set_events(events);
 }
@@ -111,6 +114,7 @@ static void restore_settings(void)
 {
     for (size_t i = 0; i < CH_COUNT_OF(flags); i++)
         (void)ch_setting_override(flags[i].setting, NULL);
+    (void)ch_setting_override(CH_SETTING_SAMPLE_PERCENT, NULL);
     (void)ch_setting_override(CH_SETTING_TRACE, NULL);
     (void)ch_setting_override(CH_SETTING_EVENTS, NULL);
 }
