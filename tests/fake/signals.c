@@ -244,6 +244,7 @@ static void values_are_kept(int is_queued)
 static void *signal_itself(void *unused)
 {
     pthread_sigqueue(pthread_self(), SIGUSR1, (union sigval){.sival_int = 4});
+    usleep(1); /* ThreadSanitizer runs a handler only in a call that may block */
     return unused;
 }
 
@@ -379,7 +380,6 @@ int main(int argc, char **argv)
         {delay_of_death_leaves_handlers, "saving an idle program leaves its handlers as they were"},
     };
     static const struct paired_case pairs[] = {
-        {values_are_kept, {"a signal keeps its value, and is merged", "real-time ones all arrive"}},
         {other_threads_go_on, {"other threads' handlers run", "with what they ask to know"}},
         {fault_is_handled_at_once, {"a fault's handler is not put off", "nor is it held"}},
     };
@@ -390,5 +390,9 @@ int main(int argc, char **argv)
         &(struct named_case){handler_never_interrupts_cupti, "no handler runs inside CUPTI"}, 1);
     run_each(cases, CH_COUNT_OF(cases));
     run_each_pair(pairs, CH_COUNT_OF(pairs));
+    run_case(values_are_kept, false, "a signal keeps its value, and is merged");
+#ifndef __SANITIZE_THREAD__ /* which merges these too */
+    run_case(values_are_kept, true, "real-time ones all arrive");
+#endif
     return cases_end();
 }
