@@ -37,6 +37,16 @@ def training():
     check_step("expandable segments", EXPANDABLE, plain, kernels)
 
 
+def few_products():
+    options = [*GATED, "--group", "roofline"]
+    run = Run(options, [*TORCH_WORK, "products"], {"PAPI_CUDAHOOK_VERBOSE": "1"})
+    flops = run.column("flop_count_tensor_bf16")
+    tap.equal("among 600 sums, 6 products have 2MNK", [f for f in flops if f], 6 * [2 * 1024**3], run)
+    tap.equal("and the sums have 0", flops.count(0), 600, run)
+    rounds = re.findall(r"(\d+) ranges in \d+ passes$", run.messages, re.MULTILINE)
+    tap.equal("only the products get the passes for tensor cores", rounds, ["6"], run)
+
+
 def triton():
     if not importlib.util.find_spec("triton"):
         return tap.skip("a Triton kernel", "no Triton")
@@ -45,4 +55,4 @@ def triton():
     tap.equal("a Triton kernel", got, (3 * ["add_one"], 3 * [102400], "307200"), run)
 
 
-tap.run_all([training, triton])
+tap.run_all([training, few_products, triton])

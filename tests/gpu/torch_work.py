@@ -57,6 +57,17 @@ def training(steps="1"):
     print("next_loss", step().hex())  # shows that the gradients and the update were right too
 
 
+def products():
+    x, y = torch.ones(2, 1024, 1024, device="cuda", dtype=torch.bfloat16)
+    x @ y.add_(1)
+    torch.cuda.profiler.start()
+    for _ in range(6):
+        for _ in range(100):
+            y.add_(1)
+        x @ y
+    torch.cuda.profiler.stop()
+
+
 def with_triton():
     global tl  # Triton looks up a kernel's names among the globals
     import triton
@@ -81,5 +92,5 @@ def print_cupti_copies():
 
 
 if __name__ == "__main__":
-    {"training": training, "triton": with_triton}[sys.argv[1]](*sys.argv[2:])
+    {"training": training, "products": products, "triton": with_triton}[sys.argv[1]](*sys.argv[2:])
     print_cupti_copies()

@@ -34,6 +34,7 @@ struct ch_window {
     CH_VECTOR(struct ch_entry) entries;
     size_t committed; /* the entries after these belong to a call that has not returned */
     size_t launches, ranges, recorded_bytes, unclaimed_run;
+    const struct ch_plan *filled_round; /* if the last launch has filled a round of this plan */
     unsigned extra_rounds;
     unsigned allocations, saved_allocations; /* that the program has made since it opened */
     const struct ch_plan *single_plan;       /* of the launches that have ranges to themselves */

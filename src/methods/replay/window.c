@@ -92,11 +92,35 @@ static ch_status save_new_memory(struct ch_replay *self)
     return status;
 }
 
+/* A watch, and the passes for tensor cores, each set CUPTI up twice for a window. Another round in
+ * this one saves that. */
+static bool may_take_another_round(const struct ch_window *window, const struct ch_plan *plan)
+{
+    enum { MOST_EXTRA_ROUNDS = 7 };
+    return (window->guard.is_watched || (plan->probe_count && window->has_tensor_work)) &&
+           window->extra_rounds < MOST_EXTRA_ROUNDS;
+}
+
+/* But every round runs the whole recording. This waits for that no longer than a close would. */
+static bool take_another_round(struct ch_replay *self)
+{
+    enum { PASSES_WITHOUT_TENSORS = 2 };
+    struct ch_window *window = &self->window;
+    const struct ch_plan *plan = window->filled_round;
+    window->filled_round = NULL;
+    window->extra_rounds++;
+    if (ch_drain_is_blocked(&self->site->context) || ch_site_drain(self->site) != CH_OK)
+        return false;
+    uint64_t own_us = (ch_now_ns() - window->opened_at) / 1000;
+    return own_us * (plan->probe_count ? PASSES_WITHOUT_TENSORS : plan->passes) <
+           ch_session_cost_us(plan->most_ranges);
+}
+
 /* Why the work cannot join, or NULL. */
 static const char *try_to_join(struct ch_replay *self, const struct ch_request *request)
 {
     struct ch_window *window = &self->window;
-    if (window->is_full)
+    if (window->is_full || (window->filled_round && !take_another_round(self)))
         return "its limit";
     if (save_new_memory(self) != CH_OK)
         return "an allocation";
@@ -182,23 +206,6 @@ ch_status ch_window_open(struct ch_replay *self, const struct ch_request *reques
     return status;
 }
 
-/* A watch, and the passes for tensor cores, each set CUPTI up twice for a window. Another round in
- * this one saves that, but every round runs the whole recording. */
-static bool pays_to_go_on(struct ch_replay *self, const struct ch_plan *plan)
-{
-    enum { MOST_EXTRA_ROUNDS = 7, PASSES_WITHOUT_TENSORS = 2 };
-    const struct ch_window *window = &self->window;
-    bool holds_back = plan->probe_count && window->has_tensor_work;
-    /* A close would wait too. */
-    if (window->is_full || !(window->guard.is_watched || holds_back) ||
-        window->extra_rounds == MOST_EXTRA_ROUNDS || self->site->context.waiters.count ||
-        ch_site_drain(self->site) != CH_OK)
-        return false;
-    uint64_t own_us = (ch_now_ns() - window->opened_at) / 1000;
-    return own_us * (plan->probe_count ? PASSES_WITHOUT_TENSORS : plan->passes) <
-           ch_session_cost_us(plan->most_ranges);
-}
-
 /* Roughly what the passes will need; a window that needs more is counted in several rounds. */
 static void count_ranges(struct ch_replay *self, size_t index)
 {
@@ -213,10 +220,10 @@ static void count_ranges(struct ch_replay *self, size_t index)
         window->ranges += !index || !ch_claims_are_alike(entry[-1].claim, entry->claim);
     if (ch_claim_has_single(entry->claim))
         window->single_plan = plan;
-    if (window->ranges >= (window->extra_rounds + 1) * plan->most_ranges) {
-        window->is_full |= !pays_to_go_on(self, plan);
-        window->extra_rounds++;
-    }
+    if (window->ranges < (window->extra_rounds + 1) * plan->most_ranges)
+        return;
+    window->filled_round = plan;
+    window->is_full |= !may_take_another_round(window, plan);
 }
 
 static void commit_entry(struct ch_replay *self, size_t index)
