@@ -12,7 +12,7 @@ enum { MAX_TICKETS = 1024 };
 
 static struct ticket {
     enum { OUT, MEASURED, UNMEASURED, CANCELLED } end;
-    int64_t work;
+    int64_t work, second;
     bool is_in_graph;
     unsigned index_in_graph, inspections;
 } tickets[MAX_TICKETS];
@@ -20,6 +20,8 @@ static struct ticket {
 static unsigned offers, every = 1;
 static bool wants_inspection;
 static CUdeviceptr x;
+static const char *second_event = "smsp__sass_thread_inst_executed_op_fadd_pred_on.sum";
+static bool reads_second;
 
 /* The ticket is the launch's number, counting from 1. */
 static struct ch_selection select_launch(const struct ch_offer *offer)
@@ -42,6 +44,7 @@ static void on_measured(uint64_t ticket, const struct ch_values *values)
 {
     end_ticket(ticket, MEASURED);
     tickets[ticket].work = wants_inspection ? 0 : (int64_t)values->items[0];
+    tickets[ticket].second = reads_second ? (int64_t)values->items[1] : 0;
 }
 
 static void on_unmeasured(uint64_t ticket, size_t launches, const char *cause)
@@ -84,7 +87,7 @@ static void observe(enum attach attach, size_t event_count)
     start_program(LATE);
     x = allocate_zeroed(2 * GRANULE);
     ENGINE_OK(ch_event_lookup("smsp__inst_executed.sum", &events[0]));
-    ENGINE_OK(ch_event_lookup("smsp__sass_thread_inst_executed_op_fadd_pred_on.sum", &events[1]));
+    ENGINE_OK(ch_event_lookup(second_event, &events[1]));
     observer.event_count = event_count;
     ENGINE_OK(ch_observer_start(&observer));
     expect_equal(ch_observer_start(&observer), CH_EBUSY);
@@ -210,6 +213,32 @@ static void others_serve_an_estimate(int unused)
     end_case_attached();
 }
 
+static int64_t multiply(const void *arguments)
+{
+    fake_use_tensor_cores();
+    return increment_body(arguments);
+}
+
+/* Their values are held back until the passes for tensor cores have run on them alone. */
+static void few_use_tensor_cores(int unused)
+{
+    enum { LAUNCHES = 20, PERIOD = 7 };
+    (void)unused;
+    second_event = "flop_count_tensor_fp16";
+    reads_second = true;
+    observe(EARLY, 2);
+    CUfunction product = make_kernel("product", multiply);
+    for (int i = 1; i <= LAUNCHES; i++)
+        launch(i % PERIOD ? kernels.increment : product, NULL, x, 0);
+    ch_engine_flush();
+    expect_increments(LAUNCHES);
+    for (int i = 1; i <= LAUNCHES; i++)
+        expect_equal(tickets[i].second, i % PERIOD ? 0 : tickets[i].work);
+    expect(fake_usage().replayed_kernels > LAUNCHES); /* the first round has one pass */
+    expect_words(x, LAUNCHES);
+    end_case_attached();
+}
+
 static void inspection(int variant)
 {
     every = 2;
@@ -247,5 +276,6 @@ int main(int argc, char **argv)
     run_case(sync_settles_a_window, false, "a synchronisation settles a long window");
     run_case(sync_settles_a_window, true, "and one that has written pinned memory");
     run_case(others_serve_an_estimate, 0, "launches that are not selected serve an estimate");
+    run_case(few_use_tensor_cores, 0, "a few launches of a window use tensor cores");
     return cases_end();
 }
