@@ -14,7 +14,7 @@ completes() {
 }
 
 completes "run report" r
-completes "--per-class --profile-from-start" run --p
+completes "--per-class --per-range --profile-from-start" run --p
 completes "flops,roofline" run --group flops,ro
 completes "ipc,achieved_occupancy" plan --chip GH100 -e ipc,achie
 completes "function" report --by f

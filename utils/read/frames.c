@@ -46,7 +46,7 @@ ch_status ch_frames_read(const struct ch_process *process, struct ch_frames *fra
     size_t capacity = 0;
     char *rest = getdelim(&frames->text, &capacity, '\0', file) > 0 ? frames->text : NULL;
     fclose(file);
-    for (char *line = strsep(&rest, "\n"); rest; line = strsep(&rest, "\n"))
+    for (char *line = strsep(&rest, "\n"); line && rest; line = strsep(&rest, "\n"))
         CH_TRY(add_frame(frames, line));
     return CH_OK;
 }
