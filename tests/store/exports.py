@@ -67,7 +67,7 @@ def test_kernels(run):
         ",".join(list(rows[3].values())[4:]),
         "0,1,7,4,,,70,cudaLaunchKernel,step/net@layer,4000,4200,4701,501,4096,1,1,256,1,1,,,,"
         "32,128,64,0,8192,prefer_l1,100,8,64,8,8,,32,block_size+registers,,' @SUM(1),,"
-        "replay,1,prefer_equal,5000000000,23,yes,0,"
+        "replay,1,prefer_equal,5000000000,23,yes,0,,,"
         "99.66666666666667,,9007199254740989,",
     )
     equal("only a parent is marked", cells(rows[:3], "launches_kernels"), ["", "", ""])
