@@ -49,7 +49,7 @@ extern struct fake_machine {
     _Atomic enum { FAKE_UNTORN, FAKE_REST_FOLLOWS, FAKE_ALL_FOLLOWS, FAKE_SOME_FOLLOWS } tearing;
     bool has_other_cuda_process;
     enum fake_mishap mishap;
-    bool pc_buffer_is_full;
+    bool pc_buffer_is_full, names_no_pcs;
     uint64_t pc_samples_dropped; /* beside each that is delivered */
     const char *other_subscriber;
     /* Within the program's calls: between each callback and the moment that the call acts. */
