@@ -285,14 +285,13 @@ static void decode_slowly(enum fake_call_kind kind, const char *function)
 static void slow_decoding(int way)
 {
     start(way, SAMPLERS_OWN);
-    increment(x, 2);
-    long samplers = fake_usage().samplers;
     fake_machine.on_engine_call = decode_slowly;
+    increment(x, 2);
     usleep(1500000);
     increment(x, 2);
     ch_engine_flush();
     expect_rows(0, 4, "sample");
-    expect_equal(fake_usage().samplers, samplers + 1);
+    expect_equal(fake_usage().samplers, 2);
     expect_silence();
     finish(4);
 }
