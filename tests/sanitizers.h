@@ -2,6 +2,13 @@
 #ifndef SANITIZERS_H
 #define SANITIZERS_H
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#else
+#define __lsan_disable() /* NOLINT(*-reserved-identifier) */
+#define __lsan_enable()  /* NOLINT(*-reserved-identifier) */
+#endif
+
 #if (defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)) && !defined(__cplusplus)
 #include <dlfcn.h>
 

@@ -6,13 +6,6 @@
 #include "events/metric.h"
 #include "vendor/cupti.h"
 
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/lsan_interface.h>
-#else
-#define __lsan_disable() /* NOLINT(*-reserved-identifier) */
-#define __lsan_enable()  /* NOLINT(*-reserved-identifier) */
-#endif
-
 /* ch_event_lookup() keeps to one chip in a process. Gives false if the chip lacks the event. */
 static bool compile(const struct ch_catalogue *chip, const char *name, struct ch_formula **formula)
 {

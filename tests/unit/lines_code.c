@@ -55,7 +55,9 @@ int main(void)
 
     size_t routine = find_routine(&elf);
     uint64_t start = ch_elf_symbol(&elf, routine).st_value;
+    __lsan_disable(); /* CUPTI never frees what it reads of a cubin at the first call */
     tap_equal(locate(code, 0).line, 2, "a PC has its line, even after its cubin was unloaded");
+    __lsan_enable();
     tap_equal(locate(code, start - CH_INSTRUCTION_BYTES).line, 5, "up to the kernel's last");
     tap_equal(locate(code + 1, 0).file, 0, "one of another cubin has no file");
     snprintf(text, sizeof text, "<%s>", strrchr(ch_elf_symbol_name(&elf, routine), '$') + 1);
