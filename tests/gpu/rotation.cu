@@ -1,4 +1,5 @@
-// Multiplexed sets on memory that is shared, and passes that are skipped or chosen by cost.
+// Multiplexed sets on memory that is shared, passes that are skipped or chosen by cost, and graphs
+// that allocate.
 #include "add_one.h"
 #include "scenario.h"
 
@@ -60,10 +61,48 @@ static void quick_passes()
     counters.stop();
 }
 
+static __global__ void set_both(float *plain, uintptr_t inverted)
+{
+    plain[0] = 1;
+    reinterpret_cast<float *>(~inverted)[1] = 2; // NOLINT(performance-no-int-to-ptr)
+}
+
+static __global__ void add_both(float *sum, const float *scratch)
+{
+    *sum += scratch[0] + scratch[1];
+}
+
+// A replay cannot move an encoded pointer. CUDA keeps a graph's memory mapped until it is trimmed.
+static void encoded_scratch()
+{
+    Counters counters(set_work());
+    float *sum = zeros(), *scratch = nullptr;
+    cudaStream_t stream = nullptr;
+    cudaGraph_t graph = nullptr;
+    cudaGraphExec_t exec = nullptr;
+    CUDA(cudaStreamCreate(&stream));
+    CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    CUDA(cudaMallocAsync(&scratch, 64 << 20, stream));
+    set_both<<<1, 1, 0, stream>>>(scratch, ~reinterpret_cast<uintptr_t>(scratch));
+    add_both<<<1, 1, 0, stream>>>(sum, scratch);
+    CUDA(cudaFreeAsync(scratch, stream));
+    CUDA(cudaStreamEndCapture(stream, &graph));
+    CUDA(cudaGraphInstantiate(&exec, graph));
+    Values values = counters.count([&] {
+        for (int i = 0; i < 3; i++)
+            CUDA(cudaGraphLaunch(exec, stream));
+        CUDA(cudaStreamSynchronize(stream));
+        CUDA(cudaGraphExecDestroy(exec));
+        CUDA(cudaDeviceGraphMemTrim(0));
+    });
+    tap_equal(values[MEASURED], 6, "a graph that allocates and frees is replayed");
+    tap_equal(value_of(sum, 1), 9, "and keeps its result");
+}
+
 int main(int argc, char **argv)
 {
     return run_scenarios(argc, argv,
                          {{"multiplexed", multiplexed},
                           {"without_tensor_cores", without_tensor_cores},
-                          {"quick_passes", quick_passes}});
+                          {"quick_passes", quick_passes}, {"encoded_scratch", encoded_scratch}});
 }
