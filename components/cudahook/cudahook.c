@@ -90,13 +90,13 @@ static void *open_beside_papi(void)
     if (!realpath(strstr(papi.dli_fname, ".so") ? papi.dli_fname : "/proc/self/exe", own_path))
         return NULL;
     int length = (int)(strrchr(own_path, '/') - own_path);
-    void *library = NULL;
-    for (size_t i = 0; i < sizeof folders / sizeof *folders && !library; i++) {
+    void *handle = NULL;
+    for (size_t i = 0; i < sizeof folders / sizeof *folders && !handle; i++) {
         char path[PATH_MAX + sizeof "/../lib/" CUDAHOOK_LIBRARY_FILE];
         snprintf(path, sizeof path, "%.*s/%s" CUDAHOOK_LIBRARY_FILE, length, own_path, folders[i]);
-        library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+        handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     }
-    return library;
+    return handle;
 }
 
 /* A process has one libcudahook, since CUPTI has one subscriber: a copy that is there comes first.

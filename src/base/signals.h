@@ -11,7 +11,7 @@
 enum ch_signal_scope { CH_SIGNALS_OF_THIS_THREAD = 1, CH_SIGNALS_OF_ALL_THREADS };
 
 /* These nest, and the widest scope lasts until the outermost ends. */
-void ch_signals_defer(enum ch_signal_scope scope);
+void ch_signals_defer(enum ch_signal_scope wanted);
 void ch_signals_resume(void);
 
 /* Puts off all of this thread's signals while it waits for another thread, whose replay a handler

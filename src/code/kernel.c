@@ -32,7 +32,8 @@ ch_status ch_kernel_load_exclusions(void)
 
 static bool sounds_like_tensor_work(const char *symbol)
 {
-    static const char *const words[] = {"gmma", "xmma", "wmma", "nvjet", "tensorop", "flash", "fmha"};
+    static const char *const words[] = {"gmma",     "xmma",  "wmma", "nvjet",
+                                        "tensorop", "flash", "fmha"};
     for (size_t i = 0; i < CH_COUNT_OF(words); i++)
         if (strstr(symbol, words[i]))
             return true;

@@ -23,7 +23,7 @@ static ch_status copy_layout(const uint8_t *image, size_t image_size, struct ch_
 {
     CH_NVPW_PARAMS(ch_nvpw_prefix, model, .image = image, .image_size = image_size);
     CH_TRY(CH_NVPW(NVPW_CounterData_ExtractCounterDataPrefix, &model));
-    model.prefix = malloc(model.prefix_size);
+    model.prefix = malloc(model.prefix_size + 1);
     if (!model.prefix)
         return ch_fail_memory();
     ch_status status = CH_NVPW(NVPW_CounterData_ExtractCounterDataPrefix, &model);

@@ -59,7 +59,7 @@ static ch_status begin_group(struct ch_nvpw_domains *group, bool with_slow)
 
 ch_status ch_domains_open(const char *chip, struct ch_domains *domains)
 {
-    uint32_t all[MOST_DOMAINS];
+    uint32_t all[MOST_DOMAINS] = {0};
     domains->lookup = NULL;
     CH_TRY(ch_nvpw_open_evaluator(chip, &domains->evaluator));
     CH_TRY(create_schedule(domains, &domains->lookup));
@@ -104,7 +104,7 @@ static ch_status list_passes(const struct ch_plan_part *part, const char *counte
 /* NVPW does not say which domain it chose for a counter, but it takes a slow one where it can. */
 static ch_status find_kind(const struct ch_domains *domains, const char *counter, uint8_t *kind)
 {
-    uint32_t singles[MOST_DOMAINS], groups[MOST_DOMAINS];
+    uint32_t singles[MOST_DOMAINS] = {0}, groups[MOST_DOMAINS] = {0};
     CH_NVPW_PARAMS(ch_nvpw_counter_domains, found, .schedule = domains->lookup, .counter = counter,
                    .count = MOST_DOMAINS, .domains = singles, .group_count = MOST_DOMAINS,
                    .groups = groups);
@@ -120,8 +120,8 @@ static ch_status find_kind(const struct ch_domains *domains, const char *counter
 ch_status ch_domains_classify(struct ch_domains *domains, const struct ch_plan_part *part,
                               uint8_t *kinds)
 {
-    struct counters counters;
-    struct passes passes;
+    struct counters counters = {0};
+    struct passes passes = {0};
     memset(kinds, CH_PASS_TIMES, part->passes);
     for (size_t metric = 0; metric < part->metric_count; metric++) {
         CH_TRY(list_counters(domains, part->metrics[metric], &counters));
@@ -139,7 +139,7 @@ ch_status ch_domains_classify(struct ch_domains *domains, const struct ch_plan_p
 
 static ch_status add_metric(const struct ch_domains *domains, void *schedule, const char *metric)
 {
-    struct counters counters;
+    struct counters counters = {0};
     CH_TRY(list_counters(domains, metric, &counters));
     for (size_t i = 0; i < counters.count; i++) {
         struct ch_nvpw_counter counter = {.name = counters.names[i], .keeps_instances = 1};
@@ -154,7 +154,7 @@ static ch_status add_metric(const struct ch_domains *domains, void *schedule, co
 static ch_status configure(const struct ch_domains *domains, void *schedule,
                            struct ch_plan_part *part)
 {
-    uint32_t quick[MOST_DOMAINS];
+    uint32_t quick[MOST_DOMAINS] = {0};
     CH_NVPW_PARAMS(ch_nvpw_domains, group, .schedule = schedule, .count = MOST_DOMAINS,
                    .domains = quick);
     CH_TRY(begin_group(&group, false));
@@ -166,7 +166,7 @@ static ch_status configure(const struct ch_domains *domains, void *schedule,
     CH_NVPW_PARAMS(ch_nvpw_config, config, .schedule = schedule);
     CH_TRY(CH_NVPW(NVPW_RawCounterConfig_GetConfigImage, &config));
     part->config_size = config.room = config.size;
-    part->config = config.bytes = malloc(config.room);
+    part->config = config.bytes = malloc(config.room + 1);
     if (!part->config)
         return ch_fail_memory();
     CH_TRY(CH_NVPW(NVPW_RawCounterConfig_GetConfigImage, &config));
@@ -178,7 +178,7 @@ static ch_status find_spread(const struct ch_plan_part *part, const struct count
                              int *spread)
 {
     uint64_t used = 0;
-    struct passes passes;
+    struct passes passes = {0};
     for (size_t i = 0; i < counters->count; i++) {
         CH_TRY(list_passes(part, counters->names[i], &passes));
         for (size_t k = 0; k < passes.count; k++)
@@ -191,7 +191,7 @@ static ch_status find_spread(const struct ch_plan_part *part, const struct count
 static ch_status check_exact(const struct ch_domains *domains, const struct ch_plan_part *usual,
                              const struct ch_plan_part *quick)
 {
-    struct counters counters;
+    struct counters counters = {0};
     for (size_t i = 0; i < usual->metric_count; i++) {
         int before = 0, after = 0;
         CH_TRY(list_counters(domains, usual->metrics[i], &counters));

@@ -96,7 +96,8 @@ static int64_t increment_twice(const void *arguments)
 static void handles_are_used_again(int attach)
 {
     static const struct fake_image first = {.kernels = {KERNEL("first", increment_body)}};
-    static const struct fake_image second = {.kernels = {{"second", increment_twice, {32}}}};
+    static const struct fake_image second = {
+        .kernels = {{"second", increment_twice, {32}, FAKE_PLAIN}}};
     struct ch_set *set = begin(attach);
     CUmodule module;
     CUfunction old, function;

@@ -154,7 +154,9 @@ static void few_tensor_launches(int unused)
 {
     enum { LAUNCHES = 400, EVERY = 20 };
     (void)unused;
-    start_injected(true, SETTINGS("EVENTS", WORK ",gpu__time_duration.sum,op_count_tensor_int8,flop_count_tensor"));
+    start_injected(
+        true,
+        SETTINGS("EVENTS", WORK ",gpu__time_duration.sum,op_count_tensor_int8,flop_count_tensor"));
     CUfunction product = make_kernel("product", multiply);
     for (int i = 0; i < LAUNCHES; i++)
         launch(i % EVERY == 3 ? product : kernels.increment, NULL, x, 0);

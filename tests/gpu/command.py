@@ -157,7 +157,7 @@ def progress():
                 shown += os.read(terminal, 4096)
         except OSError:
             pass
-    tap.equal("progress on a terminal", b"replaying 2, pass" in shown, True)
+    tap.equal("progress on a terminal", b"launches counted; replaying" in shown, True)
     tap.equal("is erased at the end", shown[-3:], b"\033[K")
 
 

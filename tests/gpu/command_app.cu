@@ -45,7 +45,7 @@ static void sequence()
     launch_add_one(y, 1, 1536); // only the process's exit ends its window
 }
 
-static void launch_captured(float *x, float *host)
+static void launch_captured(float *x, bool has_host_node)
 {
     cudaStream_t stream;
     cudaGraph_t graph;
@@ -54,22 +54,22 @@ static void launch_captured(float *x, float *host)
     CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
     for (int count : {256, 512, 250})
         launch_add_one(x, 1, count, stream);
-    if (host)
-        CUDA(cudaMemcpyAsync(host, x, sizeof *x, cudaMemcpyDeviceToHost, stream));
+    if (has_host_node)
+        CUDA(cudaLaunchHostFunc(
+            stream, [](void *) {}, nullptr));
     CUDA(cudaStreamEndCapture(stream, &graph));
     CUDA(cudaGraphInstantiate(&exec, graph));
-    for (int i = 0; i < (host ? 1 : 2); i++)
+    for (int i = 0; i < (has_host_node ? 1 : 2); i++)
         CUDA(cudaGraphLaunch(exec, stream));
     CUDA(cudaStreamSynchronize(stream));
 }
 
-// The second graph copies to the host, so it cannot be replayed.
+// The second graph has a host function, so it cannot be replayed.
 static void graphs()
 {
-    float *x = zeros(most), *host;
-    CUDA(cudaMallocHost(&host, sizeof *host));
-    launch_captured(x, nullptr);
-    launch_captured(x, host);
+    float *x = zeros(most);
+    launch_captured(x, false);
+    launch_captured(x, true);
     print_sum(x);
 }
 

@@ -104,5 +104,6 @@ int main(int argc, char **argv)
     return run_scenarios(argc, argv,
                          {{"multiplexed", multiplexed},
                           {"without_tensor_cores", without_tensor_cores},
-                          {"quick_passes", quick_passes}, {"encoded_scratch", encoded_scratch}});
+                          {"quick_passes", quick_passes},
+                          {"encoded_scratch", encoded_scratch}});
 }

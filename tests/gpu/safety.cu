@@ -115,7 +115,7 @@ static __global__ void use_heap(float *x)
     static float *cell;
     if (!cell && (cell = (float *)malloc(sizeof *cell)))
         *cell = 0;
-    *x = ++*cell;
+    *x = cell ? ++*cell : -1;
 }
 
 static void first_malloc(bool is_late)

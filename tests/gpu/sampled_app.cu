@@ -182,8 +182,8 @@ static void beside_neighbour()
 int main(int argc, char **argv)
 {
     const std::map<std::string, void (*)()> cases = {
-        {"mixed", mixed},         {"streams", streams},        {"copying", copying},
-        {"graph", graph},         {"waiting", waiting},        {"long", long_run},
+        {"mixed", mixed},         {"streams", streams},         {"copying", copying},
+        {"graph", graph},         {"waiting", waiting},         {"long", long_run},
         {"neighbour", neighbour}, {"beside", beside_neighbour}, {"busy", busy}};
     check(cudaMalloc(&x, 4 * quarter * sizeof *x));
     check(cudaMemset(x, 0, 4 * quarter * sizeof *x));

@@ -126,7 +126,8 @@ static void wait_for_gpu(void)
     struct ch_site *site = NULL;
     if (ch_captures_active())
         return;
-    if (CH_DRIVER_RAW(cuCtxGetCurrent, &context) == CUDA_SUCCESS)
+    (void)CH_DRIVER_RAW(cuCtxGetCurrent, &context);
+    if (context)
         (void)ch_site_find(context, &site);
     (void)ch_sites_drain(NULL);
 }

@@ -10,6 +10,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* A thread gets so many, however few its code uses. */
+enum { FEWEST_REGISTERS = 16 };
+
 static int attribute(const struct ch_launch *launch, CUfunction_attribute which, int otherwise)
 {
     int value = 0;
@@ -52,7 +55,8 @@ struct ch_kernel_shape ch_describe_shape(const struct ch_offer *offer)
         .symbol = ch_store_string(launch->kernel->symbol),
         .grid = {config->gridDimX, config->gridDimY, config->gridDimZ},
         .block = {config->blockDimX, config->blockDimY, config->blockDimZ},
-        .registers = (uint32_t)attribute(launch, CU_FUNC_ATTRIBUTE_NUM_REGS, 0),
+        .registers =
+            (uint32_t)CH_MAX(attribute(launch, CU_FUNC_ATTRIBUTE_NUM_REGS, 0), FEWEST_REGISTERS),
         .static_shared_bytes = (uint32_t)attribute(launch, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 0),
         .dynamic_shared_bytes = config->sharedMemBytes,
         .local_bytes = (uint32_t)launch->kernel->local_bytes,

@@ -171,10 +171,18 @@ FAKE_API(cuStreamGetCtx, FAKE_DRIVER, hStream, pctx)
     return CUDA_SUCCESS;
 }
 
-FAKE_API(cuStreamSetAttribute, FAKE_DRIVER, hStream, attr, param)
+/* Not by FAKE_API, since cuda.h and CUPTI have different names for the last parameter. */
+CUresult cuStreamSetAttribute(CUstream hStream, CUstreamAttrID attr, const CUstreamAttrValue *value)
 {
-    fake_stream(p->hStream)->cached_bytes = p->param->accessPolicyWindow.num_bytes;
-    return CUDA_SUCCESS;
+    cuStreamSetAttribute_params block = {hStream, attr, value};
+    struct fake_call call = {.id = CUPTI_DRIVER_TRACE_CBID_cuStreamSetAttribute,
+                             .function = "cuStreamSetAttribute",
+                             .parameters = &block,
+                             .needs = FAKE_DRIVER};
+    CUresult refusal = fake_enter(&call);
+    if (!refusal)
+        fake_stream(hStream)->cached_bytes = value->accessPolicyWindow.num_bytes;
+    return fake_leave(&call, refusal);
 }
 
 FAKE_API(cuStreamGetAttribute, FAKE_DRIVER, hStream, attr, value)
