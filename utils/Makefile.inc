@@ -1,7 +1,8 @@
 dist_bin_SCRIPTS += utils/cudahook-add-to-papi
 
 # quickstart copies the command's optional libraries there, so that its tree can go to any node.
-cudahook_LDFLAGS = -Wl,--enable-new-dtags,-rpath,'$$ORIGIN/../lib'
+# The old kind of tag also holds for the libraries that those need.
+cudahook_LDFLAGS = -Wl,--disable-new-dtags,-rpath,'$$ORIGIN/../lib/cudahook'
 
 # The component is installed as source, for cudahook-add-to-papi.
 EXTRA_DIST += components/cudahook

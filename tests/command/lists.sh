@@ -89,7 +89,7 @@ run="run -o out"
     refuses "a missing list" "cannot read absent" $run --events-file absent touch started
     refuses "a folder as a list" "cannot read ." $run --events-file . touch started
     refuses "too many names" "at most 512" $run --events-file many.txt touch started
-    refuses "an unknown group" "give one of flops, memory" $run --group flop touch started
+    refuses "an unknown group" "give one of overview, flops, memory" $run --group flop touch started
 }
 
 attempt run -o kept --keep-going --events-file typo.txt -- sh -c 'exit 7'
@@ -106,8 +106,9 @@ rm eventNames.ini metricNames.ini
 unset PAPI_CUDAHOOK_CHIP
 attempt plan --chip gh100 -e ipc,flop_count_dp,flop_count_sp
 tap_contains "plan gives the passes" "$output" "2 passes on GH100"
-tap_contains "and the event that costs one" "$output" "+1      1  flop_count_dp"
-tap_contains "and the event that is free" "$output" "+0      1  flop_count_sp"
+tap_contains "and the event that costs one" "$output" "+1      1  +0.05  flop_count_dp"
+tap_contains "and the event that is free" "$output" "+0      1  +0.00  flop_count_sp"
+tap_contains "and the dearest" "$output" "The dearest event is ipc."
 attempt plan --chip GH100 -e dram__bytes_read.sum
 tap_contains "one pass is live" "$output" "1 pass on GH100: counted live, with no replay."
 for events in dram__bytes_read.sum,gpu__time_duration.sum flop_count_sp; do
@@ -120,8 +121,8 @@ refuses "plan places an unknown name" "typo.txt:3" plan --chip GH100 --events-fi
 refuses "plan with no events" "give the events" plan --chip GH100
 refuses "an unknown chip" "GH100" plan --chip GH101 -e ipc
 attempt plan --chip GH100 -e dram_read_bytes,pcie_total_data_received,launch__grid_size
-tap_contains "a link takes a pass of its own" "$output" "+1      1  pcie_total_data_received"
-tap_contains "and a fact of the launch none" "$output" "+0      0  launch__grid_size"
+tap_contains "a link takes a pass of its own" "$output" "+1      1  +0.11  pcie_total_data_received"
+tap_contains "and a fact of the launch none" "$output" "+0      0  +0.00  launch__grid_size"
 cudahook list --chip GH100 --names '^sm(sp)?__sass_(thread_)?inst' | head -n 60 >long.txt
 attempt plan --chip GH100 --events-file long.txt -e ipc
 tap_contains "a long list is added up in runs" "$output" "also covers the blank rows"

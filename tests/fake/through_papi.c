@@ -91,7 +91,7 @@ static void no_permission(int unused)
 {
     (void)unused;
     fake_machine.counters_forbidden = true;
-    start_program(LATE);
+    start_program(EARLY);
     CUdeviceptr x = allocate_zeroed(BYTES);
     start_papi();
     int set = create_set();

@@ -92,6 +92,12 @@ static int set_start(void *set)
     return fault.start ? fault.start : set_reset(set);
 }
 
+static int set_allow_estimates(void *set, int allows)
+{
+    (void)set, (void)allows;
+    return CUDAHOOK_OK;
+}
+
 static int set_read(void *handle, int64_t *values)
 {
     const struct set *set = handle;
@@ -131,6 +137,7 @@ cudahook_engine_open(unsigned version)
         .set_reset = set_reset,
         .set_stop = set_stop,
         .set_destroy = set_destroy,
+        .set_allow_estimates = set_allow_estimates,
     };
     return version == CUDAHOOK_LIBRARY_VERSION ? &engine : NULL;
 }
