@@ -8,9 +8,12 @@
 #include "base/thread.h"
 #include "front/control.h"
 
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 enum { CASE_SECONDS = 120 };
 
@@ -169,3 +172,20 @@ int cases_end(void)
 {
     return tap_done();
 }
+
+#ifdef __SANITIZE_ADDRESS__
+/* A thread that is just starting holds a lock of the sanitizer's allocator, and a child that is
+ * forked then hangs on it. */
+static void let_threads_start(void)
+{
+    enum { NAP_US = 100000, LINKS_OF_ONE_THREAD = 3 };
+    struct stat tasks;
+    if (stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink > LINKS_OF_ONE_THREAD)
+        usleep(NAP_US);
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(let_threads_start, NULL, NULL);
+}
+#endif
