@@ -61,6 +61,7 @@ fake_tests += \
 	tests/fake/scratch \
 	tests/fake/side_effects \
 	tests/fake/signals \
+	tests/fake/solitude \
 	tests/fake/trouble \
 	tests/fake/visible_memory \
 	tests/fake/waiting
@@ -110,6 +111,8 @@ tests_fake_side_effects_LDADD = $(FAKE_PROGRAM)
 tests_fake_side_effects_LDFLAGS = $(FAKE_WRAPS) -export-dynamic
 tests_fake_signals_LDADD = $(FAKE_PROGRAM)
 tests_fake_signals_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_solitude_LDADD = $(FAKE_PROGRAM)
+tests_fake_solitude_LDFLAGS = $(FAKE_WRAPS) -Wl,--wrap=ch_proc_read,--wrap=ch_proc_any_mapping
 tests_fake_trouble_LDADD = $(FAKE_PROGRAM)
 tests_fake_trouble_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_visible_memory_LDADD = $(FAKE_PROGRAM)

@@ -65,6 +65,27 @@ static void program_gets_all_memory(int is_window_open)
     expect_equal(free_bytes, total_bytes - 16 * MB);
 }
 
+enum history { NO_BACKUP, KEPT_BACKUP, OPEN_WINDOW, HISTORIES };
+
+/* The launch takes more than a backup leaves free, and leaves too little for a copy of x. */
+static void kernel_gets_its_local_memory(int history)
+{
+    static const struct fake_image image = {.kernels = {KERNEL("spill", increment_body)},
+                                            .local_bytes = 256 << 10};
+    fake_machine.device_bytes = image.local_bytes * FAKE_RESIDENT_THREADS + 24 * MB;
+    start_program(EARLY);
+    CUdeviceptr x = allocate_zeroed(16 * MB);
+    CUfunction spill = load_kernel(&image, "spill");
+    struct ch_set *set = start_counting(REPLAYED);
+    increment(x, history != NO_BACKUP);
+    if (history == KEPT_BACKUP)
+        expect_exact(set);
+    expect(history == NO_BACKUP || fake_usage().device_bytes >= 16 * MB);
+    launch(spill, NULL, x, 0);
+    expect_exact(set);
+    expect_words(x, 1 + (history != NO_BACKUP));
+}
+
 static void storage_is_kept(int unused)
 {
     (void)unused;
@@ -136,6 +157,8 @@ static void many_allocations(int unused)
 
 int main(int argc, char **argv)
 {
+    static const char *const histories[HISTORIES] = {"its own backup", "a kept backup",
+                                                     "an open window"};
     cases_begin(argc, argv);
     run_case(arena_of_zeros, 1, "an arena that does not fit is saved without its zeros");
     run_case(arena_of_zeros, 0, "and is left alone if the rest does not fit either");
@@ -144,6 +167,9 @@ int main(int argc, char **argv)
     run_case(nearly_full_card, true, "on a full card, the backup spills to the host");
     run_case(program_gets_all_memory, false, "the program gets the memory of a kept backup");
     run_case(program_gets_all_memory, true, "the program gets the memory of an open window");
+    for (int i = 0; i < HISTORIES; i++)
+        run_case(kernel_gets_its_local_memory, i, "%s leaves a kernel its local memory",
+                 histories[i]);
     run_case(storage_is_kept, 0, "storage is kept between windows, and given up at the stop");
     run_case(limits, true, "a backup keeps within its limits");
     run_case(limits, false, "past the limits, launches are unmeasured");

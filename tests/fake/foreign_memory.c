@@ -2,6 +2,7 @@
 #include "fake/rules.h"
 #include "front/parts.h"
 
+#include <cupti.h>
 #include <stdlib.h>
 
 static uint32_t *peer_word;
@@ -190,6 +191,46 @@ static void hidden_shared_pointer(int is_peers)
     expect_words(shared, 1);
 }
 
+enum opening { PEER_IMPORT, PEER_ACCESS_TO_MAPPING, PEER_ACCESS_TO_POOL, OPENINGS };
+
+/* The memory is device 0's, where no sweep of device 1 can hash it. Only the counters see its use.
+ */
+static void hidden_pointer_to_another_gpu(int how)
+{
+    fake_machine.devices = 2;
+    start_program(EARLY);
+    CUdeviceptr theirs;
+    CUmemAccessDesc access = {{.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = 1},
+                              CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    if (how == PEER_ACCESS_TO_POOL) {
+        OK(cuMemAllocAsync(&theirs, BYTES, NULL));
+        fake_report_call("cuMemPoolSetAccess",
+                         &(cuMemPoolSetAccess_params){.map = &access, .count = 1}, NULL);
+    } else {
+        theirs = share(how == PEER_IMPORT ? IPC_IMPORT : PEER_MAPPING);
+    }
+    zero(theirs, BYTES);
+    use_device(1);
+    x = allocate_zeroed(BYTES);
+    struct ch_set *set = start_counting(REPLAYED);
+    increment(x, 1);
+    expect_exact(set);
+    launch(kernels.hidden, NULL, ~theirs, 0);
+    expect_counts(set, 1, 500, 1);
+    expect_message("another GPU's memory");
+    expect_words(theirs, 1);
+}
+
+/* The fake ends the case where a hash of it would fault. */
+static void shared_memory_is_unmapped_unseen(int keeps_half)
+{
+    struct ch_set *set = begin(EARLY);
+    fake_unmap_unseen(share(IPC_IMPORT), keeps_half ? GRANULE / 2 : 0);
+    increment(x, 2);
+    expect_exact(set);
+    expect_words(x, 2);
+}
+
 /* A replay that only reads it might find other input, so a visible pointer is refused too. */
 static void shared_memory_is_only_read(int unused)
 {
@@ -283,6 +324,7 @@ int main(int argc, char **argv)
     static const char *const places[] = {"the heap", "the stack", "static data"};
     static const char *const machines[MACHINES] = {"where kernels cannot use it", "under HMM",
                                                    "under ATS", "once vouched for"};
+    static const char *const openings[OPENINGS] = {"was imported", "is mapped", "is from a pool"};
     cases_begin(argc, argv);
     for (int i = 0; i < SHARINGS; i++)
         run_case(shared_memory_is_left_alone, i, "memory %s is never rolled back", sharings[i]);
@@ -305,6 +347,10 @@ int main(int argc, char **argv)
     run_case(moved_page, true, "nor if one came back during the window");
     run_case(hidden_shared_pointer, false, "a hidden pointer to exported memory is found");
     run_case(hidden_shared_pointer, true, "and one to a peer's memory");
+    for (int i = 0; i < OPENINGS; i++)
+        run_case(hidden_pointer_to_another_gpu, i, "and one to a peer's that %s", openings[i]);
+    run_case(shared_memory_is_unmapped_unseen, false, "shared memory that is gone is not hashed");
+    run_case(shared_memory_is_unmapped_unseen, true, "nor is any that has shrunk");
     run_case(shared_memory_is_only_read, 0, "a kernel that points to shared memory is refused");
     for (int i = 0; i < 4; i++)
         run_case(newer_binding, i, "binding call %d of later toolkits shares memory", i + 1);

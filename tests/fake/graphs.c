@@ -196,6 +196,27 @@ static void built_before_attach(int counting)
     expect_words(x, 3);
 }
 
+static void node_is_updated_by_a_kernel(int counting)
+{
+    struct ch_set *set = begin(counting);
+    struct arguments given = {x, WORDS, 0};
+    CUlaunchAttribute updatable = {.id = CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE,
+                                   .value.deviceUpdatableKernelNode.deviceUpdatable = 1};
+    OK(cuMemsetD32Async(y, 7, WORDS, stream));
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(cuLaunchKernelEx(&(CUlaunchConfig){1, 1, 1, 32, 1, 1, 0, stream, &updatable, 1},
+                        kernels.increment, (void *[]){&given.x, &given.count, &given.y}, NULL));
+    CUgraphExec exec = instantiate(end_capture());
+    given.x = y;
+    fake_update_from_device(exec, 0, &given, sizeof given);
+    launch_graph(exec);
+    expect_live_only(set, counting);
+    expect_equal(fake_usage().replayed_kernels, 0);
+    OK(cuCtxSynchronize());
+    expect_words(x, 0);
+    expect_words(y, 8);
+}
+
 static void count_call(void *calls)
 {
     ++*(int *)calls;
@@ -430,6 +451,7 @@ int main(int argc, char **argv)
     static const struct named_case each_counting[] = {
         {built_before_attach, "a graph built before attaching"},
         {host_node, "a graph with a host node"},
+        {node_is_updated_by_a_kernel, "a graph with a node that kernels can update"},
         {download_node, "a graph that copies to the host"},
         {allocation_node, "a graph that allocates"},
         {excluded_node, "a graph with an excluded kernel"},

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-enum { MAX_NESTING = 16, MULTIPROCESSORS = 4, L2_BYTES = 1 << 16 };
+enum { MAX_NESTING = 16, L2_BYTES = 1 << 16 };
 
 static bool is_started;
 static CUcontext primaries[FAKE_MAX_DEVICES];
@@ -83,7 +83,7 @@ static int device_attribute(CUdevice_attribute attribute)
     case CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES:
         return fake_machine.host_page_tables;
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
-        return MULTIPROCESSORS;
+        return FAKE_MULTIPROCESSORS;
     case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE:
         return L2_BYTES;
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:

@@ -62,6 +62,9 @@ static inline void *fake_pointer(CUdeviceptr address)
     return (void *)(uintptr_t)address;
 }
 
+/* Unmaps all but the start of an allocation, as a call would that the engine does not follow. */
+void fake_unmap_unseen(CUdeviceptr base, size_t bytes_left);
+
 CUDA_MEMCPY3D fake_flat_copy(CUdeviceptr to, CUdeviceptr from, size_t bytes);
 
 /* Kernels */
@@ -93,13 +96,17 @@ struct fake_image {
     struct fake_kernel kernels[FAKE_MAX_SYMBOLS];
     struct fake_global globals[FAKE_MAX_SYMBOLS];
     const char *import;
+    /* A thread of any kernel needs so much. A launch allocates it for FAKE_RESIDENT_THREADS. */
+    size_t local_bytes;
 };
+
+enum { FAKE_MULTIPROCESSORS = 4, FAKE_RESIDENT_THREADS = FAKE_MULTIPROCESSORS * 2048 };
 
 struct fake_launch {
     CUfunction function;
     unsigned grid[3], block[3], shared_bytes, cluster, carveout;
     size_t cached_bytes; /* of its L2 policy */
-    bool is_cooperative;
+    bool is_cooperative, is_updatable;
     _Alignas(16) unsigned char arguments[FAKE_MAX_ARGUMENT_BYTES];
 };
 
@@ -113,6 +120,9 @@ void fake_print(const char *line);
 void fake_use_tensor_cores(void); /* their counters then count its work, and else 0 */
 bool fake_is_replay(void);
 const struct fake_launch *fake_running_launch(void);
+
+/* Gives a device-updatable node other arguments, as a kernel can, with no driver call. */
+void fake_update_from_device(CUgraphExec exec, size_t node, const void *arguments, size_t bytes);
 
 enum { FAKE_HEAP_BYTES = 4096 };
 

@@ -21,6 +21,7 @@ struct CUctx_st {
     CUresult fault;
     CUstream legacy_stream;
     void *heap;
+    size_t local_bytes; /* that its launches have allocated, and that the device never gets back */
     bool has_used_heap, has_serialised;
     struct fake_moment serialised; /* the end of the last kernel that had to run alone */
     CUpti_RangeProfiler_Object *profiler;
@@ -174,6 +175,7 @@ void fake_wait_for(const struct fake_moment *moment);
 
 CUresult fake_pack_launch(struct fake_launch *launch, CUfunction function, void **parameters,
                           void **extra);
+CUresult fake_grow_local_memory(CUfunction function);
 int64_t fake_run_kernel(const struct fake_work *work);
 /* Each returns the work of the kernel behind it, if there is one. */
 int64_t fake_run_copy(const CUDA_MEMCPY3D *copy);

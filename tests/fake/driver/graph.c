@@ -230,6 +230,8 @@ FAKE_API(cuGraphKernelNodeGetAttribute, FAKE_DRIVER, hNode, attr, value_out)
         p->value_out->sharedMemCarveout = launch->carveout;
     if (p->attr == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
         p->value_out->cooperative = launch->is_cooperative;
+    if (p->attr == CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE)
+        p->value_out->deviceUpdatableKernelNode.deviceUpdatable = launch->is_updatable;
     if (p->attr == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION && launch->cluster) {
         p->value_out->clusterDim.x = launch->cluster;
         p->value_out->clusterDim.y = p->value_out->clusterDim.z = 1;
@@ -328,6 +330,16 @@ FAKE_API(cuGraphExecKernelNodeSetParams_v2, FAKE_CONTEXT, hGraphExec, hNode, nod
     FAKE_TRY(pack_node(&launch, p->nodeParams));
     step_of(p->hGraphExec, p->hNode)->work.launch = launch;
     return CUDA_SUCCESS;
+}
+
+void fake_update_from_device(CUgraphExec exec, size_t node, const void *arguments, size_t bytes)
+{
+    fake_lock();
+    struct fake_launch *launch = &exec->steps[node].work.launch;
+    if (!launch->is_updatable)
+        fake_fail("kernels cannot update node %zu", node);
+    memcpy(launch->arguments, arguments, bytes);
+    fake_unlock();
 }
 
 FAKE_API(cuGraphExecMemsetNodeSetParams, FAKE_CONTEXT, hGraphExec, hNode, memsetParams, ctx)

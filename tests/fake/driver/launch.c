@@ -46,6 +46,17 @@ CUresult fake_pack_launch(struct fake_launch *launch, CUfunction function, void 
     return CUDA_SUCCESS;
 }
 
+CUresult fake_grow_local_memory(CUfunction function)
+{
+    CUcontext context = function->object.context;
+    size_t bytes =
+        CH_MAX(context->local_bytes, function->module->image->local_bytes * FAKE_RESIDENT_THREADS);
+    if (!fake_charge_device(context->device, (ptrdiff_t)(bytes - context->local_bytes)))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    context->local_bytes = bytes;
+    return CUDA_SUCCESS;
+}
+
 static CUresult submit(struct fake_launch launch, CUfunction function, void **parameters,
                        void **extra, CUstream handle)
 {
@@ -104,6 +115,8 @@ FAKE_API(cuLaunchKernelEx, FAKE_CONTEXT, config, f, kernelParams, extra)
             launch.cached_bytes = attribute->value.accessPolicyWindow.num_bytes;
         if (attribute->id == CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT)
             launch.carveout = attribute->value.sharedMemCarveout;
+        if (attribute->id == CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE)
+            launch.is_updatable = attribute->value.deviceUpdatableKernelNode.deviceUpdatable;
         if (ties_to_other_work(attribute->id) && fake_caller_is_engine())
             fake_fail("a replayed launch has attribute %d", (int)attribute->id);
     }

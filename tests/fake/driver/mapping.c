@@ -193,6 +193,17 @@ FAKE_API(cuIpcCloseMemHandle, FAKE_CONTEXT, dptr)
     return CUDA_SUCCESS;
 }
 
+void fake_unmap_unseen(CUdeviceptr base, size_t bytes_left)
+{
+    fake_lock();
+    struct fake_block *block = fake_block_at(base);
+    if (bytes_left)
+        block->bytes = bytes_left;
+    else
+        fake_release(block);
+    fake_unlock();
+}
+
 FAKE_API(cuPointerSetAttribute, FAKE_CONTEXT, value, attribute, ptr)
 {
     struct fake_block *block = fake_block_at(p->ptr);

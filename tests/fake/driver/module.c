@@ -217,6 +217,8 @@ FAKE_API(cuFuncGetAttribute, FAKE_DRIVER, pi, attrib, hfunc)
     *p->pi = p->attrib == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
                  ? p->hfunc->most_shared_bytes
                  : 0;
+    if (p->attrib == CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)
+        *p->pi = (int)p->hfunc->module->image->local_bytes;
     return CUDA_SUCCESS;
 }
 

@@ -114,6 +114,8 @@ CUresult fake_submit(CUstream handle, const struct fake_work *work)
         fake_capture(stream->capture, work);
         return CUDA_SUCCESS;
     }
+    if (work->kind == FAKE_LAUNCH)
+        FAKE_TRY(fake_grow_local_memory(work->launch.function));
     struct fake_work wait = {.kind = FAKE_WAIT};
     FAKE_TRY(moment_of_stream(stream, &wait.moment));
     if (stream->is_blocking)
