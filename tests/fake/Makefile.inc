@@ -3,6 +3,7 @@ check_LTLIBRARIES += tests/fake/libfake.la
 tests_fake_libfake_la_SOURCES = \
 	tests/fake/case.c tests/fake/case.h \
 	tests/fake/counting.c tests/fake/counting.h \
+	tests/fake/graph_parts.h \
 	tests/fake/program.c tests/fake/program.h \
 	tests/fake/rules.h \
 	tests/fake/traced.c tests/fake/traced.h \
@@ -44,6 +45,7 @@ fake_tests += \
 	tests/fake/doubts \
 	tests/fake/failures \
 	tests/fake/foreign_memory \
+	tests/fake/graph_changes \
 	tests/fake/graphs \
 	tests/fake/guards \
 	tests/fake/hidden_memory \
@@ -77,6 +79,8 @@ tests_fake_failures_LDADD = $(FAKE_PROGRAM)
 tests_fake_failures_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_foreign_memory_LDADD = $(FAKE_PROGRAM)
 tests_fake_foreign_memory_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_graph_changes_LDADD = $(FAKE_PROGRAM)
+tests_fake_graph_changes_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_graphs_LDADD = $(FAKE_PROGRAM)
 tests_fake_graphs_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_guards_LDADD = $(FAKE_PROGRAM)

@@ -1,6 +1,6 @@
 /* Graphs and stream capture. */
 #include "fake/counting.h"
-#include "fake/program.h"
+#include "fake/graph_parts.h"
 
 #include <pthread.h>
 
@@ -35,13 +35,6 @@ static CUgraph capture_increments(CUdeviceptr address, int launches)
     for (int i = 0; i < launches; i++)
         launch(kernels.increment, stream, address, 0);
     return end_capture();
-}
-
-static CUgraphExec instantiate(CUgraph graph)
-{
-    CUgraphExec exec;
-    OK(cuGraphInstantiateWithFlags(&exec, graph, 0));
-    return exec;
 }
 
 static void launch_graph(CUgraphExec exec)
@@ -89,32 +82,6 @@ static void copies_and_fills(int variant)
     launch_graph(exec);
     expect_counts(set, 4, 500 + 501 + 520 + 521, 0);
     expect_words(y, 22);
-}
-
-static CUDA_KERNEL_NODE_PARAMS describe_node(CUfunction kernel, CUdeviceptr first,
-                                             CUdeviceptr second)
-{
-    static struct arguments given;
-    static void *parameters[] = {&given.x, &given.count, &given.y};
-    given = (struct arguments){first, WORDS, second};
-    CUfunction function;
-    OK(cuKernelGetFunction(&function, (CUkernel)kernel));
-    return (CUDA_KERNEL_NODE_PARAMS){function, 1, 1, 1, 32, 1, 1, 0, parameters, NULL, NULL, NULL};
-}
-
-static CUgraphNode add_kernel(CUgraph graph, const CUgraphNode *after, size_t count,
-                              CUDA_KERNEL_NODE_PARAMS parameters)
-{
-    CUgraphNode node;
-    OK(cuGraphAddKernelNode(&node, graph, after, count, &parameters));
-    return node;
-}
-
-static CUgraph create_graph(void)
-{
-    CUgraph graph;
-    OK(cuGraphCreate(&graph, 0));
-    return graph;
 }
 
 static void diamond_with_a_child(int variant)

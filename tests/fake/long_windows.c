@@ -251,6 +251,38 @@ static void upload_from_a_mapping_on_the_host(int unused)
     expect_exact(set);
 }
 
+/* The driver ignores the address beside the array, which a replay would use. */
+static void copy_from_an_array(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin_with_a_stream(EARLY);
+    CUDA_MEMCPY2D copy = {.srcMemoryType = CU_MEMORYTYPE_ARRAY,
+                          .srcDevice = allocate_zeroed(BYTES),
+                          .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                          .dstDevice = x,
+                          .WidthInBytes = BYTES,
+                          .Height = 1};
+    add_one(x);
+    fake_report_call("cuMemcpy2DAsync_v2", &(cuMemcpy2DAsync_v2_params){&copy, stream}, NULL);
+    expect(fake_usage().replayed_kernels);
+    expect_exact(set);
+}
+
+static void allocation_is_lost_track_of(int unused)
+{
+    CUdeviceptr lost;
+    (void)unused;
+    struct ch_set *set = begin_with_a_stream(EARLY);
+    add_one(x);
+    fake_fail_function("cuPointerGetAttributes");
+    OK(cuMemAlloc(&lost, BYTES));
+    fake_fail_function(NULL);
+    uint32_t rubbish = *(uint32_t *)fake_pointer(lost);
+    launch(kernels.hidden, stream, ~lost, 0);
+    expect_exact(set);
+    expect_words(lost, rubbish + 1);
+}
+
 static void *open_the_gate_by_a_call(void *context)
 {
     size_t available, total;
@@ -419,6 +451,8 @@ int main(int argc, char **argv)
         {graph_with_copies_and_an_unused_pointer, "a graph's unused pointer to its buffer is free"},
         {graph_goes_through_pageable_memory, "a graph uploads the pageable word that it downloads"},
         {upload_from_a_mapping_on_the_host, "a mapping on the host is never read by us"},
+        {copy_from_an_array, "a copy from an array closes the window"},
+        {allocation_is_lost_track_of, "so does an allocation that cannot be followed"},
         {copy_behind_another_gpus_waiter, "a copy behind another GPU's waiting kernel"},
         {variable_is_not_new_memory, "a module's variable is not taken for new memory"},
         {node_changes_in_a_window, "a graph's node changes between launches of one window"},

@@ -220,10 +220,11 @@ static int64_t multiply(const void *arguments)
 }
 
 /* Their values are held back until the passes for tensor cores have run on them alone. */
-static void few_use_tensor_cores(int unused)
+static void few_use_tensor_cores(int flushes)
 {
     enum { LAUNCHES = 20, PERIOD = 7 };
-    (void)unused;
+    if (flushes)
+        set_setting("CACHE", "flush");
     second_event = "flop_count_tensor_fp16";
     reads_second = true;
     observe(EARLY, 2);
@@ -276,6 +277,7 @@ int main(int argc, char **argv)
     run_case(sync_settles_a_window, false, "a synchronisation settles a long window");
     run_case(sync_settles_a_window, true, "and one that has written pinned memory");
     run_case(others_serve_an_estimate, 0, "launches that are not selected serve an estimate");
-    run_case(few_use_tensor_cores, 0, "a few launches of a window use tensor cores");
+    run_case(few_use_tensor_cores, false, "a few launches of a window use tensor cores");
+    run_case(few_use_tensor_cores, true, "and the cache is flushed before each");
     return cases_end();
 }

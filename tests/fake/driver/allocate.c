@@ -85,16 +85,23 @@ FAKE_API(cuMemPoolCreate, FAKE_CONTEXT, pool, poolProps)
     return CUDA_SUCCESS;
 }
 
+static CUresult allocate_from(CUmemoryPool pool, size_t bytes, CUdeviceptr *address)
+{
+    FAKE_TRY(allocate(FAKE_DEVICE, bytes, address));
+    struct fake_block *block = fake_block_at(*address);
+    block->is_pooled = true;
+    block->pool = pool;
+    return CUDA_SUCCESS;
+}
+
 FAKE_API(cuMemAllocAsync, FAKE_CONTEXT, dptr, bytesize, hStream)
 {
-    return allocate(FAKE_DEVICE, p->bytesize, p->dptr);
+    return allocate_from(NULL, p->bytesize, p->dptr);
 }
 
 FAKE_API(cuMemAllocFromPoolAsync, FAKE_CONTEXT, dptr, bytesize, pool, hStream)
 {
-    FAKE_TRY(allocate(FAKE_DEVICE, p->bytesize, p->dptr));
-    fake_block_at(*p->dptr)->pool = fake_checked(p->pool, FAKE_TYPE_POOL);
-    return CUDA_SUCCESS;
+    return allocate_from(fake_checked(p->pool, FAKE_TYPE_POOL), p->bytesize, p->dptr);
 }
 
 /* The memory goes at once, so the work before it cannot be left pending. */

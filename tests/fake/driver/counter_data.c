@@ -2,11 +2,20 @@
 #include "fake/driver/gpu.h"
 
 #include "counters/combiner.h"
+#include "events/metric.h"
 
 #include <math.h>
 #include <string.h>
 
 #define MAGIC UINT64_C(0x61746164656b6166)
+
+uint64_t fake_metric_bit(const char *metric)
+{
+    uint64_t hash = 0;
+    for (; *metric; metric++)
+        hash = hash * 31 + (unsigned char)*metric;
+    return UINT64_C(1) << hash % 61;
+}
 
 void fake_init_counter_data(void *image, size_t bytes)
 {
@@ -48,7 +57,8 @@ static double value_of(const char *metric, const struct fake_range *range)
         return fake_sampled_value(metric, range);
     if (range->is_spoilt)
         return FAKE_SPOILT;
-    if (range->missing_passes)
+    if (range->missing_passes || range->missing_metrics & fake_metric_bit(metric) ||
+        (range->lacks_tensor_passes && ch_metric_needs_tensor_work(metric)))
         return NAN;
     if (strstr(metric, "tensor"))
         return strstr(metric, "hfma2") ? 0 : (double)range->tensor_work;
@@ -96,6 +106,7 @@ void fake_add_range(struct fake_range *total, const struct fake_range *range)
     total->gaps += range->gaps;
     total->tensor_work += range->tensor_work;
     total->missing_passes |= range->missing_passes;
+    total->missing_metrics |= range->missing_metrics;
     total->is_spoilt |= range->is_spoilt;
     total->busy_ns += range->busy_ns;
     total->blocks += range->blocks;

@@ -135,7 +135,7 @@ void fake_let_time_pass(void);
  * Counters. sm__ctas_launched counts kernels; gpu__time_duration is their work, and in a user range
  * FAKE_GAP more for each; those of an aperture count fake_reach() of the host's or a peer's memory;
  * any other sum is their work; anything else is work for each kernel. Every value is FAKE_SPOILT if
- * the passes did not all see the same.
+ * the passes did not all see the same, and a NaN if its session was not set up for it.
  */
 enum { FAKE_GAP = 1000003, FAKE_COPY_WORK = 100003, FAKE_SPOILT = 2000000011 };
 

@@ -51,7 +51,7 @@ struct fake_block {
     CUdevice device;
     uint64_t id;
     unsigned access; /* CUmemAccess_flags */
-    bool by_engine, is_imported, sync_memops;
+    bool by_engine, is_imported, is_pooled, sync_memops;
     CUmemoryPool pool;
     struct fake_block *next_freed;
 };
@@ -210,7 +210,8 @@ struct fake_range {
     int64_t kernels, work, gaps, to_host, to_peer, tensor_work;
     int64_t averaged; /* how many ranges it is the mean of, or 0 */
     uint64_t missing_passes;
-    bool is_spoilt;
+    uint64_t missing_metrics; /* see fake_metric_bit() */
+    bool is_spoilt, lacks_tensor_passes;
     /* Only of samples, and of what they are made from. */
     uint64_t start_ns, end_ns, busy_ns;
     int64_t blocks, copied, switches;
@@ -224,6 +225,8 @@ struct fake_counter_data {
     struct fake_range ranges[];
 };
 
+/* Names may share a bit, and then one passes for the other. */
+uint64_t fake_metric_bit(const char *metric);
 void fake_init_counter_data(void *image, size_t bytes);
 /* Ends the test unless the image was initialised. */
 struct fake_counter_data *fake_counter_data(const void *image);

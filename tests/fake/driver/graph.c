@@ -354,6 +354,40 @@ FAKE_API(cuGraphExecMemcpyNodeSetParams, FAKE_CONTEXT, hGraphExec, hNode, copyPa
     return CUDA_SUCCESS;
 }
 
+static void set_child(CUgraphExec exec, CUgraphNode node, CUgraph child)
+{
+    struct CUgraphExec_st update = {0};
+    flatten(&update, child);
+    for (size_t i = 0; i < update.count; i++)
+        step_of(exec, &node->child->nodes[i])->work = update.steps[i].work;
+}
+
+FAKE_API(cuGraphExecChildGraphNodeSetParams, FAKE_CONTEXT, hGraphExec, hNode, childGraph)
+{
+    set_child(p->hGraphExec, p->hNode, p->childGraph);
+    return CUDA_SUCCESS;
+}
+
+FAKE_API(cuGraphExecNodeSetParams, FAKE_CONTEXT, hGraphExec, hNode, nodeParams)
+{
+    const CUgraphNodeParams *given = p->nodeParams;
+    if (given->type == CU_GRAPH_NODE_TYPE_GRAPH) {
+        set_child(p->hGraphExec, p->hNode, given->graph.graph);
+        return CUDA_SUCCESS;
+    }
+    struct fake_work *work = &step_of(p->hGraphExec, p->hNode)->work;
+    if (given->type == CU_GRAPH_NODE_TYPE_KERNEL) {
+        CUDA_KERNEL_NODE_PARAMS kernel;
+        memcpy(&kernel, &given->kernel, sizeof kernel);
+        return pack_node(&work->launch, &kernel);
+    }
+    if (given->type == CU_GRAPH_NODE_TYPE_MEMCPY)
+        work->copy = given->memcpy.copyParams;
+    else
+        memcpy(&work->fill, &given->memset, sizeof work->fill);
+    return CUDA_SUCCESS;
+}
+
 FAKE_API(cuGraphNodeSetEnabled, FAKE_CONTEXT, hGraphExec, hNode, isEnabled)
 {
     step_of(p->hGraphExec, p->hNode)->is_disabled = !p->isEnabled;

@@ -1,6 +1,8 @@
 /* CUPTI's range profiler. The number of passes comes from the real configuration image. */
 #include "fake/driver/gpu.h"
 
+#include "events/metric.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -14,10 +16,10 @@ struct pass {
 struct CUpti_RangeProfiler_Object {
     struct fake_object object;
     CUpti_RangeProfiler_SetConfig_Params config;
-    uint64_t config_hash;
+    uint64_t config_hash, missing_metrics;
     size_t pass_count, pass;
     uint64_t passes_run; /* that are in `first` */
-    bool is_started, saw_graph, has_outer_range;
+    bool is_started, saw_graph, has_outer_range, lacks_tensor_passes;
     size_t open_range; /* counting from 1, or 0 */
     char names[MAX_NAMES][NAME_BYTES];
     struct pass current, first, undecoded;
@@ -28,6 +30,13 @@ typedef CUpti_RangeProfiler_Object profiler;
 static bool is_initialized;
 static profiler *holders[FAKE_MAX_DEVICES];
 static __typeof__(cuptiProfilerHostGetNumOfPasses) *real_pass_count;
+static __typeof__(cuptiProfilerHostConfigAddMetrics) *real_add_metrics;
+static __typeof__(cuptiProfilerHostGetConfigImage) *real_get_config;
+
+/* The hashes of configurations that only probe for tensor work. */
+static uint64_t probing_configs[16];
+static atomic_size_t probing_count;
+static _Thread_local bool only_probes;
 
 bool fake_profiler_is_initialized(void)
 {
@@ -191,7 +200,10 @@ FAKE_CUPTI(cuptiRangeProfilerDisable, FAKE_RELEASES, CUpti_RangeProfiler_Disable
 FAKE_CUPTI(cuptiRangeProfilerGetCounterDataSize, FAKE_ANY_TIME,
            CUpti_RangeProfiler_GetCounterDataSize_Params)
 {
-    profiler_of(p->pRangeProfilerObject);
+    profiler *self = profiler_of(p->pRangeProfilerObject);
+    self->missing_metrics = UINT64_MAX;
+    for (size_t i = 0; i < p->numMetrics; i++)
+        self->missing_metrics &= ~fake_metric_bit(p->pMetricNames[i]);
     p->counterDataSize =
         sizeof(struct fake_counter_data) + p->maxNumOfRanges * sizeof(struct fake_range);
     return p->numMetrics && p->maxNumOfRanges ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
@@ -205,13 +217,46 @@ FAKE_CUPTI(cuptiRangeProfilerCounterDataImageInitialize, FAKE_ANY_TIME,
     return CUPTI_SUCCESS;
 }
 
+static uint64_t hash_image(uint64_t hash, const uint8_t *image, size_t bytes)
+{
+    for (size_t i = 0; i < bytes; i++)
+        hash = hash * 31 + image[i];
+    return hash;
+}
+
 static uint64_t hash_config(const CUpti_RangeProfiler_SetConfig_Params *config)
 {
     uint64_t hash = config->counterDataImageSize * 31 + config->maxRangesPerPass;
-    hash = hash * 31 + config->range;
-    for (size_t i = 0; i < config->configSize; i++)
-        hash = hash * 31 + config->pConfig[i];
-    return hash;
+    return hash_image(hash * 31 + config->range, config->pConfig, config->configSize);
+}
+
+static CUptiResult add_metrics(CUpti_Profiler_Host_ConfigAddMetrics_Params *p)
+{
+    bool probes = false, counts = false;
+    for (size_t i = 0; i < p->numMetrics; i++) {
+        probes |= strstr(p->ppMetricNames[i], "hfma2") != NULL;
+        counts |= ch_metric_needs_tensor_work(p->ppMetricNames[i]);
+    }
+    only_probes = probes && !counts;
+    return real_add_metrics(p);
+}
+
+static CUptiResult get_config(CUpti_Profiler_Host_GetConfigImage_Params *p)
+{
+    FAKE_TRY(real_get_config(p));
+    if (only_probes)
+        probing_configs[probing_count++ % CH_COUNT_OF(probing_configs)] =
+            hash_image(1, p->pConfigImage, p->configImageSize);
+    return CUPTI_SUCCESS;
+}
+
+static bool is_probing(const CUpti_RangeProfiler_SetConfig_Params *config)
+{
+    uint64_t hash = hash_image(1, config->pConfig, config->configSize);
+    for (size_t i = 0; i < CH_COUNT_OF(probing_configs); i++)
+        if (probing_configs[i] == hash)
+            return true;
+    return false;
 }
 
 static size_t count_passes(const CUpti_RangeProfiler_SetConfig_Params *config)
@@ -236,6 +281,7 @@ FAKE_CUPTI(cuptiRangeProfilerSetConfig, FAKE_ANY_TIME, CUpti_RangeProfiler_SetCo
     self->config = *p;
     self->config_hash = hash;
     self->pass_count = count_passes(p);
+    self->lacks_tensor_passes = is_probing(p);
     return CUPTI_SUCCESS;
 }
 
@@ -270,8 +316,11 @@ static void merge_passes(profiler *self)
 {
     uint64_t all = self->pass_count < 64 ? (UINT64_C(1) << self->pass_count) - 1 : UINT64_MAX;
     for (size_t i = 0; i < self->first.ranges.count; i++) {
-        self->first.ranges.items[i].missing_passes = all & ~self->passes_run;
-        add_range(self, &self->undecoded, self->first.ranges.items[i]);
+        struct fake_range range = self->first.ranges.items[i];
+        range.missing_passes = all & ~self->passes_run;
+        range.missing_metrics = self->missing_metrics;
+        range.lacks_tensor_passes = self->lacks_tensor_passes;
+        add_range(self, &self->undecoded, range);
     }
     self->undecoded.dropped += self->first.dropped;
     self->passes_run = 0;
@@ -371,6 +420,10 @@ FAKE_CUPTI(cuptiRangeProfilerGetCounterDataInfo, FAKE_ANY_TIME,
 void fake_install_profiler(void)
 {
     real_pass_count = ch_cupti.cuptiProfilerHostGetNumOfPasses;
+    real_add_metrics = ch_cupti.cuptiProfilerHostConfigAddMetrics;
+    real_get_config = ch_cupti.cuptiProfilerHostGetConfigImage;
+    ch_cupti.cuptiProfilerHostConfigAddMetrics = add_metrics;
+    ch_cupti.cuptiProfilerHostGetConfigImage = get_config;
 #define INSTALL(name) ch_cupti.name = fake_##name
     INSTALL(cuptiProfilerInitialize);
     INSTALL(cuptiProfilerDeviceSupported);

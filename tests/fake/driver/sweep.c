@@ -24,6 +24,8 @@ static void check_page(struct ch_sweep_page page, bool is_copied)
     CUcontext context = fake_running_launch()->function->object.context;
     if (block->kind == FAKE_DEVICE && block->device != context->device)
         fake_fail("the sweep would fault on another GPU's memory");
+    if (block->kind == FAKE_DEVICE && block->context != context && !block->is_pooled)
+        fake_fail("the sweep would fault on another context's memory");
 }
 
 static int64_t sweep(const void *arguments)
