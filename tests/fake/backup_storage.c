@@ -86,6 +86,36 @@ static void kernel_gets_its_local_memory(int history)
     expect_words(x, 1 + (history != NO_BACKUP));
 }
 
+static void program_gets_pinned_memory(int unused)
+{
+    (void)unused;
+    set_setting("DEVICE_LIMIT_MB", "4");
+    start_program(EARLY);
+    CUdeviceptr x = allocate_zeroed(16 * MB);
+    struct ch_set *set = start_counting(REPLAYED);
+    increment(x, 1);
+    expect(fake_usage().pinned_bytes >= 16 * MB);
+    allocate_pinned(BYTES);
+    expect_equal(fake_usage().pinned_bytes, 0);
+    expect_exact(set);
+}
+
+/* What the driver will allocate for such work is not known. */
+static void large_backup_yields_to_excluded_work(int unused)
+{
+    (void)unused;
+    start_program(EARLY);
+    CUdeviceptr x = allocate_zeroed(260 * MB);
+    struct ch_set *set = start_counting(REPLAYED);
+    increment(x, 1);
+    expect_exact(set);
+    expect(fake_usage().device_bytes >= 260 * MB);
+    gate = 1;
+    launch(kernels.nccl, NULL, x, 0);
+    expect_equal(fake_usage().device_bytes, 0);
+    expect_words(x, 2);
+}
+
 static void storage_is_kept(int unused)
 {
     (void)unused;
@@ -170,6 +200,9 @@ int main(int argc, char **argv)
     for (int i = 0; i < HISTORIES; i++)
         run_case(kernel_gets_its_local_memory, i, "%s leaves a kernel its local memory",
                  histories[i]);
+    run_case(program_gets_pinned_memory, 0, "the program gets a backup's pinned memory");
+    run_case(large_backup_yields_to_excluded_work, 0,
+             "a large backup yields to an excluded kernel");
     run_case(storage_is_kept, 0, "storage is kept between windows, and given up at the stop");
     run_case(limits, true, "a backup keeps within its limits");
     run_case(limits, false, "past the limits, launches are unmeasured");

@@ -29,11 +29,13 @@ static void expect_replayed(CUgraphExec exec)
 
 static void expect_refused(CUgraphExec exec, const char *cause)
 {
+    struct reading before = read_set(set);
+    uint64_t replayed = fake_usage().replayed_kernels;
     OK(cuGraphLaunch(exec, NULL));
-    struct reading reading = read_set(set);
-    expect(reading.unmeasured && !reading.measured);
+    struct reading after = read_set(set);
+    expect(after.unmeasured > before.unmeasured && after.measured == before.measured);
     expect_message(cause);
-    expect_equal(fake_usage().replayed_kernels, 0);
+    expect_equal(fake_usage().replayed_kernels, replayed);
 }
 
 static void update(CUgraphExec exec, CUgraph graph)
@@ -222,6 +224,8 @@ static void graph_cannot_be_read(int is_an_update)
     set_setting("WAIT_MS", "30");
     set_setting("TIMEOUT_MS", "10000");
     set_up();
+    increment(y, 1); /* nothing is waited for long until the context has once been seen idle */
+    expect_exact(set);
     CUgraphExec exec = is_an_update ? instantiate(make_pair(CHAIN, kernels.hidden)) : NULL;
     CUgraph waiting = make_pair(CHAIN, kernels.spin);
     fake_fail_function("cuGraphGetNodes");
@@ -232,7 +236,7 @@ static void graph_cannot_be_read(int is_an_update)
     fake_fail_function(NULL);
     expect_refused(exec, "could not be read");
     increment(x, 1);
-    expect_equal(read_set(set).measured, 0);
+    expect_equal(read_set(set).measured, 1);
     expect_equal(count_messages("PAPI_CUDAHOOK_TIMEOUT_MS"), 0);
     gate = 1;
     expect_words(x, 2);

@@ -273,6 +273,7 @@ static void allocation_is_lost_track_of(int unused)
     CUdeviceptr lost;
     (void)unused;
     struct ch_set *set = begin_with_a_stream(EARLY);
+    make_buffer(PINNED); /* so that the window is watched, and takes any kernel */
     add_one(x);
     fake_fail_function("cuPointerGetAttributes");
     OK(cuMemAlloc(&lost, BYTES));

@@ -243,6 +243,30 @@ static void driver_older_than_cupti(int unused)
     expect_equal(ch_cupti_cuda_version(130200), 13020);
 }
 
+enum flaw { NO_ARGUMENTS, ONE_IS_MISSING, MANY_ATTRIBUTES, FLAWS };
+
+/* The engine reads a launch before the driver has checked it. */
+static void launch_cannot_be_recorded(int flaw)
+{
+    static CUlaunchAttribute attributes[100];
+    for (size_t i = 0; i < CH_COUNT_OF(attributes); i++)
+        attributes[i].id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE;
+    start_program(EARLY);
+    struct arguments given = {allocate_zeroed(BYTES), WORDS, 0};
+    struct ch_set *set = start_counting(REPLAYED);
+    bool is_valid = flaw == MANY_ATTRIBUTES;
+    void *parameters[] = {&given.x, is_valid ? &given.count : NULL, &given.y};
+    CUlaunchConfig config = {
+        1, 1, 1, 32, 1, 1, .attrs = attributes, .numAttrs = is_valid ? CH_COUNT_OF(attributes) : 0};
+    expect_equal(CU(cuLaunchKernelEx(&config, kernels.increment,
+                                     flaw == NO_ARGUMENTS ? NULL : parameters, NULL)),
+                 is_valid ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE);
+    increment(given.x, 1);
+    expect_counts(set, 1, WORDS + is_valid, is_valid);
+    expect_equal(count_messages("too many attributes"), is_valid);
+    expect_words(given.x, 1 + is_valid);
+}
+
 int main(int argc, char **argv)
 {
     static const struct named_case everywhere[] = {
@@ -258,6 +282,8 @@ int main(int argc, char **argv)
         {other_subscriber, "another subscriber"},
         {nccl_on_request, "NCCL's kernels are counted on request"},
     };
+    static const char *const flaws[FLAWS] = {"no arguments", "an argument missing",
+                                             "100 attributes"};
     cases_begin(argc, argv);
     run_each_way(everywhere, CH_COUNT_OF(everywhere));
     run_each_counting(each_counting, CH_COUNT_OF(each_counting));
@@ -272,5 +298,7 @@ int main(int argc, char **argv)
     run_case(no_gpu, true, "no visible GPU");
     run_case(driver_older_than_cupti, 0, "a CUPTI newer than the driver patches no kernels");
     run_case(bad_exclusion, 0, "an exclusion that is no regular expression");
+    for (int i = 0; i < FLAWS; i++)
+        run_case(launch_cannot_be_recorded, i, "a launch with %s does no harm", flaws[i]);
     return cases_end();
 }

@@ -39,7 +39,7 @@ CUresult fake_pack_launch(struct fake_launch *launch, CUfunction function, void 
         return unpack_extra(launch, extra);
     size_t offset, size;
     for (size_t i = 0; fake_parameter(launch->function->kernel, i, &offset, &size); i++) {
-        if (!parameters || offset + size > sizeof launch->arguments)
+        if (!parameters || !parameters[i] || offset + size > sizeof launch->arguments)
             return CUDA_ERROR_INVALID_VALUE;
         memcpy(launch->arguments + offset, parameters[i], size);
     }
