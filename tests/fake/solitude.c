@@ -133,7 +133,7 @@ static void start_thread_of(const char *library)
     pthread_t thread;
     __typeof__(pthread_create) *create;
     void *(*routine)(void *);
-    void *libc = dlopen(LIBC_SO, RTLD_NOW | RTLD_NOLOAD);
+    void *libc = dlopen(LIBPTHREAD_SO, RTLD_NOW);
     *(void **)&create = dlsym(libc, "pthread_create");
     *(void **)&routine = dlsym(libc, "sigsuspend");
     expect(create && routine);
