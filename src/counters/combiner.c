@@ -91,4 +91,19 @@ static ch_status average(struct ch_sum *mean, const uint8_t *image, size_t range
     return CH_NVPW(NVPW_CounterDataCombiner_AccumulateIntoRange, &term);
 }
 
-struct ch_combiner ch_combiner = {create, add, average, destroy};
+static ch_status copy(uint8_t *to, const uint8_t *image, size_t first, size_t count)
+{
+    CH_TRY(ch_nvpw_load());
+    CH_NVPW_PARAMS(ch_nvpw_create, made, .image = to);
+    CH_TRY(CH_NVPW(NVPW_CounterDataCombiner_Create, &made));
+    ch_status status = CH_OK;
+    for (size_t i = 0; status == CH_OK && i < count; i++) {
+        CH_NVPW_PARAMS(ch_nvpw_sum, range, .combiner = made.combiner, .into_range = i,
+                       .image = image, .range = first + i);
+        status = CH_NVPW(NVPW_CounterDataCombiner_CopyIntoRange, &range);
+    }
+    destroy(&(struct ch_sum){.state = made.combiner});
+    return status;
+}
+
+struct ch_combiner ch_combiner = {create, add, average, destroy, copy};

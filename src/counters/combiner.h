@@ -30,6 +30,9 @@ extern struct ch_combiner {
 
     /* Takes only a sum that was created. */
     void (*destroy)(struct ch_sum *sum);
+
+    /* Copies ranges, which may be unfinished, to the start of an image with the same counters. */
+    ch_status (*copy)(uint8_t *to, const uint8_t *image, size_t first, size_t count);
 } ch_combiner;
 
 #endif

@@ -1,6 +1,7 @@
 #include "counters/sampler.h"
 #include "base/clock.h"
 #include "base/vector.h"
+#include "counters/combiner.h"
 #include "vendor/activity.h"
 
 #include <string.h>
@@ -8,12 +9,20 @@
 enum { BUFFER_BYTES = 96 << 20 }; /* a sample takes up to 24 KB of it */
 enum { IMAGES = 2 };
 
-/* A copy is quicker than CUPTI's own way, and needs nothing that another thread is using. */
-static void clear_image(const struct ch_sampler *sampler, struct ch_samples *samples)
+/* A copy is quicker than CUPTI's own way, and needs nothing that another thread is using. All of
+ * an image takes 15 ms, so once its samples are seen to lie in order, only those used are copied.
+ */
+void ch_sampler_clear(struct ch_sampler *sampler, struct ch_samples *samples)
 {
-    memcpy(samples->image, sampler->empty_image, samples->image_size);
-    samples->first = samples->end = 0;
-    samples->is_torn = false;
+    enum { MARGIN = 8 }; /* for the image's head */
+    size_t size = samples->image_size, used = samples->count + samples->unfinished + MARGIN;
+    size_t bytes = CH_MIN(size, (size / CH_IMAGE_SAMPLES + 1) * used);
+    if (sampler->order == CH_ORDER_UNKNOWN && bytes < size)
+        sampler->order = memcmp(samples->image + bytes, sampler->empty_image + bytes, size - bytes)
+                             ? CH_OUT_OF_ORDER
+                             : CH_IN_ORDER;
+    memcpy(samples->image, sampler->empty_image, sampler->order == CH_IN_ORDER ? bytes : size);
+    samples->count = samples->unfinished = 0;
 }
 
 static ch_status make_images(struct ch_sampler *sampler, size_t size)
@@ -32,7 +41,7 @@ static ch_status make_images(struct ch_sampler *sampler, size_t size)
         one->image = malloc(size);
         if (!one->image)
             return ch_fail_memory();
-        clear_image(sampler, one);
+        memcpy(one->image, sampler->empty_image, size);
     }
     return CH_OK;
 }
@@ -107,6 +116,7 @@ static ch_status compare_clocks(struct ch_sampler *sampler)
 static ch_status decode_into(struct ch_sampler *sampler, struct ch_samples *samples,
                              size_t *complete)
 {
+    enum { MOST_UNFINISHED = 4 }; /* with more, they wait for a unit that is off */
     sampler->decoded_ns = ch_now_ns();
     CH_CUPTI_PARAMS(CUpti_PmSampling_DecodeData_Params, request,
                     .pPmSamplingObject = sampler->object, .pCounterDataImage = samples->image,
@@ -120,9 +130,11 @@ static ch_status decode_into(struct ch_sampler *sampler, struct ch_samples *samp
                     .counterDataImageSize = samples->image_size);
     CH_TRY(CH_CUPTI(cuptiPmSamplingGetCounterDataInfo, &held));
     *complete = held.numCompletedSamples;
-    samples->is_torn = *complete < held.numPopulatedSamples;
-    samples->first = samples->end;
-    samples->end = CH_MIN(held.numPopulatedSamples, CH_IMAGE_SAMPLES) - samples->is_torn;
+    size_t begun = CH_MIN(held.numPopulatedSamples, CH_IMAGE_SAMPLES);
+    samples->unfinished = begun - CH_MIN(begun, *complete);
+    if (samples->unfinished > MOST_UNFINISHED)
+        samples->unfinished = 1;
+    samples->count = begun - samples->unfinished;
     return CH_OK;
 }
 
@@ -143,29 +155,29 @@ static ch_status read_times(struct ch_sampler *sampler, struct ch_samples *sampl
     return CH_OK;
 }
 
-static bool has_room(const struct ch_samples *samples, size_t count)
+static struct ch_samples *current(const struct ch_sampler *sampler)
 {
-    return !samples->is_torn && (!samples->end || samples->end + count <= CH_IMAGE_SAMPLES);
+    return &sampler->samples[sampler->turns % IMAGES];
 }
 
 ch_status ch_sampler_decode(struct ch_sampler *sampler, struct ch_samples **samples)
 {
-    struct ch_samples *next = *samples = &sampler->samples[sampler->decodings++ % IMAGES];
-    size_t complete, waiting = (ch_now_ns() - sampler->decoded_ns) / sampler->interval_ns;
-    if (!has_room(next, waiting + CH_IMAGE_SAMPLES / 4))
-        clear_image(sampler, next);
+    size_t complete;
+    *samples = current(sampler);
     CH_TRY(compare_clocks(sampler));
-    CH_TRY(decode_into(sampler, next, &complete));
-    for (size_t i = next->first; i < next->end; i++)
-        CH_TRY(read_times(sampler, next, i));
+    CH_TRY(decode_into(sampler, *samples, &complete));
+    for (size_t i = 0; i < (*samples)->count; i++)
+        CH_TRY(read_times(sampler, *samples, i));
     return CH_OK;
 }
 
-/* Clearing takes time for the whole image, so samples are added to it while there is ample room. */
-void ch_sampler_make_room(const struct ch_sampler *sampler, struct ch_samples *samples)
+ch_status ch_sampler_turn(struct ch_sampler *sampler)
 {
-    if (!has_room(samples, samples->end - samples->first + CH_IMAGE_SAMPLES / 2))
-        clear_image(sampler, samples);
+    const struct ch_samples *last = current(sampler);
+    sampler->turns++;
+    return last->unfinished ? ch_combiner.copy(current(sampler)->image, last->image, last->count,
+                                               last->unfinished)
+                            : CH_OK;
 }
 
 ch_status ch_sampler_try(struct ch_sampler *sampler, bool *completes)
@@ -176,6 +188,7 @@ ch_status ch_sampler_try(struct ch_sampler *sampler, bool *completes)
     ch_sleep_ns(SAMPLES * sampler->interval_ns);
     CH_TRY(ch_sampler_stop(sampler));
     CH_TRY(decode_into(sampler, sampler->samples, &complete));
+    ch_sampler_clear(sampler, sampler->samples);
     *completes = complete > 0;
     return CH_OK;
 }

@@ -2,7 +2,7 @@
  * CUPTI's PM sampler on one device, for one thread at a time but where noted. It needs no current
  * context.
  *
- *   open, (start, decode..., stop, decode)..., close
+ *   open, (start, (decode, turn)..., stop, decode, turn)..., close
  *
  * From opening to closing it holds the device's counters. Its interval and metrics are fixed.
  */
@@ -12,17 +12,16 @@
 #include "events/plan.h"
 #include "vendor/cupti.h"
 
-/* A decoding takes all the samples that wait, and loses those that do not fit. There is room for
- * a quarter of these more than were waiting when it began, up to all of them. */
+/* A decoding takes all the samples that wait, and loses those that do not fit. */
 enum { CH_IMAGE_SAMPLES = 1024 };
 
 struct ch_samples {
     uint8_t *image;
     size_t image_size;
-    size_t first, end; /* those of the last decoding into it */
-    /* After them comes the beginning of a sample, whose rest will be the next decoding's first.
-     * That is the rule on a busy GPU, and CUPTI calls the rest a complete sample. */
-    bool is_torn;
+    size_t count;
+    /* So many after them have only begun, which is the rule on a busy GPU. A decoding adds the rest
+     * to what its image holds, and calls that complete whether or not the beginning is there. */
+    size_t unfinished;
     uint64_t interval_ns;
     struct {
         uint64_t start_ns, end_ns; /* in the time of ch_now_ns() */
@@ -35,7 +34,8 @@ struct ch_sampler {
     uint64_t decoded_ns;
     struct ch_samples *samples; /* two, which take turns */
     uint8_t *empty_image;
-    unsigned decodings;
+    unsigned turns;
+    enum { CH_ORDER_UNKNOWN, CH_IN_ORDER, CH_OUT_OF_ORDER } order; /* of the samples in an image */
     /* CUPTI's clock is the date unless somebody has given it another. */
     uint64_t clock_shift_ns, last_end, last_end_ns;
 };
@@ -51,12 +51,13 @@ void ch_sampler_close(struct ch_sampler *sampler);
 ch_status ch_sampler_start(struct ch_sampler *sampler);
 ch_status ch_sampler_stop(struct ch_sampler *sampler);
 
-/* Fails with CH_ETIMEOUT if the GPU's buffer has overflowed. The sampler must then be closed.
- * Another thread may have the samples until the next decoding but one. */
+/* Fails with CH_ETIMEOUT if the GPU's buffer has overflowed. The sampler must then be closed. */
 ch_status ch_sampler_decode(struct ch_sampler *sampler, struct ch_samples **samples);
 
-/* For whoever has the samples and is done with them. It saves a later decoding some time. */
-void ch_sampler_make_room(const struct ch_sampler *sampler, struct ch_samples *samples);
+/* Has later decodings go into the other image, which must have been cleared. Any one thread may
+ * then read the last samples, and must clear them. */
+ch_status ch_sampler_turn(struct ch_sampler *sampler);
+void ch_sampler_clear(struct ch_sampler *sampler, struct ch_samples *samples);
 
 /* Takes a few samples. None is complete if a unit that they count is off, as an unused link is. */
 ch_status ch_sampler_try(struct ch_sampler *sampler, bool *completes);

@@ -26,7 +26,6 @@ static const struct {
     const char *metric;
     enum blend blend;
 } extras[CH_EXTRA_COUNT] = {
-    [CH_EXTRA_CYCLES] = {"sm__cycles_elapsed.sum", CLOCK},
     [CH_EXTRA_TIME] = {"gpu__time_duration.sum", CLOCK},
     [CH_EXTRA_BUSY] = {"gr__compute_cycles_active" OF_PEAK, RATE},
     [CH_EXTRA_BLOCKS] = {"gr__ctas_completed.sum", COUNT},
@@ -279,7 +278,7 @@ ch_status ch_sampling_sum(struct ch_sampling *sampling, struct ch_image image, s
 {
     const struct state *state = (struct state *)sampling;
     CH_TRY(ch_host_evaluate(state->host, &sampling->part, image, range, sums));
-    double its_ns = sums[state->extras[CH_EXTRA_TIME]]; /* may be anything if a sample was torn */
+    double its_ns = sums[state->extras[CH_EXTRA_TIME]];
     for (size_t i = 0; i < state->counters.count; i++) {
         const struct counter *counter = &state->counters.items[i];
         if (counter->blend == RATE || counter->blend == STEADY)

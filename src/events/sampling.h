@@ -12,9 +12,7 @@
 
 /* What is counted beside the metrics that were asked for. */
 enum ch_extra {
-    /* These show whether a sample is whole, and are all that totals have. */
-    CH_EXTRA_CYCLES,
-    CH_EXTRA_TIME,
+    CH_EXTRA_TIME, /* is all that totals have */
     /* These show whether a stretch of samples holds one kernel and nothing else. */
     CH_EXTRA_BUSY, /* the percentage of the time in which any kernel ran */
     CH_EXTRA_BLOCKS,

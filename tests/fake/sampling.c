@@ -471,23 +471,24 @@ static void totals_after_an_overflow(int unused)
 }
 
 /* Every sample has some work, so those that are torn have too. */
-static void totals_with_torn_samples(int tearing)
+static void totals_with_torn_samples(int unused)
 {
+    (void)unused;
     enum { LAUNCHES = 1000 };
     begin_totals();
     struct ch_set *set = start_metering();
-    fake_machine.tearing = tearing;
+    fake_machine.tears_samples = true;
     for (int i = 0; i < LAUNCHES; i++, usleep(50))
         increment(x, 1);
-    expect_equal(read_value(set, TOTAL),
-                 tearing == FAKE_SOME_FOLLOWS ? CH_NO_VALUE : work_of_increments(LAUNCHES));
+    expect_equal(read_value(set, TOTAL), work_of_increments(LAUNCHES));
 }
 
-static void rows_with_torn_samples(int tearing)
+static void rows_with_torn_samples(int unused)
 {
+    (void)unused;
     set_setting("SAMPLE_PERCENT", "100");
     start(AUTO, SAMPLERS_OWN);
-    fake_machine.tearing = tearing;
+    fake_machine.tears_samples = true;
     increment(x, 400);
     ch_engine_flush();
     expect_rows(0, 400, "sample");
@@ -559,6 +560,7 @@ int main(int argc, char **argv)
         {totals_with_nccl, "totals with NCCL"},
         {totals_after_an_overflow, "totals after an overflow"},
         {totals_after_a_stall, "totals after a stall"},
+        {totals_with_torn_samples, "totals with torn samples"},
         {totals_that_are_refused, "totals that are refused"}};
     cases_begin(argc, argv);
     prepare_counting();
@@ -572,9 +574,6 @@ int main(int argc, char **argv)
     run_case(a_long_program, 100, "or of every launch");
     for (size_t i = 0; i < CH_COUNT_OF(of_totals); i++)
         run_case(of_totals[i].body, 0, "%s", of_totals[i].name);
-    run_case(totals_with_torn_samples, FAKE_REST_FOLLOWS, "totals with torn samples");
-    run_case(totals_with_torn_samples, FAKE_ALL_FOLLOWS, "and with repeated ones");
-    run_case(totals_with_torn_samples, FAKE_SOME_FOLLOWS, "and with those that cannot be mended");
-    run_case(rows_with_torn_samples, FAKE_REST_FOLLOWS, "rows with torn samples");
+    run_case(rows_with_torn_samples, 0, "rows with torn samples");
     return cases_end();
 }

@@ -14,6 +14,13 @@ static int64_t consume(const void *arguments)
     return *flag ? increment_body(arguments) : FAKE_BLOCKED;
 }
 
+static int64_t consume_hidden(const void *arguments)
+{
+    struct arguments plain = *(const struct arguments *)arguments;
+    plain.y = ~plain.y;
+    return consume(&plain);
+}
+
 static uint64_t ends_at;
 
 static int64_t take_long(const void *arguments)
@@ -21,9 +28,10 @@ static int64_t take_long(const void *arguments)
     return ch_now_ns() < ends_at ? FAKE_BLOCKED : increment_body(arguments);
 }
 
-static const struct fake_image image = {.kernels = {KERNEL_WITH("consume", consume, FAKE_POLLS),
-                                                    KERNEL_WITH("polling", take_long, FAKE_POLLS),
-                                                    KERNEL("honest", take_long)}};
+static const struct fake_image image = {
+    .kernels = {
+        KERNEL_WITH("consume", consume, FAKE_POLLS), KERNEL_WITH("polling", take_long, FAKE_POLLS),
+        KERNEL_WITH("consume_hidden", consume_hidden, FAKE_POLLS), KERNEL("honest", take_long)}};
 
 /* A case that waits for the long timeout is killed. */
 static struct ch_set *begin_impatient(int variant)
@@ -125,6 +133,52 @@ static void host_sets_the_flag(int variant)
     }
     expect_each_exact_or_marked(set, 3);
     expect_words(x, 3);
+}
+
+/* Two launches, in a watched window that shows no use of the pinned memory. */
+static CUfunction vet_consumer(struct ch_set *set, CUdeviceptr *flag)
+{
+    CUfunction consumer = load_kernel(&image, "consume_hidden");
+    stop_flag = allocate_pinned(sizeof *stop_flag);
+    *stop_flag = 0;
+    *flag = allocate_zeroed(BYTES);
+    increment(*flag, 1);
+    launch(consumer, NULL, x, ~*flag);
+    expect_exact(set);
+    return consumer;
+}
+
+static void vetted_kernel_needs_no_watch(int unused)
+{
+    (void)unused;
+    CUdeviceptr flag;
+    struct ch_set *set = begin_impatient(REPLAYED);
+    CUfunction consumer = vet_consumer(set, &flag);
+    uint64_t sessions = fake_usage().sessions;
+    for (int i = 0; i < 3; i++)
+        launch(consumer, NULL, x, ~flag);
+    expect_exact(set);
+    expect_equal(fake_usage().sessions, sessions);
+}
+
+enum setter { BEFORE_THE_LAUNCH, AFTER_THE_LAUNCH, IN_A_HANDLER };
+
+/* Nothing shows the flag's use, and by the window's end it is as it was. */
+static void vetted_kernel_waits_for_the_host(int setter)
+{
+    CUdeviceptr flag;
+    struct ch_set *set = begin_impatient(REPLAYED);
+    CUfunction consumer = vet_consumer(set, &flag);
+    increment(flag, 1);
+    *stop_flag = setter == BEFORE_THE_LAUNCH;
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = set_stop_flag}, NULL);
+    fake_machine.delay = setter == IN_A_HANDLER ? signal_after_the_launch : NULL;
+    launch(consumer, NULL, x, ~(uintptr_t)stop_flag);
+    *stop_flag = 1;
+    OK(cuCtxSynchronize());
+    *stop_flag = 0;
+    expect_each_exact_or_marked(set, 4);
+    expect_words(x, 2);
 }
 
 static void a_full_window_does_not_hold_the_caller(int unused)
@@ -274,6 +328,10 @@ int main(int argc, char **argv)
     run_case(another_thread_is_behind_it, 0, "a call that is stuck behind one is not waited for");
     run_case(stream_handle_is_reused, 0, "a later kernel's stream has the waiting one's handle");
     run_each_attach(&(struct named_case){handler_sets_the_flag, "a kernel waits for a signal"}, 1);
+    run_case(vetted_kernel_needs_no_watch, 0, "one that has left the host alone needs no watch");
+    for (int setter = 0; setter <= IN_A_HANDLER; setter++)
+        run_case(vetted_kernel_waits_for_the_host, setter,
+                 "and does not hang if it then waits for a hidden flag, set in way %d", setter);
     run_case(branches_of_a_graph, 0, "a graph whose branches may wait is not replayed");
     return cases_end();
 }

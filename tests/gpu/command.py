@@ -3,6 +3,7 @@
 import os
 import pty
 import shutil
+import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -59,6 +60,17 @@ def children():
     tap.equal("a forked worker that ends with _exit", run.column(FADDS), 3 * [256], run)
     if HAS_TRACE:
         tap.equal("has its times too", all(run.column("duration_ns")), True, run)
+
+
+def killed():
+    live = ["-e", "threads_launched"]
+    for name, options in ("SIGINT", REPLAYED), ("SIGTERM", live), ("SIGKILL", REPLAYED):
+        run = Run(options, [APP, name])
+        has_died = run.status in (-signal.Signals[name], 128 + signal.Signals[name])
+        got = has_died, run.column(options[1].split(",")[0])
+        tap.equal(f"values half a second before {name}", got, (True, [256, 256, 512, 512]))
+        if HAS_TRACE:
+            tap.equal("and each thread's times", all(run.column("duration_ns")), True)
 
 
 def filters():
@@ -173,5 +185,5 @@ def with_papi_folder():
 
 tap.run_all(
     [runtimes, tracing_alone, children, filters, graphs, beside_papi, unknown_event, occupancy]
-    + [two_ranks, progress, doctor]
+    + [killed, two_ranks, progress, doctor]
 )

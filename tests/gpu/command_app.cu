@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <csignal>
+#include <thread>
 
 constexpr int most = 8192;
 
@@ -100,6 +102,20 @@ static void in_worker()
     tap_require(wait(&status) > 0 && status == 0);
 }
 
+template <int signal_number> static void die_while_idle()
+{
+    float *x = zeros(most);
+    launch_add_one(x, 2, 256);
+    std::thread([x] {
+        launch_add_one(x, 2, 512);
+        pause();
+    }).detach();
+    while (value_of(x, 256) != 4)
+        continue;
+    usleep(500000);
+    kill(getpid(), signal_number);
+}
+
 // Launches for long enough that two ranks overlap, or with no pauses, that progress is shown.
 template <int pause_us> static void steadily()
 {
@@ -165,11 +181,16 @@ static void occupancy()
 
 int main(int argc, char **argv)
 {
-    const std::map<std::string, void (*)()> modes = {
-        {"sequence", sequence},        {"graphs", graphs},
-        {"papi", with_papi},           {"worker", in_worker},
-        {"steadily", steadily<50000>}, {"busily", steadily<0>},
-        {"occupancy", occupancy}};
+    const std::map<std::string, void (*)()> modes = {{"sequence", sequence},
+                                                     {"graphs", graphs},
+                                                     {"papi", with_papi},
+                                                     {"worker", in_worker},
+                                                     {"steadily", steadily<50000>},
+                                                     {"busily", steadily<0>},
+                                                     {"occupancy", occupancy},
+                                                     {"SIGINT", die_while_idle<SIGINT>},
+                                                     {"SIGTERM", die_while_idle<SIGTERM>},
+                                                     {"SIGKILL", die_while_idle<SIGKILL>}};
     tap_require(argc == 2 && modes.count(argv[1]));
     modes.at(argv[1])();
     return EXIT_SUCCESS;

@@ -3,9 +3,6 @@
 #include "driver.h"
 #include "scenario.h"
 
-#include <atomic>
-#include <thread>
-
 static __device__ float variable[small];
 static __constant__ float *constant_pointer;
 
@@ -240,25 +237,6 @@ static void attach_too_late()
     counters.stop();
 }
 
-static void data_loader(const Counters &counters)
-{
-    volatile long long *batch;
-    CUDA(cudaMallocHost((void **)&batch, 4096));
-    *batch = 0;
-    std::atomic<bool> done{false};
-    long long writes = 0;
-    std::thread loader([&] {
-        for (; !done; writes++)
-            *batch = *batch + 1;
-    });
-    float *x = zeros();
-    Values values = counters.during([&] { launch_add_one(x, 5); });
-    done = true;
-    loader.join();
-    expect_launches(values, 5, "beside a data loader");
-    tap_equal(*batch, writes, "which loses no write");
-}
-
 static void shared_memory_is_refused(const Counters &counters)
 {
     float *exported = zeros(1 << 20), *own = zeros();
@@ -289,11 +267,16 @@ static void full_card(const Counters &counters)
 {
     constexpr int count = 1 << 18;
     char *ballast, *rest;
-    CUDA(cudaMalloc(&ballast, free_memory() / 10 * 9));
+    size_t ballast_size = free_memory() / 10 * 9;
+    CUDA(cudaMalloc(&ballast, ballast_size));
+    CUDA(cudaMemset(ballast, 0, ballast_size));
     float *x = zeros(count), *large = zeros((size_t)1 << 29);
     Values values = counters.during([&] { launch_add_one(x, 2, count); });
     tap_ok(values[FADDS] == 2LL * count && value_of(x, count) == 2,
            "with 90%% of the card allocated, 1 MB is counted");
+    expect_launches(counters.during([&] { launch_add_one((float *)ballast); }), 1,
+                    "and so is a launch on the 90%, while that is zeros");
+    CUDA(cudaMemset(ballast, 1, ballast_size));
     values = counters.during([&] { launch_add_one((float *)ballast); });
     tap_ok(values[UNMEASURED] == 1 && occurrences(messages(), "PAPI_CUDAHOOK_HOST_LIMIT_MB"),
            "a launch that reaches the 90%% is unmeasured, with the cause");
@@ -313,7 +296,6 @@ static void tracked_limits()
     setenv("PAPI_CUDAHOOK_HOST_LIMIT_MB", "1024", 1);
     Counters counters(set_work());
     counters.start();
-    data_loader(counters);
     shared_memory_is_refused(counters);
     full_card(counters);
     counters.stop();

@@ -194,11 +194,6 @@ static struct result attribute(size_t batch, int64_t shift_ns)
     struct result result = {0};
     struct ch_ledger ledger = {.sampling = sampling};
     struct ch_cutter cutter = {sampling, CH_SAMPLE_LAUNCHES, take, &ledger, sums, .is_stale = true};
-    struct ch_samples samples = {.interval_ns = INTERVAL_NS, .image = (void *)recording.samples};
-    for (size_t i = 0; i < recording.sample_count; i++) {
-        samples.times[i].start_ns = recording.samples[i].start_ns;
-        samples.times[i].end_ns = recording.samples[i].end_ns;
-    }
     for (size_t i = 0; i < recording.kernel_count; i++) {
         struct ch_awaited launch = recording.kernels[i].launch;
         launch.start_ns = launch.end_ns = 0;
@@ -210,9 +205,14 @@ static struct result attribute(size_t batch, int64_t shift_ns)
             ch_ledger_add_times(&ledger, launch->correlation, launch->start_ns + (uint64_t)shift_ns,
                                 launch->end_ns + (uint64_t)shift_ns);
     }
-    while (samples.end < recording.sample_count) {
-        samples.first = samples.end;
-        samples.end = CH_MIN(samples.end + batch, recording.sample_count);
+    for (size_t first = 0; first < recording.sample_count; first += batch) {
+        struct ch_samples samples = {.image = (void *)&recording.samples[first],
+                                     .count = CH_MIN(batch, recording.sample_count - first),
+                                     .interval_ns = INTERVAL_NS};
+        for (size_t i = 0; i < samples.count; i++) {
+            samples.times[i].start_ns = recording.samples[first + i].start_ns;
+            samples.times[i].end_ns = recording.samples[first + i].end_ns;
+        }
         must(ch_pieces_cut(&cutter, &samples));
         settle(&ledger, false, &result);
     }

@@ -70,7 +70,7 @@ static bool is_host_copy(const struct ch_request *request, enum ch_copy_way way)
 static void commit(const struct ch_request *request, bool succeeded)
 {
     struct ch_replay *self = replay_of(request->site);
-    ch_window_commit(self, succeeded);
+    ch_window_commit(self, request, succeeded);
     bool may_have_waited =
         is_host_copy(request, CH_COPY_DOWNLOAD) ||
         (is_host_copy(request, CH_COPY_UPLOAD) && ch_backup_is_wholesale(&self->window.backup));

@@ -38,7 +38,8 @@ struct ch_window {
     unsigned extra_rounds;
     unsigned allocations, saved_allocations; /* that the program has made since it opened */
     const struct ch_plan *single_plan;       /* of the launches that have ranges to themselves */
-    bool is_full, may_print, has_tensor_work, is_rolled_back, has_lost_scratch, defers_signals;
+    const char *obstacle; /* to its replay, which showed only after a call had returned */
+    bool is_full, may_print, has_tensor_work, is_rolled_back, defers_signals;
     uint64_t opened_at, own_ns;
 };
 

@@ -236,8 +236,9 @@ static void commit_entry(struct ch_replay *self, size_t index)
         if (copy->width)
             memcpy(copy->bytes, (const void *)(uintptr_t)copy->from.address, copy->width);
         window->recorded_bytes += copy->width;
-        window->has_lost_scratch |= entry->is_in_graph && window->scratch.count &&
-                                    ch_scratch_is_named_in(copy->bytes, copy->width);
+        if (entry->is_in_graph && window->scratch.count &&
+            ch_scratch_is_named_in(copy->bytes, copy->width))
+            window->obstacle = CH_SCRATCH_IS_LOST;
         /* Only the next backup's search would find where such a pointer is kept. */
         window->is_full |= ch_reach_leads_outside(&self->site->context, copy->bytes, copy->width);
     }
@@ -252,10 +253,12 @@ static void commit_entry(struct ch_replay *self, size_t index)
     ch_claims_expect(entry->claim, self->site->context.device, 1);
 }
 
-void ch_window_commit(struct ch_replay *self, bool succeeded)
+void ch_window_commit(struct ch_replay *self, const struct ch_request *request, bool succeeded)
 {
     struct ch_window *window = &self->window;
-    if (!succeeded)
+    if (succeeded)
+        ch_guard_commit(self, request);
+    else
         truncate_recording(window, window->committed);
     while (window->committed < window->entries.count)
         commit_entry(self, window->committed++);
@@ -283,8 +286,8 @@ static ch_status replay(struct ch_replay *self)
     ch_signals_defer(window->backup.has_visible ? CH_SIGNALS_OF_ALL_THREADS
                                                 : CH_SIGNALS_OF_THIS_THREAD);
     ch_status status = ch_guard_end(self);
-    if (status == CH_OK && window->has_lost_scratch)
-        status = ch_fail(CH_ENOSUPPORT, CH_SCRATCH_IS_LOST);
+    if (status == CH_OK && window->obstacle)
+        status = ch_fail(CH_ENOSUPPORT, "%s", window->obstacle);
     if (status == CH_OK && window->entries.count)
         status = ch_passes_run(self);
     ch_backup_discard(&window->backup);

@@ -1,8 +1,7 @@
 #include "methods/sample/pieces.h"
 
 #include "base/log.h"
-
-#include <math.h>
+#include "counters/combiner.h"
 
 struct run {
     struct ch_piece piece;
@@ -82,44 +81,6 @@ static bool is_whole(const struct ch_piece *sample, uint64_t interval_ns)
     return ns > interval_ns / 2 && ns < interval_ns * 3 / 2;
 }
 
-static void drop_beginning(struct ch_cutter *cutter)
-{
-    if (cutter->beginning.image)
-        ch_combiner.destroy(&cutter->beginning);
-    cutter->beginning = (struct ch_sum){0};
-}
-
-static ch_status find_clock(struct ch_cutter *cutter, struct ch_image image,
-                            const struct run *sample, double *cycles_an_ns)
-{
-    CH_TRY(ch_sampling_peek(cutter->sampling, image, sample->first, CH_EXTRA_CYCLES, cycles_an_ns));
-    *cycles_an_ns /= (double)(sample->piece.end_ns - sample->piece.start_ns);
-    return CH_OK;
-}
-
-/* CUPTI does not say whether it has repeated the beginning. A whole sample has as many cycles as
- * the one before it, which decides that. If neither way fits, the sample is lost. */
-static ch_status mend_sample(struct ch_cutter *cutter, struct ch_image image, struct run *run,
-                             struct run sample)
-{
-    const double most_error = 0.05;
-    struct ch_image sum = {cutter->beginning.image, cutter->beginning.size};
-    struct run joined = {sample.piece, .count = 1};
-    double alone_error = 0, joined_error = 0;
-    CH_TRY(ch_combiner.add(&cutter->beginning, image.bytes, image.size, sample.first));
-    CH_TRY(find_clock(cutter, image, &sample, &alone_error));
-    CH_TRY(find_clock(cutter, sum, &joined, &joined_error));
-    alone_error = fabs(alone_error / cutter->cycles_an_ns - 1);
-    joined_error = fabs(joined_error / cutter->cycles_an_ns - 1);
-    if (joined_error < most_error && !(alone_error < joined_error)) {
-        CH_TRY(add_sample(cutter, sum, run, joined));
-        return end_run(cutter, sum, run);
-    }
-    ch_log_debug("a torn sample's cycles are off by %.2f%%, and by %.2f%% with its beginning",
-                 100 * alone_error, 100 * joined_error);
-    return alone_error < most_error ? add_sample(cutter, image, run, sample) : CH_OK;
-}
-
 static struct run sample_at(const struct ch_samples *samples, size_t index)
 {
     return (struct run){.piece.start_ns = samples->times[index].start_ns,
@@ -128,44 +89,26 @@ static struct run sample_at(const struct ch_samples *samples, size_t index)
                         .count = 1};
 }
 
-static ch_status keep_beginning(struct ch_cutter *cutter, struct ch_image image,
-                                const struct ch_samples *samples)
-{
-    if (!cutter->beginning.image)
-        CH_TRY(ch_combiner.create(image.bytes, image.size, &cutter->beginning));
-    return ch_combiner.add(&cutter->beginning, image.bytes, image.size, samples->end);
-}
-
 ch_status ch_pieces_cut(struct ch_cutter *cutter, const struct ch_samples *samples)
 {
     enum { MOST_STALE = 16 };
     struct ch_image image = {samples->image, samples->image_size};
     struct run run = {0};
-    for (size_t i = samples->first; i < samples->end; i++) {
+    for (size_t i = 0; i < samples->count; i++) {
         struct run sample = sample_at(samples, i);
-        bool is_usable = !cutter->is_stale && is_whole(&sample.piece, samples->interval_ns);
-        if (is_usable && cutter->beginning.image) {
-            CH_TRY(mend_sample(cutter, image, &run, sample));
-        } else if (is_usable) {
+        if (!cutter->is_stale && is_whole(&sample.piece, samples->interval_ns))
             CH_TRY(add_sample(cutter, image, &run, sample));
-            if (i + 1 == samples->end)
-                CH_TRY(find_clock(cutter, image, &sample, &cutter->cycles_an_ns));
-        }
         cutter->is_stale = false;
-        drop_beginning(cutter);
     }
-    if (!cutter->end_ns && samples->end - samples->first > MOST_STALE)
+    if (!cutter->end_ns && samples->count > MOST_STALE)
         return ch_fail(CH_ENOSUPPORT,
                        "the program has given CUPTI a clock that is not in nanoseconds");
-    cutter->is_stale |= samples->end + samples->is_torn == CH_IMAGE_SAMPLES;
-    if (samples->is_torn)
-        CH_TRY(keep_beginning(cutter, image, samples));
+    cutter->is_stale |= samples->count + samples->unfinished == CH_IMAGE_SAMPLES;
     return end_run(cutter, image, &run);
 }
 
-void ch_pieces_forget(struct ch_cutter *cutter)
+void ch_pieces_restart(struct ch_cutter *cutter)
 {
-    drop_beginning(cutter);
     cutter->end_ns = 0;
     cutter->is_stale = true;
 }

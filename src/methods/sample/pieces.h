@@ -5,7 +5,6 @@
 #ifndef CH_PIECES_H
 #define CH_PIECES_H
 
-#include "counters/combiner.h"
 #include "counters/sampler.h"
 #include "events/sampling.h"
 
@@ -26,18 +25,16 @@ struct ch_cutter {
     double *sums; /* room for one piece's */
 
     uint64_t longest_ns;
-    bool is_stale;           /* the next sample, as after a start */
-    uint64_t end_ns;         /* of the last sample that was handed over since a start, or 0 */
-    double busy_percent;     /* of that sample */
-    uint64_t busy_until_ns;  /* the end of the last in which a kernel ran */
-    struct ch_sum beginning; /* of the next sample, if it was torn */
-    double cycles_an_ns;     /* of the SMs, shortly before that */
+    bool is_stale;          /* the next sample, as after a start */
+    uint64_t end_ns;        /* of the last sample that was handed over since a start, or 0 */
+    double busy_percent;    /* of that sample */
+    uint64_t busy_until_ns; /* the end of the last in which a kernel ran */
 };
 
 /* Hands over the samples of the last decoding. */
 ch_status ch_pieces_cut(struct ch_cutter *cutter, const struct ch_samples *samples);
 
-/* Frees what it holds, and readies it for a start of the sampler. */
-void ch_pieces_forget(struct ch_cutter *cutter);
+/* Readies it for a start of the sampler. */
+void ch_pieces_restart(struct ch_cutter *cutter);
 
 #endif

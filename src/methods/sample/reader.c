@@ -63,7 +63,7 @@ static void cut_handed(struct ch_reader *self)
     self->busy_until_ns = self->cutter.busy_until_ns;
     announce(self, status);
     pthread_mutex_unlock(&self->lock);
-    ch_sampler_make_room(self->sampler, self->handed);
+    ch_sampler_clear(self->sampler, self->handed);
     pthread_mutex_lock(&self->lock);
     self->cutting_ns += ch_now_ns() - start;
     self->handed = NULL;
@@ -101,7 +101,11 @@ static ch_status decode(struct ch_reader *self, size_t *count)
     uint64_t start = ch_now_ns();
     CH_TRY(ch_sampler_decode(self->sampler, &samples));
     self->decoding_ns += ch_now_ns() - start;
-    self->samples += *count = samples->end - samples->first;
+    self->samples += *count = samples->count;
+    if (!*count)
+        return CH_OK;
+    hand_over(self, NULL);
+    CH_TRY(ch_sampler_turn(self->sampler));
     hand_over(self, samples);
     return CH_OK;
 }
@@ -110,7 +114,7 @@ static ch_status start(struct ch_reader *self)
 {
     hand_over(self, NULL);
     self->late_decodings = 0;
-    ch_pieces_forget(&self->cutter);
+    ch_pieces_restart(&self->cutter);
     CH_TRY(ch_sampler_start(self->sampler));
     ch_sleep_ns(2 * self->sampler->interval_ns); /* for the stale sample */
     return CH_OK;
@@ -260,7 +264,6 @@ void ch_reader_close(struct ch_reader *reader)
     pthread_mutex_unlock(&reader->lock);
     pthread_join(reader->decoding_thread, NULL);
     end_cutting_thread(reader);
-    ch_pieces_forget(&reader->cutter);
     double each_us = 1e-3 / (double)CH_MAX(reader->samples, 1);
     ch_log_debug("%.0f samples took %.1f us each to decode, and %.1f us to evaluate",
                  (double)reader->samples, (double)reader->decoding_ns * each_us,

@@ -15,7 +15,7 @@
 
 enum { MOST_DOUBLINGS = 6 };
 
-#define LOST_TEXT "samples were decoded too late, or while the GPU was too busy to finish them"
+#define LOST_TEXT "samples were decoded too late"
 
 static struct ch_station stations[CH_MAX_DEVICES];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -111,8 +111,7 @@ static uint64_t take_piece(void *user, const struct ch_piece *piece)
     struct ch_station *self = user;
     if (piece->follows_loss) {
         ch_store_error("samples lost", "", 0, LOST_TEXT);
-        ch_log_once(LOST_TEXT,
-                    LOST_TEXT ", so some were lost. Count long kernels with --method replay");
+        ch_log_once(LOST_TEXT, LOST_TEXT ", so some were lost. Give the program a spare CPU core");
     }
     ch_station_lock();
     self->holes += piece->follows_loss;

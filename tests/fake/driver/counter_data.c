@@ -99,7 +99,6 @@ void fake_add_range(struct fake_range *total, const struct fake_range *range)
     total->is_spoilt |= range->is_spoilt;
     total->busy_ns += range->busy_ns;
     total->blocks += range->blocks;
-    total->cycles += range->cycles;
     total->copied += range->copied;
     total->switches += range->switches;
 }
@@ -133,8 +132,16 @@ static void destroy_sum(struct ch_sum *sum)
     free(sum->image);
 }
 
+static ch_status copy_ranges(uint8_t *to, const uint8_t *image, size_t first, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        fake_counter_data(to)->ranges[i] = *range_of(image, first + i);
+    return CH_OK;
+}
+
 void fake_install_counter_data(void)
 {
     ch_cupti.cuptiProfilerHostEvaluateToGpuValues = fake_cuptiProfilerHostEvaluateToGpuValues;
-    ch_combiner = (struct ch_combiner){create_sum, add_to_sum, add_to_mean, destroy_sum};
+    ch_combiner =
+        (struct ch_combiner){create_sum, add_to_sum, add_to_mean, destroy_sum, copy_ranges};
 }

@@ -45,8 +45,7 @@ extern struct fake_machine {
     long pages_taken_back;
     bool counters_forbidden, counters_held, lacks_sampler;
     atomic_bool has_neighbour, overflows_once; /* the sampler sees another process; loses all */
-    /* What comes of the sample that each decoding ends in the middle of. */
-    _Atomic enum { FAKE_UNTORN, FAKE_REST_FOLLOWS, FAKE_ALL_FOLLOWS, FAKE_SOME_FOLLOWS } tearing;
+    atomic_bool tears_samples;                 /* a decoding ends in the middle of one */
     bool has_other_cuda_process;
     enum fake_mishap mishap;
     bool pc_buffer_is_full, names_no_pcs;

@@ -212,7 +212,6 @@ struct fake_range {
     /* Only of samples, and of what they are made from. */
     uint64_t start_ns, end_ns, busy_ns;
     int64_t blocks, copied, switches;
-    int64_t cycles;
     bool is_torn;
 };
 

@@ -130,7 +130,6 @@ static struct fake_range next_sample(sampler *self)
 {
     struct fake_range sample = {.start_ns = self->next_ns,
                                 .end_ns = self->next_ns + self->interval_ns,
-                                .cycles = (int64_t)self->interval_ns,
                                 .work = self->is_stale ? FAKE_SPOILT : 0};
     for (size_t i = self->log.count; i-- > 0;) {
         const struct fake_range *happening = &self->log.items[i];
@@ -152,13 +151,8 @@ static struct fake_range next_sample(sampler *self)
 static void tear(sampler *self, struct fake_range *last)
 {
     self->rest = *last;
-    *last =
-        (struct fake_range){.work = last->work / 2, .cycles = last->cycles / 2, .is_torn = true};
-    int64_t missing = fake_machine.tearing == FAKE_ALL_FOLLOWS    ? 0
-                      : fake_machine.tearing == FAKE_REST_FOLLOWS ? 1
-                                                                  : 2;
-    self->rest.work -= missing * last->work;
-    self->rest.cycles -= missing * last->cycles;
+    *last = (struct fake_range){.work = last->work / 2, .is_torn = true};
+    self->rest.work -= last->work;
 }
 
 FAKE_CUPTI(cuptiPmSamplingDecodeData, FAKE_ANY_TIME, CUpti_PmSampling_DecodeData_Params)
@@ -171,17 +165,17 @@ FAKE_CUPTI(cuptiPmSamplingDecodeData, FAKE_ANY_TIME, CUpti_PmSampling_DecodeData
     p->overflow = self->has_overflowed;
     if (p->overflow)
         return CUPTI_ERROR_OUT_OF_MEMORY;
-    size_t first = data->count;
-    if (first && data->ranges[first - 1].is_torn)
-        fake_fail("samples are added to an image that ends in a torn one");
-    if (self->rest.end_ns)
+    size_t first = data->count -= data->count && data->ranges[data->count - 1].is_torn;
+    if (self->rest.end_ns) {
+        self->rest.work += data->ranges[first].work;
         data->ranges[data->count++] = self->rest;
+    }
     self->rest.end_ns = 0;
     while (data->count < data->capacity && self->next_ns + self->interval_ns <= until_ns)
         data->ranges[data->count++] = next_sample(self);
     while (self->next_ns + self->interval_ns <= until_ns)
         (void)next_sample(self); /* what does not fit is lost */
-    if (fake_machine.tearing && data->count > first + 2)
+    if (fake_machine.tears_samples && data->count > first + 1)
         tear(self, &data->ranges[data->count - 1]);
     p->decodeStopReason = data->count == data->capacity
                               ? CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL
@@ -218,7 +212,7 @@ double fake_sampled_value(const char *metric, const struct fake_range *sample)
     if (strstr(metric, "cycles_active") && strstr(metric, "_elapsed"))
         return 100.0 * (double)sample->busy_ns / (double)(sample->end_ns - sample->start_ns);
     if (strstr(metric, "cycles_elapsed."))
-        return (double)sample->cycles;
+        return (double)(sample->end_ns - sample->start_ns);
     if (strstr(metric, "time_duration"))
         return (double)(sample->end_ns - sample->start_ns);
     if (strstr(metric, "ctas_completed"))
