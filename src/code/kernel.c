@@ -168,6 +168,10 @@ static ch_status describe(struct ch_context *context, struct ch_kernel *kernel)
     CH_TRY(CH_DRIVER(cuFuncGetAttribute, &local_bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES,
                      kernel->function));
     kernel->local_bytes = (size_t)local_bytes;
+    CH_TRY(CH_DRIVER(cuFuncGetAttribute, &kernel->registers, CU_FUNC_ATTRIBUTE_NUM_REGS,
+                     kernel->function));
+    CH_TRY(CH_DRIVER(cuFuncGetAttribute, &kernel->static_shared_bytes,
+                     CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, kernel->function));
     CH_TRY(find_parameters(kernel));
     return read_code(context, kernel);
 }

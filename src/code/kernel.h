@@ -41,6 +41,7 @@ struct ch_kernel {
     CH_VECTOR(struct ch_parameter) parameters;
     size_t argument_size;
     size_t local_bytes; /* a thread */
+    int registers, static_shared_bytes;
     bool is_excluded;
     bool uses_tensors; /* as far as is known or likely, which only guides the choice of passes */
     bool has_stalled;  /* so it is not waited for again */

@@ -10,8 +10,26 @@
 
 static bool is_lent;
 
+static void set_resting(bool is_resting)
+{
+    CH_FOR_EACH_SERVICE (service)
+        if (service->counters_rest)
+            service->counters_rest(is_resting);
+}
+
+/* With a second context, another method could be at work there. */
+void ch_arbiter_note_launch(const struct ch_site *site, bool is_counted)
+{
+    bool is_resting = false;
+    CH_FOR_EACH_METHOD (method)
+        is_resting |= method->counts_in_bursts && site && method->state(site) & CH_BATCH_IS_OPEN;
+    set_resting(is_resting && !is_counted && ch_sites.count == 1);
+}
+
 void ch_arbiter_give(struct ch_site *site, const struct ch_method *user)
 {
+    if (!user->counts_in_bursts)
+        set_resting(false);
     for (size_t i = 0; i < ch_sites.count; i++)
         CH_FOR_EACH_METHOD (method)
             if (ch_sites.items[i]->context.device == site->context.device &&

@@ -9,6 +9,10 @@
  */
 void ch_arbiter_give(struct ch_site *site, const struct ch_method *user);
 
+/* Before each launch of the program's: tells the services whether it falls between two bursts of a
+ * method that keeps the hardware meanwhile. */
+void ch_arbiter_note_launch(const struct ch_site *site, bool is_counted);
+
 /* Has the services stop using the hardware. To settle, that is in the contexts of the site's
  * device, or with NULL of every device. Otherwise it is everywhere, since the tracing of kernels is
  * set for the whole process, and for either counters or a service. They take it back at a later

@@ -291,6 +291,7 @@ bool ch_launch_enter(const struct ch_call *call)
     this_call.spans_contexts = request.spans_contexts;
     this_call.is_blocker = request.is_excluded || request.has_stalled ||
                            (request.may_block && !ch_launch_now().is_counted_live);
+    ch_arbiter_note_launch(request.site, this_call.route == ROUTE_METHOD);
     if (request.site)
         show_to_services();
     this_call.waiter = request.site ? note_queued() : 0;

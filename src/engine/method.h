@@ -39,6 +39,7 @@ struct ch_method {
     const char *takes; /* completes "it takes only", for a request that is CH_UNFIT */
     size_t state_size; /* for each site, zeroed; see ch_site_state() */
     bool counts_live;  /* the program's own run of a kernel; others ask the arbiter themselves */
+    bool counts_in_bursts; /* and runs no kernel of its own */
 
     /* At a call's entry, for a request that has a claim. After a failure it is unmeasured, unless
      * another method takes it; the error text is then that of the method before. */

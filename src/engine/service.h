@@ -38,6 +38,9 @@ struct ch_service {
     void (*detach)(void);
     /* Before hardware counters are first used, and again when no more will be. */
     void (*counters_in_use)(bool in_use);
+    /* While they are in use, but nothing is counted for each launch, and only the program's own
+     * kernels run. It is told of the end before that changes. */
+    void (*counters_rest)(bool is_resting);
     /* Before a service gets the hardware, and when all have given it back. Nothing is counted
      * between. */
     void (*hardware_is_lent)(bool is_lent);

@@ -51,8 +51,12 @@ def step():
     run = sampled_steps()
     times = [1000 * float(source["seconds"]) for source in (run.fields, plain)]
     compare("the training step, beside no profiler (ms)", *times, "2.5 x")
+    fine = Run([*GATED, *OVERVIEW], [*TORCH_WORK, "training"], {"PAPI_CUDAHOOK_SAMPLE_US": "50"})
+    compare("the same with samples of 50 us", 1000 * float(fine.fields["seconds"]), times[1], "")
     sampled = sum(row["method"] == "sample" for row in run.rows)
     show("launches with a sampled row", sampled, len(run.rows), "", "all")
+    sampled = sum(row["method"] == "sample" for row in fine.rows)
+    show("the same with samples of 50 us", sampled, len(fine.rows))
     show("start-up: the first launch (s)", f"{float(run.fields['start_up']):.2f}")
     for cause in {row["unmeasured"] for row in run.rows} - {""}:
         print(" ", cause)

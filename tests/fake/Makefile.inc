@@ -119,7 +119,9 @@ tests_fake_waiting_LDFLAGS = $(FAKE_WRAPS)
 
 if WITH_TRACE
 fake_tests += tests/fake/timeline tests/fake/trace_events tests/fake/traced_graphs
-fake_tests += tests/fake/sampling
+fake_tests += tests/fake/sampling tests/fake/sampled_totals
+tests_fake_sampled_totals_LDADD = $(FAKE_PROGRAM)
+tests_fake_sampled_totals_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_sampling_LDADD = $(FAKE_PROGRAM)
 tests_fake_sampling_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_timeline_LDADD = $(FAKE_PROGRAM)

@@ -1,4 +1,4 @@
-/* The sample method: a row is exact or marked, and nothing hangs. Then totals of a whole device. */
+/* The sample method: a row is exact or marked, and nothing hangs. */
 #include "fake/traced.h"
 
 #include "front/observer.h"
@@ -276,10 +276,14 @@ static void links_between_gpus(int way)
     finish(3);
 }
 
+/* Each decoding takes longer than its samples took to come, until the sampler is set up anew. */
 static void decode_slowly(enum fake_call_kind kind, const char *function)
 {
-    if (kind == FAKE_CUPTI_CALL && !strcmp(function, "cuptiPmSamplingDecodeData"))
-        usleep(270000); /* for over a quarter of an image */
+    static atomic_uint us = 100000;
+    if (kind == FAKE_CUPTI_CALL && !strcmp(function, "cuptiPmSamplingStop"))
+        us = 0;
+    if (kind == FAKE_CUPTI_CALL && !strcmp(function, "cuptiPmSamplingGetCounterDataInfo"))
+        usleep(us += us / 4);
 }
 
 static void slow_decoding(int way)
@@ -287,7 +291,7 @@ static void slow_decoding(int way)
     start(way, SAMPLERS_OWN);
     fake_machine.on_engine_call = decode_slowly;
     increment(x, 2);
-    usleep(1500000);
+    usleep(2900000);
     increment(x, 2);
     ch_engine_flush();
     expect_rows(0, 4, "sample");
@@ -334,6 +338,32 @@ static unsigned count_sampled(void)
         count += *rows[i].method != 0;
     }
     return count;
+}
+
+static atomic_uint switches;
+
+static void count_switches(enum fake_call_kind kind, const char *function)
+{
+    switches += kind == FAKE_CUPTI_CALL && !strcmp(function, "cuptiActivityDisable");
+}
+
+/* What is counted next must not be traced as the launches between bursts are. */
+static void after_a_burst(int is_graph)
+{
+    set_setting("SAMPLE_PERCENT", "0");
+    start(AUTO, SAMPLERS_OWN);
+    increment(x, 110);
+    fake_machine.on_engine_call = count_switches;
+    increment(x, 40);
+    expect_equal(switches, 0);
+    gate = 1;
+    if (is_graph)
+        increment_by_graph(x, 1, 1);
+    else
+        launch(kernels.spin, NULL, x, 0);
+    ch_engine_flush();
+    expect_rows(150, 151, is_graph ? "replay" : "sample");
+    finish(151);
 }
 
 static void a_long_program(int percent)
@@ -387,102 +417,6 @@ static void only_the_first_are_selected(int way)
     end_case_attached();
 }
 
-enum { TOTAL, MEASURED, UNMEASURED, METERED_EVENTS };
-
-static struct ch_set *start_metering(void)
-{
-    static const char *const names[] = {WORK, "launches_measured", "launches_unmeasured"};
-    return start_events(names, METERED_EVENTS);
-}
-
-static int64_t read_value(struct ch_set *set, int which)
-{
-    int64_t values[METERED_EVENTS];
-    ENGINE_OK(ch_set_read(set, values));
-    return values[which];
-}
-
-static void begin_totals(void)
-{
-    set_setting("METHOD", "sample");
-    start_program(EARLY);
-    x = allocate_zeroed(BYTES);
-}
-
-static void totals(int unused)
-{
-    (void)unused;
-    begin_totals();
-    struct ch_set *set = start_metering();
-    for (int i = 1; i <= 5; i++) {
-        increment(x, 2);
-        expect_equal(read_value(set, TOTAL), work_of_increments(2 * (int64_t)i));
-    }
-    expect_equal(read_value(set, MEASURED), 10);
-    struct ch_set *second = start_metering();
-    ENGINE_OK(ch_set_reset(set));
-    zero(x, BYTES);
-    increment(x, 1);
-    expect_equal(read_value(set, TOTAL), BYTES + WORDS);
-    ENGINE_OK(ch_set_stop(second));
-    expect_equal(read_value(second, TOTAL), BYTES + WORDS);
-    expect_equal(fake_usage().samplers, 1);
-    expect_silence();
-}
-
-static void totals_before_a_context(int unused)
-{
-    (void)unused;
-    set_setting("METHOD", "sample");
-    struct ch_set *set = start_metering();
-    expect_equal(read_value(set, TOTAL), 0);
-    start_program(LATE);
-    x = allocate_zeroed(BYTES);
-    increment(x, 2);
-    expect_equal(read_value(set, TOTAL), work_of_increments(2));
-}
-
-static void totals_with_nccl(int unused)
-{
-    (void)unused;
-    begin_totals();
-    struct ch_set *set = start_metering();
-    launch(kernels.nccl, NULL, x, 0);
-    expect_equal(read_value(set, TOTAL), 0);
-    gate = 1;
-    OK(cuCtxSynchronize());
-    expect_equal(read_value(set, TOTAL), WORDS);
-    expect_equal(read_value(set, UNMEASURED), 0);
-}
-
-static void totals_after_an_overflow(int unused)
-{
-    (void)unused;
-    begin_totals();
-    struct ch_set *set = start_metering();
-    increment(x, 1);
-    fake_machine.overflows_once = true;
-    expect_equal(read_value(set, TOTAL), CH_NO_VALUE);
-    increment(x, 1);
-    expect_equal(read_value(set, TOTAL), CH_NO_VALUE);
-    ENGINE_OK(ch_set_reset(set));
-    increment(x, 1);
-    expect_equal(read_value(set, TOTAL), WORDS + 2);
-}
-
-/* Every sample has some work, so those that are torn have too. */
-static void totals_with_torn_samples(int unused)
-{
-    (void)unused;
-    enum { LAUNCHES = 1000 };
-    begin_totals();
-    struct ch_set *set = start_metering();
-    fake_machine.tears_samples = true;
-    for (int i = 0; i < LAUNCHES; i++, usleep(50))
-        increment(x, 1);
-    expect_equal(read_value(set, TOTAL), work_of_increments(LAUNCHES));
-}
-
 static void rows_with_torn_samples(int unused)
 {
     (void)unused;
@@ -493,48 +427,6 @@ static void rows_with_torn_samples(int unused)
     ch_engine_flush();
     expect_rows(0, 400, "sample");
     finish(400);
-}
-
-static void stall_once(enum fake_call_kind kind, const char *function)
-{
-    static atomic_bool has_stalled;
-    if (kind == FAKE_CUPTI_CALL && !strcmp(function, "cuptiPmSamplingDecodeData") &&
-        !atomic_exchange(&has_stalled, true))
-        usleep(400000); /* more samples than an image holds, and fewer than the GPU's buffer */
-}
-
-static void totals_after_a_stall(int unused)
-{
-    (void)unused;
-    begin_totals();
-    fake_machine.on_engine_call = stall_once;
-    struct ch_set *set = start_metering();
-    usleep(500000);
-    increment(x, 1);
-    expect_equal(read_value(set, TOTAL), CH_NO_VALUE);
-    ENGINE_OK(ch_set_reset(set));
-    increment(x, 1);
-    expect_equal(read_value(set, TOTAL), WORDS + 1);
-}
-
-static void expect_refusal(const char *name, const char *reason)
-{
-    const struct ch_event *event;
-    struct ch_set *set;
-    ENGINE_OK(ch_event_lookup(name, &event));
-    ENGINE_OK(ch_set_create(&set));
-    ENGINE_OK(ch_set_assign(set, &event, 1));
-    expect(ch_set_start(set) != CH_OK && strstr(ch_error_text(), reason));
-}
-
-static void totals_that_are_refused(int unused)
-{
-    (void)unused;
-    begin_totals();
-    expect_refusal("flop_count_sp", "cannot be sampled");
-    start_metering();
-    expect_refusal("dram_read_bytes", "the same events");
-    expect_refusal("trace.kernel_ns", "what tracing adds");
 }
 
 int main(int argc, char **argv)
@@ -554,14 +446,6 @@ int main(int argc, char **argv)
         {links_between_gpus, "links that are off"},
         {no_sampler, "a GPU with no sampler"},
         {idle_and_again, "an idle GPU, and a stop"}};
-    static const struct named_case of_totals[] = {
-        {totals, "totals"},
-        {totals_before_a_context, "totals from before a context"},
-        {totals_with_nccl, "totals with NCCL"},
-        {totals_after_an_overflow, "totals after an overflow"},
-        {totals_after_a_stall, "totals after a stall"},
-        {totals_with_torn_samples, "totals with torn samples"},
-        {totals_that_are_refused, "totals that are refused"}};
     cases_begin(argc, argv);
     prepare_counting();
     for (size_t i = 0; i < 2 * CH_COUNT_OF(both_ways); i++)
@@ -570,10 +454,10 @@ int main(int argc, char **argv)
     run_case(events_beyond_the_sampler, FORCED, "events beyond the sampler");
     run_case(only_the_first_are_selected, AUTO, "launches that go on unselected");
     run_case(slow_decoding, AUTO, "slow decoding doubles the interval, and loses nothing");
+    run_case(after_a_burst, false, "a kernel that may wait, after a burst");
+    run_case(after_a_burst, true, "a graph after a burst");
     run_case(a_long_program, 0, "a long program has rows of every class");
     run_case(a_long_program, 100, "or of every launch");
-    for (size_t i = 0; i < CH_COUNT_OF(of_totals); i++)
-        run_case(of_totals[i].body, 0, "%s", of_totals[i].name);
     run_case(rows_with_torn_samples, 0, "rows with torn samples");
     return cases_end();
 }

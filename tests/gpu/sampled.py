@@ -40,8 +40,13 @@ def beside_replay():
         run, "dram_read_bytes", peer, "dram_read_bytes", lambda row: int(row["grid_x"]) > 100000
     )
     tap.equal("DRAM bytes read", [abs(got / want - 1) < 0.02 for got, want in pairs], [True] * 2)
-    pairs = differences(run, "achieved_occupancy", peer, "achieved_occupancy", lambda row: True)
+    # That of a short kernel varies by more from run to run, but to neither side.
+    occupancy = run, "achieved_occupancy", peer, "achieved_occupancy"
+    pairs = differences(*occupancy, lambda row: int(row["duration_ns"]) > 10000)
     tap.equal("occupancy", [pair for pair in pairs if abs(pair[0] - pair[1]) > 3], [])
+    gaps = [got - want for got, want in differences(*occupancy, lambda row: True)]
+    tap.equal("and on average, with the short kernels", abs(sum(gaps) / len(gaps)) < 1.5, True)
+    print("# occupancy beside replay's:", *(f"{gap:.1f}" for gap in gaps))
     peer = Run(["--method", "replay", "-e", ",".join(PEERS.values())], [APP, "mixed"])
     for name, peer_name in PEERS.items():
         pairs = differences(

@@ -55,9 +55,8 @@ struct ch_kernel_shape ch_describe_shape(const struct ch_offer *offer)
         .symbol = ch_store_string(launch->kernel->symbol),
         .grid = {config->gridDimX, config->gridDimY, config->gridDimZ},
         .block = {config->blockDimX, config->blockDimY, config->blockDimZ},
-        .registers =
-            (uint32_t)CH_MAX(attribute(launch, CU_FUNC_ATTRIBUTE_NUM_REGS, 0), FEWEST_REGISTERS),
-        .static_shared_bytes = (uint32_t)attribute(launch, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 0),
+        .registers = (uint32_t)CH_MAX(launch->kernel->registers, FEWEST_REGISTERS),
+        .static_shared_bytes = (uint32_t)launch->kernel->static_shared_bytes,
         .dynamic_shared_bytes = config->sharedMemBytes,
         .local_bytes = (uint32_t)launch->kernel->local_bytes,
         .barriers_plus_one = ch_traits_of(launch->kernel->symbol).barriers_plus_one};

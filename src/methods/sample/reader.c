@@ -129,19 +129,25 @@ static ch_status stop(struct ch_reader *self)
     return decode(self, &count);
 }
 
+/* The samples that come in during a decoding are the next one's, so a backlog grows by a factor.
+ * Two more decodings may pass before a launch can act on a warning. */
+static bool is_late(const struct ch_reader *self, size_t count)
+{
+    const struct ch_sampler *sampler = self->sampler;
+    double next = (double)(ch_now_ns() - sampler->decoded_ns) / (double)sampler->interval_ns;
+    double growth = next / (double)CH_MAX(count, SAMPLES_A_NAP);
+    return growth > 1 && next * growth * growth * growth > CH_IMAGE_SAMPLES * 0.75;
+}
+
 /* One late decoding may be a passing stall. If nobody acts on several, samples are lost at last. */
 static ch_status read_on(struct ch_reader *self)
 {
-    enum {
-        LATE_SAMPLES = CH_IMAGE_SAMPLES / 4,
-        HOPELESS_SAMPLES = CH_IMAGE_SAMPLES * 7 / 8,
-        MOST_LATE = 3
-    };
+    enum { MOST_LATE = 2 };
     size_t count;
     CH_TRY(decode(self, &count));
-    self->late_decodings = count > LATE_SAMPLES ? self->late_decodings + 1 : 0;
+    self->late_decodings = is_late(self, count) ? self->late_decodings + 1 : 0;
     self->is_behind = self->late_decodings >= MOST_LATE;
-    if (!self->is_behind || count < HOPELESS_SAMPLES)
+    if (!self->is_behind || count + 1 < CH_IMAGE_SAMPLES)
         return CH_OK;
     CH_TRY(stop(self));
     return ch_fail(CH_ETIMEOUT, "samples came faster than they could be decoded");

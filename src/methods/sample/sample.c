@@ -336,6 +336,7 @@ const struct ch_method ch_sample_method = {
     .takes = "launches that get a row each, beside a timeline, with no --sass and no flushed cache",
     .state_size = sizeof(struct sample),
     .counts_live = true,
+    .counts_in_bursts = true,
     .fit = fit,
     .admit = admit,
     .commit = commit,

@@ -112,7 +112,7 @@ struct known_kernel {
 /* A name can be thousands of bytes long, so it is not hashed at every launch. */
 static struct known_kernel know_kernel(CUfunction function, const char *symbol)
 {
-    static _Thread_local struct known_kernel cache[61];
+    static _Thread_local struct known_kernel cache[509];
     struct known_kernel *known = &cache[(uintptr_t)function % CH_COUNT_OF(cache)];
     unsigned attachment = ch_engine_attachment();
     if (known->function != function || known->symbol != symbol || known->attachment != attachment)

@@ -17,7 +17,7 @@ static const CUpti_ActivityKind kernel_kinds[] = {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* before the locks of decoding */
 static bool needs[CH_USER_COUNT];
 static unsigned launches_inside[CH_KERNELS_SERIAL + 1];
-static atomic_bool is_on, has_counters, has_sampler;
+static atomic_bool is_on, has_counters, has_sampler, counters_rest;
 static enum ch_kernel_mode kernel_mode;
 static bool has_transfers;
 
@@ -29,7 +29,8 @@ static enum ch_kernel_mode wanted_kernel_mode(void)
         return CH_KERNELS_CONCURRENT;
     if (launches_inside[CH_KERNELS_SERIAL])
         return CH_KERNELS_SERIAL;
-    return launches_inside[CH_KERNELS_CONCURRENT] ? CH_KERNELS_CONCURRENT : CH_KERNELS_OFF;
+    return launches_inside[CH_KERNELS_CONCURRENT] || counters_rest ? CH_KERNELS_CONCURRENT
+                                                                   : CH_KERNELS_OFF;
 }
 
 static ch_status set_kernel_mode(enum ch_kernel_mode mode)
@@ -96,6 +97,16 @@ void ch_modes_counters_in_use(bool in_use)
 {
     pthread_mutex_lock(&lock);
     has_counters = in_use;
+    counters_rest = false;
+    apply_and_unlock();
+}
+
+void ch_modes_counters_rest(bool is_resting)
+{
+    if (counters_rest == is_resting)
+        return;
+    pthread_mutex_lock(&lock);
+    counters_rest = is_resting;
     apply_and_unlock();
 }
 

@@ -23,6 +23,9 @@ enum ch_kernel_mode { CH_KERNELS_OFF, CH_KERNELS_CONCURRENT, CH_KERNELS_SERIAL }
 ch_status ch_modes_need(enum ch_tracing_user user, bool need);
 void ch_modes_counters_in_use(bool in_use);
 
+/* Switching takes 4 us a launch, so concurrent-kernel tracing then stays on. */
+void ch_modes_counters_rest(bool is_resting);
+
 /* CUPTI refuses to turn concurrent-kernel tracing on while it samples PCs, so it then stays on. */
 void ch_modes_sampler_in_use(bool in_use);
 

@@ -224,6 +224,7 @@ const struct ch_service ch_timeline_service = {
     .attach = attach,
     .detach = detach,
     .counters_in_use = counters_in_use,
+    .counters_rest = ch_modes_counters_rest,
     .hardware_is_lent = ch_modes_sampler_in_use,
     .times_kernels = ch_modes_are_on,
     .collect = ch_buffers_collect,
