@@ -2,6 +2,7 @@
 #include "fake/counting.h"
 #include "fake/program.h"
 
+#include <string.h>
 #include <unistd.h>
 
 enum { WORK, SECOND_PASS, MEASURED, UNMEASURED, ESTIMATED, TENSOR, EVENTS };
@@ -70,6 +71,39 @@ static void periodic(int classes)
     expect_equal(word_at(shared), STEPS * classes);
     expect_equal(fake_usage().replayed_kernels, 0);
     expect_message("is estimated by rotation: it can reach memory that is shared");
+}
+
+static int64_t slow_body(const void *arguments)
+{
+    usleep(20000);
+    return steady_body(arguments);
+}
+
+static void run_within_the_call(const char *function, bool has_acted)
+{
+    if (has_acted && !strcmp(function, "cuLaunchKernel"))
+        fake_let_time_pass();
+}
+
+static void event_times(int unused)
+{
+    (void)unused;
+    CUevent start, end;
+    struct ch_set *set = begin(true, TENSOR);
+    steady = make_kernel("slow", slow_body);
+    fake_machine.delay = run_within_the_call;
+    OK(cuEventCreate(&start, 0));
+    OK(cuEventCreate(&end, 0));
+    for (int i = 0; i < 8; i++) {
+        float ms = 0;
+        OK(cuEventRecord(start, NULL));
+        launch_on(shared, 1);
+        OK(cuEventRecord(end, NULL));
+        OK(cuEventSynchronize(end));
+        OK(cuEventElapsedTime(&ms, start, end));
+        expect(ms >= 19);
+    }
+    expect_books(set, 0, 8, 0);
 }
 
 static void not_multiplexed(int unused)
@@ -316,6 +350,7 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < CH_COUNT_OF(classes); i++)
         run_case(periodic, classes[i], "each of %d classes in a loop gets every value", classes[i]);
     run_case(not_multiplexed, 0, "a set that is not multiplexed is exact or unmeasured");
+    run_case(event_times, 0, "events still show the time of a kernel that is counted");
     run_case(too_few_launches, 0, "a launch is unmeasured until its class has had every pass");
     run_case(beside_replay, 0, "launches that can be replayed stay exact");
     run_case(refused_at_the_close, 0, "the launches of a window that is refused are estimated");

@@ -35,6 +35,45 @@ static void multiplexed()
     tap_equal(refused[UNMEASURED], 9, "a set that is not multiplexed leaves them unmeasured");
 }
 
+static __global__ void add_after(float *x, long long cycles)
+{
+    for (long long start = clock64(); clock64() - start < cycles;)
+        continue;
+    *x += 1;
+}
+
+static void event_times()
+{
+    constexpr int launches = 16;
+    Counters counters({INSTRUCTIONS, FADDS, ESTIMATED}, false);
+    tap_require(PAPI_set_multiplex(counters.set) == PAPI_OK);
+    float *shared = shared_zeros();
+    cudaEvent_t start, end;
+    CUDA(cudaEventCreate(&start));
+    CUDA(cudaEventCreate(&end));
+    auto time_a_launch = [&] {
+        float ms = 0;
+        CUDA(cudaEventRecord(start));
+        add_after<<<1, 1>>>(shared, 20000000);
+        CUDA(cudaEventRecord(end));
+        CUDA(cudaEventSynchronize(end));
+        CUDA(cudaEventElapsedTime(&ms, start, end));
+        return ms;
+    };
+    time_a_launch();
+    float alone = time_a_launch();
+    int close = 0;
+    Values values = counters.count([&] {
+        for (int i = 0; i < launches; i++) {
+            float ms = time_a_launch();
+            close += ms > alone * 0.7F && ms < alone * 1.3F;
+            tap_note("%.2f ms, and %.2f alone", ms, alone);
+        }
+    });
+    tap_equal(values[ESTIMATED], launches, "launches that are timed with events are estimated");
+    tap_equal(close, launches, "and keep their times");
+}
+
 static void without_tensor_cores()
 {
     Counters counters({FADDS, "flop_count_tensor"});
@@ -103,6 +142,7 @@ int main(int argc, char **argv)
 {
     return run_scenarios(argc, argv,
                          {{"multiplexed", multiplexed},
+                          {"event_times", event_times},
                           {"without_tensor_cores", without_tensor_cores},
                           {"quick_passes", quick_passes},
                           {"encoded_scratch", encoded_scratch}});

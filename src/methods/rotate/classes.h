@@ -22,6 +22,7 @@ struct ch_class {
     uint64_t given_up_in; /* the batch in which another method last gave up on it */
     uint64_t missed_in;   /* the run of a pass that it last came to and had no use for */
     unsigned misses;
+    uint64_t own_ns; /* of a launch that was not counted, if the program keeps time with events */
 };
 
 /* Those of one plan on one site. */

@@ -5,11 +5,13 @@
 #include "base/signals.h"
 #include "engine/arbiter.h"
 #include "engine/captures.h"
+#include "engine/event_times.h"
 #include "engine/request.h"
 #include "events/plans.h"
 #include "format/records.h"
 #include "hook/subscriber.h"
 #include "methods/rotate/classes.h"
+#include "methods/rotate/stopwatch.h"
 
 #include <stdio.h>
 
@@ -32,6 +34,7 @@ struct rotation {
     size_t launches_without_news;
     struct ch_class *launching; /* between a call's entry and its exit */
     uint64_t call_began_at;
+    struct ch_stopwatch stopwatch;
 };
 
 static struct rotation *rotation_of(const struct ch_site *site)
@@ -159,15 +162,29 @@ static bool should_end_pass(struct rotation *self, struct ch_class *class, bool 
            (is_patched(self) ? CH_MIN(patience, PATCHED_PATIENCE) : patience);
 }
 
+/* CUPTI runs a counted kernel within its call, whose time is taken out of what the program measures
+ * with events. The kernel's own share must stay in, so it has to be known first. */
+static bool needs_timing(const struct ch_class *class)
+{
+    return ch_event_times_are_used() && !(class && class->own_ns);
+}
+
+static ch_status start_timing(const struct ch_request *request)
+{
+    ch_arbiter_give(request->site, &ch_rotate_method);
+    return ch_stopwatch_start(&rotation_of(request->site)->stopwatch, request);
+}
+
 static ch_status take(const struct ch_request *request, struct ch_class *class)
 {
     struct rotation *self = rotation_of(request->site);
     if (class)
         CH_TRY(ch_vector_reserve(&class->waiting, 1));
-    if (self->is_running && should_end_pass(self, class, is_due(class, request)))
+    if (self->is_running &&
+        (needs_timing(class) || should_end_pass(self, class, is_due(class, request))))
         end_pass(request->site);
     if (!self->is_running && is_due(class, request))
-        CH_TRY(start_pass(request, class));
+        CH_TRY(needs_timing(class) ? start_timing(request) : start_pass(request, class));
     self->launching = class;
     self->call_began_at = ch_now_ns();
     return CH_OK;
@@ -279,13 +296,27 @@ static bool adopt(struct ch_site *site, const struct ch_launch *launch, struct c
     return true;
 }
 
+/* In some passes the call returns before its kernel has run. */
+static void charge_call(const struct ch_request *request)
+{
+    const struct rotation *self = rotation_of(request->site);
+    uint64_t start_ns = self->call_began_at, now = ch_now_ns();
+    if (self->launching && self->launching->own_ns &&
+        CH_DRIVER_RAW(cuStreamQuery, request->stream) == CUDA_SUCCESS)
+        start_ns = CH_MIN(start_ns + self->launching->own_ns, now);
+    ch_site_charge(request->site, "kernel range", start_ns, &request->claim);
+}
+
 static void commit(const struct ch_request *request, bool succeeded)
 {
     struct ch_site *site = request->site;
     struct rotation *self = rotation_of(site);
     struct ch_class *class = self->launching;
-    if (self->is_running) /* CUPTI has run the kernel alone, within the call */
-        ch_site_charge(site, "kernel range", self->call_began_at, &request->claim);
+    uint64_t own_ns = self->stopwatch.start ? ch_stopwatch_stop(&self->stopwatch, request) : 0;
+    if (own_ns && succeeded)
+        class->own_ns = own_ns;
+    if (self->is_running)
+        charge_call(request);
     if (!succeeded)
         return;
     bool is_wanted = self->is_running && is_due(class, request);
