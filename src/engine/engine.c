@@ -127,11 +127,6 @@ void ch_engine_detach(void)
     ch_lifetime_detach();
 }
 
-void ch_engine_release_if_unused(void)
-{
-    ch_room_release_unused();
-}
-
 void ch_engine_flush(void)
 {
     if (ch_engine_enter() != CH_OK)

@@ -27,9 +27,6 @@ ch_status ch_engine_attach_within_init(const struct ch_parts *parts);
 /* Gives up CUPTI's subscriber slot, unless it is pinned or a consumer wants launches. */
 void ch_engine_detach(void);
 
-/* Gives back what it holds on the devices, unless someone is counting. */
-void ch_engine_release_if_unused(void);
-
 /* Settles every claim. The engine also does it at exit. */
 void ch_engine_flush(void);
 

@@ -6,6 +6,7 @@
 #include "base/process.h"
 #include "engine/arbiter.h"
 #include "engine/dispatch.h"
+#include "engine/room.h"
 #include "engine/watchdog.h"
 #include "events/plans.h"
 #include "front/books.h"
@@ -54,13 +55,13 @@ static void stop(struct ch_set *set)
     set->is_running = false;
     ch_tracing_stop(set);
     (void)ch_engine_update_hooks(); /* a callback that stays on only costs time */
-    ch_engine_release_if_unused();
+    ch_room_release_unused();
 }
 
 static void destroy(struct ch_set *set)
 {
     stop(set);
-    ch_engine_release_if_unused(); /* at the stop, the device may have been too busy for this */
+    ch_room_release_unused(); /* at the stop, the device may have been too busy for this */
     for (size_t i = sets.count; i-- > 0;)
         if (sets.items[i] == set)
             ch_vector_remove(&sets, i);

@@ -1,6 +1,7 @@
 #include "front/observer.h"
 
 #include "engine/dispatch.h"
+#include "engine/room.h"
 #include "engine/site.h"
 #include "front/parts.h"
 #include "front/set.h"
@@ -171,5 +172,5 @@ void ch_observer_stop(void)
     observer = NULL;
     observed = NULL;
     (void)ch_engine_update_hooks(); /* a callback that stays on only costs time */
-    ch_engine_release_if_unused();
+    ch_room_release_unused();
 }
