@@ -1,4 +1,4 @@
-/* The exports' numbers read back exactly, and are no longer than they need be. */
+/* The exports' numbers read back exactly, and short decimals stay short. */
 #include "unit/seeded.h"
 #include "write/output.h"
 
@@ -33,8 +33,9 @@ static void test_round_trips(void)
     for (int i = 0; i < 300000; i++) {
         uint64_t bits = (uint64_t)seeded_below(1 << 27) << 26 | seeded_below(1 << 26);
         wrong += !reads_back(ldexp((double)bits, (int)seeded_below(110) - 90));
+        wrong += !reads_back((double)(bits >> seeded_below(53)) / 1e9);
     }
-    tap_equal(wrong, 0, "random doubles read back exactly");
+    tap_equal(wrong, 0, "random doubles and decimals read back exactly");
     for (int exponent = DBL_MIN_EXP - DBL_MANT_DIG; exponent < DBL_MAX_EXP; exponent++) {
         double power = ldexp(1, exponent);
         wrong += !reads_back(power) + !reads_back(nextafter(power, 0)) +
@@ -52,7 +53,8 @@ int main(void)
                                         "0.30000000000000004",
                                         "1e-05",
                                         "1e-07",
-                                        "1e+300",
+                                        "999999.999999999",
+                                        "1.0000000000000001e+300",
                                         "9007199254740992",
                                         "18446744073709549568"};
     for (size_t i = 0; i < sizeof reals / sizeof *reals; i++) {

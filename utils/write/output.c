@@ -1,8 +1,9 @@
 #include "write/output.h"
 
 #include <errno.h>
-#include <float.h>
 #include <inttypes.h>
+#include <math.h>
+#include <stdbool.h>
 #include <stdlib.h>
 
 enum { MAX_NUMBER = 32 };
@@ -85,10 +86,9 @@ void ch_put_real(struct ch_output *out, double value)
         ch_put_unsigned(out, (uint64_t)value);
         return;
     }
+    /* Finding the fewest digits would take three calls, so only a short decimal gets fewer. */
+    bool is_short = fabs(value) < 1e6 && round(value * 1e9) / 1e9 == value;
     char text[MAX_NUMBER];
-    int digits = DBL_DIG;
-    do
-        snprintf(text, sizeof text, "%.*g", digits, value);
-    while (digits++ < DBL_DECIMAL_DIG && strtod(text, NULL) != value);
+    strfromd(text, sizeof text, is_short ? "%.15g" : "%.17g", value);
     ch_put(out, text);
 }
