@@ -33,6 +33,48 @@ def test_wall():
     equal("pauses, set-up and our own work are left out", got, [7200, 1700, 40])
 
 
+def rules_of(data):
+    return [finding["rule"] for finding in data["findings"]]
+
+
+def test_own_launch_costs():
+    def launches(name, events=(), domain=""):
+        run = Run(name, events)
+        run.push("aten::add", domain)
+        for _ in range(200):
+            run.launch("work", 5000, [1] * len(events) or None, call_ns=5000)
+        run.pop()
+        return report_json(run.save())
+
+    equal("a trace shows launch overhead", rules_of(launches("traced")), ["launch_overhead"])
+    counted = launches("counted", EVENTS)
+    got = rules_of(counted), counted["next_steps"][-1]["command"]
+    equal("a count is not blamed on the program", got, ([], "cudahook run -- ./app"))
+    equal("nor are labels", rules_of(launches("labelled", domain="op")), [])
+
+
+def test_next_step():
+    for ns, want in (9000, False), (11000, True):
+        run = Run(f"undecided{ns}")
+        run.launch("long enough to judge", ns)
+        for _ in range(100 - ns // 1000):
+            run.launch("short", 1000)
+        got = any("diagnose" in step["command"] for step in report_json(run.save())["next_steps"])
+        equal(f"whether {ns // 1000}% of the time is worth another run", got, want)
+
+
+def test_verdicts():
+    """The GPU holds 800 blocks at once, and moves 1,000 bytes a nanosecond."""
+    run = Run("verdicts", (*EVENTS, "achieved_occupancy"))
+    run.launch("few", 2000, [1, 2000 * 610, 0, 50], blocks=630)
+    run.launch("nearly enough", 1000, [1, 1000 * 590, 0, 50], blocks=780)
+    folder = run.save()
+    got = [row["grid_too_small"] for row in table("kernels", folder)]
+    equal("a grid that nearly fills the GPU is not blamed", got, ["yes", "no"])
+    got = [row["points"][0]["roof_kind"] for row in report_json(folder)["roofline"]]
+    equal("a roof is named from 60% on", got, ["memory", None])
+
+
 def frames(line, *inner):
     runtime = ("/bin/app", "cudaLaunchKernel", "", 0)
     return [runtime, *inner, ("/bin/app", "solve(Mesh&)", "solve.cu", line)]
@@ -317,6 +359,9 @@ def test_moved_managed():
 
 
 test_wall()
+test_own_launch_costs()
+test_next_step()
+test_verdicts()
 test_small_copies()
 test_naming()
 test_lambdas()

@@ -98,6 +98,25 @@ def test_counters_and_findings():
     contains("and another method", diff(A, after)["warnings"][0], "A is not counted")
 
 
+def test_rates():
+    before = counted("r1", 10000, [100, 4e6, 0])
+    for ns, is_shown in (9500, False), (5000, True):
+        text = command("diff", before, counted(f"r{ns}", ns, [100, 4e6, 0])).stdout
+        got = "faster" in text, "GB/s" in text
+        equal("only a rate that changed much is shown", got, (True, is_shown))
+
+
+def test_missing_times():
+    run = Run("partly", EVENTS)
+    for ns in 10000, 0, 0:
+        run.launch("work", ns, [1, 1, 1])
+    partly, whole = run.save(), counted("whole", 10000, [1, 1, 1])
+    data = diff(partly, whole)
+    got = [data[key][0]["verdict"] for key in ("totals", "kernels")]
+    equal("launches with no times make nothing slower", got, ["untimed"] * 2)
+    equal("and pass no check", status("--fail-over", "5", whole, partly), 1)
+
+
 def test_fail_over():
     result = command("diff", "--fail-over", "5", A, B, succeeds=False)
     equal("a slower kernel fails", (result.returncode, "10.0%" in result.stderr), (3, True))
@@ -132,6 +151,8 @@ def test_arguments():
 test_times()
 test_lambdas()
 test_counters_and_findings()
+test_rates()
+test_missing_times()
 test_fail_over()
 test_arguments()
 done()

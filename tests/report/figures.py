@@ -226,7 +226,7 @@ def test_roofline():
     rows = roofline_rows(folder)
     places = {
         "dgemm": ("a DGEMM is under the tensor roof", "tensor_fp64", 2.4e13, "compute"),
-        "attention": ("a kernel is in its busiest precision", "tensor_bf16", 2.048e14, "compute"),
+        "attention": ("a kernel is in its busiest precision", "tensor_bf16", 2.048e14, None),
         "fp4": ("a type with no known peak has no bound", "tensor", 5e14, None),
         "half2": ("flop_count_hp has both halves", "fp16", 4e13, "compute"),
         "daxpy": ("constants do not make fp64 code fp16", "fp64", 4.096e9, "memory"),
@@ -253,7 +253,7 @@ def test_raw_roofline():
     places = {
         "fp64": ("raw counters give an fp64 point", "fp64", 7.5e12, "compute"),
         "fp32": ("an fp32 point", "fp32", 4.5e11, "memory"),
-        "fp16": ("and an fp16 point, of both halves", "fp16", 2e13, "compute"),
+        "fp16": ("and an fp16 point, of both halves", "fp16", 2e13, None),
         "mma": ("but none where only tensor instructions were counted", None, None, None),
     }
     expect_places(rows, places)

@@ -65,7 +65,8 @@ class Run:
     def launch(self, name, ns, values=None, blocks=800, call_ns=0, stack="", **counting):
         self.call("launch", call_ns, stack)
         shape = self.text(name), 0, blocks, 1, 1, 256, 1, 1, 0, 0, 0, 32, 0, 0, 0, 0
-        self.write("kernel", "QQQQiIII16IIHBBQQ", *self.span(ns), *shape, 0, 0, 0, 0, 0, 0)
+        if ns:  # otherwise it is counted, but not traced
+            self.write("kernel", "QQQQiIII16IIHBBQQ", *self.span(ns), *shape, 0, 0, 0, 0, 0, 0)
         if values is None:
             return
         origin = self.now - ns, self.correlation, 0, 0, 0, 0, 1, 7, 11

@@ -128,6 +128,8 @@ ch_status ch_report_conclude(struct ch_report *report)
 {
     report->wall.lacks_work =
         report->total.time.count < report->total.launches || report->drops.list.count;
+    report->wall.is_counted = report->run->events.count;
+    report->wall.has_labels = report->ops.list.count;
     CH_TRY(ch_estimates_make(report));
     sort(report);
     link_kernels(report);

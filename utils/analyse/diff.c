@@ -18,6 +18,13 @@ static double growth_ns(const struct ch_change *change)
     return (double)change->ns[1] - (double)change->ns[0];
 }
 
+/* 0 where the launches that were not traced could make up a change. */
+static uint64_t time_of(const struct ch_tally *tally)
+{
+    bool is_whole = (double)tally->time.count >= (1 - least_share) * (double)tally->launches;
+    return is_whole ? tally->time.total_ns : 0;
+}
+
 /* A side whose variance is not known is taken to have that of the other. */
 static void judge(struct ch_change *change, const double *variances)
 {
@@ -163,7 +170,7 @@ static ch_status add_kernel(struct ch_diff *diff, const struct ch_report_kernel 
             continue;
         change.name = kernel->short_name;
         change.counts[side] = kernel->tally.launches;
-        change.ns[side] = kernel->tally.time.total_ns;
+        change.ns[side] = time_of(&kernel->tally);
         variances[side] = kernel->variance;
     }
     judge(&change, variances);
@@ -240,7 +247,7 @@ static void compare_totals(struct ch_diff *diff)
     for (int side = 0; side < 2; side++) {
         const struct ch_report *report = diff->reports[side];
         kernels->counts[side] = report->total.launches;
-        kernels->ns[side] = report->total.time.total_ns;
+        kernels->ns[side] = time_of(&report->total);
         variances[side] = variance_of_kernels(report);
         for (size_t i = 0; i < report->transfers.list.count; i++) {
             const struct ch_report_transfer *transfer = report->transfers.list.items[i];
@@ -266,7 +273,7 @@ static ch_status add_range(struct ch_diff *diff, const struct range_pair *pair)
             continue;
         const struct ch_tally *tally = &pair->ranges[side]->tally;
         change.counts[side] = tally->launches;
-        change.ns[side] = tally->time.total_ns;
+        change.ns[side] = time_of(tally);
         variances[side] = pair->ranges[side]->variance;
     }
     if (!change.counts[0] && !change.counts[1])

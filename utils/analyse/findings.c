@@ -6,6 +6,7 @@
 #include <string.h>
 
 enum { MOST_CONDITIONS = 5 };
+enum { WORTH_ANOTHER_RUN = 10 }; /* percent of the kernels' time */
 enum kind { CAUSE, BOUND, RUN };
 enum answer { NO, UNDECIDED, YES };
 
@@ -149,7 +150,7 @@ static ch_status judge_kernels(struct ch_report *report)
             undecided_ns += class->tally.time.total_ns;
     }
     double share = 100.0 * (double)undecided_ns / (double)report->total.time.total_ns;
-    if (!(share >= 1))
+    if (!(share >= WORTH_ANOTHER_RUN))
         return CH_OK;
     return add_next_step(
         report,

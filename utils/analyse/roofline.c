@@ -4,7 +4,7 @@
 #include <stddef.h>
 
 /* Below this share of every roof, something else holds a kernel back, such as latency. */
-static const double least_bound_share = 0.4;
+static const double least_bound_share = 0.6;
 
 static double real_flops(const struct ch_roofline_sum *sum, enum ch_precision precision)
 {

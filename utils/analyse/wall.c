@@ -165,8 +165,10 @@ uint64_t ch_wall_ns_from(const struct ch_wall *wall, enum ch_wall_part first)
 
 bool ch_wall_is_disturbed(const struct ch_wall *wall)
 {
-    return wall->lacks_work ||
-           wall->ns[CH_USE_OWN_WORK] > ch_wall_ns_from(wall, CH_WALL_KERNELS) / 10;
+    uint64_t own_ns =
+        wall->ns[CH_USE_OWN_WORK] + (wall->is_counted ? wall->ns[CH_USE_LAUNCH_CALL] : 0);
+    return wall->lacks_work || wall->has_labels ||
+           own_ns > ch_wall_ns_from(wall, CH_WALL_KERNELS) / 10;
 }
 
 uint64_t ch_wall_judged_ns(const struct ch_wall *wall)

@@ -47,6 +47,8 @@ enum ch_use {
 struct ch_wall {
     uint64_t ns[CH_USE_COUNT];
     bool lacks_work; /* some was not traced */
+    bool is_counted; /* then a launch's call holds work of ours that has no record */
+    bool has_labels; /* of operators, which slow the host's own code */
     uint64_t small_copies, pageable_bytes, pageable_ns, allocations;
     uint64_t faulting_ns; /* in kernels, while the driver served their page faults */
 };
@@ -74,7 +76,7 @@ uint64_t ch_wall_part_ns(const struct ch_wall *wall, enum ch_wall_part part);
  * CH_WALL_LAUNCHING that in which the GPU was idle. */
 uint64_t ch_wall_ns_from(const struct ch_wall *wall, enum ch_wall_part first);
 
-/* Whether the idle time tells little, since counting held the program up or work is missing. */
+/* Whether the idle time tells little, since cudahook held the program up or work is missing. */
 bool ch_wall_is_disturbed(const struct ch_wall *wall);
 
 /* What findings are shares of: the wall time, without the idle time that counting may have caused.

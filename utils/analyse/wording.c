@@ -179,11 +179,10 @@ static void tell_matches(const struct ch_run *run, const char *filter, struct li
     }
     /* A run with no timeline knows nothing of the launches that were passed over. */
     if (all && all >= matched)
-        tell(listener, "%s of %" PRIu64 " launches matched %s.",
-             matched ? ch_say("%" PRIu64, matched).text : "None", all, filter);
+        tell(listener, "%s of %s launches matched %s.",
+             matched ? ch_say_count(matched).text : "None", ch_say_count(all).text, filter);
     else if (matched)
-        tell(listener, "%" PRIu64 " launch%s matched %s.", matched, matched == 1 ? "" : "es",
-             filter);
+        tell(listener, "%s matched %s.", ch_say_launches(matched).text, filter);
     else
         tell(listener, "No launch matched %s.", filter);
 }

@@ -62,10 +62,12 @@ static ch_status write_diff(void *context, FILE *out)
 }
 
 /* NULL if its times are whole. */
-static const char *why_looks_fast(const struct ch_report *report)
+static const char *why_looks_fast(const struct ch_diff *diff, int side)
 {
-    if (!report->total.time.count)
-        return "no kernel of it has a time";
+    const struct ch_report *report = diff->reports[side];
+    if (!diff->totals[CH_TOTAL_KERNELS].ns[side])
+        return report->total.time.count ? "some of its launches have no time"
+                                        : "no kernel of it has a time";
     if (ch_run_time_caveat(report->run))
         return "its times are not the program's own, so record it with no events";
     return ch_report_is_complete(report) ? NULL : "the run is incomplete";
@@ -74,7 +76,7 @@ static const char *why_looks_fast(const struct ch_report *report)
 static ch_status check_can_judge(const struct request *request)
 {
     for (int side = 0; side < 2; side++) {
-        const char *why = why_looks_fast(&request->reports[side]);
+        const char *why = why_looks_fast(&request->diff, side);
         if (why)
             return ch_fail(CH_EINVAL, "--fail-over cannot judge %.300s: %s", request->runs[side],
                            why);

@@ -180,7 +180,7 @@ static enum ch_grid_verdict judge_grid(const struct ch_kernel_row *row)
         return CH_GRID_NOT_JUDGED;
     double blocks = (double)row->shape.grid[0] * row->shape.grid[1] * row->shape.grid[2];
     double one_wave = (double)row->occupancy->blocks_per_sm * device->sm_count;
-    return blocks < one_wave ? CH_GRID_TOO_SMALL : CH_GRID_LARGE_ENOUGH;
+    return blocks < well_short * one_wave ? CH_GRID_TOO_SMALL : CH_GRID_LARGE_ENOUGH;
 }
 
 static void fill_from_launch(struct ch_kernel_row *row, const struct ch_record_launch *launch)

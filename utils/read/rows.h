@@ -12,7 +12,7 @@
 
 enum ch_grid_verdict {
     CH_GRID_NOT_JUDGED, /* achieved occupancy was not measured, or is near the theoretical */
-    CH_GRID_TOO_SMALL,  /* it falls well short, and the grid cannot fill the device */
+    CH_GRID_TOO_SMALL,  /* it falls well short, and so does the grid, of filling the device */
     CH_GRID_LARGE_ENOUGH,
 };
 

@@ -38,6 +38,7 @@ static struct ch_words say_counts(const struct ch_change *change)
                   ch_say_count(change->counts[1]).text);
 }
 
+/* A rate may rest on other launches than the time does, so a small change could contradict it. */
 static void print_rate(const struct ch_terminal *terminal, const char *name, const char *unit,
                        const double *rates, const double *percents, const struct ch_change *change)
 {
@@ -47,7 +48,7 @@ static void print_rate(const struct ch_terminal *terminal, const char *name, con
             ch_say("%s%s", ch_tally_is_estimated(&change->kernels[side]->tally) ? "~" : "",
                    ch_say_scaled(rates[side], unit).text);
     if (isfinite(rates[0] + rates[1] + percents[0] + percents[1]) &&
-        fmax(percents[0], percents[1]) >= 1)
+        fmax(percents[0], percents[1]) >= 1 && fabs(rates[1] - rates[0]) >= rates[0] / 10)
         fprintf(terminal->out, "%31s -> %-15s %s, %.0f%% -> %.0f%% of its peak\n", words[0].text,
                 words[1].text, name, percents[0], percents[1]);
 }

@@ -60,7 +60,7 @@ void ch_report_print_wall(const struct ch_report *report, const struct ch_termin
         if (part == CH_WALL_LAUNCHING && ch_wall_is_disturbed(wall)) {
             print_part(terminal, idle, whole, "",
                        wall->lacks_work ? "the GPU was idle, or did work that was not traced"
-                                        : "the GPU was idle, in part because of the counting");
+                                        : "the GPU was idle, in part because of cudahook");
             return;
         }
         if (part == CH_WALL_LAUNCHING)
@@ -118,7 +118,7 @@ void ch_report_print_findings(const struct ch_report *report, const struct ch_te
     size_t count = report->conclusions.list.count;
     const char *title =
         ch_wall_is_disturbed(&report->wall)
-            ? "Findings, by the time at stake and its share of the time that is not idle"
+            ? "Findings, by the time at stake and its share of the time in kernels and copies"
             : "Findings, by the time at stake and its share of the wall time";
     size_t rows = count ? ch_terminal_table(terminal, title, count) : 0;
     for (size_t i = 0; i < rows; i++)

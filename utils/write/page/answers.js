@@ -16,7 +16,7 @@ function wallParts(wall) {
     color,
     ns: wall.parts[key],
   }));
-  const doubt = wall.lacks_work ? "or not traced" : "in part because of the counting";
+  const doubt = wall.lacks_work ? "or not traced" : "in part because of cudahook";
   const idle = {words: `idle, ${doubt}`, color: "#c98f8f", ns: wall.idle_ns};
   return (wall.disturbed ? [...parts.slice(0, 2), idle] : parts).filter(
     part => part.ns > wall.total_ns / 1000,
@@ -108,7 +108,7 @@ function findingSection(report) {
     section(
       "findings",
       "Findings, by the time at stake and its share of " +
-        (report.wall.disturbed ? "the time that is not idle" : "the wall time"),
+        (report.wall.disturbed ? "the time in kernels and copies" : "the wall time"),
       [],
       findingList(nodes),
       rest.length > 0 && folded(`${sayCount(rest.length)} more`, findingList(rest)),
