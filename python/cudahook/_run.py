@@ -10,7 +10,7 @@ import shutil
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from cudahook import _native
 from cudahook._errors import CudahookWarning, Error, EstimateWarning, warn, warn_unmeasured
@@ -83,7 +83,8 @@ class Total(Values):
         """The events whose values leave launches out."""
         self.gpu_seconds: float = (total["gpu_time"]["total_ns"] or 0) / 1e9
         """The kernels' durations, summed."""
-        self.seconds: float = report["wall"]["total_ns"] / 1e9
+        wall = report["wall"]
+        self.seconds: float = math.nan if wall["lacks_work"] else wall["total_ns"] / 1e9
         """A profile's block, or else the GPU's first work to its last, without cudahook's time."""
         for it in report["ranges"]:
             is_block = (it["domain"], it["name"]) == ("cudahook", "profile")
@@ -107,8 +108,8 @@ class Total(Values):
         if not any(counted.values()):
             counted = {peak: self[name] for peak, name in OTHER_FLOPS.items() if name in self}
         is_partial = {*TENSOR_FLOPS.values(), *OTHER_FLOPS.values()}.intersection(self.partial)
-        if is_partial or len(self._devices) != 1 or not seconds:
-            warn("mfu needs every launch measured, on one kind of GPU", CudahookWarning)
+        if is_partial or len(self._devices) != 1 or not seconds > 0:
+            warn("mfu needs every launch measured and timed, on one kind of GPU", CudahookWarning)
             return math.nan
         peaks = self._devices[0]["peak_flops_per_second"]
         at_peak = sum(flops / (peaks[peak] or math.nan) for peak, flops in counted.items() if flops)
@@ -144,7 +145,7 @@ class Run:
             text = "some launches stand for others of their class, so totals are estimates"
             warn(f"{text}: `total.estimates` names them", EstimateWarning)
         if not report["complete"]:
-            warn(f"the run is incomplete: {' '.join(report['warnings'])}", CudahookWarning)
+            warn(" ".join(report["warnings"]), CudahookWarning)
 
     def table(self, name: str) -> pd.DataFrame:
         """A table of `cudahook export`, such as "copies", "ranges" or "calls"."""
@@ -168,6 +169,8 @@ class Run:
         A launch has one op and one module, the innermost, but is in every range around it. With a
         depth, modules whose names agree in that many parts are joined.
         """
+        if what not in get_args(Grouping):
+            raise Error(f"by() takes one of {', '.join(get_args(Grouping))}, not {what!r}")
         arguments = ["--by", what] + ([] if depth is None else ["--depth", str(depth)])
         report = json_of("report", "--json", *arguments, self._path())
         whole = report["total"]["gpu_time"]["total_ns"] or math.nan

@@ -147,6 +147,8 @@ tap_contains "and blames the driver" "$output" "PROBLEM  driver"
 tap_contains "but finds CUPTI" "$output" "ok       CUPTI"
 tap_equal "each problem has a fix" "$(echo "$output" | grep -c '^PROBLEM')" \
     "$(echo "$output" | grep -c '^ *fix: ')"
+tap_equal "having no PAPI is none" \
+    "$(LD_LIBRARY_PATH='' cudahook doctor | grep -c '^PROBLEM.*no libpapi')" 0
 if [ -n "$PAPI_ROOT" ]; then
     output=$(LD_LIBRARY_PATH=$PAPI_ROOT/lib:$LD_LIBRARY_PATH cudahook doctor)
     tap_contains "doctor finds the component" "$output" "has the cudahook component"

@@ -133,6 +133,16 @@ def test_mfu_leaves_out_the_overhead():
         _ = cudahook.load(network("no flops")).total.mfu
 
 
+def test_mfu_needs_the_time_of_every_launch():
+    run = written_run.Run("untimed", ["flop_count_tensor_bf16", "flop_count_sp"])
+    for ns in 1_000_000, 0:
+        run.launch("a", ns, [0, 1e9])
+    total = cudahook.load(run.save()).total
+    with pytest.warns(cudahook.CudahookWarning, match="timed"):
+        assert math.isnan(total.mfu)
+    assert total.mfu_in(2e-3) == pytest.approx(0.1)
+
+
 def test_mfu_of_tensor_cores_has_their_peak():
     run = cudahook.Run(RECORDED)
     report = run.report | {"ranges": []}
@@ -183,7 +193,7 @@ def test_mistakes_raise_with_their_cause(tmp_path):
         (lambda: cudahook.load(tmp_path / "missing"), "missing"),
         (lambda: cudahook.load(tmp_path), str(tmp_path)),
         (lambda: cudahook.diff(run, tmp_path), str(tmp_path)),
-        (lambda: run.by("colour"), "op or module"),
+        (lambda: run.by("instruction"), "op, module"),
         (lambda: run.table("colours"), "copies"),
         (lambda: cudahook.profile().kernels, "after its `with` block"),
         (lambda: cudahook.count("ipc").total, "after its `with` block"),

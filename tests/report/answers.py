@@ -183,6 +183,7 @@ def test_ranges_and_filters():
         ("--nvtx", "aten::linear"): [60, 0],
         ("--nvtx", "step 3"): [3, 1],
         ("--nvtx", "aten::linear", "--kernel", "bias"): [30, 0],
+        ("--nvtx", "aten::linear/", "--kernel", "regex:^bi"): [30, 0],
         ("--nvtx", "absent"): [0, 0],
     }.items():
         data = report_json(*options, folder)

@@ -116,8 +116,14 @@ static void check_permission(int ordinal)
 static void check_papi(void)
 {
     char found[PATH_MAX];
-    if (check("PAPI", ch_papi_probe(found)))
+    if (!check("PAPI", ch_papi_probe(found)))
+        return;
+    if (*found)
         pass("PAPI", "%s has the cudahook component", found);
+    else
+        printf("skipped  %-11s no libpapi was found. Only PAPI programs need one: for those, run "
+               "./quickstart, or add its folder to LD_LIBRARY_PATH\n",
+               "PAPI");
 }
 
 int ch_command_doctor(int argc, char **argv)

@@ -44,6 +44,26 @@ ch_status ch_option_set(const char *flag, enum ch_setting setting, const char *v
     return CH_OK;
 }
 
+const char *ch_option_kernel_pattern(const char *value)
+{
+    size_t length = strlen(CH_REGEX_PREFIX);
+    return strncmp(value, CH_REGEX_PREFIX, length) ? value : value + length;
+}
+
+ch_status ch_option_range_name(const char *value, char **name)
+{
+    if (ch_option_kernel_pattern(value) != value)
+        return ch_fail(CH_EINVAL, "--nvtx takes no pattern: give the name of one range");
+    char *end = *name = calloc(strlen(value) + 1, 1);
+    if (!end)
+        return ch_fail_memory();
+    for (; *value && strcmp(value, "/") != 0; value++) {
+        value += *value == '\\' && value[1] && strchr("/,[]*+@", value[1]);
+        *end++ = *value;
+    }
+    return CH_OK;
+}
+
 ch_status ch_option_compile(const char *flag, const char *pattern, int flags, regex_t *regex)
 {
     int failure = regcomp(regex, pattern, REG_EXTENDED | REG_NOSUB | flags);

@@ -35,6 +35,11 @@ ch_status ch_option_take(int option, char **argv, ch_event_list *events);
 /* Sets the setting's variable, for this process and the programs that it starts. */
 ch_status ch_option_set(const char *flag, enum ch_setting setting, const char *value);
 
+/* These take out what ncu wants: "regex:" before a pattern; a slash after the name of a pushed
+ * range, and a backslash before its own signs. The caller frees the name. */
+const char *ch_option_kernel_pattern(const char *value);
+ch_status ch_option_range_name(const char *value, char **name);
+
 ch_status ch_option_compile(const char *flag, const char *pattern, int flags, regex_t *regex);
 
 /* That of --chip, or else of the first GPU. */

@@ -35,9 +35,10 @@ static bool start_papi(void *library)
 ch_status ch_papi_probe(char path[PATH_MAX])
 {
     void *library = open_papi(path);
-    if (!library)
-        return ch_fail(CH_ENOSUPPORT, "no libpapi was found, which only PAPI programs need: run "
-                                      "./quickstart, or add its folder to LD_LIBRARY_PATH");
+    if (!library) {
+        *path = '\0';
+        return CH_OK;
+    }
     if (!start_papi(library))
         return ch_fail(CH_ENOSUPPORT, "%.300s does not start: check it with papi_component_avail",
                        path);

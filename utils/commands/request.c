@@ -71,8 +71,7 @@ static ch_status add_pattern(const char *flag, enum ch_setting setting, const ch
                              bool is_repeat)
 {
     char *both = NULL;
-    if (!strncmp(value, CH_REGEX_PREFIX, strlen(CH_REGEX_PREFIX))) /* as ncu wants it */
-        value += strlen(CH_REGEX_PREFIX);
+    value = ch_option_kernel_pattern(value);
     if (is_repeat && *value && asprintf(&both, "%s|%s", ch_setting_text(setting), value) < 0)
         return ch_fail_memory();
     ch_status status = ch_option_set(flag, setting, both ? both : value);
@@ -80,18 +79,10 @@ static ch_status add_pattern(const char *flag, enum ch_setting setting, const ch
     return status;
 }
 
-/* ncu wants a slash after the name of a pushed range, and a backslash before its own signs. */
 static ch_status set_range(const char *flag, const char *value)
 {
-    if (!strncmp(value, CH_REGEX_PREFIX, strlen(CH_REGEX_PREFIX)))
-        return ch_fail(CH_EINVAL, "--%s takes no pattern: give the name of one range", flag);
-    char *name = calloc(strlen(value) + 1, 1), *end = name;
-    if (!name)
-        return ch_fail_memory();
-    for (; *value && strcmp(value, "/") != 0; value++) {
-        value += *value == '\\' && value[1] && strchr("/,[]*+@", value[1]);
-        *end++ = *value;
-    }
+    char *name;
+    CH_TRY(ch_option_range_name(value, &name));
     ch_status status = ch_option_set(flag, CH_SETTING_NVTX, name);
     free(name);
     return status;

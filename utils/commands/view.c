@@ -40,8 +40,16 @@ static ch_status set_once(const char *option, const char **value)
 static ch_status set_kernel(struct ch_view *view)
 {
     CH_TRY(set_once("--kernel", &view->options.kernel));
-    CH_TRY(ch_option_compile("--kernel", optarg, 0, &view->kernel_regex));
+    CH_TRY(ch_option_compile("--kernel", ch_option_kernel_pattern(optarg), 0, &view->kernel_regex));
     view->options.kernel_regex = &view->kernel_regex;
+    return CH_OK;
+}
+
+static ch_status set_range(struct ch_view *view)
+{
+    CH_TRY(set_once("--nvtx", &view->options.range));
+    CH_TRY(ch_option_range_name(optarg, &view->range));
+    view->options.range = view->range;
     return CH_OK;
 }
 
@@ -61,7 +69,7 @@ ch_status ch_view_take_option(struct ch_view *view, int option, const char *argu
     case 'k':
         return set_kernel(view);
     case 'r':
-        return set_once("--nvtx", &view->options.range);
+        return set_range(view);
     case 'f':
         view->full_names = true;
         return CH_OK;
@@ -109,6 +117,7 @@ ch_status ch_view_take_operands(struct ch_view *view, int count, char **operands
 
 void ch_view_free(struct ch_view *view)
 {
+    free(view->range);
     if (view->options.kernel_regex)
         regfree(&view->kernel_regex);
 }

@@ -37,6 +37,7 @@ struct ch_view {
     bool full_names, wants_help;
     struct ch_report_options options;
     regex_t kernel_regex;
+    char *range;
 };
 
 /* Takes what getopt_long() returned, having been given ":o:h", and the argument that it read. */
