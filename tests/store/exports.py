@@ -68,7 +68,7 @@ def test_kernels(run):
         "0,1,7,4,,,70,cudaLaunchKernel,step/net@layer,4000,4200,4701,501,4096,1,1,256,1,1,,,,"
         "32,128,64,0,8192,prefer_l1,100,8,64,8,8,,32,block_size+registers,,' @SUM(1),,"
         "replay,1,prefer_equal,5000000000,23,yes,0,,,"
-        "99.66666666666667,,9007199254740989,",
+        "99.666666666666671,,9007199254740989,",
     )
     equal("only a parent is marked", cells(rows[:3], "launches_kernels"), ["", "", ""])
     report = subprocess.check_output([BUILD / "cudahook", "report", run], text=True)
@@ -267,8 +267,12 @@ def test_failures(run):
 def test_kept_runs():
     """Later releases may add columns, so only those that were kept are compared."""
 
+    def value(cell):
+        return float(cell) if re.fullmatch(r"\d+\.\d+", cell) else cell
+
     def parse(data):
-        return list(csv.DictReader(io.StringIO(data.decode(), newline="")))
+        rows = csv.DictReader(io.StringIO(data.decode(), newline=""))
+        return [{column: value(cell) for column, cell in row.items()} for row in rows]
 
     tables = sorted(SOURCE.glob("tests/data/run-v1/*/*.csv"))
     equal("there are runs of version 1", len(tables) >= 8, True)
