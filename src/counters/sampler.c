@@ -17,7 +17,7 @@ void ch_sampler_clear(struct ch_sampler *sampler, struct ch_samples *samples)
     enum { MARGIN = 8 }; /* for the image's head */
     size_t size = samples->image_size, used = samples->count + samples->unfinished + MARGIN;
     size_t bytes = CH_MIN(size, (size / CH_IMAGE_SAMPLES + 1) * used);
-    if (sampler->order == CH_ORDER_UNKNOWN && bytes < size)
+    if (sampler->order == CH_ORDER_UNKNOWN && samples->count && bytes < size)
         sampler->order = memcmp(samples->image + bytes, sampler->empty_image + bytes, size - bytes)
                              ? CH_OUT_OF_ORDER
                              : CH_IN_ORDER;
@@ -85,8 +85,15 @@ void ch_sampler_close(struct ch_sampler *sampler)
     *sampler = (struct ch_sampler){0};
 }
 
+static struct ch_samples *current(const struct ch_sampler *sampler)
+{
+    return &sampler->samples[sampler->turns % IMAGES];
+}
+
 ch_status ch_sampler_start(struct ch_sampler *sampler)
 {
+    if (current(sampler)->unfinished) /* at the last stop */
+        ch_sampler_clear(sampler, current(sampler));
     CH_CUPTI_PARAMS(CUpti_PmSampling_Start_Params, request, .pPmSamplingObject = sampler->object);
     sampler->decoded_ns = ch_now_ns();
     return CH_CUPTI(cuptiPmSamplingStart, &request);
@@ -116,7 +123,7 @@ static ch_status compare_clocks(struct ch_sampler *sampler)
 static ch_status decode_into(struct ch_sampler *sampler, struct ch_samples *samples,
                              size_t *complete)
 {
-    enum { MOST_UNFINISHED = 4 }; /* with more, they wait for a unit that is off */
+    enum { MOST_UNFINISHED = 16 }; /* more, and no others, wait for a unit that is off */
     sampler->decoded_ns = ch_now_ns();
     CH_CUPTI_PARAMS(CUpti_PmSampling_DecodeData_Params, request,
                     .pPmSamplingObject = sampler->object, .pCounterDataImage = samples->image,
@@ -132,7 +139,7 @@ static ch_status decode_into(struct ch_sampler *sampler, struct ch_samples *samp
     *complete = held.numCompletedSamples;
     size_t begun = CH_MIN(held.numPopulatedSamples, CH_IMAGE_SAMPLES);
     samples->unfinished = begun - CH_MIN(begun, *complete);
-    if (samples->unfinished > MOST_UNFINISHED)
+    if (!*complete && begun > MOST_UNFINISHED)
         samples->unfinished = 1;
     samples->count = begun - samples->unfinished;
     return CH_OK;
@@ -155,11 +162,6 @@ static ch_status read_times(struct ch_sampler *sampler, struct ch_samples *sampl
     return CH_OK;
 }
 
-static struct ch_samples *current(const struct ch_sampler *sampler)
-{
-    return &sampler->samples[sampler->turns % IMAGES];
-}
-
 ch_status ch_sampler_decode(struct ch_sampler *sampler, struct ch_samples **samples)
 {
     size_t complete;
@@ -175,6 +177,7 @@ ch_status ch_sampler_turn(struct ch_sampler *sampler)
 {
     const struct ch_samples *last = current(sampler);
     sampler->turns++;
+    current(sampler)->unfinished = last->unfinished;
     return last->unfinished ? ch_combiner.copy(current(sampler)->image, last->image, last->count,
                                                last->unfinished)
                             : CH_OK;

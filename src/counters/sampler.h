@@ -47,7 +47,8 @@ ch_status ch_sampler_open(struct ch_sampler *sampler, int device, const struct c
 /* May wait for the device. */
 void ch_sampler_close(struct ch_sampler *sampler);
 
-/* The first sample after a start is stale, and a stop loses the one that was not finished. */
+/* The first sample after a start is stale, and a stop loses the one that was not finished. A start
+ * needs both images. */
 ch_status ch_sampler_start(struct ch_sampler *sampler);
 ch_status ch_sampler_stop(struct ch_sampler *sampler);
 

@@ -48,8 +48,8 @@ struct ch_surface {
 struct ch_registry {
     CH_VECTOR(struct ch_surface) surfaces;
     CH_VECTOR(CUcontext) shared_contexts; /* all of whose memory is shared */
-    size_t host_count, shared_count, shared_host_count, managed_count, host_bytes, managed_bytes,
-        scratch_bytes;
+    size_t host_count, shared_count, shared_host_count, read_only_count, managed_count, host_bytes,
+        managed_bytes, scratch_bytes;
     CUdeviceptr lowest, highest; /* bounds on all that has ever been in it */
     bool pools_are_shared;
     bool has_foreign_arrays; /* of a graphics library */

@@ -119,14 +119,20 @@ static bool have_all_settled(uint64_t patience_ns)
     }
 }
 
-const char *ch_solitude_company(bool knows_all)
+bool ch_solitude_has_threads(void)
 {
     static bool had_threads;
+    had_threads =
+        !ch_setting_number(CH_SETTING_ALONE) && !have_all_settled(had_threads ? 0 : SETTLING_NS);
+    return had_threads;
+}
+
+const char *ch_solitude_company(bool knows_all)
+{
     static char clause[64];
     if (ch_setting_number(CH_SETTING_ALONE))
         return NULL;
-    had_threads = !have_all_settled(had_threads ? 0 : SETTLING_NS);
-    if (had_threads)
+    if (ch_solitude_has_threads())
         return "another thread was awake or could wake";
     if (ch_registry.shared_host_count)
         return "a network card, another device or another process had been given pinned memory";

@@ -8,4 +8,7 @@
  * defers all signals. `knows_all`: the registry has all pinned and registered memory. */
 const char *ch_solitude_company(bool knows_all);
 
+/* The part of that which can change from one launch to the next, and is quicker to find out. */
+bool ch_solitude_has_threads(void);
+
 #endif

@@ -11,7 +11,7 @@
 static int64_t consume(const void *arguments)
 {
     const uint32_t *flag = fake_reach(((const struct arguments *)arguments)->y, sizeof *flag);
-    return *flag ? increment_body(arguments) : FAKE_BLOCKED;
+    return __atomic_load_n(flag, __ATOMIC_SEQ_CST) ? increment_body(arguments) : FAKE_BLOCKED;
 }
 
 static int64_t consume_hidden(const void *arguments)
@@ -19,6 +19,14 @@ static int64_t consume_hidden(const void *arguments)
     struct arguments plain = *(const struct arguments *)arguments;
     plain.y = ~plain.y;
     return consume(&plain);
+}
+
+static int64_t acknowledge_hidden(const void *arguments)
+{
+    int64_t work = consume_hidden(arguments);
+    if (work != FAKE_BLOCKED)
+        *(uint32_t *)fake_reach(~((const struct arguments *)arguments)->y, sizeof(uint32_t)) = 0;
+    return work;
 }
 
 static uint64_t ends_at;
@@ -29,9 +37,11 @@ static int64_t take_long(const void *arguments)
 }
 
 static const struct fake_image image = {
-    .kernels = {
-        KERNEL_WITH("consume", consume, FAKE_POLLS), KERNEL_WITH("polling", take_long, FAKE_POLLS),
-        KERNEL_WITH("consume_hidden", consume_hidden, FAKE_POLLS), KERNEL("honest", take_long)}};
+    .kernels = {KERNEL_WITH("consume", consume, FAKE_POLLS),
+                KERNEL_WITH("polling", take_long, FAKE_POLLS),
+                KERNEL_WITH("consume_hidden", consume_hidden, FAKE_POLLS),
+                KERNEL_WITH("acknowledge_hidden", acknowledge_hidden, FAKE_POLLS),
+                KERNEL("honest", take_long)}};
 
 /* A case that waits for the long timeout is killed. */
 static struct ch_set *begin_impatient(int variant)
@@ -136,9 +146,9 @@ static void host_sets_the_flag(int variant)
 }
 
 /* Two launches, in a watched window that shows no use of the pinned memory. */
-static CUfunction vet_consumer(struct ch_set *set, CUdeviceptr *flag)
+static CUfunction vet(const char *name, struct ch_set *set, CUdeviceptr *flag)
 {
-    CUfunction consumer = load_kernel(&image, "consume_hidden");
+    CUfunction consumer = load_kernel(&image, name);
     stop_flag = allocate_pinned(sizeof *stop_flag);
     *stop_flag = 0;
     *flag = allocate_zeroed(BYTES);
@@ -153,7 +163,7 @@ static void vetted_kernel_needs_no_watch(int unused)
     (void)unused;
     CUdeviceptr flag;
     struct ch_set *set = begin_impatient(REPLAYED);
-    CUfunction consumer = vet_consumer(set, &flag);
+    CUfunction consumer = vet("consume_hidden", set, &flag);
     uint64_t sessions = fake_usage().sessions;
     for (int i = 0; i < 3; i++)
         launch(consumer, NULL, x, ~flag);
@@ -161,24 +171,79 @@ static void vetted_kernel_needs_no_watch(int unused)
     expect_equal(fake_usage().sessions, sessions);
 }
 
-enum setter { BEFORE_THE_LAUNCH, AFTER_THE_LAUNCH, IN_A_HANDLER };
+enum setter { BEFORE_THE_LAUNCH, AFTER_THE_LAUNCH, UNDER_A_CHECKPOINT, IN_READ_ONLY_MEMORY };
 
 /* Nothing shows the flag's use, and by the window's end it is as it was. */
 static void vetted_kernel_waits_for_the_host(int setter)
 {
+    static uint32_t registered[1024];
     CUdeviceptr flag;
-    struct ch_set *set = begin_impatient(REPLAYED);
-    CUfunction consumer = vet_consumer(set, &flag);
+    struct ch_set *set =
+        begin_impatient((setter == UNDER_A_CHECKPOINT ? LATE : EARLY) * COUNTINGS + REPLAYED);
+    CUfunction consumer = vet("consume_hidden", set, &flag);
+    if (setter == IN_READ_ONLY_MEMORY)
+        OK(cuMemHostRegister(stop_flag = registered, sizeof registered,
+                             CU_MEMHOSTREGISTER_READ_ONLY));
     increment(flag, 1);
-    *stop_flag = setter == BEFORE_THE_LAUNCH;
-    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = set_stop_flag}, NULL);
-    fake_machine.delay = setter == IN_A_HANDLER ? signal_after_the_launch : NULL;
+    *stop_flag = setter != AFTER_THE_LAUNCH;
     launch(consumer, NULL, x, ~(uintptr_t)stop_flag);
     *stop_flag = 1;
     OK(cuCtxSynchronize());
     *stop_flag = 0;
     expect_each_exact_or_marked(set, 4);
     expect_words(x, 2);
+}
+
+static void *set_stop_flag_soon(void *unused)
+{
+    usleep(10000);
+    __atomic_store_n(stop_flag, 1, __ATOMIC_SEQ_CST);
+    return unused;
+}
+
+/* The kernel lowers the flag again, so memory is the same before and after it. */
+static void vetted_kernel_shakes_hands(int with_thread)
+{
+    CUdeviceptr flag;
+    pthread_t thread;
+    struct ch_set *set = begin_impatient(REPLAYED);
+    CUfunction consumer = vet("acknowledge_hidden", set, &flag);
+    increment(flag, 1);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = set_stop_flag}, NULL);
+    if (with_thread)
+        expect_equal(pthread_create(&thread, NULL, set_stop_flag_soon, NULL), 0);
+    else
+        fake_machine.delay = signal_after_the_launch;
+    launch(consumer, NULL, x, ~(uintptr_t)stop_flag);
+    if (with_thread)
+        pthread_join(thread, NULL);
+    OK(cuCtxSynchronize());
+    expect_each_exact_or_marked(set, 4);
+    expect_words(x, 2);
+}
+
+static void do_nothing(void)
+{
+}
+
+/* The host could lower a hidden flag in the middle of the replay. */
+static void vetted_kernel_is_replayed_alone(int in_background)
+{
+    CUdeviceptr flag;
+    pthread_t thread;
+    struct ch_set *set = begin_impatient(REPLAYED);
+    CUfunction consumer = vet("consume_hidden", set, &flag);
+    uint64_t replayed = fake_usage().replayed_kernels;
+    launch(consumer, NULL, x, ~flag);
+    if (in_background) {
+        fake_let_time_pass();
+        (void)ch_engine_flush_in_background(ch_engine_activity(), do_nothing);
+    } else {
+        start_napping(&thread);
+        expect_equal(read_set(set).unmeasured, 1);
+        stop_napping(thread);
+    }
+    expect_equal(fake_usage().replayed_kernels, replayed);
 }
 
 static void a_full_window_does_not_hold_the_caller(int unused)
@@ -329,9 +394,13 @@ int main(int argc, char **argv)
     run_case(stream_handle_is_reused, 0, "a later kernel's stream has the waiting one's handle");
     run_each_attach(&(struct named_case){handler_sets_the_flag, "a kernel waits for a signal"}, 1);
     run_case(vetted_kernel_needs_no_watch, 0, "one that has left the host alone needs no watch");
-    for (int setter = 0; setter <= IN_A_HANDLER; setter++)
+    for (int setter = 0; setter <= IN_READ_ONLY_MEMORY; setter++)
         run_case(vetted_kernel_waits_for_the_host, setter,
                  "and does not hang if it then waits for a hidden flag, set in way %d", setter);
+    run_case(vetted_kernel_shakes_hands, false, "nor if it shakes hands with a signal handler");
+    run_case(vetted_kernel_shakes_hands, true, "or with a thread");
+    run_case(vetted_kernel_is_replayed_alone, false, "it is not replayed beside a thread");
+    run_case(vetted_kernel_is_replayed_alone, true, "nor in the background");
     run_case(branches_of_a_graph, 0, "a graph whose branches may wait is not replayed");
     return cases_end();
 }

@@ -2,6 +2,7 @@ libcore_la_SOURCES += \
 	src/methods/replay/choice.c src/methods/replay/choice.h \
 	src/methods/replay/scratch.c src/methods/replay/scratch.h \
 	src/methods/replay/round.h src/methods/replay/tensors.c src/methods/replay/tensors.h \
+	src/methods/replay/escort.c src/methods/replay/escort.h \
 	src/methods/replay/guard.c \
 	src/methods/replay/guard.h \
 	src/methods/replay/host_copies.c src/methods/replay/host_copies.h \

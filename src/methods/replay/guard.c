@@ -5,15 +5,13 @@
 #include "format/records.h"
 #include "memory/pageable.h"
 #include "memory/solitude.h"
+#include "methods/replay/escort.h"
 #include "methods/replay/watch.h"
-#include "work/drain.h"
 
 #include <string.h>
 
 /* Saving more pinned memory than this takes longer than a watch. */
 #define MOST_SAVED_UNASKED ((size_t)2 << 30)
-/* So much can be compared around each launch of a kernel that may wait. */
-#define MOST_COMPARED ((size_t)16 << 20)
 
 #define SINGLE_PASS "count it with a single-pass event set"
 #define OR_VOUCH                                                                                   \
@@ -29,7 +27,8 @@ struct verdict {
 static struct verdict judge(struct ch_replay *self, const struct ch_request *request)
 {
     bool has_pointer = self->window.reach.host;
-    struct verdict verdict = {.is_vetted = true};
+    struct verdict verdict = {.is_vetted =
+                                  !request->may_wait || ch_escort_is_possible(self, request)};
     for (size_t i = 0; i < request->ops.count; i++) {
         if (request->ops.items[i].kind != CH_OP_KERNEL)
             continue;
@@ -39,8 +38,7 @@ static struct verdict judge(struct ch_replay *self, const struct ch_request *req
         bool prints = kernel->habits.may_print && kernel->module->is_known;
         bool is_clear =
             use == CH_HOST_USE_NONE_DESPITE_POINTER || (use == CH_HOST_USE_NONE && !has_pointer);
-        verdict.is_vetted &= is_clear && !has_pointer &&
-                             (!kernel->habits.may_wait || ch_registry.host_bytes <= MOST_COMPARED);
+        verdict.is_vetted &= is_clear && !has_pointer;
         verdict.is_suspect |= !is_clear && (has_pointer || prints || use != CH_HOST_USE_UNWATCHED);
         verdict.is_guilty |= use == CH_HOST_USE_SEEN && has_pointer;
     }
@@ -176,38 +174,6 @@ ch_status ch_guard_begin(struct ch_replay *self, const struct ch_request *reques
     return guard->is_watched ? ch_watch_begin(self) : CH_OK;
 }
 
-/* With no watch, a kernel that may wait is shown to need nothing of the host: it ends while its
- * caller is held, and visible memory is as saved before and after it. Otherwise a replay might wait
- * for a flag that the host will not set again. */
-static bool must_vet_waiter(const struct ch_window *window, const struct ch_request *request)
-{
-    return request->may_wait && window->backup.has_visible && !window->guard.is_watched &&
-           !window->guard.is_solo && !ch_backup_is_wholesale(&window->backup);
-}
-
-static bool ends_with_visible_as_saved(struct ch_replay *self)
-{
-    struct ch_site *site = self->site;
-    bool has_changed = true;
-    if (ch_drain_is_blocked(&site->context) || ch_site_drain(site) != CH_OK ||
-        ch_context_push(&site->context) != CH_OK)
-        return false;
-    uint64_t start = ch_now_ns();
-    ch_status status = ch_tracked_compare_visible(&self->window.backup, NULL, NULL, &has_changed);
-    ch_context_pop();
-    ch_site_charge(site, "backup", start, NULL);
-    return status == CH_OK && !has_changed;
-}
-
-void ch_guard_commit(struct ch_replay *self, const struct ch_request *request)
-{
-    struct ch_window *window = &self->window;
-    if (!must_vet_waiter(window, request) || ends_with_visible_as_saved(self))
-        return;
-    window->obstacle = "a kernel of its window may have waited for the host: launch it again";
-    self->always_watches = window->is_full = true;
-}
-
 bool ch_guard_lets_join(struct ch_replay *self, const struct ch_request *request)
 {
     const struct ch_window *window = &self->window;
@@ -216,10 +182,8 @@ bool ch_guard_lets_join(struct ch_replay *self, const struct ch_request *request
     if (!has_host_memory(self) && !ch_context_reaches_pageable(&self->site->context))
         return true;
     struct verdict verdict = judge(self, request);
-    if (window->guard.is_watched)
-        return !verdict.is_suspect;
-    return window->backup.has_visible && verdict.is_vetted &&
-           (!must_vet_waiter(window, request) || ends_with_visible_as_saved(self));
+    return window->guard.is_watched ? !verdict.is_suspect
+                                    : window->backup.has_visible && verdict.is_vetted;
 }
 
 static size_t count_kernels(const struct ch_window *window)
@@ -323,7 +287,7 @@ ch_status ch_guard_end(struct ch_replay *self)
         return CH_OK;
     const char *company = find_company(self);
     bool is_unchecked = !window->guard.is_solo && !window->guard.is_watched;
-    if (is_unchecked && can_leave_visible(window)) {
+    if (is_unchecked && !(company && window->escort.has_served) && can_leave_visible(window)) {
         window->backup.has_visible = !company;
         return CH_OK;
     }
@@ -352,7 +316,7 @@ bool ch_guard_allows_background(struct ch_replay *self)
     struct ch_window *window = &self->window;
     if (!window->backup.has_visible || !has_host_memory(self))
         return true;
-    if (ch_context_push(&self->site->context) != CH_OK)
+    if (window->escort.has_served || ch_context_push(&self->site->context) != CH_OK)
         return false;
     /* The setting vouches for the other threads, not for the one that we usually hold up. */
     bool is_allowed = !window->guard.is_watched && can_leave_visible(window);

@@ -13,9 +13,6 @@ ch_status ch_guard_check(struct ch_replay *self, const struct ch_request *reques
 ch_status ch_guard_begin(struct ch_replay *self, const struct ch_request *request);
 bool ch_guard_lets_join(struct ch_replay *self, const struct ch_request *request);
 
-/* Once the request's call has succeeded. It may give the window an obstacle. */
-void ch_guard_commit(struct ch_replay *self, const struct ch_request *request);
-
 /* After the program's run, with signals deferred: fails unless the window may be replayed. */
 ch_status ch_guard_end(struct ch_replay *self);
 

@@ -1,5 +1,6 @@
 #include "methods/replay/replay.h"
 
+#include "methods/replay/escort.h"
 #include "methods/replay/guard.h"
 #include "methods/replay/window.h"
 #include "work/drain.h"
@@ -51,14 +52,17 @@ static bool changes_a_recorded_kernel(const struct ch_replay *self, const struct
 /* Once told that work is done, the program may write to managed memory or to pinned memory that we
  * do not know of, and only a checkpoint would roll that back. It may also go idle, and be killed:
  * then a thread of ours must be able to close the window, and quickly. */
-static bool closes_at_sync(const struct ch_replay *self)
+static bool closes_at_sync(struct ch_replay *self)
 {
     const struct ch_window *window = &self->window;
-    bool needs_solitude =
-        window->single_plan && window->backup.has_visible && window->host_copies.writes_pinned;
-    return ch_backup_is_wholesale(&window->backup) ||
-           ((needs_solitude || ch_window_is_slow_to_close(self)) &&
-            ch_drain_is_idle(&self->site->context));
+    bool needs_solitude = window->single_plan && window->backup.has_visible &&
+                          (window->host_copies.writes_pinned || window->escort.has_served);
+    bool closes = ch_backup_is_wholesale(&window->backup) ||
+                  ((needs_solitude || ch_window_is_slow_to_close(self)) &&
+                   ch_drain_is_idle(&self->site->context));
+    if (closes && window->escort.has_served)
+        ch_escort_note_early_close(self);
+    return closes;
 }
 
 static bool is_host_copy(const struct ch_request *request, enum ch_copy_way way)
@@ -70,7 +74,7 @@ static bool is_host_copy(const struct ch_request *request, enum ch_copy_way way)
 static void commit(const struct ch_request *request, bool succeeded)
 {
     struct ch_replay *self = replay_of(request->site);
-    ch_window_commit(self, request, succeeded);
+    ch_window_commit(self, succeeded);
     bool may_have_waited =
         is_host_copy(request, CH_COPY_DOWNLOAD) ||
         (is_host_copy(request, CH_COPY_UPLOAD) && ch_backup_is_wholesale(&self->window.backup));

@@ -29,6 +29,9 @@ struct ch_window {
     struct ch_backup backup; /* may outlast the window, if the device is blocked */
     struct ch_reach reach;
     struct ch_guard guard;
+    struct {
+        bool is_under_way, has_served;
+    } escort;
     struct ch_host_copies host_copies;
     ch_scratch_list scratch;
     CH_VECTOR(struct ch_entry) entries;
@@ -47,8 +50,9 @@ struct ch_replay {
     struct ch_site *site;
     struct ch_window window;
     const struct ch_plan *watch_plan;
-    uint64_t regret_us;  /* what keeping the session has lost against a better one */
-    bool always_watches; /* rolling visible memory back instead has failed once */
+    uint64_t regret_us;     /* what keeping the session has lost against a better one */
+    unsigned short_escorts; /* windows in a row that an escort has cut short */
+    bool always_watches;    /* rolling visible memory back instead has failed once */
 };
 
 #endif

@@ -8,6 +8,7 @@
 #include "engine/arbiter.h"
 #include "hook/subscriber.h"
 #include "methods/replay/choice.h"
+#include "methods/replay/escort.h"
 #include "methods/replay/guard.h"
 #include "methods/replay/passes.h"
 #include "work/drain.h"
@@ -134,7 +135,12 @@ static const char *try_to_join(struct ch_replay *self, const struct ch_request *
         return "work that may use host memory";
     if (ch_drain_waiters(&self->site->context, request->stream) != CH_OK)
         return "a kernel that may be waiting for it";
-    return record(window, request) == CH_OK ? NULL : "a lack of host memory";
+    if (record(window, request) != CH_OK)
+        return "a lack of host memory";
+    if (ch_escort_begin(self, request))
+        return NULL;
+    truncate_recording(window, window->committed);
+    return "a kernel that may wait for the host";
 }
 
 bool ch_window_join(struct ch_replay *self, const struct ch_request *request)
@@ -202,6 +208,10 @@ ch_status ch_window_open(struct ch_replay *self, const struct ch_request *reques
     window->defers_signals = window->is_open && window->guard.must_close && request->may_wait;
     if (window->defers_signals)
         ch_signals_defer(CH_SIGNALS_OF_ALL_THREADS);
+    if (window->is_open && !ch_escort_begin(self, request)) {
+        window->obstacle = CH_ESCORT_FAILED;
+        window->is_full = true;
+    }
     window->opened_at = ch_now_ns();
     return status;
 }
@@ -253,12 +263,11 @@ static void commit_entry(struct ch_replay *self, size_t index)
     ch_claims_expect(entry->claim, self->site->context.device, 1);
 }
 
-void ch_window_commit(struct ch_replay *self, const struct ch_request *request, bool succeeded)
+void ch_window_commit(struct ch_replay *self, bool succeeded)
 {
     struct ch_window *window = &self->window;
-    if (succeeded)
-        ch_guard_commit(self, request);
-    else
+    ch_escort_end(self);
+    if (!succeeded)
         truncate_recording(window, window->committed);
     while (window->committed < window->entries.count)
         commit_entry(self, window->committed++);

@@ -12,7 +12,7 @@ ch_status ch_window_open(struct ch_replay *self, const struct ch_request *reques
                          const struct ch_method *method);
 
 /* At the call's exit. Keeps the work if it was queued, and closes the window if that is due. */
-void ch_window_commit(struct ch_replay *self, const struct ch_request *request, bool succeeded);
+void ch_window_commit(struct ch_replay *self, bool succeeded);
 
 /* Replays the window, and settles every claim in it. */
 void ch_window_close(struct ch_replay *self, const char *why);

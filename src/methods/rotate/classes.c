@@ -161,8 +161,9 @@ static void refuse(struct ch_classes *classes, struct ch_class *class)
         snprintf(
             cause, sizeof cause,
             "%s; nor could it be estimated, as launches like it had not yet come once for each "
-            "of the %u passes",
-            class->cause, classes->layout->plan.passes);
+            "of the %u passes%s",
+            class->cause, classes->layout->plan.passes,
+            class->own_ns ? ", and once to be timed" : "");
     for (size_t i = 0; i < class->waiting.count; i++)
         ch_claims_refuse(&class->waiting.items[i], classes->device, cause);
     clear_waiting(classes, class);
