@@ -191,6 +191,7 @@ static void vetted_kernel_waits_for_the_host(int setter)
     OK(cuCtxSynchronize());
     *stop_flag = 0;
     expect_each_exact_or_marked(set, 4);
+    expect(setter != BEFORE_THE_LAUNCH || read_set(set).measured == 3);
     expect_words(x, 2);
 }
 
