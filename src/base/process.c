@@ -4,6 +4,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum { MAX_HANDLERS = 16 };
 
@@ -64,6 +66,24 @@ void ch_process_watch_exit(enum ch_exit_watch stage)
     static atomic_bool is_watching[CH_WATCH_COUNT];
     if (!is_watching[stage] && !atomic_exchange(&is_watching[stage], true))
         is_watching[stage] = atexit(at_exit) == 0;
+}
+
+static void at_exit_begin(void *unused)
+{
+    (void)unused;
+    take_step(CH_AT_EXIT_BEGIN);
+}
+
+/* The C library runs a thread's destructors first of all, and offers this call to C++ for them. */
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+int __cxa_thread_atexit_impl(void (*destructor)(void *), void *object, void *in_library);
+
+void ch_process_watch_main_thread(void)
+{
+    static _Thread_local bool is_known;
+    if (!is_known && syscall(SYS_gettid) == getpid())
+        __cxa_thread_atexit_impl(at_exit_begin, NULL, &started);
+    is_known = true;
 }
 
 /* The lowest priority runs last. */

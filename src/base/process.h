@@ -13,6 +13,8 @@ bool ch_process_forked_after(enum ch_facility facility);
 /* The steps of an exit are taken in this order. */
 enum ch_process_step {
     CH_IN_FORKED_CHILD,
+    /* Before every atexit() handler, but only if the main thread calls exit() and is watched. */
+    CH_AT_EXIT_BEGIN,
     /* While CUDA still works. These are taken once for each ch_exit_watch. */
     CH_AT_EXIT_SETTLE_LAUNCHES,
     CH_AT_EXIT_COLLECT_RECORDS,
@@ -31,10 +33,14 @@ enum ch_exit_watch {
     CH_WATCH_AFTER_TRACING,
     CH_WATCH_AFTER_FIRST_CALL,
     CH_WATCH_AFTER_CONTEXT,
+    CH_WATCH_AFTER_REFUSAL, /* of the counters */
     CH_WATCH_AFTER_COUNTERS,
     CH_WATCH_COUNT
 };
 
 void ch_process_watch_exit(enum ch_exit_watch stage);
+
+/* Does nothing on any other thread. */
+void ch_process_watch_main_thread(void);
 
 #endif

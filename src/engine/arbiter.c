@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/process.h"
+#include "base/signals.h"
 #include "engine/captures.h"
 #include "engine/lifetime.h"
 #include "work/drain.h"
@@ -174,7 +175,7 @@ ch_status ch_arbiter_prepare_pass(struct ch_site *site, const struct ch_plan *pl
 ch_status ch_arbiter_start_pass(struct ch_site *site)
 {
     ch_status status = ch_session_start(&site->session);
-    ch_process_watch_exit(CH_WATCH_AFTER_COUNTERS);
+    ch_process_watch_exit(status == CH_OK ? CH_WATCH_AFTER_COUNTERS : CH_WATCH_AFTER_REFUSAL);
     site->has_had_counters |= status == CH_OK;
     site->retry_at = 0;
     if (status == CH_EBUSY || status == CH_EPERM) {
@@ -201,6 +202,17 @@ static ch_status run_empty_pass(struct ch_site *site, const struct ch_plan *plan
     ch_session_release(&site->session);
     ch_context_pop();
     return status;
+}
+
+void ch_arbiter_warm_up(struct ch_site *site, const struct ch_plan *plan)
+{
+    if (!plan || site->has_had_counters || !ch_engine.has_background)
+        return;
+    uint64_t start = ch_now_ns();
+    ch_signals_defer(CH_SIGNALS_OF_THIS_THREAD);
+    (void)run_empty_pass(site, plan); /* a failure comes up again where it matters */
+    ch_signals_resume();
+    ch_site_charge(site, "set up", start, NULL);
 }
 
 ch_status ch_arbiter_try(const struct ch_plan *(*plan_for)(const void *user, int device),

@@ -48,6 +48,11 @@ ch_status ch_arbiter_start_pass(struct ch_site *site);
 /* Fails if the counters were refused a moment ago, since asking costs as much as a pass. */
 ch_status ch_arbiter_check(const struct ch_site *site);
 
+/* Before a batch whose first pass might be left to a thread of ours. CUPTI adds an exit handler
+ * during its very first pass, and ours can go before that only once the pass has started. An exit
+ * in between would hang. The device must be drained. */
+void ch_arbiter_warm_up(struct ch_site *site, const struct ch_plan *plan);
+
 /* Fails if the current context is known to be refused them. Only starting a pass shows that, which
  * needs an idle device; otherwise it shows at the first launch. */
 ch_status ch_arbiter_try(const struct ch_plan *(*plan_for)(const void *user, int device),

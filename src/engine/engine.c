@@ -152,12 +152,27 @@ static bool flush_if_idle(struct ch_site *site)
     return true;
 }
 
+/* The exit handlers of libraries that were first used after ours was added run before it. */
+static void end_background(void)
+{
+    if (ch_engine_enter() != CH_OK)
+        return;
+    ch_engine.exit_has_begun = true;
+    ch_engine_leave();
+}
+
+void ch_engine_expect_background(void)
+{
+    ch_engine.has_background = true;
+    ch_process_on(CH_AT_EXIT_BEGIN, end_background);
+}
+
 bool ch_engine_flush_in_background(uint64_t activity, void (*then)(void))
 {
     if (ch_engine_enter() != CH_OK)
         return true;
     bool is_done = activity == ch_engine.calls && ch_gate_is_quiet() && !ch_captures_active();
-    if (is_done && !ch_engine.is_exiting) {
+    if (is_done && !ch_engine.exit_has_begun && !ch_engine.is_exiting) {
         ch_gate_set_background(true);
         ch_signals_delay_death();
         for (size_t i = 0; i < ch_sites.count; i++)

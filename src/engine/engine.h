@@ -35,6 +35,9 @@ void ch_engine_flush(void);
  */
 bool ch_engine_flush_in_background(uint64_t activity, void (*then)(void));
 
+/* Before the first launch of a process that will have such a thread. */
+void ch_engine_expect_background(void);
+
 /* Whether it has followed launches, and all work on the GPUs has ended. The hook must be muted. */
 bool ch_engine_knows_idle(void);
 

@@ -367,12 +367,64 @@ static void links_beside_other_events(int variant)
         ch_engine_flush();
     }
     expect_words(x, 6);
-    expect_equal(fake_usage().passes, 3 * 3);
-    expect_equal(fake_usage().sessions, 1 + 3);
+    expect_equal(fake_usage().passes, 1 + 3 * 3); /* the first is empty */
+    expect_equal(fake_usage().sessions, 1 + 1 + 3);
     struct ch_run *run = end_run();
     ENGINE_OK(ch_run_rows(run, &(struct ch_row_visitor){.kernel = check_both_parts}, NULL));
     expect_rows_of(
         run, "increment=500 increment=501 increment=502 increment=503 increment=504 increment=505");
+}
+
+static atomic_bool is_in_background_pass, has_begun_a_pass;
+static pthread_t launching_thread;
+
+/* As CUPTI's does. */
+static void shut_down_counters(void)
+{
+    expect(!is_in_background_pass);
+}
+
+static void stretch_passes(enum fake_call_kind kind, const char *function)
+{
+    (void)kind;
+    if (strcmp(function, "cuptiRangeProfilerStart") != 0)
+        return;
+    if (!atomic_exchange(&has_begun_a_pass, true))
+        expect_equal(atexit(shut_down_counters), 0);
+    if (pthread_equal(pthread_self(), launching_thread))
+        return;
+    is_in_background_pass = true;
+    usleep(100000);
+    is_in_background_pass = false;
+}
+
+static void *launch_and_go_idle(void *unused)
+{
+    launching_thread = pthread_self();
+    fake_machine.on_engine_call = stretch_passes;
+    start_injected(true, NULL);
+    char command[64];
+    snprintf(command, sizeof command, "rm -r %s", folder);
+    expect_equal(system(command), 0); // NOLINT(cert-env33-c)
+    increment(x, 1);
+    fake_let_time_pass();
+    return unused;
+}
+
+/* Where the main thread has launched, even a handler that is newer than ours waits. */
+static void exit_during_a_replay(int from_main)
+{
+    pthread_t thread;
+    if (from_main) {
+        launch_and_go_idle(NULL);
+        expect_equal(atexit(shut_down_counters), 0);
+    } else {
+        expect_equal(pthread_create(&thread, NULL, launch_and_go_idle, NULL), 0);
+        pthread_join(thread, NULL);
+    }
+    while (!is_in_background_pass)
+        usleep(1000);
+    exit(EXIT_SUCCESS);
 }
 
 int main(int argc, char **argv)
@@ -401,6 +453,9 @@ int main(int argc, char **argv)
     run_case(estimated, false, "launches that cannot be replayed get their class's estimate");
     run_case(estimated, true, "so does the only one that is selected");
     run_case(few_tensor_launches, 0, "launches with tensor work get those passes after the others");
+    run_case(exit_during_a_replay, false,
+             "CUPTI does not shut down under a replay in the background");
+    run_case(exit_during_a_replay, true, "nor does any other library");
     run_case(durations_alone, 0, "durations alone need no replay");
     run_case(links_beside_other_events, 0, "a link's metric has passes of its own");
     return cases_end();

@@ -73,6 +73,12 @@ def killed():
             tap.equal("and each thread's times", all(run.column("duration_ns")), True)
 
 
+def exit_during_a_replay():
+    for mode in "pause", "pause_in_thread":
+        run = Run(REPLAYED, [APP, mode], launcher=["timeout", "-s", "KILL", "10"])
+        tap.equal(f"an exit after a {mode}", run.column(FADDS), [256, 256], run)
+
+
 def filters():
     cases = [
         (["--kernel", "^add_slowly$"], [768]),
@@ -185,5 +191,5 @@ def with_papi_folder():
 
 tap.run_all(
     [runtimes, tracing_alone, children, filters, graphs, beside_papi, unknown_event, occupancy]
-    + [killed, two_ranks, progress, doctor]
+    + [killed, exit_during_a_replay, two_ranks, progress, doctor]
 )

@@ -116,6 +116,20 @@ template <int signal_number> static void die_while_idle()
     kill(getpid(), signal_number);
 }
 
+// By then a thread of cudahook's has begun the process's first replay.
+template <bool is_in_thread> static void exit_while_idle()
+{
+    auto work = [] {
+        launch_add_one(zeros(most), 2, 256);
+        CUDA(cudaDeviceSynchronize());
+        usleep(170000);
+    };
+    if (is_in_thread)
+        std::thread(work).join();
+    else
+        work();
+}
+
 // Launches for long enough that two ranks overlap, or with no pauses, that progress is shown.
 template <int pause_us> static void steadily()
 {
@@ -188,6 +202,8 @@ int main(int argc, char **argv)
                                                      {"steadily", steadily<50000>},
                                                      {"busily", steadily<0>},
                                                      {"occupancy", occupancy},
+                                                     {"pause", exit_while_idle<false>},
+                                                     {"pause_in_thread", exit_while_idle<true>},
                                                      {"SIGINT", die_while_idle<SIGINT>},
                                                      {"SIGTERM", die_while_idle<SIGTERM>},
                                                      {"SIGKILL", die_while_idle<SIGKILL>}};

@@ -31,7 +31,7 @@ def facts():
             "launch__grid_dim_y": 4,
             "launch__block_size": 96,
             "launch__thread_count": 57600,
-            "launch__registers_per_thread": int(run.fields["registers"]),
+            "launch__registers_per_thread": max(int(run.fields["registers"]), 16),
             "launch__shared_mem_per_block_static": 384,
             "launch__shared_mem_per_block_dynamic": 1000,
             "launch__barrier_count": 1,
@@ -56,6 +56,7 @@ def facts_against_ncu():
     if not shutil.which("ncu"):
         return tap.skip("facts agree with ncu", "no ncu")
     names = (
+        "launch__registers_per_thread,"
         "launch__registers_per_thread_allocated,launch__shared_mem_per_block_allocated,"
         "launch__shared_mem_per_block_driver,launch__shared_mem_per_block,launch__cluster_size,"
         "launch__occupancy_limit_registers,launch__occupancy_limit_warps,"

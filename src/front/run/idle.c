@@ -35,6 +35,7 @@ static void *settle_forever(void *unused)
 void ch_idle_start(void)
 {
     pthread_t thread;
+    ch_engine_expect_background();
     int error = ch_thread_start(&thread, settle_forever);
     if (error)
         ch_log("the last launches of a killed program may lack their values, as no thread could be "

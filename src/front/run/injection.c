@@ -1,6 +1,7 @@
 #include "front/run/injection.h"
 
 #include "base/log.h"
+#include "base/process.h"
 #include "base/settings.h"
 #include "engine/gate.h"
 #include "front/observer.h"
@@ -58,6 +59,7 @@ static void on_call(const struct ch_call *call)
 {
     if (!has_started && !call->is_exit && is_cue(call->type))
         pthread_once(&once, start);
+    ch_process_watch_main_thread();
     if (call->is_exit && call->type->role == CH_ROLE_LAUNCH)
         ch_recorder_end_call(call->succeeded);
     if (is_worker && call->succeeded && ch_worker_saves_after(call->type))
