@@ -40,6 +40,7 @@ FAKE_WRAPS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap
 
 fake_tests += \
 	tests/fake/backup_storage \
+	tests/fake/blockers \
 	tests/fake/closing \
 	tests/fake/counts \
 	tests/fake/doubts \
@@ -69,6 +70,8 @@ fake_tests += \
 	tests/fake/waiting
 tests_fake_backup_storage_LDADD = $(FAKE_PROGRAM)
 tests_fake_backup_storage_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_blockers_LDADD = $(FAKE_PROGRAM)
+tests_fake_blockers_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_closing_LDADD = $(FAKE_PROGRAM)
 tests_fake_closing_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_counts_LDADD = $(FAKE_PROGRAM)

@@ -2,6 +2,8 @@
 #include "fake/counting.h"
 #include "fake/program.h"
 
+#include <cupti.h>
+
 enum { MB = 1 << 20 };
 
 static void increment_all(CUdeviceptr x, size_t bytes)
@@ -65,17 +67,18 @@ static void program_gets_all_memory(int is_window_open)
     expect_equal(free_bytes, total_bytes - 16 * MB);
 }
 
+static const struct fake_image spilling = {.kernels = {KERNEL("spill", increment_body)},
+                                           .local_bytes = 256 << 10};
+
 enum history { NO_BACKUP, KEPT_BACKUP, OPEN_WINDOW, HISTORIES };
 
 /* The launch takes more than a backup leaves free, and leaves too little for a copy of x. */
 static void kernel_gets_its_local_memory(int history)
 {
-    static const struct fake_image image = {.kernels = {KERNEL("spill", increment_body)},
-                                            .local_bytes = 256 << 10};
-    fake_machine.device_bytes = image.local_bytes * FAKE_RESIDENT_THREADS + 24 * MB;
+    fake_machine.device_bytes = spilling.local_bytes * FAKE_RESIDENT_THREADS + 24 * MB;
     start_program(EARLY);
     CUdeviceptr x = allocate_zeroed(16 * MB);
-    CUfunction spill = load_kernel(&image, "spill");
+    CUfunction spill = load_kernel(&spilling, "spill");
     struct ch_set *set = start_counting(REPLAYED);
     increment(x, history != NO_BACKUP);
     if (history == KEPT_BACKUP)
@@ -84,6 +87,44 @@ static void kernel_gets_its_local_memory(int history)
     launch(spill, NULL, x, 0);
     expect_exact(set);
     expect_words(x, 1 + (history != NO_BACKUP));
+}
+
+/* There seems to be room, until the open window's replay sets CUPTI up. */
+static void session_leaves_local_memory(int unused)
+{
+    (void)unused;
+    fake_machine.device_bytes = spilling.local_bytes * FAKE_RESIDENT_THREADS + 128 * MB;
+    fake_machine.session_bytes = 256 * MB;
+    start_program(EARLY);
+    CUdeviceptr x = allocate_zeroed(BYTES);
+    CUfunction spill = load_kernel(&spilling, "spill");
+    struct ch_set *set = start_counting(REPLAYED);
+    increment(x, 1);
+    expect_equal(fake_usage().replayed_kernels, 0);
+    launch(spill, NULL, x, 0);
+    expect_counts(set, 1, 500, 1);
+    expect_words(x, 2);
+}
+
+/* The limit has room for two checkpoints of x, and not for two that take in the storage too. */
+static void checkpoint_leaves_out_kept_storage(int unused)
+{
+    (void)unused;
+    set_setting("DEVICE_LIMIT_MB", "40");
+    set_setting("HOST_LIMIT_MB", "0");
+    start_program(EARLY);
+    CUdeviceptr x = allocate_zeroed(16 * MB), unknown = 1;
+    struct ch_set *set = start_counting(REPLAYED);
+    increment(x, 1);
+    expect_exact(set);
+    /* After this, only a checkpoint will do. */
+    fake_report_call("cuMemHostGetDevicePointer_v2",
+                     &(cuMemHostGetDevicePointer_v2_params){.pdptr = &unknown}, NULL);
+    expect(fake_usage().device_bytes >= 16 * MB);
+    increment(x, 1);
+    expect_exact(set);
+    expect(fake_usage().checkpoints_saved > 0);
+    expect_equal(fake_usage().device_bytes, 0);
 }
 
 static void program_gets_pinned_memory(int unused)
@@ -200,6 +241,8 @@ int main(int argc, char **argv)
     for (int i = 0; i < HISTORIES; i++)
         run_case(kernel_gets_its_local_memory, i, "%s leaves a kernel its local memory",
                  histories[i]);
+    run_case(session_leaves_local_memory, 0, "so does the session that closing a window sets up");
+    run_case(checkpoint_leaves_out_kept_storage, 0, "a checkpoint does not save kept storage");
     run_case(program_gets_pinned_memory, 0, "the program gets a backup's pinned memory");
     run_case(large_backup_yields_to_excluded_work, 0,
              "a large backup yields to an excluded kernel");

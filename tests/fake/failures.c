@@ -28,13 +28,13 @@ static const struct scenario {
     const char *name;
     enum counting counting;
     enum attach attach;
-    bool spills;
+    bool spills, allocates;
 } scenarios[] = {
-    {"live", LIVE, EARLY, false},
-    {"live with a range a kernel", LIVE_TIMED, LATE, false},
-    {"tracked", REPLAYED, EARLY, false},
-    {"tracked and spilling, with a range a kernel", REPLAYED_TIMED, EARLY, true},
-    {"checkpoint", REPLAYED, LATE, false},
+    {"live", LIVE, EARLY, false, false},
+    {"live with a range a kernel", LIVE_TIMED, LATE, false, false},
+    {"tracked, with an allocation in a window", REPLAYED, EARLY, false, true},
+    {"tracked and spilling, with a range a kernel", REPLAYED_TIMED, EARLY, true, false},
+    {"checkpoint", REPLAYED, LATE, false, false},
 };
 
 static const struct scenario *scenario;
@@ -94,6 +94,8 @@ static void play(struct ch_set *set)
     CUfunction kernel = make_kernel("numbered_increment", numbered_increment);
     CUstream stream = make_stream();
     launch(kernel, stream, pointer, 0);
+    if (scenario->allocates)
+        OK(cuMemAlloc(&copy, BYTES));
     OK(cuMemcpyDtoDAsync(copy, x, BYTES, stream));
     launch(kernel, stream, pointer, 1);
     bool is_exact = set && is_exact_or_marked(set, 2);

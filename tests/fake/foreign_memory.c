@@ -259,6 +259,49 @@ static void newer_binding(int variant)
     expect_message("shared");
 }
 
+enum note { OF_AN_IMPORT, OF_AN_EXPORT, OF_PEER_ACCESS, NOTES };
+
+/* Shares some memory while the engine cannot allocate its note of that. */
+static CUdeviceptr share_unnoted(enum note note, CUcontext context)
+{
+    int file;
+    CUdeviceptr shared = x;
+    if (note == OF_AN_IMPORT) {
+        fake_fail_function("malloc");
+        OK(cuIpcOpenMemHandle(&shared, (CUipcMemHandle){0}, 0));
+    } else if (note == OF_AN_EXPORT) {
+        CUmemGenericAllocationHandle handle = create_physical(1);
+        map(shared = reserve(1), 1, handle);
+        fake_fail_function("realloc");
+        OK(cuMemExportToShareableHandle(&file, handle, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
+                                        0));
+    } else {
+        use_device(1);
+        fake_fail_function("realloc");
+        OK(cuCtxEnablePeerAccess(context, 0));
+        OK(cuCtxSetCurrent(context));
+    }
+    fake_fail_function(NULL);
+    expect(fake_failed_function());
+    return shared;
+}
+
+/* It is no longer known which memory is shared, so none may be rolled back. */
+static void note_of_sharing_is_lost(int note)
+{
+    fake_machine.devices = 2;
+    CUcontext context = start_program(EARLY);
+    x = allocate_zeroed(BYTES);
+    CUdeviceptr shared = share_unnoted((enum note)note, context);
+    zero(shared, BYTES);
+    struct ch_set *set = start_counting(REPLAYED);
+    launch(kernels.hidden, NULL, ~shared, 0);
+    expect_counts(set, 0, 0, 1);
+    expect_message("shared with another process");
+    expect_equal(fake_usage().replayed_kernels, 0);
+    expect_words(shared, 1);
+}
+
 struct large_parameter {
     CUdeviceptr padding[20], x;
 };
@@ -325,6 +368,7 @@ int main(int argc, char **argv)
     static const char *const machines[MACHINES] = {"where kernels cannot use it", "under HMM",
                                                    "under ATS", "once vouched for"};
     static const char *const openings[OPENINGS] = {"was imported", "is mapped", "is from a pool"};
+    static const char *const notes[NOTES] = {"an import", "an export", "peer access"};
     cases_begin(argc, argv);
     for (int i = 0; i < SHARINGS; i++)
         run_case(shared_memory_is_left_alone, i, "memory %s is never rolled back", sharings[i]);
@@ -354,5 +398,8 @@ int main(int argc, char **argv)
     run_case(shared_memory_is_only_read, 0, "a kernel that points to shared memory is refused");
     for (int i = 0; i < 4; i++)
         run_case(newer_binding, i, "binding call %d of later toolkits shares memory", i + 1);
+    for (int i = 0; i < NOTES; i++)
+        run_case(note_of_sharing_is_lost, i, "nothing is replayed once %s cannot be noted",
+                 notes[i]);
     return cases_end();
 }

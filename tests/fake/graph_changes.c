@@ -4,6 +4,7 @@
 
 #include <cupti.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #define LOST_TRACK "could not be followed"
 
@@ -165,6 +166,24 @@ static void node_is_changed(int node)
     expect_words(x, results[node]);
 }
 
+/* Its struct is shorter, and here nothing can be read after it. */
+static void kernel_is_changed_by_the_older_call(int unused)
+{
+    (void)unused;
+    set_up();
+    CUgraphExec exec = instantiate(make_pair(CHAIN, kernels.increment));
+    char *pages = mmap(NULL, 2 * GRANULE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    expect(pages != MAP_FAILED && !mprotect(pages, GRANULE, PROT_READ | PROT_WRITE));
+    CUDA_KERNEL_NODE_PARAMS changed = describe_node(kernels.increment, y, 0);
+    size_t size = sizeof(CUDA_KERNEL_NODE_PARAMS_v1);
+    cuGraphExecKernelNodeSetParams_v2_params call = {
+        exec, nodes[0], memcpy(pages + GRANULE - size, &changed, size)};
+    fake_report_call("cuGraphExecKernelNodeSetParams", &call, fake_set_kernel_node_v1);
+    expect_replayed(exec);
+    expect_words(x, 0);
+    expect_words(y, 9);
+}
+
 enum source { ARRAY, ARRAY_BY_A_CHANGE, MANAGED, REGISTERS, ROWS_ON_THE_HOST, SOURCES };
 
 static CUDA_MEMCPY3D copy_from(enum source source)
@@ -265,6 +284,7 @@ int main(int argc, char **argv)
     static const struct named_case cases[] = {
         {excluded_kernel_may_be_enabled, "an excluded kernel may have been enabled by an update"},
         {changed_from_another_context, "a change from another context is not followed"},
+        {kernel_is_changed_by_the_older_call, "a change by the call of CUDA 11 is followed"},
         {second_kernel_is_another_contexts, "a graph with kernels of two contexts is unmeasured"},
         {another_graph_is_for_kernels_to_launch, "none is replayed once kernels can launch one"},
         {allocation_outlives_its_free, "a graph's allocation stays the graph's after a free"},

@@ -138,18 +138,43 @@ static void check_room_for_the_driver(const char *function, bool has_acted)
 }
 
 /* The driver takes the memory inside the launch, which would fail if a backup had it. */
-static void card_is_nearly_full(int unused)
+static void card_is_nearly_full(int has_kept_backup)
 {
-    (void)unused;
     /* The fake has charged for it once already. */
     fake_machine.device_bytes = 4 * (size_t)LARGE + 2 * SPARE + SPARE;
     struct ch_set *set = begin(EARLY);
     x = allocate_zeroed(2 * SPARE);
+    increment(x, has_kept_backup);
+    expect_exact(set);
+    expect_equal(fake_usage().device_bytes > SPARE, has_kept_backup);
     begin_graph(LARGE);
     add_kernel(kernels.increment, (struct arguments){x, WORDS, scratch[0]});
     fake_machine.delay = check_room_for_the_driver;
     launch_graph();
-    expect_counts(set, 0, 0, 1);
+    expect_counts(set, has_kept_backup, work_of_increments(has_kept_backup), 1);
+}
+
+/* No memory is behind the address yet, so a backup of it would fault. */
+static void allocation_is_captured(int has_own_pool)
+{
+    struct ch_set *set = begin(EARLY);
+    CUstream stream = make_stream();
+    CUmemoryPool pool;
+    CUgraphExec exec;
+    OK(cuMemPoolCreate(&pool, &(CUmemPoolProps){0}));
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(has_own_pool ? cuMemAllocFromPoolAsync(scratch, BYTES, pool, stream)
+                    : cuMemAllocAsync(scratch, BYTES, stream));
+    launch(kernels.increment, stream, scratch[0], 0);
+    OK(cuStreamEndCapture(stream, &graph));
+    increment(x, 1);
+    expect_exact(set);
+    expect_equal(fake_usage().checkpoints_saved, 0);
+    OK(cuGraphInstantiateWithFlags(&exec, graph, 0));
+    OK(cuGraphLaunch(exec, NULL));
+    expect_counts(set, 1, 500, 1);
+    expect_message("allocates memory that it does not free");
+    expect_words(scratch[0], 0xa5a5a5a5 + 1);
 }
 
 int main(int argc, char **argv)
@@ -161,7 +186,10 @@ int main(int argc, char **argv)
     run_case(pointer_past_the_end, false, "also where the next allocation begins");
     for (int i = 0; i < ENCODINGS; i++)
         run_case(encoded_pointer, i, "a graph with %s pointer is not replayed", encodings[i]);
-    run_case(card_is_nearly_full, 0, "a backup leaves the room that the launch will take");
+    run_case(card_is_nearly_full, false, "a backup leaves the room that the launch will take");
+    run_case(card_is_nearly_full, true, "and a kept one gives that room back");
+    run_case(allocation_is_captured, false, "an allocation in a capture is not backed up");
+    run_case(allocation_is_captured, true, "nor is one from the program's own pool");
     run_case(copies_and_fills, EARLY, "copies and fills move too");
     run_case(copies_and_fills, LATE, "but nothing moves under a checkpoint");
     run_case(frees_older_memory, 0, "a graph that frees older memory is not replayed");

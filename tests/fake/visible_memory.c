@@ -261,6 +261,42 @@ static void other_contexts_are_drained(int unused)
     expect_equal(words[0], 8);
 }
 
+/* The fake ends the case where a copy of it would fault. */
+static void registered_memory_is_out_of_reach(int unused)
+{
+    static uint32_t registered[WORDS];
+    (void)unused;
+    struct ch_set *set = begin(EARLY);
+    uint32_t *pinned = allocate_pinned(BYTES);
+    OK(cuMemHostRegister(registered, BYTES, 0));
+    fake_hide_from_gpu(registered);
+    increment((uintptr_t)pinned, 1);
+    expect_exact(set);
+    expect_equal(pinned[0], 1);
+}
+
+enum origin { REGISTERED, OF_ANOTHER_CONTEXT, NOT_DESCRIBED, ORIGINS };
+
+static void memory_in_reach_is_rolled_back(int origin)
+{
+    static uint32_t registered[WORDS];
+    uint32_t *words = registered;
+    CUcontext context = start_program(EARLY);
+    if (origin == OF_ANOTHER_CONTEXT) {
+        create_context(0);
+        words = allocate_pinned(BYTES);
+        OK(cuCtxSetCurrent(context));
+    } else {
+        OK(cuMemHostRegister(registered, BYTES, CU_MEMHOSTREGISTER_DEVICEMAP));
+    }
+    struct ch_set *set = start_counting(REPLAYED);
+    fake_fail_function(origin == NOT_DESCRIBED ? "cuPointerGetAttributes" : NULL);
+    increment((uintptr_t)words, 1);
+    expect_exact(set);
+    expect_equal(fake_failed_function() != NULL, origin == NOT_DESCRIBED);
+    expect_equal(words[0], 1);
+}
+
 int main(int argc, char **argv)
 {
     static const char *const uses[USES] = {"other pinned memory", "a mirror that it points to",
@@ -274,6 +310,8 @@ int main(int argc, char **argv)
         {hidden_pointer_when_alone, "alone, such a kernel is measured from its second launch"},
         {vouched, "a user can vouch for the other threads"},
     };
+    static const char *const origins[ORIGINS] = {"is registered", "another context has pinned",
+                                                 "the driver fails to describe"};
     cases_begin(argc, argv);
     run_each_attach(with_both_backups, CH_COUNT_OF(with_both_backups));
     for (int i = 0; i < USES * ATTACHES; i++)
@@ -290,5 +328,8 @@ int main(int argc, char **argv)
         run_case(segment_of_another_process, i, "a registered %s segment is not rolled back, %s",
                  i / ATTACHES ? "named" : "anonymous", attach_names[i % ATTACHES]);
     run_case(other_contexts_are_drained, false, "another context's work ends before a backup");
+    run_case(registered_memory_is_out_of_reach, 0, "host memory that is not mapped is not saved");
+    for (int i = 0; i < ORIGINS; i++)
+        run_case(memory_in_reach_is_rolled_back, i, "host memory that %s is saved", origins[i]);
     return cases_end();
 }

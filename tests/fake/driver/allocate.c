@@ -85,23 +85,26 @@ FAKE_API(cuMemPoolCreate, FAKE_CONTEXT, pool, poolProps)
     return CUDA_SUCCESS;
 }
 
-static CUresult allocate_from(CUmemoryPool pool, size_t bytes, CUdeviceptr *address)
+static CUresult allocate_from(CUmemoryPool pool, size_t bytes, CUstream stream,
+                              CUdeviceptr *address)
 {
     FAKE_TRY(allocate(FAKE_DEVICE, bytes, address));
     struct fake_block *block = fake_block_at(*address);
     block->is_pooled = true;
     block->pool = pool;
+    if (fake_stream(stream)->capture)
+        fake_capture_allocation(fake_stream(stream)->capture, block);
     return CUDA_SUCCESS;
 }
 
 FAKE_API(cuMemAllocAsync, FAKE_CONTEXT, dptr, bytesize, hStream)
 {
-    return allocate_from(NULL, p->bytesize, p->dptr);
+    return allocate_from(NULL, p->bytesize, p->hStream, p->dptr);
 }
 
 FAKE_API(cuMemAllocFromPoolAsync, FAKE_CONTEXT, dptr, bytesize, pool, hStream)
 {
-    return allocate_from(fake_checked(p->pool, FAKE_TYPE_POOL), p->bytesize, p->dptr);
+    return allocate_from(fake_checked(p->pool, FAKE_TYPE_POOL), p->bytesize, p->hStream, p->dptr);
 }
 
 /* The memory goes at once, so the work before it cannot be left pending. */
@@ -199,6 +202,8 @@ static void describe_pointer(const struct fake_block *block, CUpointer_attribute
         *(int *)value = block->kind == FAKE_FREED ? CU_DEVICE_INVALID : block->device;
         break;
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
+        *(CUdeviceptr *)value = block->access ? block->base : 0;
+        break;
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
         *(CUdeviceptr *)value = block->base;
         break;

@@ -40,6 +40,7 @@ enum fake_mishap {
 extern struct fake_machine {
     int devices, driver_version; /* the latter is 0 for the headers' */
     size_t device_bytes;
+    size_t session_bytes; /* of those, for each range profiler that is set up */
     bool pageable_access, host_page_tables;
     bool has_page_on_gpu; /* of ordinary host memory */
     long pages_taken_back;
@@ -63,6 +64,9 @@ static inline void *fake_pointer(CUdeviceptr address)
 
 /* Unmaps all but the start of an allocation, as a call would that the engine does not follow. */
 void fake_unmap_unseen(CUdeviceptr base, size_t bytes_left);
+
+/* Leaves registered host memory with no address on the device. */
+void fake_hide_from_gpu(const void *registered);
 
 CUDA_MEMCPY3D fake_flat_copy(CUdeviceptr to, CUdeviceptr from, size_t bytes);
 
@@ -172,6 +176,8 @@ void fake_report_call(const char *function, const void *parameters, void (*act)(
 /* For that: as cuStreamBeginCapture() and cuLaunchHostFunc() do, with their parameters. */
 void fake_begin_capture(const void *parameters);
 void fake_launch_host_function(const void *parameters);
+/* And as the cuGraphExecKernelNodeSetParams() of CUDA 11 does. */
+void fake_set_kernel_node_v1(const void *parameters);
 
 /* Fails the engine's nth call of that kind from now, counting from 1; 0 fails none. */
 void fake_fail_call(enum fake_call_kind kind, uint64_t nth);

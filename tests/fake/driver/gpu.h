@@ -4,7 +4,7 @@
 
 #include "fake/driver/call.h"
 
-enum { FAKE_MAX_DEVICES = 4, FAKE_MAX_STREAMS = 64 };
+enum { FAKE_MAX_DEVICES = 4, FAKE_MAX_STREAMS = 64, FAKE_MAX_THREADS = 8 };
 
 /* For each stream, how much of its work lies before some moment. */
 struct fake_moment {
@@ -19,7 +19,7 @@ struct CUctx_st {
     uint32_t uid;
     unsigned flags;
     CUresult fault;
-    CUstream legacy_stream;
+    CUstream legacy_stream, thread_streams[FAKE_MAX_THREADS];
     void *heap;
     size_t local_bytes; /* that its launches have allocated, and that the device never gets back */
     bool has_used_heap, has_serialised;
@@ -185,6 +185,8 @@ bool fake_copies_to_device(const CUDA_MEMCPY3D *copy);
 
 CUgraph fake_create_graph(void);
 void fake_capture(CUgraph graph, const struct fake_work *work);
+/* The memory cannot be used until the graph is launched. */
+void fake_capture_allocation(CUgraph graph, struct fake_block *block);
 /* These two take the lock themselves. */
 __typeof__(cuptiGetGraphNodeId) fake_graph_node_id;
 __typeof__(cuptiGetGraphExecId) fake_graph_exec_id;

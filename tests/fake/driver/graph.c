@@ -28,6 +28,7 @@ struct CUgraphExec_st {
         CUgraphNode origin;
         struct fake_work work;
         uint64_t first_bytes;
+        CUdeviceptr allocated;
         bool is_disabled;
     } steps[MAX_NODES];
     size_t count;
@@ -68,6 +69,15 @@ void fake_capture(CUgraph graph, const struct fake_work *work)
 {
     CUgraphNode last = graph->count ? &graph->nodes[graph->count - 1] : NULL;
     add_node(graph, &last, last != NULL, work);
+}
+
+void fake_capture_allocation(CUgraph graph, struct fake_block *block)
+{
+    fake_capture(graph, &(struct fake_work){.kind = FAKE_NOTHING});
+    CUgraphNode node = &graph->nodes[graph->count - 1];
+    node->type = CU_GRAPH_NODE_TYPE_MEM_ALLOC;
+    node->allocation = (CUDA_MEM_ALLOC_NODE_PARAMS){.bytesize = block->bytes, .dptr = block->base};
+    block->access = CU_MEM_ACCESS_FLAGS_PROT_NONE;
 }
 
 #define ADD_NODE(p, ...)                                                                           \
@@ -124,6 +134,18 @@ FAKE_API(cuGraphAddMemsetNode, FAKE_CONTEXT, phGraphNode, hGraph, dependencies, 
 FAKE_API(cuGraphAddEmptyNode, FAKE_DRIVER, phGraphNode, hGraph, dependencies, numDependencies)
 {
     ADD_NODE(p, .kind = FAKE_NOTHING);
+    return CUDA_SUCCESS;
+}
+
+/* A semaphore's handle is the address of its count. Only the first is waited for. */
+FAKE_API(cuGraphAddExternalSemaphoresWaitNode, FAKE_CONTEXT, phGraphNode, hGraph, dependencies,
+         numDependencies, nodeParams)
+{
+    CUgraphNode node =
+        ADD_NODE(p, .kind = FAKE_VALUE,
+                 .value = {(uintptr_t)p->nodeParams->extSemArray[0],
+                           (uint32_t)p->nodeParams->paramsArray->params.fence.value});
+    node->type = CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT;
     return CUDA_SUCCESS;
 }
 
@@ -279,7 +301,11 @@ static void flatten(CUgraphExec exec, CUgraph handle)
             flatten(exec, node->child);
         else
             exec->steps[exec->count++] = (struct step){
-                .origin = node, .work = node->work, .first_bytes = fake_bytes_of(&node->work)};
+                .origin = node,
+                .work = node->work,
+                .first_bytes = fake_bytes_of(&node->work),
+                .allocated =
+                    node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC ? node->allocation.dptr : 0};
     }
 }
 
@@ -330,6 +356,16 @@ FAKE_API(cuGraphExecKernelNodeSetParams_v2, FAKE_CONTEXT, hGraphExec, hNode, nod
     FAKE_TRY(pack_node(&launch, p->nodeParams));
     step_of(p->hGraphExec, p->hNode)->work.launch = launch;
     return CUDA_SUCCESS;
+}
+
+void fake_set_kernel_node_v1(const void *parameters)
+{
+    cuGraphExecKernelNodeSetParams_v2_params call;
+    CUDA_KERNEL_NODE_PARAMS kernel = {0};
+    memcpy(&call, parameters, sizeof call);
+    memcpy(&kernel, call.nodeParams, sizeof(CUDA_KERNEL_NODE_PARAMS_v1));
+    call.nodeParams = &kernel;
+    run_cuGraphExecKernelNodeSetParams_v2(&call);
 }
 
 void fake_update_from_device(CUgraphExec exec, size_t node, const void *arguments, size_t bytes)
@@ -397,6 +433,9 @@ FAKE_API(cuGraphNodeSetEnabled, FAKE_CONTEXT, hGraphExec, hNode, isEnabled)
 static CUresult submit_step(CUgraphExec exec, size_t index, CUstream stream)
 {
     struct fake_work work = exec->steps[index].work;
+    struct fake_block *allocated = fake_block_at(exec->steps[index].allocated);
+    if (allocated)
+        allocated->access = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
     work.graph_node = (uint64_t)exec->id << 32 | index;
     work.first_bytes = exec->steps[index].first_bytes;
     FAKE_TRY(fake_submit(stream, &work));

@@ -84,7 +84,8 @@ FAKE_API(cuLaunchKernel, FAKE_CONTEXT, f, gridDimX, gridDimY, gridDimZ, blockDim
 FAKE_API(cuLaunchKernel_ptsz, FAKE_CONTEXT, f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY,
          blockDimZ, sharedMemBytes, hStream, kernelParams, extra)
 {
-    return submit(GEOMETRY_OF(p), p->f, p->kernelParams, p->extra, p->hStream);
+    return submit(GEOMETRY_OF(p), p->f, p->kernelParams, p->extra,
+                  p->hStream ? p->hStream : CU_STREAM_PER_THREAD);
 }
 
 FAKE_API(cuLaunchCooperativeKernel, FAKE_CONTEXT, f, gridDimX, gridDimY, gridDimZ, blockDimX,

@@ -204,6 +204,13 @@ void fake_unmap_unseen(CUdeviceptr base, size_t bytes_left)
     fake_unlock();
 }
 
+void fake_hide_from_gpu(const void *registered)
+{
+    fake_lock();
+    fake_block_at((uintptr_t)registered)->access = CU_MEM_ACCESS_FLAGS_PROT_NONE;
+    fake_unlock();
+}
+
 FAKE_API(cuPointerSetAttribute, FAKE_CONTEXT, value, attribute, ptr)
 {
     struct fake_block *block = fake_block_at(p->ptr);

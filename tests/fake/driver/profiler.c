@@ -169,6 +169,8 @@ FAKE_CUPTI(cuptiRangeProfilerEnable, FAKE_ANY_TIME, CUpti_RangeProfiler_Enable_P
     CUcontext context = fake_checked(p->ctx, FAKE_TYPE_CONTEXT);
     if (context->profiler || context->fault || fake_check_strict_captures())
         return CUPTI_ERROR_INVALID_OPERATION;
+    if (!fake_charge_device(context->device, (ptrdiff_t)fake_machine.session_bytes))
+        return CUPTI_ERROR_OUT_OF_MEMORY;
     context->profiler = fake_create(FAKE_TYPE_PROFILER, sizeof(profiler), context);
     p->pRangeProfilerObject = context->profiler;
     fake_used.sessions++;
@@ -187,6 +189,7 @@ void fake_end_profiler_of(CUcontext context)
     clear(&self->current);
     clear(&self->first);
     clear(&self->undecoded);
+    fake_charge_device(context->device, -(ptrdiff_t)fake_machine.session_bytes);
     context->profiler = NULL;
     fake_destroy(self);
 }

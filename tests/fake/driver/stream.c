@@ -29,12 +29,29 @@ CUstream fake_create_stream(CUcontext context, unsigned flags)
     return stream;
 }
 
-/* Each thread's default stream is the legacy one here, which orders no less. */
+static CUstream stream_of_this_thread(CUcontext context)
+{
+    static size_t threads;
+    static _Thread_local size_t number;
+    number = number ? number : ++threads;
+    if (number > FAKE_MAX_THREADS)
+        fake_fail("more than %d threads use a stream of their own", FAKE_MAX_THREADS);
+    CUstream *stream = &context->thread_streams[number - 1];
+    if (!*stream) {
+        *stream = fake_create_stream(context, CU_STREAM_DEFAULT);
+        /* It is the program's, whoever names it first. */
+        fake_used.objects -= (*stream)->object.by_engine;
+        (*stream)->object.by_engine = false;
+    }
+    return *stream;
+}
+
 CUstream fake_stream(CUstream handle)
 {
-    if (!handle || handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD)
-        return ((CUcontext)fake_checked(fake_current_context(), FAKE_TYPE_CONTEXT))->legacy_stream;
-    return fake_checked(handle, FAKE_TYPE_STREAM);
+    if (handle && handle != CU_STREAM_LEGACY && handle != CU_STREAM_PER_THREAD)
+        return fake_checked(handle, FAKE_TYPE_STREAM);
+    CUcontext context = fake_checked(fake_current_context(), FAKE_TYPE_CONTEXT);
+    return handle == CU_STREAM_PER_THREAD ? stream_of_this_thread(context) : context->legacy_stream;
 }
 
 static CUresult spoil_capture(void)
