@@ -94,7 +94,7 @@ static void play(struct ch_set *set)
     CUfunction kernel = make_kernel("numbered_increment", numbered_increment);
     CUstream stream = make_stream();
     launch(kernel, stream, pointer, 0);
-    if (scenario->allocates)
+    if (scenario->allocates) /* which joins the open backup */
         OK(cuMemAlloc(&copy, BYTES));
     OK(cuMemcpyDtoDAsync(copy, x, BYTES, stream));
     launch(kernel, stream, pointer, 1);
