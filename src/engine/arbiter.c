@@ -172,6 +172,18 @@ ch_status ch_arbiter_prepare_pass(struct ch_site *site, const struct ch_plan *pl
     return ch_session_begin(&site->session, ranges);
 }
 
+/* CUPTI's own memory must not be what the launch at hand then misses. */
+static ch_status keep_promise(struct ch_site *site)
+{
+    size_t available = 0, total = 0, promised = site->context.storage.promised;
+    if (!promised ||
+        (CH_DRIVER(cuMemGetInfo, &available, &total) == CH_OK && available >= promised))
+        return CH_OK;
+    ch_session_release(&site->session);
+    return ch_fail(CH_ENOMEM,
+                   "a launch needed the device memory that the counters would take: free some");
+}
+
 ch_status ch_arbiter_start_pass(struct ch_site *site)
 {
     ch_status status = ch_session_start(&site->session);
@@ -183,7 +195,7 @@ ch_status ch_arbiter_start_pass(struct ch_site *site)
         site->retry_at = ch_now_ns() + CH_NS_PER_SECOND;
         snprintf(site->refusal_text, sizeof site->refusal_text, "%s", ch_error_text());
     }
-    return status;
+    return status == CH_OK ? keep_promise(site) : status;
 }
 
 ch_status ch_arbiter_check(const struct ch_site *site)

@@ -185,9 +185,9 @@ static void make_room(void)
     size_t local = request.local_bytes * THREADS_PER_MULTIPROCESSOR * context->multiprocessors;
     context->storage.promised = request.allocates ? ch_registry.scratch_bytes : 0;
     if (local > context->most_local_bytes && local > CH_STORAGE_RESERVE / 2) {
+        ch_site_interrupt(request.site, "a kernel with much local memory");
         context->storage.promised += local;
         context->most_local_bytes = local;
-        ch_site_interrupt(request.site, "a kernel with much local memory");
         ch_room_make((struct ch_memory_need){.device = local});
     }
     if (request.allocates && !request.obstacle)

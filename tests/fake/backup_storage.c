@@ -106,6 +106,21 @@ static void session_leaves_local_memory(int unused)
     expect_words(x, 2);
 }
 
+/* Here it is the launch's own pass, or its watch, that would. */
+static void own_session_leaves_local_memory(int counting)
+{
+    fake_machine.device_bytes = spilling.local_bytes * FAKE_RESIDENT_THREADS + 128 * MB;
+    fake_machine.session_bytes = 256 * MB;
+    start_program(EARLY);
+    CUdeviceptr x = allocate_zeroed(BYTES);
+    CUfunction spill = load_kernel(&spilling, "spill");
+    allocate_pinned(BYTES);
+    struct ch_set *set = start_counting(counting);
+    launch(spill, NULL, x, 0);
+    expect_counts(set, 0, 0, 1);
+    expect_words(x, 1);
+}
+
 /* The limit has room for two checkpoints of x, and not for two that take in the storage too. */
 static void checkpoint_leaves_out_kept_storage(int unused)
 {
@@ -242,6 +257,8 @@ int main(int argc, char **argv)
         run_case(kernel_gets_its_local_memory, i, "%s leaves a kernel its local memory",
                  histories[i]);
     run_case(session_leaves_local_memory, 0, "so does the session that closing a window sets up");
+    run_case(own_session_leaves_local_memory, LIVE, "and that of a live set");
+    run_case(own_session_leaves_local_memory, REPLAYED, "and that of a watch");
     run_case(checkpoint_leaves_out_kept_storage, 0, "a checkpoint does not save kept storage");
     run_case(program_gets_pinned_memory, 0, "the program gets a backup's pinned memory");
     run_case(large_backup_yields_to_excluded_work, 0,

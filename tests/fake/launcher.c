@@ -367,8 +367,8 @@ static void links_beside_other_events(int variant)
         ch_engine_flush();
     }
     expect_words(x, 6);
-    expect_equal(fake_usage().passes, 1 + 3 * 3); /* the first is empty */
-    expect_equal(fake_usage().sessions, 1 + 1 + 3);
+    expect_equal(fake_usage().passes, 3 * 3);
+    expect_equal(fake_usage().sessions, 1 + 1 + 3); /* the first only warms CUPTI up */
     struct ch_run *run = end_run();
     ENGINE_OK(ch_run_rows(run, &(struct ch_row_visitor){.kernel = check_both_parts}, NULL));
     expect_rows_of(
