@@ -224,6 +224,7 @@ void ch_arbiter_warm_up(struct ch_site *site, const struct ch_plan *plan)
     ch_signals_defer(CH_SIGNALS_OF_THIS_THREAD);
     (void)run_empty_pass(site, plan); /* a failure comes up again where it matters */
     ch_signals_resume();
+    ch_process_watch_exit(CH_WATCH_AFTER_WARM_UP);
     ch_site_charge(site, "set up", start, NULL);
 }
 

@@ -158,6 +158,7 @@ static void end_background(void)
     if (ch_engine_enter() != CH_OK)
         return;
     ch_engine.exit_has_begun = true;
+    ch_sites_flush("the process's exit");
     ch_engine_leave();
 }
 

@@ -135,7 +135,7 @@ template <int pause_us> static void steadily()
 {
     float *x = zeros(most);
     int launches = 0;
-    auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(2500);
+    auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(3500);
     for (; std::chrono::steady_clock::now() < end; usleep(pause_us)) {
         launch_add_one(x, 2, 256);
         launches += 2;

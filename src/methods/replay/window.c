@@ -203,13 +203,13 @@ ch_status ch_window_open(struct ch_replay *self, const struct ch_request *reques
     ch_context_pop();
     ch_site_charge(self->site, "backup", start, &request->claim);
     window->is_open = status == CH_OK;
-    if (window->is_open)
-        ch_arbiter_warm_up(self->site, ch_claim_plan(request->claim));
     window->is_full = window->is_open && window->guard.is_solo;
     /* A flag that a handler set meanwhile would be rolled back, and never set again. */
     window->defers_signals = window->is_open && window->guard.must_close && request->may_wait;
     if (window->defers_signals)
         ch_signals_defer(CH_SIGNALS_OF_ALL_THREADS);
+    if (window->is_open)
+        ch_arbiter_warm_up(self->site, ch_claim_plan(request->claim));
     if (window->is_open && !ch_escort_begin(self, request)) {
         window->obstacle = CH_ESCORT_FAILED;
         window->is_full = true;

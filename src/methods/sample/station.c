@@ -167,7 +167,7 @@ static ch_status set_up(struct ch_station *self, struct ch_site *site)
     CH_TRY(ch_arbiter_take(site));
     ch_status status = open_sampler(self, device);
     self->is_set_up = status == CH_OK;
-    ch_process_watch_exit(CH_WATCH_AFTER_COUNTERS);
+    ch_process_watch_exit(CH_WATCH_AFTER_SAMPLER);
     return status == CH_OK ? CH_OK : refuse(self, status);
 }
 

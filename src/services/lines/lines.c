@@ -177,7 +177,7 @@ static ch_status start_sampler(struct station *station)
                          : ch_pc_sampler_open(context->handle, context->device, &station->sampler);
     if (status == CH_OK)
         status = ch_pc_sampler_start(station->sampler);
-    ch_process_watch_exit(CH_WATCH_AFTER_COUNTERS);
+    ch_process_watch_exit(CH_WATCH_AFTER_PC_SAMPLER);
     station->is_running = status == CH_OK;
     if (status == CH_OK)
         return CH_OK;
