@@ -283,7 +283,7 @@ static void decode_slowly(enum fake_call_kind kind, const char *function)
     if (kind == FAKE_CUPTI_CALL && !strcmp(function, "cuptiPmSamplingStop"))
         us = 0;
     if (kind == FAKE_CUPTI_CALL && !strcmp(function, "cuptiPmSamplingGetCounterDataInfo"))
-        usleep(us += us / 4);
+        usleep(atomic_fetch_add(&us, us / 4) * 5 / 4);
 }
 
 static void slow_decoding(int way)
@@ -352,8 +352,9 @@ static void after_a_burst(int is_graph)
 {
     set_setting("SAMPLE_PERCENT", "0");
     start(AUTO, SAMPLERS_OWN);
-    increment(x, 110);
     fake_machine.on_engine_call = count_switches;
+    increment(x, 110);
+    switches = 0;
     increment(x, 40);
     expect_equal(switches, 0);
     gate = 1;
