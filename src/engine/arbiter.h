@@ -50,7 +50,7 @@ ch_status ch_arbiter_check(const struct ch_site *site);
 
 /* Before a batch whose first pass might be left to a thread of ours. CUPTI adds an exit handler
  * during its very first pass, and ours can go before that only once the pass has started. An exit
- * in between would hang. The device must be drained. */
+ * in between would shut CUPTI down under the pass. The device must be drained. */
 void ch_arbiter_warm_up(struct ch_site *site, const struct ch_plan *plan);
 
 /* Fails if the current context is known to be refused them. Only starting a pass shows that, which

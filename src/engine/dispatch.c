@@ -235,16 +235,10 @@ static bool before(const struct ch_call *call)
     return keeps_gate;
 }
 
-static void lock_for_program(void)
-{
-    ch_gate_note_waiter();
-    ch_gate_lock();
-}
-
 static void wait_out_hush(void)
 {
     while (!ch_hush_enter_sync()) {
-        lock_for_program();
+        ch_gate_lock_for_program();
         ch_gate_unlock();
     }
 }
@@ -271,7 +265,7 @@ static void on_entry(const struct ch_call *call)
     if (is_nested || ch_gate_is_mine() ||
         !(ch_engine.is_counting || is_always_followed(call->type)))
         return;
-    lock_for_program();
+    ch_gate_lock_for_program();
     if (call->type->api == CH_API_cuMemcpyDtoH_v2)
         wait_as_the_call_would(call);
     if (!ch_engine.is_attached || !(ch_engine.is_counting || is_always_followed(call->type))) {
@@ -304,7 +298,7 @@ static void on_exit_of(const struct ch_call *call)
 
 static void after_sync(const struct ch_call *call)
 {
-    lock_for_program();
+    ch_gate_lock_for_program();
     ch_event_times_correct(call);
     tell_methods(call);
     ch_gate_unlock();
@@ -313,7 +307,7 @@ static void after_sync(const struct ch_call *call)
 static void after_event(const struct ch_call *call)
 {
     struct ch_site *site = NULL;
-    lock_for_program();
+    ch_gate_lock_for_program();
     if (!ch_captures_active() && ch_site_find(call->context, &site) == CH_OK)
         ch_event_times_record(CH_PARAMS(call, cuEventRecord)->hEvent, site->context.device);
     ch_gate_unlock();
@@ -334,7 +328,7 @@ static void on_sync_or_event(const struct ch_call *call)
         after_event(call);
     } else if (!call->is_exit) {
         /* Or the event would lie in the middle of a replay. */
-        lock_for_program();
+        ch_gate_lock_for_program();
         ch_gate_unlock();
     }
 }

@@ -10,6 +10,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static unsigned in_flight;
+static atomic_uint program_waiters;
 static bool is_quiescing, has_stuck_flight;
 static _Thread_local bool is_mine;
 static _Thread_local int cancel_state;
@@ -47,11 +48,19 @@ void ch_gate_set_background(bool is_background)
     holds_up_since = is_background ? UINT64_MAX : 0;
 }
 
-void ch_gate_note_waiter(void)
+void ch_gate_lock_for_program(void)
 {
     uint64_t nobody = UINT64_MAX;
     if (holds_up_since == nobody)
         atomic_compare_exchange_strong(&holds_up_since, &nobody, ch_now_ns());
+    program_waiters++;
+    ch_gate_lock();
+    program_waiters--;
+}
+
+bool ch_gate_holds_up_a_thread(void)
+{
+    return program_waiters;
 }
 
 uint64_t ch_gate_holds_up_since(void)

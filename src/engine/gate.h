@@ -20,10 +20,13 @@ void ch_gate_lock(void);
 void ch_gate_unlock(void);
 bool ch_gate_is_mine(void);
 
+/* For a thread in one of the program's driver calls, and whether any such is waiting. */
+void ch_gate_lock_for_program(void);
+bool ch_gate_holds_up_a_thread(void);
+
 /* A thread of our own may hold it while the program runs on. That costs the program time only once
- * one of its threads notes that it waits. The last gives that moment, or 0 in the foreground. */
+ * one of its threads waits for it. The last gives that moment, or 0 in the foreground. */
 void ch_gate_set_background(bool is_background);
-void ch_gate_note_waiter(void);
 uint64_t ch_gate_holds_up_since(void);
 
 /* Unlocks, with the calling thread's driver call in flight. */

@@ -54,9 +54,6 @@ static ch_status add_metrics(struct ch_plan *plan, const struct ch_catalogue *ca
         if (ch_metric_needs_tensor_work(step->metric))
             choose_probes(plan, catalogue);
         plan->sees_transfers |= !ch_metric_counts_tensor_operations(step->metric);
-        plan->only_times =
-            (plan->only_times || plan->metric_count == 1) &&
-            !strncmp(step->metric, "gpu__time_duration.", strlen("gpu__time_duration."));
     }
     return CH_OK;
 }

@@ -23,7 +23,6 @@ struct ch_plan {
     bool patches_kernels;     /* some metric is counted by code that CUPTI adds to the kernel */
     bool is_for_sampler;      /* some metric is one of the sampler's own */
     bool sees_transfers;      /* some metric would also count a copy or a fill */
-    bool only_times;          /* it has the duration alone, which needs no counter */
     /* Metrics that show whether tensor cores have worked, if some of the plan's are 0 otherwise. */
     const char **probes;
     size_t probe_count;

@@ -1,6 +1,8 @@
 /* When host memory is watched, saved or left alone, also for a replay in the background. */
 #include "fake/rules.h"
 
+#include "engine/gate.h"
+
 #include <linux/aio_abi.h>
 #include <linux/futex.h>
 #include <poll.h>
@@ -42,6 +44,63 @@ static CUfunction clear_kernel_beside_a_writer(struct ch_set *set)
     expect_exact(set);
     words[0] = 0;
     return kernel;
+}
+
+static CUcontext loaders_context;
+static pthread_t loader;
+static atomic_bool has_loader, has_loaded, loader_ends;
+
+static void *load_a_batch(void *unused)
+{
+    OK(cuCtxSetCurrent(loaders_context));
+    OK(cuCtxSynchronize());
+    words[0] = 1;
+    for (has_loaded = true; !loader_ends;)
+        usleep(1000);
+    return unused;
+}
+
+static void start_loader_in_the_backup(enum fake_call_kind kind, const char *function)
+{
+    (void)kind;
+    if (strcmp(function, "cuMemGetInfo_v2") != 0 || atomic_exchange(&has_loader, true))
+        return;
+    expect_equal(pthread_create(&loader, NULL, load_a_batch, NULL), 0);
+    while (!ch_gate_holds_up_a_thread())
+        usleep(1000);
+}
+
+/* As PyTorch's pinning thread does at the start of a step. */
+static void thread_waits_at_the_gate(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin_cleared(EARLY);
+    OK(cuCtxGetCurrent(&loaders_context));
+    fake_machine.on_engine_call = start_loader_in_the_backup;
+    launch(kernels.hidden, NULL, ~x, 0);
+    while (!has_loaded)
+        usleep(1000);
+    expect_exact(set);
+    loader_ends = true;
+    pthread_join(loader, NULL);
+}
+
+/* The thread is gone when the second window opens, and another comes before it closes. */
+static void threads_come_and_go(int unused)
+{
+    pthread_t thread;
+    (void)unused;
+    struct ch_set *set = begin(EARLY);
+    words = allocate_pinned(BYTES);
+    start_napping(&thread);
+    increment(x, 1);
+    expect_exact(set);
+    stop_napping(thread);
+    increment(x, 1);
+    start_napping(&thread);
+    words[0] = 1;
+    expect_exact(set);
+    stop_napping(thread);
 }
 
 static int64_t wait_for_hidden_flag(const void *arguments)
@@ -440,6 +499,8 @@ int main(int argc, char **argv)
         {new_kernel_meets_an_unwatched_window, "a new kernel does not join an unwatched window"},
         {a_surprise_brings_back_the_watch, "once host memory has changed, windows are watched"},
         {thread_wakes_and_writes_in_the_replay, "a thread that woke loses no write to a replay"},
+        {thread_waits_at_the_gate, "a thread that is about to run costs a window no values"},
+        {threads_come_and_go, "nor does one that was there at the last window"},
         {managed_is_refused_early, "managed memory is not even saved beside a thread"},
         {stray_write_to_pinned_memory, "a replay's stray write to pinned memory is undone"},
         {another_context_has_a_copy_queued, "a copy from another context ends before a backup"},

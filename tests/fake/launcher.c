@@ -176,7 +176,7 @@ static void durations_alone(int unused)
     start_injected(false, SETTINGS("EVENTS", "gpu__time_duration.sum"));
     increment(x, 2);
     struct ch_run *run = end_run();
-    expect_equal(fake_usage().replayed_kernels, 0);
+    expect_equal(fake_usage().replayed_kernels, CH_WITH_TRACE ? 2 : 0);
     expect_rows_of(run, "increment=500 increment=501");
 }
 
@@ -456,7 +456,8 @@ int main(int argc, char **argv)
     run_case(exit_during_a_replay, false,
              "CUPTI does not shut down under a replay in the background");
     run_case(exit_during_a_replay, true, "nor does any other library");
-    run_case(durations_alone, 0, "durations alone need no replay");
+    run_case(durations_alone, 0,
+             "durations are replayed only beside tracing, which lengthens them");
     run_case(links_beside_other_events, 0, "a link's metric has passes of its own");
     return cases_end();
 }

@@ -86,8 +86,8 @@ static ch_status cost_up_to(struct costs *costs, size_t index)
     costs->added[index] = (int)plan->passes - costs->passes;
     costs->passes = (int)plan->passes;
     costs->is_for_sampler = plan->is_for_sampler;
-    costs->is_replayed_when_traced = plan->passes == 1 && !plan->only_times &&
-                                     (plan->needs_kernel_ranges || plan->patches_kernels);
+    costs->is_replayed_when_traced =
+        plan->passes == 1 && (plan->needs_kernel_ranges || plan->patches_kernels);
     estimate(costs, index, plan);
     ch_plan_destroy(plan);
     return CH_OK;

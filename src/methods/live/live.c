@@ -183,9 +183,9 @@ static bool is_better_replayed(const struct ch_request *request, const struct ch
     if (request->is_graph &&
         (request->has_transfers || ch_claim_is_per_kernel(request->claim, plan)))
         return true;
-    /* Counted live, a kernel that CUPTI has patched would also be traced with the patched time. */
-    bool affects_time = (plan->needs_kernel_ranges && !plan->only_times) ||
-                        (plan->patches_kernels && ch_claim_is_timed(request->claim));
+    /* Tracing lengthens a live range by 0.8 us, and would give a patched kernel's patched time. */
+    bool affects_time =
+        plan->needs_kernel_ranges || (plan->patches_kernels && ch_claim_is_timed(request->claim));
     return (ch_services_time_kernels() &&
             (request->is_graph || affects_time || request->may_wait)) ||
            (runs_alone(request, plan) && (request->may_wait || ch_event_times_are_used()));

@@ -1,6 +1,7 @@
 #include "methods/replay/guard.h"
 
 #include "base/clock.h"
+#include "engine/gate.h"
 #include "events/plans.h"
 #include "format/records.h"
 #include "memory/pageable.h"
@@ -133,11 +134,14 @@ static ch_status save_visible(struct ch_replay *self)
     return backup->has_visible ? CH_OK : ch_tracked_add_visible(backup);
 }
 
+/* A thread that waits at the gate will run as soon as this call returns. Only a window that closes
+ * before then is still alone at its end. */
 static bool can_save_visible(const struct ch_replay *self, struct verdict verdict, bool is_solo)
 {
-    bool is_worth_it =
-        verdict.is_vetted && !self->always_watches && ch_registry.host_bytes <= MOST_SAVED_UNASKED;
-    return has_host_memory(self) && (is_solo || is_worth_it) && !find_company(self);
+    bool is_worth_it = verdict.is_vetted && !self->always_watches && !self->had_threads &&
+                       ch_registry.host_bytes <= MOST_SAVED_UNASKED;
+    return has_host_memory(self) && (is_solo || is_worth_it) && !find_company(self) &&
+           (is_solo || !ch_gate_holds_up_a_thread());
 }
 
 /* A replay leaves out the host's end of these, so no kernel may use it, even rolled back. */
@@ -169,6 +173,7 @@ ch_status ch_guard_begin(struct ch_replay *self, const struct ch_request *reques
                         (has_host && !is_covered);
     if (guard->is_watched && request->is_for_service)
         return ch_fail(CH_EBUSY, "counters must watch its own run before it can be replayed");
+    self->had_threads = guard->is_watched && has_host && ch_solitude_has_threads();
     guard->had_pointer = window->reach.host;
     guard->faults = ch_pageable_faults();
     return guard->is_watched ? ch_watch_begin(self) : CH_OK;

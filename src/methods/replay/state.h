@@ -52,7 +52,8 @@ struct ch_replay {
     const struct ch_plan *watch_plan;
     uint64_t regret_us;     /* what keeping the session has lost against a better one */
     unsigned short_escorts; /* windows in a row that an escort has cut short */
-    bool always_watches;    /* rolling visible memory back instead has failed once */
+    bool had_threads;    /* when the last window opened; one look can find a busy thread asleep */
+    bool always_watches; /* rolling visible memory back instead has failed once */
 };
 
 #endif
