@@ -228,16 +228,9 @@ static void durations()
     Counters alone({DURATION}), traced({DURATION, KERNELS, KERNEL_NS});
     float *x = zeros();
     auto work = [&] { launch_add_one(x, 50); };
-    // The quickest of several, since the driver now and then takes the GPU for some 40 us.
-    auto quickest = [&](Counters &counters) {
-        Values best = counters.count(work);
-        for (int i = 0; i < 2; i++) {
-            Values next = counters.count(work);
-            best = next[DURATION] < best[DURATION] ? next : best;
-        }
-        return best;
-    };
-    Values want = quickest(alone), got = quickest(traced);
+    alone.count(work);
+    traced.count(work);
+    Values want = alone.count(work), got = traced.count(work);
     tap_near(got[DURATION], want[DURATION], 0.1, "tracing does not lengthen gpu__time_duration");
     tap_equal(got[KERNELS], 50, "CUPTI's own kernels are not the program's");
 }
