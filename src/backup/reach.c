@@ -1,6 +1,7 @@
 #include "backup/reach.h"
 
 #include "base/host_memory.h"
+#include "base/log.h"
 
 #include <string.h>
 
@@ -94,6 +95,8 @@ static ch_status add_unregistered(const struct scan *scan, const struct ch_alloc
         CH_TRY(CH_DRIVER(cuPointerGetAttributes, 1, &name, &value, found->base));
     if (is_shared || (found->kind == CH_MEMORY_DEVICE && found->device != scan->context->device))
         return ch_fail(CH_ENOSUPPORT, "%s" SINGLE_PASS, reaches_shared);
+    if (scan->context->is_followed)
+        ch_log_debug("the %zu bytes at %#llx were allocated unseen", found->size, found->base);
     scan->reach->host |= found->kind == CH_MEMORY_HOST;
     scan->reach->doubt = "it uses memory whose allocation was not seen";
     if (scan->context->has_past) /* so there may be more */
@@ -108,7 +111,8 @@ static ch_status scan_aligned(const struct scan *scan, uint64_t word, bool is_tr
         return CH_OK;
     if (is_trusted || scan->context->has_past)
         CH_TRY(ch_allocation_query(word, &found));
-    if (found.size)
+    /* The program was never given our storage, so a word that points there is a stale one. */
+    if (found.size && !ch_storage_holds(&scan->context->storage, word))
         return add_unregistered(scan, &found);
     if (is_trusted && ch_context_reaches_pageable(scan->context))
         scan->reach->host |= ch_host_memory_is_readable(word);

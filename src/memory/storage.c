@@ -123,6 +123,14 @@ ch_status ch_storage_take_table(struct ch_storage *storage, size_t size, CUdevic
     return CH_OK;
 }
 
+bool ch_storage_holds(const struct ch_storage *storage, CUdeviceptr address)
+{
+    for (size_t i = 0; i < storage->blocks.count; i++)
+        if (address - storage->blocks.items[i].address < storage->blocks.items[i].size)
+            return true;
+    return false;
+}
+
 void ch_storage_reset(struct ch_storage *storage)
 {
     for (size_t i = 0; i < storage->blocks.count; i++) {

@@ -39,6 +39,8 @@ ch_status ch_storage_take(struct ch_storage *storage, size_t size, CUdeviceptr *
 /* For the small tables that our kernel updates atomically: always on the device. */
 ch_status ch_storage_take_table(struct ch_storage *storage, size_t size, CUdeviceptr *address);
 
+bool ch_storage_holds(const struct ch_storage *storage, CUdeviceptr address);
+
 /* Makes everything available again. Calls nothing of the driver. */
 void ch_storage_reset(struct ch_storage *storage);
 

@@ -2,6 +2,7 @@
 #include "fake/rules.h"
 
 #include "code/cubins.h"
+#include "engine/site.h"
 #include "hook/subscriber.h"
 
 #include <cupti.h>
@@ -190,6 +191,23 @@ static void unseen_allocation(int meets_a_window)
     increment(unseen, 1);
     expect_exact(set);
     expect_words(unseen, 1);
+}
+
+/* PyTorch's `cat` leaves part of a small struct unset, and backups fill much of the address space.
+ */
+static void stale_word_points_into_the_backup(int is_on_host)
+{
+    if (is_on_host)
+        set_setting("DEVICE_LIMIT_MB", "0");
+    struct ch_set *set = begin(EARLY);
+    increment(x, 1);
+    expect_exact(set);
+    const struct ch_storage *storage = &ch_sites.items[0]->context.storage;
+    expect_equal(storage->host_bytes > 0, is_on_host);
+    for (size_t i = 0; i < storage->blocks.count; i++)
+        launch(kernels.increment, NULL, x, storage->blocks.items[i].address + 1);
+    expect_exact(set);
+    expect_equal(fake_usage().checkpoints_saved, 0);
 }
 
 static int64_t increment_in_struct(const void *arguments)
@@ -487,6 +505,8 @@ int main(int argc, char **argv)
         {module_that_was_not_reported,
          {"a module that was not reported takes a checkpoint", "and joins no tracked window"}},
         {unseen_allocation, {"so does memory that was not seen", "which joins none either"}},
+        {stale_word_points_into_the_backup,
+         {"a stale argument that points into the backup is no doubt", "nor on the host"}},
         {variable_of_a_named_kernel,
          {"a variable of a kernel that never ran needs no checkpoint", "and may be hidden"}},
         {old_memory_of_others,
