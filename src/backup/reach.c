@@ -214,7 +214,8 @@ bool ch_reach_leads_outside(const struct ch_context *context, const void *bytes,
         uint64_t word;
         memcpy(&word, (const char *)bytes + at, sizeof word);
         const struct ch_allocation *found = find_registered(word);
-        if (found && (found->kind == CH_MEMORY_HOST || ch_reach_obstacle(context, found)))
+        if (found && (found->kind == CH_MEMORY_HOST || found->leads_to_shared ||
+                      ch_reach_obstacle(context, found)))
             return true;
     }
     return false;

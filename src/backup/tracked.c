@@ -138,6 +138,14 @@ static ch_status add_shared(struct ch_backup *backup, struct ch_allocation *allo
     return is_here ? add(backup, &self->shared, allocation) : CH_OK;
 }
 
+static ch_status add_target(struct tracked *self, const struct ch_allocation *allocation,
+                            enum ch_sweep_find find)
+{
+    return ch_vector_push(
+        &self->targets,
+        (struct ch_sweep_target){allocation->base, allocation->base + allocation->size, find});
+}
+
 static ch_status add_targets(struct ch_backup *backup)
 {
     struct tracked *self = backup->state;
@@ -146,16 +154,15 @@ static ch_status add_targets(struct ch_backup *backup)
         bool is_forbidden = ch_reach_obstacle(self->context, allocation);
         if (!is_forbidden && allocation->kind != CH_MEMORY_HOST)
             continue;
-        CH_TRY(ch_vector_push(
-            &self->targets,
-            (struct ch_sweep_target){allocation->base, allocation->base + allocation->size,
-                                     is_forbidden ? CH_SWEEP_FOUND_SHARED : CH_SWEEP_FOUND_HOST}));
+        CH_TRY(add_target(self, allocation,
+                          is_forbidden ? CH_SWEEP_FOUND_SHARED : CH_SWEEP_FOUND_HOST));
         if (allocation->kind != CH_MEMORY_HOST && !allocation->is_scratch)
             CH_TRY(add_shared(backup, allocation));
     }
     return CH_OK;
 }
 
+/* The targets become those allocations that are now first seen to point to shared memory. */
 static ch_status save_and_search(struct tracked *self)
 {
     uint8_t(*finds)[CH_SWEEP_FINDS] = calloc(self->saved.spans.count + 1, sizeof *finds);
@@ -163,13 +170,36 @@ static ch_status save_and_search(struct tracked *self)
         return ch_fail_memory();
     ch_status status =
         ch_pages_save(&self->saved, self->targets.items, self->targets.count, finds[0]);
-    for (size_t i = 0; self->targets.count && i < self->saved.spans.count; i++) {
+    size_t searched = self->targets.count ? self->saved.spans.count : 0;
+    self->targets.count = 0;
+    for (size_t i = 0; status == CH_OK && i < searched; i++) {
         struct ch_allocation *allocation = ch_registry_find(self->saved.spans.items[i].live, 1);
+        if (finds[i][CH_SWEEP_FOUND_SHARED] && !allocation->leads_to_shared)
+            status = add_target(self, allocation, CH_SWEEP_FOUND_SHARED);
         allocation->leads_to_host |= finds[i][CH_SWEEP_FOUND_HOST];
         allocation->leads_to_shared |= finds[i][CH_SWEEP_FOUND_SHARED];
     }
     free(finds);
     return status;
+}
+
+static int by_base(const void *left, const void *right)
+{
+    const struct ch_sweep_target *a = left, *b = right;
+    return (a->base > b->base) - (a->base < b->base);
+}
+
+/* No counter shows the use of shared memory, and no hash a write that its other user has undone. So
+ * chains of pointers to it are followed back, at one sweep for each link. */
+static ch_status save_and_follow(struct tracked *self)
+{
+    enum { MOST_LINKS = 8 };
+    CH_TRY(save_and_search(self));
+    for (int links = 1; self->targets.count && links < MOST_LINKS; links++) {
+        qsort(self->targets.items, self->targets.count, sizeof *self->targets.items, by_base);
+        CH_TRY(save_and_search(self));
+    }
+    return CH_OK;
 }
 
 static ch_status tracked_begin(struct ch_backup *backup, const struct ch_reach *reach)
@@ -186,7 +216,7 @@ static ch_status tracked_begin(struct ch_backup *backup, const struct ch_reach *
     CH_TRY(ch_arrays_save(&self->arrays, self->context, CH_ARRAY_START));
     CH_TRY(ch_pages_hash(&self->unsaved));
     CH_TRY(ch_pages_hash(&self->shared));
-    CH_TRY(save_and_search(self));
+    CH_TRY(save_and_follow(self));
     return finish_work(self);
 }
 
@@ -212,7 +242,7 @@ ch_status ch_tracked_compare_visible(struct ch_backup *backup,
     struct ch_pages *visible = &((struct tracked *)backup->state)->visible;
     CH_TRY(ch_pages_list(visible, CH_SWEEP_DIFF));
     *has_changed = visible->listed;
-    if (!visible->listed || !is_expected)
+    if (!visible->listed)
         return CH_OK;
     uint32_t *numbers = calloc(visible->listed, sizeof *numbers);
     ch_status status = numbers ? ch_pages_read_list(visible, numbers) : ch_fail_memory();

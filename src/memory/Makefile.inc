@@ -12,6 +12,8 @@ libcore_la_SOURCES += \
 	src/memory/registry.h \
 	src/memory/sharing.c \
 	src/memory/sharing.h \
+	src/memory/snapshot.c \
+	src/memory/snapshot.h \
 	src/memory/solitude.c \
 	src/memory/solitude.h \
 	src/memory/storage.c \

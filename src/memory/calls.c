@@ -100,19 +100,33 @@ static void add(CUdeviceptr base, size_t size, CUcontext context)
     (void)ch_registry_add(&allocation);
 }
 
-static void add_host(const void *base, size_t size, CUcontext context, const unsigned *registration)
+static struct ch_allocation on_host(const void *base, size_t size, CUcontext context)
 {
-    unsigned flags = registration ? *registration : 0;
-    (void)ch_registry_add(
-        &(struct ch_allocation){.base = (uintptr_t)base,
-                                .size = size,
-                                .kind = CH_MEMORY_HOST,
-                                .allocator = CH_ALLOCATOR_PLAIN,
-                                .device = current_device(),
-                                .context = context,
-                                .is_registered = registration,
-                                .is_read_only = flags & CU_MEMHOSTREGISTER_READ_ONLY,
-                                .is_shared = flags & CU_MEMHOSTREGISTER_IOMEMORY});
+    return (struct ch_allocation){.base = (uintptr_t)base,
+                                  .size = size,
+                                  .kind = CH_MEMORY_HOST,
+                                  .allocator = CH_ALLOCATOR_PLAIN,
+                                  .device = current_device(),
+                                  .context = context};
+}
+
+static void add_pinned(const struct ch_call *call)
+{
+    const cuMemHostAlloc_params *p = call->params;
+    struct ch_allocation pinned = on_host(*p->pp, p->bytesize, call->context);
+    pinned.is_plain_pinned =
+        call->type->api == CH_API_cuMemAllocHost_v2 || !(p->Flags & CU_MEMHOSTALLOC_WRITECOMBINED);
+    (void)ch_registry_add(&pinned);
+}
+
+static void add_registered(const struct ch_call *call)
+{
+    const cuMemHostRegister_v2_params *p = call->params;
+    struct ch_allocation registered = on_host(p->p, p->bytesize, call->context);
+    registered.is_registered = true;
+    registered.is_read_only = p->Flags & CU_MEMHOSTREGISTER_READ_ONLY;
+    registered.is_shared = p->Flags & CU_MEMHOSTREGISTER_IOMEMORY;
+    (void)ch_registry_add(&registered);
 }
 
 /* During a capture the address belongs to a graph, and is registered when that is instantiated. */
@@ -198,9 +212,7 @@ static void remove_surfaces(CUcontext context, const CUsurfObject *object, CUarr
 static void follow_allocation(const struct ch_call *call)
 {
     const cuMemAlloc_v2_params *plain = call->params;
-    const cuMemAllocHost_v2_params *pinned = call->params;
     const cuMemAllocPitch_v2_params *pitched = call->params;
-    const cuMemHostRegister_v2_params *registered = call->params;
     switch (call->type->api) {
     case CH_API_cuMemAlloc_v2:
     case CH_API_cuMemAllocManaged:
@@ -218,11 +230,11 @@ static void follow_allocation(const struct ch_call *call)
     case CH_API_cuMemAllocHost_v2:
     case CH_API_cuMemHostAlloc:
     case CH_API_cuMemHostAlloc_v2:
-        add_host(*pinned->pp, pinned->bytesize, call->context, NULL);
+        add_pinned(call);
         break;
     case CH_API_cuMemHostRegister:
     case CH_API_cuMemHostRegister_v2:
-        add_host(registered->p, registered->bytesize, call->context, &registered->Flags);
+        add_registered(call);
         break;
     case CH_API_cuMemHostGetDevicePointer_v2:
         add_device_address(call->params, call->context);

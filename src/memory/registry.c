@@ -41,7 +41,7 @@ static void tally(const struct ch_allocation *allocation, size_t sign)
     size_t on_host = allocation->kind == CH_MEMORY_HOST;
     ch_registry.host_count += sign * on_host;
     ch_registry.host_bytes += sign * on_host * allocation->size;
-    ch_registry.read_only_count += sign * allocation->is_read_only;
+    ch_registry.plain_pinned_count += sign * allocation->is_plain_pinned;
     ch_registry.managed_count += sign * allocation->is_managed;
     ch_registry.managed_bytes += sign * allocation->is_managed * allocation->size;
     ch_registry.scratch_bytes += sign * allocation->is_scratch * allocation->size;

@@ -32,6 +32,7 @@ struct ch_allocation {
     CUdevice device;
     bool is_shared; /* with another process, GPU or network card */
     bool is_variable, is_managed, is_registered, is_read_only;
+    bool is_plain_pinned;   /* the CPU can read it quickly, for as long as it is here */
     bool is_scratch;        /* its graph also frees it */
     bool is_wanted;         /* kernels have used it, so it is saved first when room is short */
     uint64_t mapped_handle; /* of a virtual memory mapping */
@@ -48,8 +49,8 @@ struct ch_surface {
 struct ch_registry {
     CH_VECTOR(struct ch_surface) surfaces;
     CH_VECTOR(CUcontext) shared_contexts; /* all of whose memory is shared */
-    size_t host_count, shared_count, shared_host_count, read_only_count, managed_count, host_bytes,
-        managed_bytes, scratch_bytes;
+    size_t host_count, shared_count, shared_host_count, plain_pinned_count, managed_count,
+        host_bytes, managed_bytes, scratch_bytes;
     CUdeviceptr lowest, highest; /* bounds on all that has ever been in it */
     bool pools_are_shared;
     bool has_foreign_arrays; /* of a graphics library */

@@ -52,6 +52,7 @@ fake_tests += \
 	tests/fake/hidden_memory \
 	tests/fake/layouts \
 	tests/fake/long_windows \
+	tests/fake/mailboxes \
 	tests/fake/memory_kinds \
 	tests/fake/observer \
 	tests/fake/ordering \
@@ -94,6 +95,8 @@ tests_fake_layouts_LDADD = $(FAKE_PROGRAM)
 tests_fake_layouts_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_long_windows_LDADD = $(FAKE_PROGRAM)
 tests_fake_long_windows_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_mailboxes_LDADD = $(FAKE_PROGRAM)
+tests_fake_mailboxes_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_memory_kinds_LDADD = $(FAKE_PROGRAM)
 tests_fake_memory_kinds_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_observer_LDADD = $(FAKE_PROGRAM)

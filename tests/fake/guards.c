@@ -166,10 +166,13 @@ static void thread_wakes_and_writes_in_the_replay(int unused)
     pthread_t thread;
     (void)unused;
     struct ch_set *set = begin_cleared(EARLY);
-    launch(clear_kernel_beside_a_writer(set), NULL, x, 0);
+    CUfunction kernel = clear_kernel_beside_a_writer(set);
+    launch(kernel, NULL, x, 0);
     uint64_t before = fake_usage().replayed_kernels;
     start_napping(&thread);
-    expect_exact(set);
+    expect_equal(read_set(set).unmeasured, 1);
+    launch(kernel, NULL, x, 0);
+    expect_equal(read_set(set).measured, 3);
     stop_napping(thread);
     expect_equal(words[0], fake_usage().replayed_kernels - before);
 }
@@ -337,7 +340,7 @@ static void background_leaves_pinned_memory(int unused)
 {
     (void)unused;
     struct ch_set *set = begin_cleared(EARLY);
-    launch(clear_kernel_beside_a_writer(set), NULL, x, 0);
+    launch(make_kernel("beside_a_writer", write_in_replays), NULL, x, 0);
     uint64_t replays = replays_in_background();
     expect(replays > 1);
     expect_equal(words[0], replays);
@@ -350,7 +353,6 @@ static void background_rolls_back_no_host_memory(int attach)
     set_setting("ALONE", "1");
     struct ch_set *set = begin_cleared(attach);
     launch(kernels.hidden, NULL, ~x, 0);
-    words[0] += attach == EARLY;
     expect_equal(replays_in_background(), 0);
     expect_exact(set);
 }

@@ -177,18 +177,35 @@ static void graph_that_cannot_be_replayed(int unused)
 }
 
 /* The program may now go idle and be killed, and our thread would be too slow, or not allowed. */
-static void sync_settles_a_window(int has_download)
+static void sync_settles_a_window(int is_unwatched)
 {
     observe(EARLY, 2);
-    uint32_t *result = allocate_pinned(BYTES);
-    unsigned launches = has_download ? 2 : 200;
+    if (is_unwatched)
+        allocate_pinned(BYTES);
+    unsigned launches = is_unwatched ? 2 : 200;
     increment(x, 1);
     ch_engine_flush();
     increment(x, (int)launches - 1);
-    if (has_download)
-        OK(cuMemcpyDtoHAsync(result, x, BYTES, NULL));
     OK(cuCtxSynchronize());
     expect_increments(launches);
+    end_case_attached();
+}
+
+static void short_windows_bring_back_the_watch(int unused)
+{
+    enum { STEPS = 12 };
+    (void)unused;
+    observe(EARLY, 2);
+    allocate_pinned(BYTES);
+    increment(x, 1);
+    ch_engine_flush();
+    for (int i = 0; i < STEPS; i++) {
+        increment(x, 1);
+        OK(cuCtxSynchronize());
+    }
+    expect(tickets[9].end == MEASURED && tickets[10].end == OUT);
+    ch_engine_flush();
+    expect_increments(1 + STEPS);
     end_case_attached();
 }
 
@@ -275,7 +292,8 @@ int main(int argc, char **argv)
                  attach_names[i % ATTACHES]);
     run_case(graph_that_cannot_be_replayed, 0, "a graph that cannot be replayed has no values");
     run_case(sync_settles_a_window, false, "a synchronisation settles a long window");
-    run_case(sync_settles_a_window, true, "and one that has written pinned memory");
+    run_case(sync_settles_a_window, true, "and one that rolls pinned memory back");
+    run_case(short_windows_bring_back_the_watch, 0, "until that has cut many short");
     run_case(others_serve_an_estimate, 0, "launches that are not selected serve an estimate");
     run_case(few_use_tensor_cores, false, "a few launches of a window use tensor cores");
     run_case(few_use_tensor_cores, true, "and the cache is flushed before each");

@@ -209,13 +209,13 @@ static void surprise_in_an_unwatched_window(int variant)
     launch(kernel, NULL, surprise == KERNEL_TURNS ? ~(uintptr_t)batch : argument, 0);
     if (surprise != KERNEL_TURNS)
         start_thread(NAPS);
-    bool is_safe = surprise == (variant % ATTACHES == EARLY ? THREAD_WAKES : KERNEL_TURNS);
+    bool is_safe = surprise == KERNEL_TURNS && variant % ATTACHES == LATE;
     expect_equal(read_set(set).unmeasured, !is_safe);
     expect_equal(batch[0], surprise == KERNEL_TURNS);
     if (surprise == KERNEL_TURNS)
         return;
     launch(kernel, NULL, argument, 0);
-    expect_equal(read_set(set).unmeasured, variant % ATTACHES == EARLY ? !is_safe : 2);
+    expect_equal(read_set(set).unmeasured, variant % ATTACHES == EARLY ? 1 : 2);
     end_thread();
     expect_no_write_lost();
 }

@@ -5,7 +5,8 @@
 #include "memory/solitude.h"
 #include "work/drain.h"
 
-enum { MOST_COMPARED_BYTES = 16 << 20, SHORT_WINDOW = 16, MOST_SHORT_WINDOWS = 8 };
+/* A watch adds little to such a window, and an escort would take a long kernel for a stuck one. */
+enum { LONG_RUN_NS = 500 * 1000 * 1000 };
 
 static bool has_download(const struct ch_request *request)
 {
@@ -15,22 +16,10 @@ static bool has_download(const struct ch_request *request)
     return false;
 }
 
-/* Neither a checkpoint nor memory that kernels cannot write can be compared. */
 bool ch_escort_is_possible(const struct ch_replay *self, const struct ch_request *request)
 {
-    return self->short_escorts < MOST_SHORT_WINDOWS &&
-           !ch_backup_is_wholesale(&self->window.backup) && !ch_registry.read_only_count &&
-           ch_registry.host_bytes <= MOST_COMPARED_BYTES && !has_download(request);
-}
-
-static bool is_as_saved(struct ch_replay *self)
-{
-    bool has_changed = true;
-    if (ch_context_push(&self->site->context) != CH_OK)
-        return false;
-    ch_status status = ch_tracked_compare_visible(&self->window.backup, NULL, NULL, &has_changed);
-    ch_context_pop();
-    return status == CH_OK && !has_changed;
+    return self->last_own_ns < LONG_RUN_NS && !ch_backup_is_wholesale(&self->window.backup) &&
+           ch_snapshot_is_possible() && !has_download(request);
 }
 
 static bool ends_undisturbed(struct ch_replay *self, bool looks_for_threads)
@@ -39,21 +28,37 @@ static bool ends_undisturbed(struct ch_replay *self, bool looks_for_threads)
     if (ch_drain_is_blocked(&site->context) || ch_site_drain(site) != CH_OK)
         return false;
     uint64_t start = ch_now_ns();
-    bool is_undisturbed = !(looks_for_threads && ch_solitude_has_threads()) && is_as_saved(self);
+    bool is_undisturbed = !(looks_for_threads && ch_solitude_has_threads()) &&
+                          ch_snapshot_matches(&self->window.escort.pinned);
     ch_site_charge(site, "backup", start, NULL);
     return is_undisturbed;
+}
+
+/* With no snapshot, no later kernel of the window can be escorted. */
+static void follow_pinned_memory(struct ch_replay *self)
+{
+    struct ch_escort *escort = &self->window.escort;
+    if (self->window.committed)
+        escort->is_spoilt = escort->is_spoilt || !ch_snapshot_matches(&escort->pinned);
+    else if (self->has_met_waiter && ch_snapshot_is_possible())
+        (void)ch_snapshot_take(&escort->pinned);
 }
 
 bool ch_escort_begin(struct ch_replay *self, const struct ch_request *request)
 {
     struct ch_window *window = &self->window;
-    if (!request->may_wait || !window->backup.has_visible || window->guard.is_watched ||
-        window->guard.is_solo || ch_backup_is_wholesale(&window->backup))
+    self->has_met_waiter |= request->may_wait;
+    if (!window->backup.has_visible || window->guard.is_watched || window->guard.is_solo ||
+        ch_backup_is_wholesale(&window->backup))
         return true;
+    follow_pinned_memory(self);
+    if (!request->may_wait || window->escort.is_spoilt)
+        return !request->may_wait;
     ch_signals_defer(CH_SIGNALS_OF_ALL_THREADS);
     window->escort.is_under_way = ends_undisturbed(self, true);
-    window->escort.has_served |= window->escort.is_under_way;
-    if (!window->escort.is_under_way)
+    if (window->escort.is_under_way)
+        window->escort.end = window->entries.count;
+    else
         ch_signals_resume();
     return window->escort.is_under_way;
 }
@@ -71,7 +76,19 @@ void ch_escort_end(struct ch_replay *self)
     ch_signals_resume();
 }
 
-void ch_escort_note_early_close(struct ch_replay *self)
+ch_status ch_escort_rehearse(struct ch_replay *self)
 {
-    self->short_escorts = self->window.launches < SHORT_WINDOW ? self->short_escorts + 1 : 0;
+    const struct ch_window *window = &self->window;
+    CUstream stream = self->site->context.stream;
+    for (size_t i = 0; i < window->entries.count; i++) {
+        CH_TRY(ch_op_run(&window->entries.items[i].op, stream));
+        if (i >= window->escort.end)
+            continue;
+        CH_TRY(CH_DRIVER(cuStreamSynchronize, stream));
+        if (!ch_snapshot_matches(&window->escort.pinned)) {
+            self->always_watches = true;
+            return ch_fail(CH_ENOSUPPORT, CH_ESCORT_FAILED);
+        }
+    }
+    return CH_DRIVER(cuStreamSynchronize, stream);
 }

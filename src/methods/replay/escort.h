@@ -1,9 +1,12 @@
 /*
- * A kernel that may wait could be waiting for a flag in pinned memory, through a hidden pointer,
- * and its replay would then never end. A watch would show that, but sets CUPTI up twice. So a
- * kernel that has left that memory alone before is escorted instead: it must end while no thread or
- * signal handler of the program's can run, with that memory as it was saved. It then gets the same
- * input in a replay, provided that the process is alone for that too.
+ * A kernel that may wait could be waiting for a flag in pinned memory, through a hidden pointer, or
+ * for one that an earlier kernel took from there. Its replay would then never end. A watch would
+ * show that, but sets CUPTI up twice. So a kernel that has left that memory alone before is
+ * escorted instead, which shows that a replay gives it the same input:
+ *
+ * - Pinned memory was as the window found it at each launch up to its own.
+ * - It ended while no thread or signal handler of the program's could run, and left that so.
+ * - In a rehearsal, no earlier kernel changes it. The host may have undone that in the own run.
  */
 #ifndef CH_ESCORT_H
 #define CH_ESCORT_H
@@ -14,15 +17,14 @@
 
 bool ch_escort_is_possible(const struct ch_replay *self, const struct ch_request *request);
 
-/* At the entry of a call whose work the window takes. False if it needs an escort, and cannot have
- * one in this window. */
+/* At the entry of each call whose work the window takes. False if it needs an escort, and cannot
+ * have one in this window. */
 bool ch_escort_begin(struct ch_replay *self, const struct ch_request *request);
 
 /* At the exit. It may give the window an obstacle. */
 void ch_escort_end(struct ch_replay *self);
 
-/* For a window that has had an escort, and so closes at a synchronisation. Many short ones cost
- * more than a watch. */
-void ch_escort_note_early_close(struct ch_replay *self);
+/* Runs the recording once, from rewound memory. Fails before a kernel that might not end. */
+ch_status ch_escort_rehearse(struct ch_replay *self);
 
 #endif

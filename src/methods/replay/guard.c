@@ -264,15 +264,8 @@ static ch_status check_watch(struct ch_replay *self)
     return fail_hidden_use();
 }
 
-/* These two are for a window of kernels that have never been seen to use that memory. */
-static bool can_leave_visible(struct ch_window *window)
-{
-    bool has_changed = true;
-    return !window->guard.is_solo && !ch_backup_is_wholesale(&window->backup) &&
-           ch_tracked_compare_visible(&window->backup, NULL, NULL, &has_changed) == CH_OK &&
-           !has_changed;
-}
-
+/* That shows only that the counts are right. A kernel may have written what the host then undid, so
+ * the replay must still be rolled back. */
 static bool has_changed_only_for_copies(struct ch_window *window)
 {
     bool has_changed = true;
@@ -292,10 +285,6 @@ ch_status ch_guard_end(struct ch_replay *self)
         return CH_OK;
     const char *company = find_company(self);
     bool is_unchecked = !window->guard.is_solo && !window->guard.is_watched;
-    if (is_unchecked && !(company && window->escort.has_served) && can_leave_visible(window)) {
-        window->backup.has_visible = !company;
-        return CH_OK;
-    }
     if (is_unchecked && !company && has_changed_only_for_copies(window))
         return CH_OK;
     self->always_watches |= is_unchecked || company;
@@ -316,18 +305,17 @@ ch_status ch_guard_check_replay(struct ch_replay *self)
     return traffic.to_host ? fail_hidden_use() : CH_OK;
 }
 
-bool ch_guard_allows_background(struct ch_replay *self)
+/* The setting vouches for the other threads, not for the one that we usually hold up. */
+bool ch_guard_needs_foreground(const struct ch_replay *self)
 {
-    struct ch_window *window = &self->window;
-    if (!window->backup.has_visible || !has_host_memory(self))
-        return true;
-    if (window->escort.has_served || ch_context_push(&self->site->context) != CH_OK)
-        return false;
-    /* The setting vouches for the other threads, not for the one that we usually hold up. */
-    bool is_allowed = !window->guard.is_watched && can_leave_visible(window);
-    ch_context_pop();
-    window->backup.has_visible = !is_allowed;
-    return is_allowed;
+    return self->window.backup.has_visible && has_host_memory(self);
+}
+
+void ch_guard_note_early_close(struct ch_replay *self)
+{
+    enum { SHORT_WINDOW = 32, MOST_SHORT_WINDOWS = 8 };
+    self->short_windows = self->window.launches < SHORT_WINDOW ? self->short_windows + 1 : 0;
+    self->always_watches |= self->short_windows >= MOST_SHORT_WINDOWS;
 }
 
 void ch_guard_forget(struct ch_replay *self)

@@ -19,8 +19,12 @@ ch_status ch_guard_end(struct ch_replay *self);
 /* Ends the watch of a replay, which the last function may have asked for. */
 ch_status ch_guard_check_replay(struct ch_replay *self);
 
-/* Whether a thread of ours could replay the window while the program's threads run. */
-bool ch_guard_allows_background(struct ch_replay *self);
+/* Whether only a thread of the program's may replay the window, as none then runs beside it. */
+bool ch_guard_needs_foreground(const struct ch_replay *self);
+
+/* For a window that closes at a synchronisation for that reason. Many short ones cost more than a
+ * watch. */
+void ch_guard_note_early_close(struct ch_replay *self);
 
 void ch_guard_forget(struct ch_replay *self);
 

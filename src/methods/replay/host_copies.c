@@ -111,7 +111,6 @@ ch_status ch_host_copies_add(struct ch_host_copies *copies, const struct ch_requ
         const struct ch_op *op = &request->ops.items[i];
         if (outlasts_call(request, op))
             CH_TRY(add_end(copies, end_of(&op->copy)));
-        copies->writes_pinned |= ch_op_copies(op, CH_COPY_DOWNLOAD) && op->copy.is_pinned;
     }
     return CH_OK;
 }

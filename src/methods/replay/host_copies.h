@@ -15,7 +15,6 @@ struct ch_host_end {
 
 struct ch_host_copies {
     CH_VECTOR(struct ch_host_end) ends; /* those that outlast their calls, each once */
-    bool writes_pinned;
 };
 
 /* Fails unless the request's copies could be replayed, after those of the window. */

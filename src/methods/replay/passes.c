@@ -7,6 +7,7 @@
 #include "engine/arbiter.h"
 #include "engine/watchdog.h"
 #include "methods/replay/choice.h"
+#include "methods/replay/escort.h"
 #include "methods/replay/guard.h"
 #include "methods/replay/tensors.h"
 #include "methods/replay/watch.h"
@@ -289,6 +290,10 @@ static ch_status run_all(struct ch_replay *self)
 {
     if (self->window.may_print)
         CH_TRY(ch_hush_begin());
+    if (self->window.escort.end) {
+        CH_TRY(rewind_to(self, 0));
+        CH_TRY(ch_escort_rehearse(self));
+    }
     if (self->window.guard.watches_replay)
         CH_TRY(watch_a_replay(self));
     inspect_launches(self);

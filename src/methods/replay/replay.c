@@ -1,6 +1,5 @@
 #include "methods/replay/replay.h"
 
-#include "methods/replay/escort.h"
 #include "methods/replay/guard.h"
 #include "methods/replay/window.h"
 #include "work/drain.h"
@@ -55,13 +54,13 @@ static bool changes_a_recorded_kernel(const struct ch_replay *self, const struct
 static bool closes_at_sync(struct ch_replay *self)
 {
     const struct ch_window *window = &self->window;
-    bool needs_solitude = window->single_plan && window->backup.has_visible &&
-                          (window->host_copies.writes_pinned || window->escort.has_served);
-    bool closes = ch_backup_is_wholesale(&window->backup) ||
-                  ((needs_solitude || ch_window_is_slow_to_close(self)) &&
-                   ch_drain_is_idle(&self->site->context));
-    if (closes && window->escort.has_served)
-        ch_escort_note_early_close(self);
+    if (ch_backup_is_wholesale(&window->backup))
+        return true;
+    bool needs_foreground = window->single_plan && ch_guard_needs_foreground(self);
+    bool closes = (needs_foreground || ch_window_is_slow_to_close(self)) &&
+                  ch_drain_is_idle(&self->site->context);
+    if (closes && needs_foreground)
+        ch_guard_note_early_close(self);
     return closes;
 }
 
@@ -107,10 +106,13 @@ static void on_call(struct ch_site *site, const struct ch_call *call)
         ch_window_close(self, call->type->name);
 }
 
+/* A program that goes idle with no synchronisation will do so again. */
 static bool allows_background(struct ch_site *site)
 {
     struct ch_replay *self = replay_of(site);
-    return self->window.is_open && ch_guard_allows_background(self);
+    bool must_wait = self->window.is_open && ch_guard_needs_foreground(self);
+    self->always_watches |= must_wait;
+    return self->window.is_open && !must_wait;
 }
 
 static unsigned state(const struct ch_site *site)

@@ -4,6 +4,7 @@
 
 #include "backup/backup.h"
 #include "engine/request.h"
+#include "memory/snapshot.h"
 #include "methods/replay/host_copies.h"
 #include "methods/replay/scratch.h"
 
@@ -24,14 +25,19 @@ struct ch_guard {
     long faults;         /* of ch_pageable_faults(), at the start */
 };
 
+struct ch_escort {
+    struct ch_snapshot pinned; /* as the window found it */
+    bool is_spoilt;            /* that has been otherwise at some launch */
+    bool is_under_way;
+    size_t end; /* of the last entries that had one, or 0 */
+};
+
 struct ch_window {
     bool is_open;
     struct ch_backup backup; /* may outlast the window, if the device is blocked */
     struct ch_reach reach;
     struct ch_guard guard;
-    struct {
-        bool is_under_way, has_served;
-    } escort;
+    struct ch_escort escort;
     struct ch_host_copies host_copies;
     ch_scratch_list scratch;
     CH_VECTOR(struct ch_entry) entries;
@@ -50,10 +56,12 @@ struct ch_replay {
     struct ch_site *site;
     struct ch_window window;
     const struct ch_plan *watch_plan;
-    uint64_t regret_us;     /* what keeping the session has lost against a better one */
-    unsigned short_escorts; /* windows in a row that an escort has cut short */
+    uint64_t regret_us; /* what keeping the session has lost against a better one */
+    uint64_t last_own_ns;
+    unsigned short_windows; /* in a row, that a watch would have kept open */
+    bool has_met_waiter;
     bool had_threads;    /* when the last window opened; one look can find a busy thread asleep */
-    bool always_watches; /* rolling visible memory back instead has failed once */
+    bool always_watches; /* rolling visible memory back instead has failed, or does not pay */
 };
 
 #endif

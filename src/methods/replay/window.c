@@ -37,7 +37,6 @@ static void clear_recording(struct ch_window *window)
     truncate_recording(window, 0);
     ch_vector_free(&window->host_copies.ends);
     ch_vector_free(&window->scratch);
-    window->host_copies.writes_pinned = false;
 }
 
 static ch_status record(struct ch_window *window, const struct ch_request *request)
@@ -292,7 +291,7 @@ static ch_status replay(struct ch_replay *self)
     CH_TRY(window->backup.has_visible ? ch_sites_drain(NULL) : ch_site_drain(self->site));
     CH_TRY(ch_arbiter_reclaim(self->site, CH_YIELD_TO_SETTLE));
     uint64_t start = ch_now_ns();
-    window->own_ns = start - window->opened_at;
+    self->last_own_ns = window->own_ns = start - window->opened_at;
     CH_TRY(ch_context_push(&self->site->context));
     ch_signals_defer(window->backup.has_visible ? CH_SIGNALS_OF_ALL_THREADS
                                                 : CH_SIGNALS_OF_THIS_THREAD);
@@ -322,6 +321,7 @@ static void end_window(struct ch_replay *self, const char *cause, bool may_pass_
             ch_site_give_up(self->site, &entry->op.launch, entry->claim, window->opened_at, cause);
     }
     clear_recording(window);
+    ch_snapshot_drop(&window->escort.pinned);
     ch_claims_end_batch(self->site->context.device);
     if (window->defers_signals)
         ch_signals_resume();

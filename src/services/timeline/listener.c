@@ -22,6 +22,7 @@
 #include "vendor/activity.h"
 #include "work/decode.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -109,17 +110,27 @@ struct known_kernel {
     bool is_excluded;
 };
 
-/* A name can be thousands of bytes long, so it is not hashed at every launch. */
+/* A name can be thousands of bytes long, so it is not hashed at every launch. The cache is shared,
+ * as one for each thread would come out of every stack. Nobody waits for it. */
 static struct known_kernel know_kernel(CUfunction function, const char *symbol)
 {
-    static _Thread_local struct known_kernel cache[509];
-    struct known_kernel *known = &cache[(uintptr_t)function % CH_COUNT_OF(cache)];
+    static struct {
+        atomic_bool is_taken;
+        struct known_kernel kernel;
+    } cache[509];
+    size_t slot = (uintptr_t)function % CH_COUNT_OF(cache);
+    bool has_slot = !atomic_exchange(&cache[slot].is_taken, true);
+    struct known_kernel known = has_slot ? cache[slot].kernel : (struct known_kernel){0};
     unsigned attachment = ch_engine_attachment();
-    if (known->function != function || known->symbol != symbol || known->attachment != attachment)
-        *known = (struct known_kernel){function, symbol, attachment,
-                                       has_timeline ? ch_symbols_local_bytes(function) : 0,
-                                       ch_symbols_find(symbol).is_excluded};
-    return *known;
+    if (known.function != function || known.symbol != symbol || known.attachment != attachment)
+        known = (struct known_kernel){function, symbol, attachment,
+                                      has_timeline ? ch_symbols_local_bytes(function) : 0,
+                                      ch_symbols_find(symbol).is_excluded};
+    if (has_slot) {
+        cache[slot].kernel = known;
+        cache[slot].is_taken = false;
+    }
+    return known;
 }
 
 static void enter_launch(const struct ch_call *call, struct open_call *open)

@@ -1,0 +1,217 @@
+/* Flags that a kernel reaches through a chain of pointers, on some launches only, and that someone
+ * else puts back as they were. No comparison at a window's end shows their use. */
+#include "fake/rules.h"
+
+#include "base/clock.h"
+
+#include <unistd.h>
+
+enum { LINKS = 3 };
+
+static uint32_t *mailbox;
+static CUdeviceptr chain, relayed;
+
+static uint32_t *follow(CUdeviceptr link)
+{
+    for (int i = 0; i < LINKS; i++)
+        link = *(CUdeviceptr *)fake_reach(link, sizeof link);
+    return fake_reach(link, sizeof *mailbox);
+}
+
+static CUdeviceptr y_of(const void *arguments)
+{
+    return ((const struct arguments *)arguments)->y;
+}
+
+/* With a y of 0, each of these only increments x. */
+static int64_t post(const void *arguments)
+{
+    if (y_of(arguments))
+        *follow(y_of(arguments)) = 1;
+    return increment_body(arguments);
+}
+
+static int64_t wait_until_taken(const void *arguments)
+{
+    return y_of(arguments) && *follow(y_of(arguments)) ? FAKE_BLOCKED : increment_body(arguments);
+}
+
+static int64_t relay(const void *arguments)
+{
+    if (y_of(arguments))
+        *(uint32_t *)fake_reach(relayed, sizeof *mailbox) = *follow(y_of(arguments));
+    return increment_body(arguments);
+}
+
+static int64_t wait_until_relayed(const void *arguments)
+{
+    bool waits = y_of(arguments) && !*(uint32_t *)fake_reach(y_of(arguments), sizeof *mailbox);
+    return waits ? FAKE_BLOCKED : increment_body(arguments);
+}
+
+static uint64_t ends_at;
+
+static int64_t take_long(const void *arguments)
+{
+    return ch_now_ns() < ends_at ? FAKE_BLOCKED : increment_body(arguments);
+}
+
+static const struct fake_image image = {
+    .kernels = {KERNEL("post", post), KERNEL("relay", relay),
+                KERNEL_WITH("wait_until_taken", wait_until_taken, FAKE_POLLS),
+                KERNEL_WITH("wait_until_relayed", wait_until_relayed, FAKE_POLLS),
+                KERNEL_WITH("polling", take_long, FAKE_POLLS)}};
+
+static void make_chain(CUdeviceptr end)
+{
+    mailbox = fake_pointer(end);
+    *mailbox = 0;
+    chain = end;
+    for (int i = 0; i < LINKS; i++) {
+        CUdeviceptr link = allocate_zeroed(BYTES);
+        store_pointer(link, chain);
+        chain = link;
+    }
+    relayed = allocate_zeroed(BYTES);
+}
+
+static struct ch_set *begin_with_a_pinned_mailbox(void)
+{
+    alarm(30);
+    struct ch_set *set = begin(EARLY);
+    make_chain((uintptr_t)allocate_pinned(sizeof *mailbox));
+    return set;
+}
+
+/* Its next window is not watched. */
+static CUfunction clear(const char *name, struct ch_set *set)
+{
+    CUfunction kernel = load_kernel(&image, name);
+    launch(kernel, NULL, x, 0);
+    expect_exact(set);
+    return kernel;
+}
+
+/* As a host that polls does, with no call to the driver. */
+static void post_and_take(CUfunction poster)
+{
+    launch(poster, NULL, x, chain);
+    fake_let_time_pass();
+    expect_equal(*mailbox, 1);
+    *mailbox = 0;
+}
+
+static void do_nothing(void)
+{
+}
+
+static bool replays_in_background(void)
+{
+    uint64_t before = fake_usage().replayed_kernels;
+    fake_let_time_pass();
+    expect(ch_engine_flush_in_background(ch_engine_activity(), do_nothing));
+    return fake_usage().replayed_kernels > before;
+}
+
+static void taken_message(int beside_a_thread)
+{
+    pthread_t thread;
+    struct ch_set *set = begin_with_a_pinned_mailbox();
+    post_and_take(clear("post", set));
+    if (beside_a_thread)
+        start_napping(&thread);
+    else
+        expect(!replays_in_background());
+    expect_equal(read_set(set).unmeasured, beside_a_thread);
+    if (beside_a_thread)
+        stop_napping(thread);
+    expect_equal(*mailbox, 0);
+}
+
+static void idle_program_is_watched_from_then_on(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin_with_a_pinned_mailbox();
+    CUfunction poster = clear("post", set);
+    for (int i = 0; i < 2; i++) {
+        launch(poster, NULL, x, 0);
+        expect_equal(replays_in_background(), i);
+        expect_exact(set);
+    }
+}
+
+static void waits_for_the_message_to_be_taken(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin_with_a_pinned_mailbox();
+    CUfunction poster = clear("post", set), waiter = clear("wait_until_taken", set);
+    post_and_take(poster);
+    launch(waiter, NULL, x, chain);
+    expect_equal(read_set(set).unmeasured, 2);
+    expect_equal(*mailbox, 0);
+    expect_words(x, 4);
+}
+
+static void waits_for_a_relayed_message(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin_with_a_pinned_mailbox();
+    CUfunction relayer = clear("relay", set), waiter = clear("wait_until_relayed", set);
+    launch(relayer, NULL, x, 0);
+    *mailbox = 1;
+    launch(relayer, NULL, x, chain);
+    fake_let_time_pass();
+    *mailbox = 0;
+    launch(waiter, NULL, x, relayed);
+    expect_exact(set);
+    expect_words(x, 5);
+}
+
+static void long_kernel_that_could_wait(int unused)
+{
+    (void)unused;
+    set_setting("WAIT_MS", "100");
+    struct ch_set *set = begin_with_a_pinned_mailbox();
+    CUfunction kernel = load_kernel(&image, "polling");
+    for (uint32_t i = 1; i <= 2; i++) {
+        ends_at = ch_now_ns() + CH_NS_PER_SECOND * 3 / 4;
+        launch(kernel, NULL, x, 0);
+        expect_words(x, i);
+        expect_exact(set);
+    }
+}
+
+static void message_for_another_process(int is_linked_late)
+{
+    struct ch_set *set = begin(EARLY);
+    CUdeviceptr shared = allocate_zeroed(BYTES), head = allocate_zeroed(BYTES);
+    OK(cuIpcGetMemHandle(&(CUipcMemHandle){0}, shared));
+    make_chain(shared);
+    CUdeviceptr second = *(CUdeviceptr *)fake_pointer(chain);
+    increment(x, 1);
+    if (is_linked_late)
+        store_pointer(chain = head, second);
+    post_and_take(load_kernel(&image, "post"));
+    expect_counts(set, 1, 500, 1);
+    expect_equal(*mailbox, 0);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct paired_case pairs[] = {
+        {taken_message,
+         {"a message that an idle host took is not posted again", "nor is one beside a thread"}},
+        {message_for_another_process,
+         {"nor one that another process took", "even if the chain is made within a window"}},
+    };
+    static const struct named_case cases[] = {
+        {idle_program_is_watched_from_then_on, "a program that has gone idle is watched"},
+        {waits_for_the_message_to_be_taken, "no replay waits for the host to take a message"},
+        {waits_for_a_relayed_message, "nor for one that an earlier kernel took from the host"},
+        {long_kernel_that_could_wait, "a long kernel that could wait is not taken for stuck"},
+    };
+    cases_begin(argc, argv);
+    run_each_pair(pairs, CH_COUNT_OF(pairs));
+    run_each(cases, CH_COUNT_OF(cases));
+    return cases_end();
+}
