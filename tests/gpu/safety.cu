@@ -179,6 +179,69 @@ static void graph_memory()
     counters.stop();
 }
 
+using Chain = volatile float ***;
+
+// With no chain, these two leave the mailbox alone.
+static __global__ void post(Chain chain)
+{
+    if (chain)
+        ***chain = 1;
+}
+
+static __global__ void wait_until_taken(Chain chain)
+{
+    while (chain && ***chain != 0) {
+    }
+}
+
+static Chain chain_to(void *end)
+{
+    for (int i = 0; i < 2; i++) {
+        void *link = zeros(1 << 20);
+        CUDA(cudaMemcpy(link, &end, sizeof end, cudaMemcpyHostToDevice));
+        end = link;
+    }
+    return (Chain)end;
+}
+
+static void pinned_mailbox()
+{
+    Counters counters(set_work());
+    volatile float *mailbox = pinned_zeros();
+    Chain chain = chain_to((void *)mailbox);
+    auto step = [&](Chain given) {
+        post<<<1, 1>>>(given);
+        while (given && *mailbox == 0) {
+        }
+        *mailbox = 0;
+        wait_until_taken<<<1, 1>>>(given);
+    };
+    step(nullptr);
+    counters.start();
+    tap_equal(counters.during([&] { step(nullptr); })[MEASURED], 2, "a watched step is counted");
+    tap_equal(counters.during([&] { step(nullptr); })[MEASURED], 2, "so is an escorted one");
+    tap_equal(counters.during([&] { step(chain); })[UNMEASURED], 2,
+              "no replay waits for the host to take a message");
+    tap_ok(*mailbox == 0, "and none is left behind");
+    counters.stop();
+}
+
+// The message is there already, so no hash shows the write.
+static void shared_mailbox()
+{
+    Counters counters(set_work());
+    float *mailbox = zeros(1 << 20), *x = zeros(1 << 20);
+    cudaIpcMemHandle_t handle;
+    CUDA(cudaIpcGetMemHandle(&handle, mailbox));
+    Chain chain = chain_to(mailbox);
+    post<<<1, 1>>>(chain);
+    counters.start();
+    tap_equal(counters.during([&] { post<<<1, 1>>>(chain); })[UNMEASURED], 1,
+              "a chain of pointers to shared memory is followed");
+    expect_launches(counters.during([&] { launch_add_one(x); }), 1, "a kernel with none");
+    counters.stop();
+}
+
 static float *watched;
 static std::atomic<int> handled, rolled_back;
 
@@ -236,6 +299,8 @@ int main(int argc, char **argv)
                           {"first_malloc_late", [] { first_malloc(true); }},
                           {"beside_another_process", beside_another_process},
                           {"graph_memory", graph_memory},
+                          {"pinned_mailbox", pinned_mailbox},
+                          {"shared_mailbox", shared_mailbox},
                           {"signals", signals},
                           {"event_times_live", [] { event_times({INSTRUCTIONS}); }},
                           {"event_times_timed", [] {

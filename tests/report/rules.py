@@ -105,6 +105,12 @@ def test_tutorial():
         equal(f"it has the output of {line}", absent, [])
 
 
+def test_range_that_was_not_counted():
+    step = report_json("--nvtx", "step 3", KEPT / "tutorial/step1")["next_steps"][0]
+    want = "cudahook run --group diagnose --per-class 1 --nvtx 'step 3' -- ./transpose1"
+    equal("the next step counts within the filter's range", step["command"], want)
+
+
 def test_paging():
     folder = KEPT / "planted/page_faults"
     kinds = {row["kind"]: row for row in report_json(folder)["managed_memory"]}
@@ -121,5 +127,6 @@ test_stakes()
 test_texts()
 test_other_methods()
 test_tutorial()
+test_range_that_was_not_counted()
 test_paging()
 done()

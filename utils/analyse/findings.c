@@ -1,6 +1,7 @@
 #include "analyse/findings.h"
 
 #include "analyse/signals.h"
+#include "read/shell.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -120,12 +121,26 @@ static ch_status apply(struct ch_report *report, enum kind kind, struct subject 
     return CH_OK;
 }
 
+/* `run --nvtx` would not find a range whose numbers have been taken out. */
 static ch_status add_next_step(struct ch_report *report, const char *why, const char *options)
 {
-    char *command;
-    if (asprintf(&command, "cudahook run %s-- %s", options,
-                 report->run->processes.items->quoted_command) < 0)
+    const char *range = report->options.range;
+    char *command = NULL;
+    size_t size;
+    FILE *out = open_memstream(&command, &size);
+    if (!out)
         return ch_fail_memory();
+    fprintf(out, "cudahook run %s", options);
+    if (range && !strchr(range, '#')) {
+        fputs("--nvtx ", out);
+        ch_print_for_shell(out, range);
+        fputc(' ', out);
+    }
+    fprintf(out, "-- %s", report->run->processes.items->quoted_command);
+    if (fclose(out) != 0) {
+        free(command);
+        return ch_fail_memory();
+    }
     struct ch_next_step step = {ch_texts_adopt(&report->texts, strdup(why)),
                                 ch_texts_adopt(&report->texts, command)};
     return step.why && step.command ? ch_vector_push(&report->next_steps, step) : ch_fail_memory();
@@ -154,7 +169,8 @@ static ch_status judge_kernels(struct ch_report *report)
         return CH_OK;
     return add_next_step(
         report,
-        ch_say("Counters that would decide are missing for %.0f%% of the kernels' time.", share)
+        ch_say("Kernels with %.0f%% of the time lack the counters that show what limits them.",
+               share)
             .text,
         "--group diagnose --per-class 1 ");
 }

@@ -129,7 +129,7 @@ static bool is_sampled(const struct costs *costs)
 static void print_sampling(const ch_event_list *list, const struct costs *costs)
 {
     if (can_be_sampled(costs, 0, costs->count)) {
-        puts("`--method sample` can count them all, at nearly the program's own speed.");
+        puts("`--method sample` can count them all, with no replay.");
         return;
     }
     size_t refused = 0;

@@ -13,6 +13,8 @@ libread_la_SOURCES = \
 	utils/read/sass_folder.c \
 	utils/read/sass_operands.c utils/read/sass_operands.h \
 	utils/read/sass_reader.c utils/read/sass_reader.h \
+	utils/read/shell.c \
+	utils/read/shell.h \
 	utils/read/sorter.c utils/read/sorter.h \
 	utils/read/source_file.c utils/read/source_file.h \
 	utils/read/uploads.c utils/read/uploads.h \

@@ -2,8 +2,8 @@
 
 #include "base/hash.h"
 #include "read/recipe.h"
+#include "read/shell.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -55,20 +55,6 @@ static ch_status read_header(struct ch_process *process)
     return CH_OK;
 }
 
-static void print_quoted(FILE *out, const char *argument)
-{
-    bool is_plain = *argument;
-    for (const char *at = argument; *at; at++)
-        is_plain &= isalnum((unsigned char)*at) || strchr("%+,-./:=@_", *at);
-    fputs(is_plain ? "" : "'", out);
-    for (; *argument; argument++)
-        if (*argument == '\'')
-            fputs("'\\''", out);
-        else
-            fputc(*argument, out);
-    fputs(is_plain ? "" : "'", out);
-}
-
 /* Takes arguments that each end in a NUL. */
 static ch_status quote_command(struct ch_process *process, size_t length)
 {
@@ -78,7 +64,7 @@ static ch_status quote_command(struct ch_process *process, size_t length)
         return ch_fail_memory();
     for (size_t at = 0; at < length; at += strlen(process->command + at) + 1) {
         fputs(at ? " " : "", out);
-        print_quoted(out, process->command + at);
+        ch_print_for_shell(out, process->command + at);
     }
     return fclose(out) == 0 ? CH_OK : ch_fail_memory();
 }

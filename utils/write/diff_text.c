@@ -27,6 +27,8 @@ static struct ch_words say_time_of(const struct ch_change *change, int side)
 
 static struct ch_words say_percent(const char *sign, double percent)
 {
+    if (fabs(percent) < 0.05)
+        return ch_say("0.0%%");
     return isfinite(percent) ? ch_say("%s%.1f%%", percent < 0 ? "" : sign, percent) : ch_say("-");
 }
 

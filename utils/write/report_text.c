@@ -433,7 +433,8 @@ static void print_one_table(const struct ch_report *report, struct ch_text_optio
         const struct ch_keyed *groups = options.by == CH_BY_OP ? &report->ops : &report->modules;
         print_named(report, terminal, options.by == CH_BY_OP ? "Operators" : "Modules", groups);
         if (!groups->list.count)
-            fputs("\nThe run has none: record it with cudahook.profile() in Python.\n",
+            fputs("\nThe run has no operators or modules: record it with cudahook.profile() in "
+                  "Python.\n",
                   terminal->out);
     } else if (options.by == CH_BY_RANGE) {
         print_ranges(report, terminal);

@@ -1,6 +1,7 @@
 // The page of a comparison. It takes what `cudahook diff --json` writes.
 
-const sayChange = orDash(percent => `${percent < 0 ? "" : "+"}${percent.toFixed(1)}%`);
+const sayChange = orDash(percent =>
+  Math.abs(percent) < 0.05 ? "0.0%" : `${percent < 0 ? "" : "+"}${percent.toFixed(1)}%`);
 
 function verdictColumn(title, value) {
   const words = {same: "within spread", untimed: "not timed"};
