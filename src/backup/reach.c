@@ -208,17 +208,19 @@ ch_status ch_reach_scan(const struct ch_context *context, const struct ch_op *op
     return CH_OK;
 }
 
-bool ch_reach_leads_outside(const struct ch_context *context, const void *bytes, size_t size)
+enum ch_lead ch_reach_lead_of(const struct ch_context *context, const void *bytes, size_t size)
 {
+    enum ch_lead lead = CH_LEADS_NOWHERE;
     for (size_t at = 0; at + sizeof(uint64_t) <= size; at += sizeof(uint64_t)) {
         uint64_t word;
         memcpy(&word, (const char *)bytes + at, sizeof word);
         const struct ch_allocation *found = find_registered(word);
-        if (found && (found->kind == CH_MEMORY_HOST || found->leads_to_shared ||
-                      ch_reach_obstacle(context, found)))
-            return true;
+        if (found && (found->leads_to_shared || ch_reach_obstacle(context, found)))
+            return CH_LEADS_TO_SHARED;
+        if (found && (found->leads_to_host || found->kind == CH_MEMORY_HOST))
+            lead = CH_LEADS_TO_HOST;
     }
-    return false;
+    return lead;
 }
 
 void ch_reach_free(struct ch_reach *reach)

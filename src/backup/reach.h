@@ -34,8 +34,9 @@ bool ch_reach_is_own(const struct ch_context *context, const struct ch_allocatio
 /* Whether the context's kernels can use this host memory. It must be current. */
 bool ch_reach_is_mapped(const struct ch_context *context, const struct ch_allocation *allocation);
 
-/* Whether the bytes hold a pointer to host memory, or to memory that has such an obstacle. */
-bool ch_reach_leads_outside(const struct ch_context *context, const void *bytes, size_t size);
+/* The worst that a pointer in the bytes leads to. "Shared" stands for any such obstacle. */
+enum ch_lead { CH_LEADS_NOWHERE, CH_LEADS_TO_HOST, CH_LEADS_TO_SHARED };
+enum ch_lead ch_reach_lead_of(const struct ch_context *context, const void *bytes, size_t size);
 
 void ch_reach_free(struct ch_reach *reach);
 

@@ -162,7 +162,7 @@ static ch_status add_targets(struct ch_backup *backup)
     return CH_OK;
 }
 
-/* The targets become those allocations that are now first seen to point to shared memory. */
+/* The targets become those allocations that are now first seen to point to one. */
 static ch_status save_and_search(struct tracked *self)
 {
     uint8_t(*finds)[CH_SWEEP_FINDS] = calloc(self->saved.spans.count + 1, sizeof *finds);
@@ -176,6 +176,8 @@ static ch_status save_and_search(struct tracked *self)
         struct ch_allocation *allocation = ch_registry_find(self->saved.spans.items[i].live, 1);
         if (finds[i][CH_SWEEP_FOUND_SHARED] && !allocation->leads_to_shared)
             status = add_target(self, allocation, CH_SWEEP_FOUND_SHARED);
+        else if (finds[i][CH_SWEEP_FOUND_HOST] && !allocation->leads_to_host)
+            status = add_target(self, allocation, CH_SWEEP_FOUND_HOST);
         allocation->leads_to_host |= finds[i][CH_SWEEP_FOUND_HOST];
         allocation->leads_to_shared |= finds[i][CH_SWEEP_FOUND_SHARED];
     }
@@ -183,14 +185,18 @@ static ch_status save_and_search(struct tracked *self)
     return status;
 }
 
+/* Of two for one allocation the sweep takes the later, and that must be the one for shared memory.
+ */
 static int by_base(const void *left, const void *right)
 {
     const struct ch_sweep_target *a = left, *b = right;
-    return (a->base > b->base) - (a->base < b->base);
+    if (a->base == b->base)
+        return (int)a->find - (int)b->find;
+    return a->base > b->base ? 1 : -1;
 }
 
-/* No counter shows the use of shared memory, and no hash a write that its other user has undone. So
- * chains of pointers to it are followed back, at one sweep for each link. */
+/* No comparison shows a write to shared or host memory that its other user has undone. So chains of
+ * pointers to it are followed back, at one sweep for each link. */
 static ch_status save_and_follow(struct tracked *self)
 {
     enum { MOST_LINKS = 8 };

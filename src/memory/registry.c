@@ -152,6 +152,12 @@ void ch_registry_lose_shared(CUcontext context)
     ch_registry.shared_count++;
 }
 
+bool ch_registry_shares_any(void)
+{
+    return ch_registry.shared_count || ch_registry.shared_contexts.count ||
+           ch_registry.pools_are_shared;
+}
+
 bool ch_registry_is_shared(const struct ch_allocation *allocation)
 {
     if (allocation->is_shared || allocation->kind == CH_MEMORY_HOST)

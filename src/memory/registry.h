@@ -83,6 +83,7 @@ void ch_registry_share(struct ch_allocation *allocation);
 /* For shared memory that could not be recorded. Only refusing every backup is then safe. */
 void ch_registry_lose_shared(CUcontext context);
 bool ch_registry_is_shared(const struct ch_allocation *allocation);
+bool ch_registry_shares_any(void);
 
 /* All allocations by address; good until the next change. */
 ch_status ch_registry_list(struct ch_allocation *const **allocations, size_t *count);

@@ -136,6 +136,9 @@ const char *ch_solitude_company(bool knows_all)
         return "another thread was awake or could wake";
     if (ch_registry.shared_host_count)
         return "a network card, another device or another process had been given pinned memory";
+    /* Host memory is not searched, and may hold a pointer to it. */
+    if (ch_registry_shares_any())
+        return "device memory was shared with another process, GPU or network card";
     const char *library = ch_neighbours_communication_library();
     if (library) {
         snprintf(clause, sizeof clause, "%s was in use", library);

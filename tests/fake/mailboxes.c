@@ -4,18 +4,21 @@
 
 #include "base/clock.h"
 
+#include <signal.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { LINKS = 3 };
 
 static uint32_t *mailbox;
 static CUdeviceptr chain, relayed;
+static CUdeviceptr key; /* with which the last link is encoded */
 
 static uint32_t *follow(CUdeviceptr link)
 {
     for (int i = 0; i < LINKS; i++)
         link = *(CUdeviceptr *)fake_reach(link, sizeof link);
-    return fake_reach(link, sizeof *mailbox);
+    return fake_reach(link ^ key, sizeof *mailbox);
 }
 
 static CUdeviceptr y_of(const void *arguments)
@@ -49,6 +52,16 @@ static int64_t wait_until_relayed(const void *arguments)
     return waits ? FAKE_BLOCKED : increment_body(arguments);
 }
 
+static int64_t wait_until_posted(const void *arguments)
+{
+    return y_of(arguments) && !*follow(y_of(arguments)) ? FAKE_BLOCKED : increment_body(arguments);
+}
+
+static int64_t work_as_told(const void *arguments)
+{
+    return book(y_of(arguments) ? *follow(y_of(arguments)) : 1);
+}
+
 static uint64_t ends_at;
 
 static int64_t take_long(const void *arguments)
@@ -57,7 +70,8 @@ static int64_t take_long(const void *arguments)
 }
 
 static const struct fake_image image = {
-    .kernels = {KERNEL("post", post), KERNEL("relay", relay),
+    .kernels = {KERNEL("post", post), KERNEL("relay", relay), KERNEL("work_as_told", work_as_told),
+                KERNEL_WITH("wait_until_posted", wait_until_posted, FAKE_POLLS),
                 KERNEL_WITH("wait_until_taken", wait_until_taken, FAKE_POLLS),
                 KERNEL_WITH("wait_until_relayed", wait_until_relayed, FAKE_POLLS),
                 KERNEL_WITH("polling", take_long, FAKE_POLLS)}};
@@ -66,7 +80,7 @@ static void make_chain(CUdeviceptr end)
 {
     mailbox = fake_pointer(end);
     *mailbox = 0;
-    chain = end;
+    chain = end ^ key;
     for (int i = 0; i < LINKS; i++) {
         CUdeviceptr link = allocate_zeroed(BYTES);
         store_pointer(link, chain);
@@ -78,6 +92,7 @@ static void make_chain(CUdeviceptr end)
 static struct ch_set *begin_with_a_pinned_mailbox(void)
 {
     alarm(30);
+    key = UINT64_MAX;
     struct ch_set *set = begin(EARLY);
     make_chain((uintptr_t)allocate_pinned(sizeof *mailbox));
     return set;
@@ -167,6 +182,63 @@ static void waits_for_a_relayed_message(int unused)
     expect_words(x, 5);
 }
 
+/* The other write makes for a watched replay, which must not find the rehearsal's message. */
+static void posts_once_the_mailbox_is_free(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin_with_a_pinned_mailbox();
+    uint32_t *other = allocate_pinned(sizeof *other);
+    CUfunction poster = clear("post", set), waiter = clear("wait_until_taken", set);
+    launch(waiter, NULL, x, chain);
+    post_and_take(poster);
+    ++*other;
+    expect_equal(read_set(set).unmeasured, 2);
+    expect_equal(*mailbox, 0);
+}
+
+static void post_from_a_handler(int number)
+{
+    (void)number;
+    *mailbox = 1;
+}
+
+static void signal_after_the_backup(enum fake_call_kind kind, const char *function)
+{
+    static bool has_swept;
+    (void)kind;
+    has_swept = has_swept || strstr(function, "cuLaunchKernel");
+    if (!has_swept || !strstr(function, "cuCtxPopCurrent"))
+        return;
+    fake_machine.on_engine_call = NULL;
+    raise(SIGUSR1);
+}
+
+static void waits_for_a_handler(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin_with_a_pinned_mailbox();
+    CUfunction waiter = clear("wait_until_posted", set);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = post_from_a_handler}, NULL);
+    fake_machine.on_engine_call = signal_after_the_backup;
+    launch(waiter, NULL, x, chain);
+    expect_equal(*mailbox, 1);
+    expect_equal(read_set(set).unmeasured, 1);
+}
+
+static void input_at_the_end_of_a_plain_chain(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin(EARLY);
+    make_chain((uintptr_t)allocate_pinned(sizeof *mailbox));
+    CUfunction kernel = clear("work_as_told", set);
+    launch(kernel, NULL, x, 0);
+    *mailbox = 7000;
+    launch(kernel, NULL, x, chain);
+    OK(cuCtxSynchronize());
+    *mailbox = 0;
+    expect_counts(set, 3, 7002, 0);
+}
+
 static void long_kernel_that_could_wait(int unused)
 {
     (void)unused;
@@ -181,19 +253,55 @@ static void long_kernel_that_could_wait(int unused)
     }
 }
 
-static void message_for_another_process(int is_linked_late)
+static int messages_taken;
+
+/* The peer is quicker than any hash. */
+static int64_t post_to_a_peer(const void *arguments)
+{
+    int64_t work = post(arguments);
+    messages_taken += (int)*mailbox;
+    *mailbox = 0;
+    return work;
+}
+
+enum head { OLD, UPLOADED, UPLOADED_BY_ITS_GRAPH, PINNED, MANAGED, HEADS };
+
+static void post_by_graph(CUfunction poster, CUdeviceptr head, const CUdeviceptr *second)
+{
+    CUgraph graph;
+    CUgraphExec exec;
+    CUstream stream = make_stream();
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(cuMemcpyHtoDAsync(head, second, sizeof *second, stream));
+    launch(poster, stream, x, head);
+    OK(cuStreamEndCapture(stream, &graph));
+    OK(cuGraphInstantiateWithFlags(&exec, graph, 0));
+    OK(cuGraphLaunch(exec, stream));
+}
+
+static void message_for_another_process(int kind)
 {
     struct ch_set *set = begin(EARLY);
     CUdeviceptr shared = allocate_zeroed(BYTES), head = allocate_zeroed(BYTES);
+    CUfunction poster = make_kernel("post_to_a_peer", post_to_a_peer);
     OK(cuIpcGetMemHandle(&(CUipcMemHandle){0}, shared));
     make_chain(shared);
     CUdeviceptr second = *(CUdeviceptr *)fake_pointer(chain);
     increment(x, 1);
-    if (is_linked_late)
-        store_pointer(chain = head, second);
-    post_and_take(load_kernel(&image, "post"));
+    if (kind == PINNED || kind == MANAGED) {
+        head = (uintptr_t)(kind == PINNED ? allocate_pinned : allocate_managed)(sizeof second);
+        *(CUdeviceptr *)fake_pointer(head) = second;
+    } else if (kind == UPLOADED) {
+        store_pointer(head, second);
+    }
+    if (kind == UPLOADED_BY_ITS_GRAPH)
+        post_by_graph(poster, head, &second);
+    else
+        launch(poster, NULL, x, kind == OLD ? chain : head);
+    OK(cuCtxSynchronize());
     expect_counts(set, 1, 500, 1);
-    expect_equal(*mailbox, 0);
+    expect_message("shared");
+    expect_equal(messages_taken, 1);
 }
 
 int main(int argc, char **argv)
@@ -201,17 +309,24 @@ int main(int argc, char **argv)
     static const struct paired_case pairs[] = {
         {taken_message,
          {"a message that an idle host took is not posted again", "nor is one beside a thread"}},
-        {message_for_another_process,
-         {"nor one that another process took", "even if the chain is made within a window"}},
     };
     static const struct named_case cases[] = {
         {idle_program_is_watched_from_then_on, "a program that has gone idle is watched"},
         {waits_for_the_message_to_be_taken, "no replay waits for the host to take a message"},
         {waits_for_a_relayed_message, "nor for one that an earlier kernel took from the host"},
+        {posts_once_the_mailbox_is_free, "nor for one that a rehearsal left"},
+        {waits_for_a_handler, "nor for one that a signal handler posted after the backup"},
+        {input_at_the_end_of_a_plain_chain, "an input that the host puts back is counted as read"},
         {long_kernel_that_could_wait, "a long kernel that could wait is not taken for stuck"},
     };
+    static const char *const heads[HEADS] = {"is older than the window", "is uploaded within it",
+                                             "is uploaded by the kernel's graph", "is pinned",
+                                             "is managed"};
     cases_begin(argc, argv);
     run_each_pair(pairs, CH_COUNT_OF(pairs));
     run_each(cases, CH_COUNT_OF(cases));
+    for (int i = 0; i < HEADS; i++)
+        run_case(message_for_another_process, i,
+                 "another process gets one message if the first link %s", heads[i]);
     return cases_end();
 }

@@ -179,27 +179,27 @@ static void graph_memory()
     counters.stop();
 }
 
-using Chain = volatile float ***;
+using Chain = const uintptr_t *const *;
 
-// With no chain, these two leave the mailbox alone.
-static __global__ void post(Chain chain)
+// With no chain, these two leave the mailbox alone. The mask encodes its last link.
+static __global__ void post(Chain chain, uintptr_t mask)
 {
     if (chain)
-        ***chain = 1;
+        *(volatile float *)(**chain ^ mask) = 1;
 }
 
-static __global__ void wait_until_taken(Chain chain)
+static __global__ void wait_until_taken(Chain chain, uintptr_t mask)
 {
-    while (chain && ***chain != 0) {
+    while (chain && *(volatile float *)(**chain ^ mask) != 0) {
     }
 }
 
-static Chain chain_to(void *end)
+static Chain chain_to(uintptr_t end)
 {
     for (int i = 0; i < 2; i++) {
         void *link = zeros(1 << 20);
         CUDA(cudaMemcpy(link, &end, sizeof end, cudaMemcpyHostToDevice));
-        end = link;
+        end = (uintptr_t)link;
     }
     return (Chain)end;
 }
@@ -208,13 +208,13 @@ static void pinned_mailbox()
 {
     Counters counters(set_work());
     volatile float *mailbox = pinned_zeros();
-    Chain chain = chain_to((void *)mailbox);
+    Chain chain = chain_to((uintptr_t)mailbox ^ key);
     auto step = [&](Chain given) {
-        post<<<1, 1>>>(given);
+        post<<<1, 1>>>(given, key);
         while (given && *mailbox == 0) {
         }
         *mailbox = 0;
-        wait_until_taken<<<1, 1>>>(given);
+        wait_until_taken<<<1, 1>>>(given, key);
     };
     step(nullptr);
     counters.start();
@@ -233,10 +233,10 @@ static void shared_mailbox()
     float *mailbox = zeros(1 << 20), *x = zeros(1 << 20);
     cudaIpcMemHandle_t handle;
     CUDA(cudaIpcGetMemHandle(&handle, mailbox));
-    Chain chain = chain_to(mailbox);
-    post<<<1, 1>>>(chain);
+    Chain chain = chain_to((uintptr_t)mailbox);
+    post<<<1, 1>>>(chain, 0);
     counters.start();
-    tap_equal(counters.during([&] { post<<<1, 1>>>(chain); })[UNMEASURED], 1,
+    tap_equal(counters.during([&] { post<<<1, 1>>>(chain, 0); })[UNMEASURED], 1,
               "a chain of pointers to shared memory is followed");
     expect_launches(counters.during([&] { launch_add_one(x); }), 1, "a kernel with none");
     counters.stop();

@@ -76,19 +76,24 @@ void ch_escort_end(struct ch_replay *self)
     ch_signals_resume();
 }
 
+static ch_status check_rehearsal(struct ch_replay *self)
+{
+    CH_TRY(CH_DRIVER(cuStreamSynchronize, self->site->context.stream));
+    if (ch_snapshot_matches(&self->window.escort.pinned))
+        return CH_OK;
+    self->always_watches = true;
+    return ch_fail(CH_ENOSUPPORT, CH_ESCORT_FAILED);
+}
+
+/* The first check is for a signal handler that ran between the backup and the snapshot. */
 ch_status ch_escort_rehearse(struct ch_replay *self)
 {
     const struct ch_window *window = &self->window;
     CUstream stream = self->site->context.stream;
     for (size_t i = 0; i < window->entries.count; i++) {
+        if (i < window->escort.end)
+            CH_TRY(check_rehearsal(self));
         CH_TRY(ch_op_run(&window->entries.items[i].op, stream));
-        if (i >= window->escort.end)
-            continue;
-        CH_TRY(CH_DRIVER(cuStreamSynchronize, stream));
-        if (!ch_snapshot_matches(&window->escort.pinned)) {
-            self->always_watches = true;
-            return ch_fail(CH_ENOSUPPORT, CH_ESCORT_FAILED);
-        }
     }
     return CH_DRIVER(cuStreamSynchronize, stream);
 }

@@ -66,8 +66,7 @@ static ch_status check_checkpoint(const struct ch_replay *self, const char *doub
     const char *remedy = strcmp(doubt, CH_LATE_ATTACH) != 0
                              ? ""
                              : "add the first event before the first CUDA call, or ";
-    if (ch_registry.shared_count || ch_registry.shared_contexts.count ||
-        ch_registry.pools_are_shared)
+    if (ch_registry_shares_any())
         return ch_fail(
             CH_ENOSUPPORT,
             "only a checkpoint can back it up, since %s, and that would roll back memory "
@@ -264,8 +263,7 @@ static ch_status check_watch(struct ch_replay *self)
     return fail_hidden_use();
 }
 
-/* That shows only that the counts are right. A kernel may have written what the host then undid, so
- * the replay must still be rolled back. */
+/* That spares a watch, but not the rollback: a kernel may have written what the host then undid. */
 static bool has_changed_only_for_copies(struct ch_window *window)
 {
     bool has_changed = true;

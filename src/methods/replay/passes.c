@@ -239,10 +239,8 @@ static void list_kernels(const struct ch_window *window, char *text, size_t size
     }
 }
 
-static ch_status count_claims(struct ch_replay *self)
+static ch_status count_claims(struct ch_replay *self, const char *suspects)
 {
-    char suspects[512];
-    list_kernels(&self->window, suspects, sizeof suspects);
     struct ch_round round = {.self = self, .suspects = suspects};
     ch_status status = prepare_eviction(&self->site->context, &round.eviction);
     if (status == CH_OK)
@@ -286,19 +284,29 @@ static ch_status watch_a_replay(struct ch_replay *self)
     return status == CH_OK ? ch_guard_check_replay(self) : status;
 }
 
-static ch_status run_all(struct ch_replay *self)
+static ch_status try_uncounted(struct ch_replay *self)
 {
-    if (self->window.may_print)
-        CH_TRY(ch_hush_begin());
     if (self->window.escort.end) {
         CH_TRY(rewind_to(self, 0));
         CH_TRY(ch_escort_rehearse(self));
+        CH_TRY(repair(self));
     }
-    if (self->window.guard.watches_replay)
-        CH_TRY(watch_a_replay(self));
+    return self->window.guard.watches_replay ? watch_a_replay(self) : CH_OK;
+}
+
+static ch_status run_all(struct ch_replay *self)
+{
+    char suspects[512];
+    list_kernels(&self->window, suspects, sizeof suspects);
+    if (self->window.may_print)
+        CH_TRY(ch_hush_begin());
+    ch_watchdog_arm(suspects, self->window.own_ns);
+    ch_status status = try_uncounted(self);
+    ch_watchdog_disarm();
+    CH_TRY(status);
     inspect_launches(self);
     CH_TRY(repair(self));
-    return count_claims(self);
+    return count_claims(self, suspects);
 }
 
 /* Leaves the error text as it was. */

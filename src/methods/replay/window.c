@@ -237,22 +237,32 @@ static void count_ranges(struct ch_replay *self, size_t index)
     window->is_full |= !may_take_another_round(window, plan);
 }
 
+static void commit_upload(struct ch_replay *self, const struct ch_entry *entry)
+{
+    struct ch_window *window = &self->window;
+    const struct ch_copy *copy = &entry->op.copy;
+    if (copy->width) /* the driver has taken the call, so the address is good */
+        memcpy(copy->bytes, (const void *)(uintptr_t)copy->from.address, copy->width);
+    window->recorded_bytes += copy->width;
+    /* Only the next backup's search would find where such a pointer is kept. The kernels of the
+     * same graph cannot wait for that. */
+    enum ch_lead lead = ch_reach_lead_of(&self->site->context, copy->bytes, copy->width);
+    window->is_full |= lead != CH_LEADS_NOWHERE;
+    if (entry->is_in_graph && lead == CH_LEADS_TO_SHARED)
+        window->obstacle = "a graph of its window uploads a pointer to memory that is shared with "
+                           "another process, GPU or network card, which is never rolled back: "
+                           "count it with a single-pass event set";
+    if (entry->is_in_graph && window->scratch.count &&
+        ch_scratch_is_named_in(copy->bytes, copy->width))
+        window->obstacle = CH_SCRATCH_IS_LOST;
+}
+
 static void commit_entry(struct ch_replay *self, size_t index)
 {
     struct ch_window *window = &self->window;
     const struct ch_entry *entry = &window->entries.items[index];
-    if (ch_op_copies(&entry->op, CH_COPY_UPLOAD)) {
-        /* The driver has taken the call, so the address is good. */
-        const struct ch_copy *copy = &entry->op.copy;
-        if (copy->width)
-            memcpy(copy->bytes, (const void *)(uintptr_t)copy->from.address, copy->width);
-        window->recorded_bytes += copy->width;
-        if (entry->is_in_graph && window->scratch.count &&
-            ch_scratch_is_named_in(copy->bytes, copy->width))
-            window->obstacle = CH_SCRATCH_IS_LOST;
-        /* Only the next backup's search would find where such a pointer is kept. */
-        window->is_full |= ch_reach_leads_outside(&self->site->context, copy->bytes, copy->width);
-    }
+    if (ch_op_copies(&entry->op, CH_COPY_UPLOAD))
+        commit_upload(self, entry);
     if (entry->op.kind != CH_OP_KERNEL)
         return;
     window->launches++;
