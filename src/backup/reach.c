@@ -53,6 +53,32 @@ bool ch_reach_is_own(const struct ch_context *context, const struct ch_allocatio
            !ch_registry_is_shared(allocation);
 }
 
+/* Not every way of unmapping such memory is followed, so the driver is asked. */
+ch_status ch_reach_is_here(const struct ch_context *context, const struct ch_allocation *allocation,
+                           bool *is_here)
+{
+    struct ch_allocation now;
+    CH_TRY(ch_allocation_query(allocation->base, &now));
+    *is_here = now.size && now.kind == CH_MEMORY_DEVICE && now.device == context->device &&
+               allocation->device == now.device &&
+               (!allocation->context || allocation->context == context->handle) &&
+               allocation->base + allocation->size <= now.base + now.size;
+    return CH_OK;
+}
+
+ch_status ch_reach_has_shared_here(const struct ch_context *context, bool *has_shared)
+{
+    struct ch_allocation *const *all = NULL;
+    size_t count = 0;
+    *has_shared = false;
+    if (ch_registry_shares_any())
+        CH_TRY(ch_registry_list(&all, &count));
+    for (size_t i = 0; !*has_shared && i < count; i++)
+        if (all[i]->kind != CH_MEMORY_HOST && ch_registry_is_shared(all[i]))
+            CH_TRY(ch_reach_is_here(context, all[i], has_shared));
+    return CH_OK;
+}
+
 bool ch_reach_is_mapped(const struct ch_context *context, const struct ch_allocation *allocation)
 {
     CUdeviceptr address = 0;

@@ -31,6 +31,13 @@ const char *ch_reach_obstacle(const struct ch_context *context,
 /* Device memory that nobody but this context can use. */
 bool ch_reach_is_own(const struct ch_context *context, const struct ch_allocation *allocation);
 
+/* Whether it is still mapped, as memory of the context's own GPU that its kernels can use. */
+ch_status ch_reach_is_here(const struct ch_context *context, const struct ch_allocation *allocation,
+                           bool *is_here);
+
+/* Whether any such memory is shared with another process, GPU or network card. */
+ch_status ch_reach_has_shared_here(const struct ch_context *context, bool *has_shared);
+
 /* Whether the context's kernels can use this host memory. It must be current. */
 bool ch_reach_is_mapped(const struct ch_context *context, const struct ch_allocation *allocation);
 

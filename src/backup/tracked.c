@@ -125,16 +125,11 @@ static ch_status add_the_rest(struct ch_backup *backup)
     return CH_OK;
 }
 
-/* Not every way of unmapping such memory is followed, so the driver is asked. */
 static ch_status add_shared(struct ch_backup *backup, struct ch_allocation *allocation)
 {
     struct tracked *self = backup->state;
-    struct ch_allocation now;
-    CH_TRY(ch_allocation_query(allocation->base, &now));
-    bool is_here = now.size && now.kind == CH_MEMORY_DEVICE &&
-                   now.device == self->context->device && allocation->device == now.device &&
-                   (!allocation->context || allocation->context == self->context->handle) &&
-                   allocation->base + allocation->size <= now.base + now.size;
+    bool is_here = false;
+    CH_TRY(ch_reach_is_here(self->context, allocation, &is_here));
     return is_here ? add(backup, &self->shared, allocation) : CH_OK;
 }
 

@@ -134,6 +134,7 @@ static void launch_polling(void)
 /* Its memory is shared, so it is not replayed. */
 static void count_beside_launch_in_flight(CUfunction kernel, bool has_acted)
 {
+    set_setting("SHARED", "plain");
     OK(cuIpcGetMemHandle(&(CUipcMemHandle){0}, y));
     polling = kernel;
     side = make_stream();

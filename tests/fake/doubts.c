@@ -359,6 +359,7 @@ static void grant(enum access access)
 
 static void access_brings_a_watch(int access)
 {
+    set_setting("SHARED", "plain");
     struct ch_set *set = begin_with_two_devices(EARLY);
     CUdeviceptr peers = allocate_for(OTHER_GPU);
     grant(access);

@@ -76,6 +76,7 @@ static CUdeviceptr share(enum sharing how)
 
 static void shared_memory_is_left_alone(int how)
 {
+    set_setting("SHARED", "plain");
     fake_machine.devices = 2;
     struct ch_set *set = begin(EARLY);
     CUdeviceptr shared = share((enum sharing)how), pointer = allocate_zeroed(BYTES);
@@ -94,9 +95,24 @@ static void shared_memory_is_left_alone(int how)
     expect_equal(*peer_word, fake_usage().replayed_kernels);
 }
 
+static void nothing_is_replayed_beside_shared_memory(int how)
+{
+    fake_machine.devices = 2;
+    struct ch_set *set = begin(EARLY);
+    (void)share((enum sharing)how);
+    increment(x, 1);
+    expect_counts(set, 0, 0, 1);
+    expect_message("PAPI_CUDAHOOK_SHARED=plain");
+    expect_equal(fake_usage().replayed_kernels, 0);
+    set_setting("ALONE", "1");
+    increment(x, 1);
+    expect_counts(set, 1, 501, 1);
+}
+
 static void fill_of_shared_memory_is_not_replayed(int unused)
 {
     (void)unused;
+    set_setting("SHARED", "plain");
     struct ch_set *set = begin(EARLY);
     CUdeviceptr shared = share(IPC_EXPORT);
     increment(x, 1);
@@ -177,6 +193,7 @@ static void moved_page(int is_taken_back)
 
 static void hidden_shared_pointer(int is_peers)
 {
+    set_setting("SHARED", "plain");
     fake_machine.devices = 2;
     CUcontext context = start_program(EARLY), peer = is_peers ? use_device(1) : NULL;
     CUdeviceptr shared = is_peers ? allocate_zeroed(BYTES) : share(IPC_EXPORT);
@@ -224,6 +241,7 @@ static void hidden_pointer_to_another_gpu(int how)
 /* The fake ends the case where a hash of it would fault. */
 static void shared_memory_is_unmapped_unseen(int keeps_half)
 {
+    set_setting("SHARED", "plain");
     struct ch_set *set = begin(EARLY);
     fake_unmap_unseen(share(IPC_IMPORT), keeps_half ? GRANULE / 2 : 0);
     increment(x, 2);
@@ -235,6 +253,7 @@ static void shared_memory_is_unmapped_unseen(int keeps_half)
 static void shared_memory_is_only_read(int unused)
 {
     (void)unused;
+    set_setting("SHARED", "plain");
     struct ch_set *set = begin(EARLY);
     CUdeviceptr shared = share(IPC_IMPORT), table = allocate_zeroed(BYTES);
     store_pointer(table + 8, shared);
@@ -370,8 +389,11 @@ int main(int argc, char **argv)
     static const char *const openings[OPENINGS] = {"was imported", "is mapped", "is from a pool"};
     static const char *const notes[NOTES] = {"an import", "an export", "peer access"};
     cases_begin(argc, argv);
-    for (int i = 0; i < SHARINGS; i++)
-        run_case(shared_memory_is_left_alone, i, "memory %s is never rolled back", sharings[i]);
+    for (int i = 0; i < SHARINGS; i++) {
+        run_case(nothing_is_replayed_beside_shared_memory, i, "memory %s rules replay out",
+                 sharings[i]);
+        run_case(shared_memory_is_left_alone, i, "once vouched for, it is never rolled back");
+    }
     run_case(fill_of_shared_memory_is_not_replayed, 0, "a fill of shared memory is not replayed");
     for (int i = 0; i < 3 * ATTACHES; i++)
         run_case(pageable_memory, i, "a pointer into %s is unmeasured, %s", places[i / ATTACHES],

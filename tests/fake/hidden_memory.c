@@ -168,6 +168,7 @@ static void refused_free(int unused)
 static void doubt_has_its_reason(int unused)
 {
     (void)unused;
+    set_setting("SHARED", "plain");
     struct ch_set *set = begin(EARLY);
     launch(load_kernel(&heap_image, "allocate"), NULL, 0, 0);
     OK(cuIpcGetMemHandle(&(CUipcMemHandle){0}, allocate_zeroed(BYTES)));

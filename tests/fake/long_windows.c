@@ -223,6 +223,7 @@ static void graph_with_copies_and_an_unused_pointer(int unused)
 /* The search of device memory was made before the pointer was there. */
 static void uploaded_pointer(int is_shared)
 {
+    set_setting("SHARED", "plain");
     struct ch_set *set = begin_with_a_stream(EARLY);
     CUdeviceptr table = allocate_zeroed(BYTES);
     CUdeviceptr target = is_shared ? allocate_zeroed(BYTES) : (uintptr_t)make_buffer(PINNED);

@@ -281,6 +281,7 @@ static void post_by_graph(CUfunction poster, CUdeviceptr head, const CUdeviceptr
 
 static void message_for_another_process(int kind)
 {
+    set_setting("SHARED", "plain");
     struct ch_set *set = begin(EARLY);
     CUdeviceptr shared = allocate_zeroed(BYTES), head = allocate_zeroed(BYTES);
     CUfunction poster = make_kernel("post_to_a_peer", post_to_a_peer);
@@ -304,6 +305,34 @@ static void message_for_another_process(int kind)
     expect_equal(messages_taken, 1);
 }
 
+static void encoded_message_for_another_process(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin(EARLY);
+    CUdeviceptr shared = allocate_zeroed(BYTES);
+    CUfunction poster = make_kernel("post_to_a_peer", post_to_a_peer);
+    OK(cuIpcGetMemHandle(&(CUipcMemHandle){0}, shared));
+    key = ~(CUdeviceptr)0;
+    make_chain(shared);
+    launch(poster, NULL, x, chain);
+    OK(cuCtxSynchronize());
+    expect_counts(set, 0, 0, 1);
+    expect_message("PAPI_CUDAHOOK_SHARED=plain");
+    expect_equal(messages_taken, 1);
+}
+
+static void replay_resumes_once_nothing_is_shared(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin(EARLY);
+    CUdeviceptr shared = allocate_zeroed(BYTES);
+    OK(cuIpcGetMemHandle(&(CUipcMemHandle){0}, shared));
+    increment(x, 1);
+    OK(cuMemFree(shared));
+    increment(x, 1);
+    expect_counts(set, 1, 501, 1);
+}
+
 int main(int argc, char **argv)
 {
     static const struct paired_case pairs[] = {
@@ -318,6 +347,8 @@ int main(int argc, char **argv)
         {waits_for_a_handler, "nor for one that a signal handler posted after the backup"},
         {input_at_the_end_of_a_plain_chain, "an input that the host puts back is counted as read"},
         {long_kernel_that_could_wait, "a long kernel that could wait is not taken for stuck"},
+        {encoded_message_for_another_process, "another process gets one message, however hidden"},
+        {replay_resumes_once_nothing_is_shared, "replay resumes once shared memory is freed"},
     };
     static const char *const heads[HEADS] = {"is older than the window", "is uploaded within it",
                                              "is uploaded by the kernel's graph", "is pinned",

@@ -38,6 +38,7 @@ static void launch_on(CUdeviceptr x, unsigned blocks)
 
 static struct ch_set *begin(bool is_multiplexed, size_t events)
 {
+    set_setting("SHARED", "plain");
     start_program(EARLY);
     steady = make_kernel("steady", steady_body);
     own = allocate_zeroed(BYTES);

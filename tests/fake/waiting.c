@@ -301,6 +301,7 @@ static void another_thread_is_behind_it(int unused)
     CUcontext context;
     (void)unused;
     set_setting("EXCLUDE", "^mix$");
+    set_setting("SHARED", "plain");
     struct ch_set *set = begin_impatient(REPLAYED);
     CUdeviceptr y = allocate_zeroed(BYTES), shared = allocate_zeroed(BYTES);
     CUstream side = make_stream();

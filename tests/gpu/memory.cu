@@ -293,6 +293,7 @@ static void full_card(const Counters &counters)
 
 static void tracked_limits()
 {
+    setenv("PAPI_CUDAHOOK_SHARED", "plain", 1);
     setenv("PAPI_CUDAHOOK_HOST_LIMIT_MB", "1024", 1);
     Counters counters(set_work());
     counters.start();

@@ -15,6 +15,7 @@ static float *shared_zeros()
 
 static void multiplexed()
 {
+    setenv("PAPI_CUDAHOOK_SHARED", "plain", 1);
     Counters exact(set_work() + Names{DURATION}), estimated(exact.names + Names{ESTIMATED}, false);
     tap_require(PAPI_set_multiplex(estimated.set) == PAPI_OK);
     float *own = zeros(), *shared = shared_zeros();

@@ -229,6 +229,7 @@ static void pinned_mailbox()
 // The message is there already, so no hash shows the write.
 static void shared_mailbox()
 {
+    setenv("PAPI_CUDAHOOK_SHARED", "plain", 1);
     Counters counters(set_work());
     float *mailbox = zeros(1 << 20), *x = zeros(1 << 20);
     cudaIpcMemHandle_t handle;
@@ -239,6 +240,23 @@ static void shared_mailbox()
     tap_equal(counters.during([&] { post<<<1, 1>>>(chain, 0); })[UNMEASURED], 1,
               "a chain of pointers to shared memory is followed");
     expect_launches(counters.during([&] { launch_add_one(x); }), 1, "a kernel with none");
+    counters.stop();
+}
+
+static void encoded_shared_mailbox()
+{
+    Counters counters(set_work());
+    float *mailbox = zeros(1 << 20), *x = zeros(1 << 20);
+    cudaIpcMemHandle_t handle;
+    CUDA(cudaIpcGetMemHandle(&handle, mailbox));
+    Chain chain = chain_to((uintptr_t)mailbox ^ key);
+    post<<<1, 1>>>(chain, key);
+    counters.start();
+    tap_equal(counters.during([&] { post<<<1, 1>>>(chain, key); })[UNMEASURED], 1,
+              "with nobody vouching, no kernel is replayed beside shared memory");
+    tap_contains(messages().c_str(), "PAPI_CUDAHOOK_SHARED=plain", "and the remedy is named");
+    CUDA(cudaFree(mailbox));
+    expect_launches(counters.during([&] { launch_add_one(x); }), 1, "once that is freed");
     counters.stop();
 }
 
@@ -301,6 +319,7 @@ int main(int argc, char **argv)
                           {"graph_memory", graph_memory},
                           {"pinned_mailbox", pinned_mailbox},
                           {"shared_mailbox", shared_mailbox},
+                          {"encoded_shared_mailbox", encoded_shared_mailbox},
                           {"signals", signals},
                           {"event_times_live", [] { event_times({INSTRUCTIONS}); }},
                           {"event_times_timed", [] {

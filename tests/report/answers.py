@@ -308,7 +308,7 @@ def test_per_range():
     filtered = report_json("--kernel", "a", folder)["ranges"][0]["events"]
     equal("--kernel cannot share them out", set(filtered.values()), {None})
     text = report(folder).stdout
-    check("the text has ranges first", 0 < text.find("303  flop") < text.find("\nKernels"), text)
+    check("the text has ranges first", 0 < text.find("303  flop") < text.find("\nKernels\n"), text)
     got = {tuple(pick(row, "flop_count_sp", "unmeasured")) for row in table("kernels", folder)}
     equal("the kernels table has none", got, {("", "")})
     columns = "name", "measured", "flop_count_sp", "achieved_occupancy"

@@ -251,7 +251,7 @@ def test_diff(browser):
         column(browser, "kernels", "Verdict"),
         ["slower", "within spread"],
     )
-    equal("changes", column(browser, "kernels", "Change"), ["+300.0%", "+0.0%"])
+    equal("changes", column(browser, "kernels", "Change"), ["+300.0%", "0.0%"])
     equal("and findings that went", column(browser, "findings", "State"), ["gone"])
 
 

@@ -1,6 +1,7 @@
 #include "methods/replay/guard.h"
 
 #include "base/clock.h"
+#include "base/settings.h"
 #include "engine/gate.h"
 #include "events/plans.h"
 #include "format/records.h"
@@ -93,6 +94,21 @@ static ch_status check_managed(const struct ch_replay *self)
     return CH_OK;
 }
 
+/* A write there through an encoded pointer leaves no trace once its reader has undone it. */
+static ch_status check_shared(const struct ch_replay *self)
+{
+    bool has_shared = false;
+    if (!ch_setting_number(CH_SETTING_ALONE) && ch_setting_is(CH_SETTING_SHARED, "refuse"))
+        CH_TRY(ch_reach_has_shared_here(&self->site->context, &has_shared));
+    if (has_shared)
+        return ch_fail(CH_ENOSUPPORT,
+                       "its GPU has memory that is shared with another process, GPU or network "
+                       "card, whose use no counter shows: " SINGLE_PASS ", or vouch with "
+                       "PAPI_CUDAHOOK_SHARED=plain that kernels use that memory only through "
+                       "plain pointers");
+    return CH_OK;
+}
+
 static ch_status fail_host_use(const char *company)
 {
     return ch_fail(CH_ENOSUPPORT,
@@ -118,6 +134,7 @@ ch_status ch_guard_check(struct ch_replay *self, const struct ch_request *reques
         return fail_pageable("its window used host memory");
     if (doubt)
         return check_checkpoint(self, doubt);
+    CH_TRY(check_shared(self));
     CH_TRY(check_managed(self));
     const char *company = is_guilty ? find_company(self) : NULL;
     return company ? fail_host_use(company) : CH_OK;
