@@ -61,7 +61,6 @@ ch_status ch_reach_is_here(const struct ch_context *context, const struct ch_all
     CH_TRY(ch_allocation_query(allocation->base, &now));
     *is_here = now.size && now.kind == CH_MEMORY_DEVICE && now.device == context->device &&
                allocation->device == now.device &&
-               (!allocation->context || allocation->context == context->handle) &&
                allocation->base + allocation->size <= now.base + now.size;
     return CH_OK;
 }

@@ -31,7 +31,7 @@ const char *ch_reach_obstacle(const struct ch_context *context,
 /* Device memory that nobody but this context can use. */
 bool ch_reach_is_own(const struct ch_context *context, const struct ch_allocation *allocation);
 
-/* Whether it is still mapped, as memory of the context's own GPU that its kernels can use. */
+/* Whether it is still mapped, as memory of the context's own GPU. */
 ch_status ch_reach_is_here(const struct ch_context *context, const struct ch_allocation *allocation,
                            bool *is_here);
 

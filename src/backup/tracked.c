@@ -129,7 +129,8 @@ static ch_status add_shared(struct ch_backup *backup, struct ch_allocation *allo
 {
     struct tracked *self = backup->state;
     bool is_here = false;
-    CH_TRY(ch_reach_is_here(self->context, allocation, &is_here));
+    if (!allocation->context || allocation->context == self->context->handle)
+        CH_TRY(ch_reach_is_here(self->context, allocation, &is_here));
     return is_here ? add(backup, &self->shared, allocation) : CH_OK;
 }
 

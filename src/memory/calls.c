@@ -303,6 +303,15 @@ static void remove_at(CUdeviceptr base)
         take_out(allocation);
 }
 
+static void close_import(CUdeviceptr base)
+{
+    struct ch_allocation *allocation = ch_registry_find(base, 1);
+    if (allocation && allocation->base == base && allocation->ipc_opens > 1)
+        allocation->ipc_opens--;
+    else
+        remove_at(base);
+}
+
 static void remove_array(CUarray handle)
 {
     struct ch_allocation *array = ch_map_take(&arrays, (uintptr_t)handle);
@@ -323,8 +332,10 @@ static void follow_free(const struct ch_call *call)
     switch (call->type->api) {
     case CH_API_cuMemFree_v2:
     case CH_API_cuMemFreeAsync:
-    case CH_API_cuIpcCloseMemHandle:
         remove_at(CH_PARAMS(call, cuMemFree_v2)->dptr);
+        break;
+    case CH_API_cuIpcCloseMemHandle:
+        close_import(CH_PARAMS(call, cuIpcCloseMemHandle)->dptr);
         break;
     case CH_API_cuMemFreeHost:
     case CH_API_cuMemHostUnregister:

@@ -154,7 +154,7 @@ void ch_registry_lose_shared(CUcontext context)
 
 bool ch_registry_shares_any(void)
 {
-    return ch_registry.shared_count || ch_registry.shared_contexts.count ||
+    return ch_registry.shared_count || ch_registry.peer_accesses.count ||
            ch_registry.pools_are_shared;
 }
 
@@ -164,8 +164,8 @@ bool ch_registry_is_shared(const struct ch_allocation *allocation)
         return allocation->is_shared;
     if (!allocation->context)
         return !allocation->mapped_handle && ch_registry.pools_are_shared;
-    for (size_t i = 0; i < ch_registry.shared_contexts.count; i++)
-        if (ch_registry.shared_contexts.items[i] == allocation->context)
+    for (size_t i = 0; i < ch_registry.peer_accesses.count; i++)
+        if (ch_registry.peer_accesses.items[i].owner == allocation->context)
             return true;
     return false;
 }
@@ -232,7 +232,7 @@ static void forget_everything(void)
     sorted_is_current = false;
     ch_vector_free(&sorted);
     ch_vector_free(&ch_registry.surfaces);
-    ch_vector_free(&ch_registry.shared_contexts);
+    ch_vector_free(&ch_registry.peer_accesses);
     ch_registry = (struct ch_registry){0};
 }
 
@@ -249,7 +249,8 @@ void ch_registry_forget(CUcontext context)
     for (size_t i = ch_registry.surfaces.count; i-- > 0;)
         if (ch_registry.surfaces.items[i].context == context)
             ch_vector_remove(&ch_registry.surfaces, i);
-    for (size_t i = ch_registry.shared_contexts.count; i-- > 0;)
-        if (ch_registry.shared_contexts.items[i] == context)
-            ch_vector_remove(&ch_registry.shared_contexts, i);
+    for (size_t i = ch_registry.peer_accesses.count; i-- > 0;)
+        if (ch_registry.peer_accesses.items[i].owner == context ||
+            ch_registry.peer_accesses.items[i].user == context)
+            ch_vector_remove(&ch_registry.peer_accesses, i);
 }

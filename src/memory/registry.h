@@ -35,6 +35,7 @@ struct ch_allocation {
     bool is_plain_pinned;   /* the CPU can read it quickly, for as long as it is here */
     bool is_scratch;        /* its graph also frees it */
     bool is_wanted;         /* kernels have used it, so it is saved first when room is short */
+    unsigned ipc_opens;     /* it stays mapped until as many closes */
     uint64_t mapped_handle; /* of a virtual memory mapping */
     uint64_t saved_in;      /* the backup that has a copy of it */
     bool leads_to_host, leads_to_shared; /* that backup found such a pointer in it */
@@ -46,9 +47,14 @@ struct ch_surface {
     CUarray array;
 };
 
+/* All memory of the owner is shared with the user. */
+struct ch_peer_access {
+    CUcontext owner, user;
+};
+
 struct ch_registry {
     CH_VECTOR(struct ch_surface) surfaces;
-    CH_VECTOR(CUcontext) shared_contexts; /* all of whose memory is shared */
+    CH_VECTOR(struct ch_peer_access) peer_accesses;
     size_t host_count, shared_count, shared_host_count, plain_pinned_count, managed_count,
         host_bytes, managed_bytes, scratch_bytes;
     CUdeviceptr lowest, highest; /* bounds on all that has ever been in it */

@@ -31,11 +31,26 @@ static void share_range(CUdeviceptr base, size_t size)
     }
 }
 
-static void share_context(CUcontext context)
+static void begin_peer_access(struct ch_peer_access access)
 {
     ch_registry.reaches_peers = true;
-    if (ch_vector_push(&ch_registry.shared_contexts, context) != CH_OK)
+    if (ch_vector_push(&ch_registry.peer_accesses, access) != CH_OK)
         ch_registry_lose_shared(NULL);
+}
+
+static void end_peer_access(struct ch_peer_access access)
+{
+    for (size_t i = ch_registry.peer_accesses.count; i-- > 0;)
+        if (ch_registry.peer_accesses.items[i].owner == access.owner &&
+            ch_registry.peer_accesses.items[i].user == access.user)
+            ch_vector_remove(&ch_registry.peer_accesses, i);
+}
+
+static void count_ipc_open(const CUdeviceptr *address)
+{
+    struct ch_allocation *opened = address ? ch_registry_find(*address, 1) : NULL;
+    if (opened)
+        opened->ipc_opens++;
 }
 
 static void share_event(CUevent event)
@@ -67,7 +82,8 @@ static void follow_pool_access(const cuMemPoolSetAccess_params *p, CUcontext con
     int devices = 0;
     (void)CH_DRIVER_RAW(cuDeviceGetCount, &devices);
     for (size_t i = 0; i < p->count; i++)
-        ch_registry.pools_are_shared |= devices != 1 || p->map[i].location.id != own;
+        if (p->map[i].flags != CU_MEM_ACCESS_FLAGS_PROT_NONE)
+            ch_registry.pools_are_shared |= devices != 1 || p->map[i].location.id != own;
     ch_registry.reaches_peers |= ch_registry.pools_are_shared;
 }
 
@@ -171,11 +187,17 @@ void ch_sharing_follow(const struct ch_call *call)
     else if (api == CH_API_cuMemPoolSetAccess)
         follow_pool_access(call->params, call->context);
     else if (api == CH_API_cuCtxEnablePeerAccess)
-        share_context(CH_PARAMS(call, cuCtxEnablePeerAccess)->peerContext);
+        begin_peer_access((struct ch_peer_access){
+            CH_PARAMS(call, cuCtxEnablePeerAccess)->peerContext, call->context});
+    else if (api == CH_API_cuCtxDisablePeerAccess)
+        end_peer_access((struct ch_peer_access){
+            CH_PARAMS(call, cuCtxDisablePeerAccess)->peerContext, call->context});
 
     follow_binding(call);
     follow_export(call);
     follow_import(call);
+    if (api == CH_API_cuIpcOpenMemHandle || api == CH_API_cuIpcOpenMemHandle_v2)
+        count_ipc_open(CH_PARAMS(call, cuIpcOpenMemHandle_v2)->pdptr);
 }
 
 bool ch_sharing_has_events(void)

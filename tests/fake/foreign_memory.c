@@ -106,6 +106,85 @@ static void nothing_is_replayed_beside_shared_memory(int how)
     expect_equal(fake_usage().replayed_kernels, 0);
     set_setting("ALONE", "1");
     increment(x, 1);
+    expect_counts(set, 0, 0, 2);
+    set_setting("SHARED", "plain");
+    increment(x, 1);
+    expect_counts(set, 1, 502, 2);
+}
+
+static void import_lasts_until_its_last_close(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin(EARLY);
+    CUdeviceptr shared = share(IPC_IMPORT);
+    fake_report_call("cuIpcOpenMemHandle_v2", &(cuIpcOpenMemHandle_v2_params){.pdptr = &shared},
+                     NULL);
+    fake_report_call("cuIpcCloseMemHandle", &(cuIpcCloseMemHandle_params){shared}, NULL);
+    zero(shared, BYTES);
+    launch(kernels.hidden, NULL, ~shared, 0);
+    expect_counts(set, 0, 0, 1);
+    expect_words(shared, 1);
+    OK(cuIpcCloseMemHandle(shared));
+    increment(x, 1);
+    expect_counts(set, 1, 500, 1);
+}
+
+static void another_context_of_the_gpu_shares(int unused)
+{
+    (void)unused;
+    CUcontext first = start_program(EARLY);
+    (void)share(IPC_EXPORT);
+    expect(create_context(0) != first);
+    x = allocate_zeroed(BYTES);
+    struct ch_set *set = start_counting(REPLAYED);
+    increment(x, 1);
+    expect_counts(set, 0, 0, 1);
+    expect_message("PAPI_CUDAHOOK_SHARED=plain");
+}
+
+/* Returns the peer's context. The first context is current again. */
+static CUcontext let_a_peer_in(CUcontext owner)
+{
+    CUcontext user = use_device(1);
+    OK(cuCtxEnablePeerAccess(owner, 0));
+    OK(cuCtxSetCurrent(owner));
+    return user;
+}
+
+static int64_t do_nothing(const void *arguments)
+{
+    (void)arguments;
+    return 0;
+}
+
+static void shared_memory_is_allocated_in_a_window(int unused)
+{
+    (void)unused;
+    fake_machine.devices = 2;
+    (void)let_a_peer_in(start_program(EARLY));
+    CUfunction warm_up = make_kernel("warm_up", do_nothing);
+    struct ch_set *set = start_counting(REPLAYED);
+    launch(warm_up, NULL, 0, 0);
+    OK(cuMemAlloc(&x, BYTES));
+    launch(warm_up, NULL, ~x, 0);
+    expect_counts(set, 0, 0, 2);
+    expect_equal(fake_usage().replayed_kernels, 0);
+}
+
+static void peer_access_ends(int with_its_context)
+{
+    fake_machine.devices = 2;
+    CUcontext owner = start_program(EARLY), user = let_a_peer_in(owner);
+    x = allocate_zeroed(BYTES);
+    struct ch_set *set = start_counting(REPLAYED);
+    increment(x, 1);
+    OK(cuCtxSetCurrent(user));
+    if (with_its_context)
+        OK(cuDevicePrimaryCtxReset(1));
+    else
+        fake_report_call("cuCtxDisablePeerAccess", &(cuCtxDisablePeerAccess_params){owner}, NULL);
+    OK(cuCtxSetCurrent(owner));
+    increment(x, 1);
     expect_counts(set, 1, 501, 1);
 }
 
@@ -394,6 +473,12 @@ int main(int argc, char **argv)
                  sharings[i]);
         run_case(shared_memory_is_left_alone, i, "once vouched for, it is never rolled back");
     }
+    run_case(import_lasts_until_its_last_close, 0, "an import lasts until its last close");
+    run_case(another_context_of_the_gpu_shares, 0, "another context's shared memory counts too");
+    run_case(shared_memory_is_allocated_in_a_window, 0,
+             "so does any that is allocated in a window");
+    run_case(peer_access_ends, false, "replay resumes when peer access is disabled");
+    run_case(peer_access_ends, true, "and when the peer is reset");
     run_case(fill_of_shared_memory_is_not_replayed, 0, "a fill of shared memory is not replayed");
     for (int i = 0; i < 3 * ATTACHES; i++)
         run_case(pageable_memory, i, "a pointer into %s is unmeasured, %s", places[i / ATTACHES],

@@ -98,7 +98,7 @@ static ch_status check_managed(const struct ch_replay *self)
 static ch_status check_shared(const struct ch_replay *self)
 {
     bool has_shared = false;
-    if (!ch_setting_number(CH_SETTING_ALONE) && ch_setting_is(CH_SETTING_SHARED, "refuse"))
+    if (ch_setting_is(CH_SETTING_SHARED, "refuse"))
         CH_TRY(ch_reach_has_shared_here(&self->site->context, &has_shared));
     if (has_shared)
         return ch_fail(CH_ENOSUPPORT,
@@ -296,6 +296,7 @@ ch_status ch_guard_end(struct ch_replay *self)
         CH_TRY(check_watch(self));
     if (ch_backup_is_wholesale(&window->backup))
         return check_checkpoint(self, window->backup.doubt);
+    CH_TRY(check_shared(self)); /* sharing may have begun during the drain, or with an allocation */
     if (!window->backup.has_visible)
         return CH_OK;
     const char *company = find_company(self);

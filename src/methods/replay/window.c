@@ -249,8 +249,8 @@ static void commit_upload(struct ch_replay *self, const struct ch_entry *entry)
     enum ch_lead lead = ch_reach_lead_of(&self->site->context, copy->bytes, copy->width);
     window->is_full |= lead != CH_LEADS_NOWHERE;
     if (entry->is_in_graph && lead == CH_LEADS_TO_SHARED)
-        window->obstacle = "a graph of its window uploads a pointer to memory that is shared with "
-                           "another process, GPU or network card, which is never rolled back: "
+        window->obstacle = "a graph of its window uploads a pointer to memory that is shared, or "
+                           "is another context's or graph's, and so is never rolled back: "
                            "count it with a single-pass event set";
     if (entry->is_in_graph && window->scratch.count &&
         ch_scratch_is_named_in(copy->bytes, copy->width))
