@@ -31,6 +31,14 @@ __attribute__((weak, visibility("default"))) void *dlopen(const char *file, int 
 SANITIZER_OPTIONS(asan, "intercept_tls_get_addr=0")
 /* Some cases print and exit in a signal handler, as programs do. */
 SANITIZER_OPTIONS(tsan, "atexit_sleep_ms=0:die_after_fork=0:report_signal_unsafe=0")
+
+/* A snapshot reads the program's pinned memory before cudahook looks for other threads. If there
+ * was one to race with, the window is not replayed, whatever was read. */
+__attribute__((weak, visibility("default"))) const char *__tsan_default_suppressions(void);
+const char *__tsan_default_suppressions(void)
+{
+    return "race:ch_snapshot_take\nrace:ch_snapshot_matches\n";
+}
 #endif
 
 #endif
