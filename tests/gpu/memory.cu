@@ -237,8 +237,13 @@ static void attach_too_late()
     counters.stop();
 }
 
-static void shared_memory_is_refused(const Counters &counters)
+// This program has a managed variable, which could hold a pointer to the shared memory.
+static void beside_shared_memory()
 {
+    setenv("PAPI_CUDAHOOK_SHARED", "plain", 1);
+    setenv("PAPI_CUDAHOOK_ALONE", "1", 1);
+    Counters counters(set_work());
+    counters.start();
     float *exported = zeros(1 << 20), *own = zeros();
     cudaIpcMemHandle_t handle;
     CUDA(cudaIpcGetMemHandle(&handle, exported));
@@ -254,6 +259,7 @@ static void shared_memory_is_refused(const Counters &counters)
     tap_ok(value_of(exported) == 2 && value_of(own) == 2, "and run once");
     tap_equal(occurrences(messages(), "shared with another process"), 1,
               "the cause is printed once");
+    counters.stop();
 }
 
 static size_t free_memory()
@@ -293,11 +299,9 @@ static void full_card(const Counters &counters)
 
 static void tracked_limits()
 {
-    setenv("PAPI_CUDAHOOK_SHARED", "plain", 1);
     setenv("PAPI_CUDAHOOK_HOST_LIMIT_MB", "1024", 1);
     Counters counters(set_work());
     counters.start();
-    shared_memory_is_refused(counters);
     full_card(counters);
     counters.stop();
 }
@@ -308,5 +312,6 @@ int main(int argc, char **argv)
                          {{"attach_first", attach_first},
                           {"allocate_first", allocate_first},
                           {"attach_too_late", attach_too_late},
+                          {"beside_shared_memory", beside_shared_memory},
                           {"tracked_limits", tracked_limits}});
 }

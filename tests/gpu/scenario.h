@@ -57,6 +57,12 @@ inline void share_tally()
     shared_tally[1] = tap_failures;
 }
 
+inline void take_tally()
+{
+    tap_count = shared_tally[0];
+    tap_failures = shared_tally[1];
+}
+
 // Shows where a scenario crashed or hung, then dies of the same signal.
 inline void show_stack(int signal_number)
 {
@@ -86,8 +92,7 @@ inline void run_scenario(const Scenario &scenario)
     }
     int status = 0;
     tap_require(waitpid(child, &status, 0) == child);
-    tap_count = shared_tally[0];
-    tap_failures = shared_tally[1];
+    take_tally();
     std::istringstream lines(messages());
     for (std::string line; std::getline(lines, line);)
         if (line.find("window of") == std::string::npos)

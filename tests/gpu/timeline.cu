@@ -58,6 +58,7 @@ static pid_t record(void (*program)(), int fatal_signal = 0)
         exit(EXIT_SUCCESS);
     }
     tap_require(waitpid(child, &status, 0) == child);
+    take_tally();
     tap_equal(status, fatal_signal, "the program ends as it should");
     tap_equal(recorded_load(), 1, "it leaves one file");
     tap_equal(recorded_is_complete(), !fatal_signal, "which says whether it is complete");
