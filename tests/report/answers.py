@@ -359,7 +359,22 @@ def test_moved_managed():
     equal("a range of that name is no such thing", report_json(run.save())["warnings"], [])
 
 
+def test_daemon_beside_the_program():
+    daemon = Run("daemon", command=("orted", "--hnp")).save() / "run.cudahook"
+    run = Run("singleton", command=("./app", "input"))
+    run.launch("work", 1000)
+    folder = run.save()
+    daemon.rename(folder / "first.cudahook")
+    data = report_json(folder)
+    equal("a daemon is the first process", data["processes"][0]["command"], "orted --hnp")
+    equal("but the run is the program's", data["command"], "./app input")
+    equal("in the text too", report(folder).stdout.splitlines()[0], "./app input")
+    got = {step["command"].partition(" -- ")[2] for step in data["next_steps"]}
+    equal("and in what to run next", got, {"./app input"})
+
+
 test_wall()
+test_daemon_beside_the_program()
 test_own_launch_costs()
 test_next_step()
 test_verdicts()

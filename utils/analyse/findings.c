@@ -136,7 +136,7 @@ static ch_status add_next_step(struct ch_report *report, const char *why, const 
         ch_print_for_shell(out, range);
         fputc(' ', out);
     }
-    fprintf(out, "-- %s", report->run->processes.items->quoted_command);
+    fprintf(out, "-- %s", ch_run_main_process(report->run)->quoted_command);
     if (fclose(out) != 0) {
         free(command);
         return ch_fail_memory();

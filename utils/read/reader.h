@@ -88,6 +88,10 @@ ch_status ch_run_open(const char *path, struct ch_run **run);
 ch_status ch_run_open_without_ranges(const char *path, struct ch_run **run);
 void ch_run_close(struct ch_run *run);
 
+/* The first that launched a kernel, or else the first. A launcher or a daemon may start CUDA too.
+ */
+const struct ch_process *ch_run_main_process(const struct ch_run *run);
+
 #define CH_INCOMPLETE_REASON                                                                       \
     "its process is still running, did not exit normally, or could not write"
 

@@ -223,6 +223,16 @@ ch_status ch_run_open_without_ranges(const char *path, struct ch_run **run)
     return open_run(path, true, run);
 }
 
+const struct ch_process *ch_run_main_process(const struct ch_run *run)
+{
+    for (size_t i = 0; i < run->processes.count; i++) {
+        const struct ch_process *process = &run->processes.items[i];
+        if (process->counts[CH_RECORD_KERNEL] || process->counts[CH_RECORD_LAUNCH])
+            return process;
+    }
+    return run->processes.items;
+}
+
 void ch_run_close(struct ch_run *run)
 {
     if (!run)

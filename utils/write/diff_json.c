@@ -78,7 +78,7 @@ void ch_diff_put_json(const struct ch_diff *diff, size_t top, struct ch_json *js
     ch_json_close(json, ']');
     for (int side = 0; side < 2; side++) {
         ch_json_open(json, sides[side], '{');
-        ch_json_put_text(json, "command", diff->reports[side]->run->processes.items->command);
+        ch_json_put_text(json, "command", ch_run_main_process(diff->reports[side]->run)->command);
         ch_report_put_wall(diff->reports[side], json);
         ch_json_close(json, '}');
     }

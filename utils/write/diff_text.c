@@ -10,7 +10,7 @@ static void print_runs(const struct ch_diff *diff, const struct ch_terminal *ter
 {
     for (int side = 0; side < 2; side++) {
         int used = fprintf(terminal->out, "%c: ", 'A' + side);
-        ch_terminal_name(terminal, used, diff->reports[side]->run->processes.items->command);
+        ch_terminal_name(terminal, used, ch_run_main_process(diff->reports[side]->run)->command);
         fputc('\n', terminal->out);
     }
     for (size_t i = 0; i < diff->warnings.count; i++) {

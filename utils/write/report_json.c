@@ -439,6 +439,7 @@ static void put_lists(struct writer writer, size_t top)
 
 static void put_processes(struct ch_json *json, const struct ch_run *run)
 {
+    ch_json_put_text(json, "command", ch_run_main_process(run)->command);
     ch_json_open(json, "processes", '[');
     for (size_t i = 0; i < run->processes.count; i++) {
         const struct ch_process *process = &run->processes.items[i];

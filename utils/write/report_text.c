@@ -44,7 +44,7 @@ static void print_totals(const struct ch_report *report, const struct ch_termina
 static void print_origin(const struct ch_report *report, const struct ch_terminal *terminal)
 {
     if (report->run->processes.count) {
-        ch_terminal_name(terminal, 0, report->run->processes.items[0].command);
+        ch_terminal_name(terminal, 0, ch_run_main_process(report->run)->command);
         fputc('\n', terminal->out);
     }
     time_t seconds = (time_t)(report->run->start_realtime_ns / 1000000000);

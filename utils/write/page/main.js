@@ -41,7 +41,7 @@ function makeTimeline(report) {
 }
 
 function reportSections(report, view) {
-  const title = report.title ?? report.processes[0]?.command ?? "";
+  const title = report.title ?? report.command;
   document.title = `${cut(title, 80)} – cudahook report`;
   const hasRangeValues = report.total.in_ranges > 0;
   return [
