@@ -264,6 +264,16 @@ static int64_t post_to_a_peer(const void *arguments)
     return work;
 }
 
+/* Returns a kernel that posts to it. */
+static CUfunction make_shared_mailbox(void)
+{
+    CUdeviceptr shared = allocate_zeroed(BYTES);
+    CUfunction poster = make_kernel("post_to_a_peer", post_to_a_peer);
+    OK(cuIpcGetMemHandle(&(CUipcMemHandle){0}, shared));
+    make_chain(shared);
+    return poster;
+}
+
 enum head { OLD, UPLOADED, UPLOADED_BY_ITS_GRAPH, PINNED, MANAGED, HEADS };
 
 static void post_by_graph(CUfunction poster, CUdeviceptr head, const CUdeviceptr *second)
@@ -283,10 +293,8 @@ static void message_for_another_process(int kind)
 {
     set_setting("SHARED", "plain");
     struct ch_set *set = begin(EARLY);
-    CUdeviceptr shared = allocate_zeroed(BYTES), head = allocate_zeroed(BYTES);
-    CUfunction poster = make_kernel("post_to_a_peer", post_to_a_peer);
-    OK(cuIpcGetMemHandle(&(CUipcMemHandle){0}, shared));
-    make_chain(shared);
+    CUdeviceptr head = allocate_zeroed(BYTES);
+    CUfunction poster = make_shared_mailbox();
     CUdeviceptr second = *(CUdeviceptr *)fake_pointer(chain);
     increment(x, 1);
     if (kind == PINNED || kind == MANAGED) {
@@ -309,11 +317,8 @@ static void encoded_message_for_another_process(int unused)
 {
     (void)unused;
     struct ch_set *set = begin(EARLY);
-    CUdeviceptr shared = allocate_zeroed(BYTES);
-    CUfunction poster = make_kernel("post_to_a_peer", post_to_a_peer);
-    OK(cuIpcGetMemHandle(&(CUipcMemHandle){0}, shared));
-    key = ~(CUdeviceptr)0;
-    make_chain(shared);
+    key = UINT64_MAX;
+    CUfunction poster = make_shared_mailbox();
     launch(poster, NULL, x, chain);
     OK(cuCtxSynchronize());
     expect_counts(set, 0, 0, 1);

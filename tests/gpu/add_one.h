@@ -32,6 +32,14 @@ inline float *zeros(size_t count = small)
     return x;
 }
 
+inline float *shared_zeros()
+{
+    cudaIpcMemHandle_t handle;
+    float *x = zeros(1 << 20);
+    CUDA(cudaIpcGetMemHandle(&handle, x));
+    return x;
+}
+
 // The value that all elements have, or -1.
 inline long long value_of(const float *x, size_t count = small)
 {

@@ -244,9 +244,7 @@ static void beside_shared_memory()
     setenv("PAPI_CUDAHOOK_ALONE", "1", 1);
     Counters counters(set_work());
     counters.start();
-    float *exported = zeros(1 << 20), *own = zeros();
-    cudaIpcMemHandle_t handle;
-    CUDA(cudaIpcGetMemHandle(&handle, exported));
+    float *exported = shared_zeros(), *own = zeros();
     float **pointer = stored(exported);
     Values values = counters.during([&] {
         launch_add_one(own);

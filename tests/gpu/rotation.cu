@@ -5,14 +5,6 @@
 
 #define ESTIMATED "launches_estimated"
 
-static float *shared_zeros()
-{
-    cudaIpcMemHandle_t handle;
-    float *x = zeros(1 << 20);
-    CUDA(cudaIpcGetMemHandle(&handle, x));
-    return x;
-}
-
 static void multiplexed()
 {
     setenv("PAPI_CUDAHOOK_SHARED", "plain", 1);

@@ -231,9 +231,7 @@ static void shared_mailbox()
 {
     setenv("PAPI_CUDAHOOK_SHARED", "plain", 1);
     Counters counters(set_work());
-    float *mailbox = zeros(1 << 20), *x = zeros(1 << 20);
-    cudaIpcMemHandle_t handle;
-    CUDA(cudaIpcGetMemHandle(&handle, mailbox));
+    float *mailbox = shared_zeros(), *x = zeros(1 << 20);
     Chain chain = chain_to((uintptr_t)mailbox);
     post<<<1, 1>>>(chain, 0);
     counters.start();
@@ -246,9 +244,7 @@ static void shared_mailbox()
 static void encoded_shared_mailbox()
 {
     Counters counters(set_work());
-    float *mailbox = zeros(1 << 20), *x = zeros(1 << 20);
-    cudaIpcMemHandle_t handle;
-    CUDA(cudaIpcGetMemHandle(&handle, mailbox));
+    float *mailbox = shared_zeros(), *x = zeros(1 << 20);
     Chain chain = chain_to((uintptr_t)mailbox ^ key);
     post<<<1, 1>>>(chain, key);
     counters.start();
