@@ -1,4 +1,6 @@
 libcore_la_SOURCES += \
+	src/base/caller.c \
+	src/base/caller.h \
 	src/base/clock.h \
 	src/base/demangle.c \
 	src/base/demangle.h \

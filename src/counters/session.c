@@ -76,6 +76,25 @@ static ch_status make_room(struct ch_session *session, size_t size)
     return CH_OK;
 }
 
+/* The probe has a place even where it is not counted, so that all of a plan's data can be summed.
+ */
+static ch_status find_image_size(const struct ch_session *session, size_t *size)
+{
+    struct ch_plan_part places =
+        ch_part_with(&session->plan->parts[session->part], session->plan->host_probe);
+    CH_CUPTI_PARAMS(CUpti_RangeProfiler_GetCounterDataSize_Params, request,
+                    .pRangeProfilerObject = session->object, .pMetricNames = places.metrics,
+                    .numMetrics = places.metric_count, .maxNumOfRanges = session->capacity,
+                    .maxNumRangeTreeNodes = (uint32_t)session->capacity);
+    ch_status status = places.metrics ? CH_CUPTI(cuptiRangeProfilerGetCounterDataSize, &request)
+                                      : ch_fail_memory();
+    free(places.metrics);
+    *size = request.counterDataSize;
+    if (status == CH_OK && !*size)
+        return ch_fail(CH_EVENDOR, "CUPTI wants no room for the counter data");
+    return status;
+}
+
 /* Sets CUPTI up for the session's part. */
 static ch_status enable(struct ch_session *session)
 {
@@ -83,14 +102,9 @@ static ch_status enable(struct ch_session *session)
     CH_CUPTI_PARAMS(CUpti_RangeProfiler_Enable_Params, request, .ctx = session->context);
     CH_TRY(CH_CUPTI(cuptiRangeProfilerEnable, &request));
     session->object = request.pRangeProfilerObject;
-    CH_CUPTI_PARAMS(CUpti_RangeProfiler_GetCounterDataSize_Params, size,
-                    .pRangeProfilerObject = session->object, .pMetricNames = part->metrics,
-                    .numMetrics = part->metric_count, .maxNumOfRanges = session->capacity,
-                    .maxNumRangeTreeNodes = (uint32_t)session->capacity);
-    CH_TRY(CH_CUPTI(cuptiRangeProfilerGetCounterDataSize, &size));
-    if (!size.counterDataSize)
-        return ch_fail(CH_EVENDOR, "CUPTI wants no room for the counter data");
-    CH_TRY(make_room(session, size.counterDataSize));
+    size_t size = 0;
+    CH_TRY(find_image_size(session, &size));
+    CH_TRY(make_room(session, size));
     free(session->config);
     session->config = malloc(part->config_size); /* CUPTI keeps the pointer, and the plan may go */
     if (!session->config)
@@ -99,7 +113,7 @@ static ch_status enable(struct ch_session *session)
     CH_TRY(clear_image(session));
     CH_CUPTI_PARAMS(CUpti_RangeProfiler_SetConfig_Params, config,
                     .pRangeProfilerObject = session->object, .configSize = part->config_size,
-                    .pConfig = session->config, .counterDataImageSize = size.counterDataSize,
+                    .pConfig = session->config, .counterDataImageSize = size,
                     .pCounterDataImage = image_of(session, session->part),
                     .range = session->per_kernel ? CUPTI_AutoRange : CUPTI_UserRange,
                     .replayMode = CUPTI_UserReplay, .maxRangesPerPass = session->capacity,

@@ -1,6 +1,7 @@
 /* The engine's life in the process: attaching, fork, exit and shutdown. */
 #include "engine/engine.h"
 
+#include "base/caller.h"
 #include "base/demangle.h"
 #include "base/process.h"
 #include "base/signals.h"
@@ -45,6 +46,7 @@ void ch_engine_preload(void)
         return;
     free(ch_demangle("_Z1fv"));
     ch_neighbours_prepare();
+    ch_caller_prepare();
     (void)ch_cupti_load_checkpoint(); /* a failure is reported if a checkpoint is ever needed */
 }
 

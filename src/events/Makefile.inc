@@ -31,6 +31,7 @@ libcore_la_SOURCES += \
 	src/events/name.c \
 	src/events/name.h \
 	src/events/nvprof.def \
+	src/events/part.c \
 	src/events/part.h \
 	src/events/plan.c \
 	src/events/plans.c \

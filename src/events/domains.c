@@ -188,16 +188,16 @@ static ch_status find_spread(const struct ch_plan_part *part, const struct count
     return CH_OK;
 }
 
-static ch_status check_exact(const struct ch_domains *domains, const struct ch_plan_part *usual,
-                             const struct ch_plan_part *quick)
+ch_status ch_domains_check_exact(const struct ch_domains *domains, const struct ch_plan_part *usual,
+                                 const struct ch_plan_part *other)
 {
     struct counters counters = {0};
     for (size_t i = 0; i < usual->metric_count; i++) {
         int before = 0, after = 0;
         CH_TRY(list_counters(domains, usual->metrics[i], &counters));
         CH_TRY(find_spread(usual, &counters, &before));
-        CH_TRY(find_spread(quick, &counters, &after));
-        if (after > before || quick->passes > 64)
+        CH_TRY(find_spread(other, &counters, &after));
+        if (after > before || other->passes > 64)
             return ch_fail(CH_ENOSUPPORT, "%s would be split over passes", usual->metrics[i]);
     }
     return CH_OK;
@@ -211,5 +211,5 @@ ch_status ch_domains_avoid_slow(struct ch_domains *domains, const struct ch_plan
     CH_TRY(create_schedule(domains, &schedule));
     ch_status status = configure(domains, schedule, quick);
     destroy_schedule(schedule);
-    return status == CH_OK ? check_exact(domains, usual, quick) : status;
+    return status == CH_OK ? ch_domains_check_exact(domains, usual, quick) : status;
 }

@@ -27,9 +27,13 @@ enum ch_pass_kind { CH_PASS_TIMES, CH_PASS_PATCHED, CH_PASS_QUICK, CH_PASS_SLOW 
 ch_status ch_domains_classify(struct ch_domains *domains, const struct ch_plan_part *part,
                               uint8_t *kinds);
 
+/* Fails if `other` counts in more passes what `usual` counts in some, which makes a count inexact.
+ */
+ch_status ch_domains_check_exact(const struct ch_domains *domains, const struct ch_plan_part *usual,
+                                 const struct ch_plan_part *other);
+
 /* Makes a configuration of the same metrics that has no slow pass, and is the caller's to free.
- * Fails if that would count in several passes what `usual` counts in one, which makes a count
- * inexact. */
+ * Fails if that is not exact. */
 ch_status ch_domains_avoid_slow(struct ch_domains *domains, const struct ch_plan_part *usual,
                                 struct ch_plan_part *quick);
 

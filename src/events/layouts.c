@@ -58,13 +58,15 @@ static void add_costs(struct ch_layout *layout, struct ch_domains *domains,
     free(kinds);
 }
 
-/* Takes over the part's configuration. The counter data keeps a place for every metric. */
+/* Takes over the part's configuration. The counter data keeps the places that `like` has. */
 static void add(struct ch_layouts *layouts, struct ch_domains *domains,
-                const struct ch_plan_part *part, bool skips_tensors, bool avoids_slow)
+                const struct ch_plan_part *part, struct ch_layout like)
 {
     struct ch_layout *layout = &layouts->items[layouts->count++];
-    *layout = (struct ch_layout){
-        .plan = layouts->items[0].plan, .skips_tensors = skips_tensors, .avoids_slow = avoids_slow};
+    *layout = (struct ch_layout){.plan = like.plan,
+                                 .counted = *part,
+                                 .skips_tensors = like.skips_tensors,
+                                 .avoids_slow = like.avoids_slow};
     layout->plan.id = ch_plan_new_id();
     layout->plan.parts[0].config = part->config;
     layout->plan.parts[0].config_size = part->config_size;
@@ -72,31 +74,38 @@ static void add(struct ch_layouts *layouts, struct ch_domains *domains,
     add_costs(layout, domains, part);
 }
 
-/* CUPTI's patching of kernels is not known to work from another's configuration. */
-static void add_quick(struct ch_layouts *layouts, struct ch_domains *domains,
-                      const struct ch_plan_part *usual, bool skips_tensors)
+/* Adds the last one again, with no slow pass. CUPTI's patching of kernels is not known to work from
+ * another's configuration. */
+static void add_quick(struct ch_layouts *layouts, struct ch_domains *domains)
 {
+    struct ch_layout like = layouts->items[layouts->count - 1];
     struct ch_plan_part quick = {0};
-    if (domains && !layouts->items[0].plan.patches_kernels &&
-        ch_domains_avoid_slow(domains, usual, &quick) == CH_OK)
-        add(layouts, domains, &quick, skips_tensors, true);
+    like.avoids_slow = true;
+    if (domains && !like.plan.patches_kernels &&
+        ch_domains_avoid_slow(domains, &like.counted, &quick) == CH_OK)
+        add(layouts, domains, &quick, like);
     else
         free(quick.config);
 }
 
-static ch_status schedule_without_tensors(const struct ch_plan *plan, struct ch_plan_part *lean)
+static ch_status schedule(const char *chip, struct ch_plan_part *part)
 {
     CUpti_Profiler_Host_Object *host = NULL;
+    CH_TRY(ch_host_open(chip, CUPTI_PROFILER_TYPE_RANGE_PROFILER, part->metrics, part->metric_count,
+                        &host));
+    ch_status status = ch_host_schedule(host, part);
+    ch_host_close(host);
+    return status;
+}
+
+static ch_status schedule_without_tensors(const struct ch_plan *plan, struct ch_plan_part *lean)
+{
     for (size_t i = 0; i < plan->metric_count; i++)
         if (!ch_metric_needs_tensor_work(plan->metrics[i]))
             lean->metrics[lean->metric_count++] = plan->metrics[i];
     for (size_t i = 0; i < plan->probe_count; i++)
         lean->metrics[lean->metric_count++] = plan->probes[i];
-    CH_TRY(ch_host_open(plan->chip, CUPTI_PROFILER_TYPE_RANGE_PROFILER, lean->metrics,
-                        lean->metric_count, &host));
-    ch_status status = ch_host_schedule(host, lean);
-    ch_host_close(host);
-    return status;
+    return schedule(plan->chip, lean);
 }
 
 /* Every layout's counter data gets a place for the probes, so that they can be summed together. */
@@ -126,27 +135,62 @@ static void add_lean(struct ch_layouts *layouts, struct ch_domains *domains,
         return;
     }
     make_place_for_probes(layouts, plan);
-    add(layouts, domains, &lean, true, false);
-    add_quick(layouts, domains, &lean, true);
+    add(layouts, domains, &lean, (struct ch_layout){layouts->items[0].plan, .skips_tensors = true});
+    add_quick(layouts, domains);
 }
 
 void ch_layouts_make(const struct ch_plan *plan, struct ch_layouts *layouts)
 {
     struct ch_domains opened;
     struct ch_domains *domains = ch_domains_open(plan->chip, &opened) == CH_OK ? &opened : NULL;
-    *layouts = (struct ch_layouts){.items[0].plan = *plan, .count = 1};
+    *layouts = (struct ch_layouts){.items[0] = {*plan, plan->parts[0]}, .count = 1};
     for (size_t i = 0; i < plan->part_count; i++)
         add_costs(&layouts->items[0], domains, &plan->parts[i]);
     if (plan->part_count == 1)
-        add_quick(layouts, domains, &plan->parts[0], false);
+        add_quick(layouts, domains);
     if (plan->part_count == 1 && plan->probe_count)
         add_lean(layouts, domains, plan);
     ch_domains_close(&opened);
 }
 
+static ch_status add_probing(struct ch_layouts *probing, struct ch_domains *domains,
+                             const struct ch_layout *plain)
+{
+    struct ch_plan_part part = ch_part_with(&plain->counted, plain->plan.host_probe);
+    ch_status status = part.metrics ? schedule(plain->plan.chip, &part) : ch_fail_memory();
+    if (status == CH_OK)
+        status = ch_domains_check_exact(domains, &plain->counted, &part);
+    if (status != CH_OK) {
+        free(part.metrics);
+        free(part.config);
+        return status;
+    }
+    add(probing, domains, &part, *plain);
+    add_quick(probing, domains);
+    return CH_OK;
+}
+
+void ch_layouts_make_probing(const struct ch_layouts *plain, struct ch_layouts *probing)
+{
+    const struct ch_plan *plan = &plain->items[0].plan;
+    struct ch_domains domains;
+    *probing = (struct ch_layouts){.probe_host = true};
+    if (!plan->host_probe)
+        return;
+    ch_status status = ch_domains_open(plan->chip, &domains);
+    for (size_t i = 0; status == CH_OK && i < plain->count; i++)
+        if (!plain->items[i].avoids_slow)
+            status = add_probing(probing, &domains, &plain->items[i]);
+    ch_domains_close(&domains);
+}
+
 void ch_layouts_free(struct ch_layouts *layouts)
 {
-    for (size_t i = 1; i < layouts->count; i++)
-        free(layouts->items[i].plan.parts[0].config);
+    /* The first of the plain ones has the plan's own configuration. */
+    for (size_t i = layouts->probe_host ? 0 : 1; i < layouts->count; i++) {
+        free(layouts->items[i].counted.config);
+        if (layouts->probe_host && !layouts->items[i].avoids_slow)
+            free(layouts->items[i].counted.metrics);
+    }
     free(layouts->metrics);
 }

@@ -6,6 +6,7 @@
 
 struct ch_layout {
     struct ch_plan plan; /* for a session. Its counter data is evaluated with the original. */
+    struct ch_plan_part counted; /* the counter data may have places for more metrics */
     uint32_t round_us, range_us; /* over all passes */
     uint64_t patched_passes;     /* a bit for each of the first 64 */
     /* Leaves out the tensor cores' operations, so it holds only where ch_plan_has_tensor_work()
@@ -18,10 +19,16 @@ struct ch_layouts {
     struct ch_layout items[4]; /* the first is CUPTI's own */
     size_t count;
     const char **metrics;
+    bool probe_host; /* each also serves ch_plan_has_host_traffic() */
 };
 
 /* Cannot fail: at worst there is only the first. The plan must outlive them. */
 void ch_layouts_make(const struct ch_plan *plan, struct ch_layouts *layouts);
+
+/* Makes the like of `plain`, which must outlive them, with the plan's probe of host memory. There
+ * are none if that cannot be counted beside the plan's metrics, or would make one inexact. */
+void ch_layouts_make_probing(const struct ch_layouts *plain, struct ch_layouts *probing);
+
 void ch_layouts_free(struct ch_layouts *layouts);
 
 /* Of counting so many ranges in rounds of at most `capacity`, apart from the kernels' own time. */

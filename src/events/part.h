@@ -14,6 +14,10 @@ struct ch_plan_part {
     unsigned passes;
 };
 
+/* Its metrics and one more, which may be NULL, with no configuration. The caller frees the list,
+ * which is NULL if there was no memory for it. */
+struct ch_plan_part ch_part_with(const struct ch_plan_part *part, const char *metric);
+
 struct ch_image {
     const uint8_t *bytes;
     size_t size;

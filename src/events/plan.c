@@ -34,6 +34,15 @@ static void choose_probes(struct ch_plan *plan, const struct ch_catalogue *catal
     plan->probe_count = ch_catalogue_find(catalogue, probes[1]) ? 2 : 1;
 }
 
+static void choose_host_probe(struct ch_plan *plan, const struct ch_catalogue *catalogue)
+{
+    static const char *const names[] = {CH_TRAFFIC_TO("sysmem"), CH_BLACKWELL_TRAFFIC_TO("sysmem")};
+    bool has_links = ch_metric_is_of_a_link(plan->metrics[plan->metric_count - 1]);
+    for (size_t i = 0; !has_links && !plan->is_for_sampler && i < CH_COUNT_OF(names); i++)
+        if (ch_catalogue_find(catalogue, names[i]))
+            plan->host_probe = names[i];
+}
+
 /* An event without :device was looked up for the first GPU, and this one may be another. */
 static ch_status add_metrics(struct ch_plan *plan, const struct ch_catalogue *catalogue,
                              const struct ch_event *event, bool of_links)
@@ -151,11 +160,13 @@ ch_status ch_plan_create(const char *chip, const struct ch_event *const *events,
     ch_status status = collect_metrics(&state->plan, catalogue, events, count);
     if (status == CH_OK)
         status = schedule(&state->plan);
-    if (status == CH_OK)
-        *plan = &state->plan;
-    else
+    if (status != CH_OK) {
         ch_plan_destroy(&state->plan);
-    return status;
+        return status;
+    }
+    choose_host_probe(&state->plan, catalogue);
+    *plan = &state->plan;
+    return CH_OK;
 }
 
 void ch_plan_destroy(struct ch_plan *plan)
@@ -199,6 +210,13 @@ bool ch_plan_has_tensor_work(const struct ch_plan *plan, struct ch_image image, 
     struct ch_plan_part wanted = {.metrics = plan->probes, .metric_count = plan->probe_count};
     return evaluate(plan, 0, &wanted, image, range, values) != CH_OK ||
            values[0] != CYCLES_OF_HFMA2 * values[1];
+}
+
+bool ch_plan_has_host_traffic(const struct ch_plan *plan, struct ch_image image, size_t range)
+{
+    double sectors = 0;
+    struct ch_plan_part wanted = {.metrics = (const char *[]){plan->host_probe}, .metric_count = 1};
+    return evaluate(plan, 0, &wanted, image, range, &sectors) != CH_OK || sectors != 0;
 }
 
 /* What was not counted reads as a NaN. */

@@ -9,6 +9,10 @@
 
 enum { CH_MAX_PLAN_PARTS = 2 };
 
+/* From the SMs alone, so copies do not count. Blackwell has a separate L2 for this traffic. */
+#define CH_TRAFFIC_TO(place) "lts__t_sectors_srcunit_tex_aperture_" place ".sum"
+#define CH_BLACKWELL_TRAFFIC_TO(place) "sys" CH_TRAFFIC_TO(place)
+
 struct ch_plan {
     uint64_t id; /* never reused in a process */
     const char *chip;
@@ -26,6 +30,8 @@ struct ch_plan {
     /* Metrics that show whether tensor cores have worked, if some of the plan's are 0 otherwise. */
     const char **probes;
     size_t probe_count;
+    const char
+        *host_probe; /* shows whether kernels used host memory; NULL if it cannot go beside */
     struct ch_plan_state *state;
 };
 
@@ -58,6 +64,9 @@ ch_status ch_plan_evaluate(const struct ch_plan *plan, const uint8_t *image, siz
 
 /* For counter data of a layout that skips the tensor cores: false only if they were idle. */
 bool ch_plan_has_tensor_work(const struct ch_plan *plan, struct ch_image image, size_t range);
+
+/* For counter data of a layout that probes for that: false only if no host memory was used. */
+bool ch_plan_has_host_traffic(const struct ch_plan *plan, struct ch_image image, size_t range);
 
 /* The unscaled value of one of the plan's events. */
 double ch_plan_event_value(const struct ch_plan *plan, const struct ch_event *event,

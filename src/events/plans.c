@@ -6,7 +6,7 @@
 
 struct entry {
     struct ch_plan *plan;
-    struct ch_layouts *layouts;
+    struct ch_layouts *layouts; /* the plain ones, and then those that probe */
     const struct ch_event **events;
     size_t count;
     unsigned holders;
@@ -21,7 +21,7 @@ static ch_status add(const char *chip, const struct ch_event *const *events, siz
         ch_plans_trim();
     CH_TRY(ch_vector_reserve(&entries, 1));
     struct entry entry = {.events = calloc(count, sizeof(struct ch_event *)),
-                          .layouts = calloc(1, sizeof *entry.layouts),
+                          .layouts = calloc(2, sizeof *entry.layouts),
                           .count = count};
     ch_status status = entry.events && entry.layouts
                            ? ch_plan_create(chip, events, count, &entry.plan)
@@ -66,7 +66,7 @@ void ch_plans_release(const struct ch_plan *plan)
         entries.items[i].holders -= entries.items[i].plan == plan;
 }
 
-const struct ch_layouts *ch_plans_layouts(const struct ch_plan *plan)
+static struct ch_layouts *layouts_of(const struct ch_plan *plan)
 {
     const struct entry *entry = entries.items;
     while (entry->plan != plan)
@@ -76,12 +76,26 @@ const struct ch_layouts *ch_plans_layouts(const struct ch_plan *plan)
     return entry->layouts;
 }
 
+const struct ch_layouts *ch_plans_layouts(const struct ch_plan *plan)
+{
+    return layouts_of(plan);
+}
+
+const struct ch_layouts *ch_plans_probing_layouts(const struct ch_plan *plan)
+{
+    struct ch_layouts *plain = layouts_of(plan), *probing = plain + 1;
+    if (!probing->probe_host)
+        ch_layouts_make_probing(plain, probing);
+    return probing->count ? probing : NULL;
+}
+
 void ch_plans_trim(void)
 {
     for (size_t i = entries.count; i-- > 0;) {
         if (entries.items[i].holders)
             continue;
-        ch_layouts_free(entries.items[i].layouts);
+        ch_layouts_free(&entries.items[i].layouts[0]);
+        ch_layouts_free(&entries.items[i].layouts[1]);
         free(entries.items[i].layouts);
         ch_plan_destroy(entries.items[i].plan);
         free(entries.items[i].events);

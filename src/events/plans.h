@@ -11,6 +11,9 @@ void ch_plans_release(const struct ch_plan *plan);
 /* Of a plan that is held, and good as long as it is. They are worked out when first asked for. */
 const struct ch_layouts *ch_plans_layouts(const struct ch_plan *plan);
 
+/* Likewise those that also probe for the use of host memory, or NULL. */
+const struct ch_layouts *ch_plans_probing_layouts(const struct ch_plan *plan);
+
 /* Destroys the plans that nobody holds. */
 void ch_plans_trim(void);
 

@@ -1,5 +1,6 @@
 #include "memory/calls.h"
 
+#include "base/caller.h"
 #include "base/map.h"
 #include "memory/array_format.h"
 #include "memory/mappings.h"
@@ -129,6 +130,13 @@ static void add_registered(const struct ch_call *call)
     (void)ch_registry_add(&registered);
 }
 
+/* These never show their workspaces to the program, and pass them to kernels as plain pointers. */
+static bool is_for_workspace(void)
+{
+    static const char *const libraries[] = {"libcublas", "libcusparse", "libcusolver"};
+    return ch_caller_is_in(libraries, CH_COUNT_OF(libraries));
+}
+
 /* During a capture the address belongs to a graph, and is registered when that is instantiated. */
 static void add_from_pool(const struct ch_call *call, CUstream stream)
 {
@@ -138,6 +146,17 @@ static void add_from_pool(const struct ch_call *call, CUstream stream)
         ch_registry_doubt(NULL, CH_LOST_TRACK);
     else if (capture == CU_STREAM_CAPTURE_STATUS_NONE)
         add(*p->dptr, p->bytesize, NULL);
+    else if (!is_for_workspace())
+        ch_registry.program_allocates_in_graphs = true;
+}
+
+static bool adds_allocation_node(const struct ch_call *call)
+{
+    if (call->type->api == CH_API_cuGraphAddNode)
+        return CH_PARAMS(call, cuGraphAddNode)->nodeParams->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC;
+    if (call->type->api == CH_API_cuGraphAddNode_v2)
+        return CH_PARAMS(call, cuGraphAddNode_v2)->nodeParams->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC;
+    return call->type->api == CH_API_cuGraphAddMemAllocNode;
 }
 
 /* Where registered memory has another address on the device, kernels use that one. */
@@ -387,6 +406,7 @@ void ch_memory_follow(const struct ch_call *call, ch_memory_observer observer)
         return;
     }
     if (call->succeeded) {
+        ch_registry.program_allocates_in_graphs |= adds_allocation_node(call);
         follow_allocation(call);
         follow_variable_or_surface(call);
         follow_mapping(call);

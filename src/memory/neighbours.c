@@ -113,9 +113,34 @@ static bool has_allocation(const struct ch_mapping *mapping, void *unused)
     return false;
 }
 
+static bool is_driver_mapping(const struct ch_mapping *mapping, void *unused)
+{
+    (void)unused;
+    return !strcmp(mapping->path, "/dev/nvidia-uvm");
+}
+
+/* The driver keeps such a mapping of its own. Small allocations share one, whose first may be free.
+ */
+static bool has_managed(const struct ch_mapping *mapping, void *unused)
+{
+    enum { ALIGNMENT = 256 };
+    struct ch_allocation found;
+    if (!is_driver_mapping(mapping, unused))
+        return false;
+    for (uint64_t at = mapping->start; at < mapping->end; at += ALIGNMENT)
+        if (ch_allocation_query(at, &found) != CH_OK || found.is_managed)
+            return true;
+    return false;
+}
+
+bool ch_neighbours_have_managed(void)
+{
+    return ch_proc_any_mapping("/proc/self", has_managed, NULL);
+}
+
 bool ch_neighbours_have_allocations(void)
 {
-    return ch_proc_any_mapping("/proc/self", has_allocation, NULL);
+    return ch_proc_any_mapping("/proc/self", has_allocation, NULL) || ch_neighbours_have_managed();
 }
 
 /* Pinned memory is a shared mapping of this too, but only a fork can pass that on. */
@@ -194,12 +219,6 @@ bool ch_neighbours_share_host_memory(bool knows_all)
                  (ch_proc_is_fork("/proc/self") && maps_ours(getppid(), &search));
     ch_vector_free(&search.inodes);
     return shares;
-}
-
-static bool is_driver_mapping(const struct ch_mapping *mapping, void *unused)
-{
-    (void)unused;
-    return !strcmp(mapping->path, "/dev/nvidia-uvm");
 }
 
 static bool uses_cuda(long process, const char *proc)

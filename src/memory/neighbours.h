@@ -21,4 +21,7 @@ bool ch_neighbours_have_other_cuda_process(const char *proc);
  * neighbours have been freed. */
 bool ch_neighbours_have_allocations(void);
 
+/* Whether the process has managed memory, even from before the attach. It takes milliseconds. */
+bool ch_neighbours_have_managed(void);
+
 #endif

@@ -59,8 +59,9 @@ struct ch_registry {
         host_bytes, managed_bytes, scratch_bytes;
     CUdeviceptr lowest, highest; /* bounds on all that has ever been in it */
     bool pools_are_shared;
-    bool has_foreign_arrays; /* of a graphics library */
-    bool reaches_peers;      /* kernels may use another GPU's memory */
+    bool program_allocates_in_graphs; /* and not only its libraries */
+    bool has_foreign_arrays;          /* of a graphics library */
+    bool reaches_peers;               /* kernels may use another GPU's memory */
 };
 
 extern struct ch_registry ch_registry;

@@ -36,7 +36,7 @@ tests_fake_libfake_la_SOURCES = \
 FAKE_PROGRAM = tests/fake/libfake.la $(LDADD)
 FAKE_WRAPS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=free \
 	-Wl,--wrap=ch_pageable_faults,--wrap=ch_pageable_has_left_host \
-	-Wl,--wrap=ch_neighbours_have_other_cuda_process
+	-Wl,--wrap=ch_neighbours_have_other_cuda_process,--wrap=ch_neighbours_have_managed
 
 fake_tests += \
 	tests/fake/backup_storage \
@@ -49,6 +49,7 @@ fake_tests += \
 	tests/fake/graph_changes \
 	tests/fake/graphs \
 	tests/fake/guards \
+	tests/fake/hidden_inputs \
 	tests/fake/hidden_memory \
 	tests/fake/layouts \
 	tests/fake/long_windows \
@@ -89,6 +90,8 @@ tests_fake_graphs_LDADD = $(FAKE_PROGRAM)
 tests_fake_graphs_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_guards_LDADD = $(FAKE_PROGRAM)
 tests_fake_guards_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_hidden_inputs_LDADD = $(FAKE_PROGRAM)
+tests_fake_hidden_inputs_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_hidden_memory_LDADD = $(FAKE_PROGRAM)
 tests_fake_hidden_memory_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_layouts_LDADD = $(FAKE_PROGRAM)
@@ -116,7 +119,7 @@ tests_fake_rotation_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_routes_LDADD = $(FAKE_PROGRAM)
 tests_fake_routes_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_scratch_LDADD = $(FAKE_PROGRAM)
-tests_fake_scratch_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_scratch_LDFLAGS = $(FAKE_WRAPS) -Wl,--wrap=ch_caller_is_in
 tests_fake_side_effects_LDADD = $(FAKE_PROGRAM)
 tests_fake_side_effects_LDFLAGS = $(FAKE_WRAPS) -export-dynamic
 tests_fake_signals_LDADD = $(FAKE_PROGRAM)

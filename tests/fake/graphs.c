@@ -244,6 +244,7 @@ static int64_t set_to_eight(const void *arguments)
 
 static void scratch_memory(int counting)
 {
+    set_setting("GRAPH_MEMORY", "plain");
     struct ch_set *set = begin(counting);
     CUgraph graph = create_graph();
     CUgraphNode node;

@@ -2,7 +2,10 @@
 #include "fake/counting.h"
 #include "fake/program.h"
 
+#include "events/domains.h"
 #include "events/plans.h"
+
+#include <string.h>
 
 enum { WORK, TENSOR, PASSES, EVENTS };
 static const char *const with_tensors[EVENTS] = {"smsp__inst_executed.sum",
@@ -109,6 +112,40 @@ static void never_split(int unused)
     expect_equal(count_quick_layouts("smsp__warps_eligible.sum"), 0);
 }
 
+static bool counts(const struct ch_layout *layout, const char *metric)
+{
+    struct ch_domains domains;
+    struct ch_plan_part part = layout->plan.parts[0];
+    uint8_t kinds[64] = {0};
+    part.metrics = &metric;
+    part.metric_count = 1;
+    ENGINE_OK(ch_domains_open("GH100", &domains));
+    bool is_classified = ch_domains_classify(&domains, &part, kinds) == CH_OK;
+    ch_domains_close(&domains);
+    return is_classified && memchr(kinds, CH_PASS_QUICK, sizeof kinds);
+}
+
+static void probing_layouts(int unused)
+{
+    const struct ch_event *events[TENSOR + 1];
+    const struct ch_plan *plan;
+    (void)unused;
+    start_program(EARLY);
+    for (size_t i = 0; i < CH_COUNT_OF(events); i++)
+        ENGINE_OK(ch_event_lookup(with_tensors[i], &events[i]));
+    ENGINE_OK(ch_plans_acquire("GH100", events, CH_COUNT_OF(events), &plan));
+    const struct ch_layouts *plain = ch_plans_layouts(plan),
+                            *probing = ch_plans_probing_layouts(plan);
+    expect(probing && probing->count == plain->count && plain->count > 1);
+    for (size_t i = 0; i < plain->count; i++) {
+        expect(counts(&probing->items[i], plan->host_probe) &&
+               !counts(&plain->items[i], plan->host_probe));
+        expect_equal(probing->items[i].skips_tensors, plain->items[i].skips_tensors);
+        expect(probing->items[i].plan.parts[0].metrics == plain->items[i].plan.parts[0].metrics);
+    }
+    ch_plans_release(plan);
+}
+
 int main(int argc, char **argv)
 {
     cases_begin(argc, argv);
@@ -119,5 +156,6 @@ int main(int argc, char **argv)
     run_case(one_session, 0, "short windows use the session of a long one, and stay exact");
     run_case(growth, 0, "a session grows only once that has paid");
     run_case(never_split, 0, "a count is never split over passes to make them quick");
+    run_case(probing_layouts, 0, "each layout has a twin that also probes for host memory");
     return cases_end();
 }

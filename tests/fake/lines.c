@@ -301,6 +301,34 @@ static void cannot_stop(int unused)
     expect_run("increment 0 in 2/2;", 2, "PC samples lost");
 }
 
+static atomic_int launches_made, launches_beside_decoding;
+
+static void decode_slowly(enum fake_call_kind kind, const char *function)
+{
+    (void)kind;
+    int before = launches_made;
+    if (strcmp(function, "cuptiPCSamplingGetData") != 0 || launches_beside_decoding)
+        return;
+    usleep(100000);
+    launches_beside_decoding = (launches_made - before) / 2; /* one may have been under way */
+}
+
+static void launch_beside_decoding(int unused)
+{
+    char wanted[64];
+    (void)unused;
+    fake_machine.on_engine_call = decode_slowly;
+    start(NO_EVENTS);
+    for (; !launches_beside_decoding; launches_made++) {
+        expect(launches_made < 2000);
+        increment(x, 1);
+        usleep(2000);
+    }
+    int made = launches_made;
+    snprintf(wanted, sizeof wanted, "increment %d in %d/%d;", made, made, made);
+    expect_run(wanted, 0, NULL);
+}
+
 int main(int argc, char **argv)
 {
     static const char *const with[] = {"no events", "one pass", "two passes"};
@@ -332,5 +360,6 @@ int main(int argc, char **argv)
     run_case(dropped, 0, "dropped samples are reported");
     run_case(overflow, 0, "an overflow is reported, and sampling goes on");
     run_case(cannot_stop, 0, "a sampler that cannot be stopped sees no replay");
+    run_case(launch_beside_decoding, 0, "a launch does not wait for samples to be decoded");
     return cases_end();
 }

@@ -137,7 +137,7 @@ static void taken_message(int beside_a_thread)
         start_napping(&thread);
     else
         expect(!replays_in_background());
-    expect_equal(read_set(set).unmeasured, beside_a_thread);
+    expect_equal(read_set(set).unmeasured, 1);
     if (beside_a_thread)
         stop_napping(thread);
     expect_equal(*mailbox, 0);
@@ -153,6 +153,20 @@ static void idle_program_is_watched_from_then_on(int unused)
         expect_equal(replays_in_background(), i);
         expect_exact(set);
     }
+}
+
+/* Its first window is watched anyway, and shows its habit. */
+static void habit_of_the_first_window(int synchronises)
+{
+    struct ch_set *set = begin_with_a_pinned_mailbox();
+    CUfunction poster = load_kernel(&image, "post");
+    launch(poster, NULL, x, 0);
+    if (synchronises)
+        OK(cuCtxSynchronize());
+    expect(replays_in_background());
+    launch(poster, NULL, x, 0);
+    expect_equal(replays_in_background(), !synchronises);
+    expect_exact(set);
 }
 
 static void waits_for_the_message_to_be_taken(int unused)
@@ -178,7 +192,7 @@ static void waits_for_a_relayed_message(int unused)
     fake_let_time_pass();
     *mailbox = 0;
     launch(waiter, NULL, x, relayed);
-    expect_exact(set);
+    expect_equal(read_set(set).unmeasured, 2);
     expect_words(x, 5);
 }
 
@@ -364,5 +378,7 @@ int main(int argc, char **argv)
     for (int i = 0; i < HEADS; i++)
         run_case(message_for_another_process, i,
                  "another process gets one message if the first link %s", heads[i]);
+    run_case(habit_of_the_first_window, false, "a program that idles unsynchronised stays watched");
+    run_case(habit_of_the_first_window, true, "one that synchronises does not");
     return cases_end();
 }

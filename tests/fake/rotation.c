@@ -107,6 +107,28 @@ static void event_times(int unused)
     expect_books(set, 0, 8, 0);
 }
 
+/* Live, CUPTI would run each kernel patched, and inside its launch call. */
+static void one_pass_beside_event_times(int is_multiplexed)
+{
+    CUevent event;
+    ENGINE_OK(ch_set_stop(begin(false, TENSOR)));
+    struct ch_set *set = start_events(names + SECOND_PASS, TENSOR - SECOND_PASS);
+    ENGINE_OK(ch_set_allow_estimates(set, is_multiplexed));
+    launch_on(shared, 1);
+    OK(cuEventCreate(&event, 0));
+    OK(cuEventRecord(event, NULL));
+    for (int i = 0; i < 4; i++)
+        launch_on(shared, 1);
+    ENGINE_OK(ch_set_read(set, values + SECOND_PASS));
+    expect_equal(values[MEASURED], 1);
+    expect_equal(values[is_multiplexed ? ESTIMATED : UNMEASURED], 4);
+    expect_message("the program times with CUDA events");
+    set_setting("METHOD", "live");
+    launch_on(own, 2);
+    ENGINE_OK(ch_set_read(set, values + SECOND_PASS));
+    expect_equal(values[MEASURED], 2);
+}
+
 static void not_multiplexed(int unused)
 {
     (void)unused;
@@ -373,5 +395,8 @@ int main(int argc, char **argv)
     run_case(context_ends, 0,
              "launches that wait for an estimate are marked when their context ends");
     run_case(two_plans, 0, "two threads' sets with other events take turns");
+    run_case(one_pass_beside_event_times, false,
+             "a count that would falsify event times is left out");
+    run_case(one_pass_beside_event_times, true, "or estimated");
     return cases_end();
 }

@@ -1,14 +1,26 @@
 /* Memory that a graph both allocates and frees. A replay must never reach the freed addresses. */
 #include "fake/rules.h"
 
+#include "base/prefix.h"
+
+#include <cupti.h>
 #include <string.h>
 
 static CUgraph graph;
 static CUgraphNode last;
 static CUdeviceptr scratch[2];
 
+static bool is_in_library;
+
+bool __wrap_ch_caller_is_in(const char *const *prefixes, size_t count);
+bool __wrap_ch_caller_is_in(const char *const *prefixes, size_t count)
+{
+    return is_in_library && ch_starts_with_any("libcublas.so.13", prefixes, count);
+}
+
 static void begin_graph(size_t bytes)
 {
+    set_setting("GRAPH_MEMORY", "plain");
     OK(cuGraphCreate(&graph, 0));
     for (size_t i = 0; i < CH_COUNT_OF(scratch); i++) {
         CUDA_MEM_ALLOC_NODE_PARAMS allocation = {.bytesize = bytes};
@@ -98,6 +110,47 @@ static void encoded_pointer(int encoding)
     expect_message("the graph allocates memory, and");
 }
 
+enum maker { LIBRARY, CAPTURE, NODE, ANY_NODE, ANY_NODE_V2, MAKERS };
+
+static void allocate_in_another_graph(enum maker maker)
+{
+    CUgraphNodeParams node = {.type = CU_GRAPH_NODE_TYPE_MEM_ALLOC};
+    OK(cuGraphCreate(&graph, 0));
+    if (maker == NODE)
+        OK(cuGraphAddMemAllocNode(&last, graph, NULL, 0,
+                                  &(CUDA_MEM_ALLOC_NODE_PARAMS){.bytesize = BYTES}));
+    if (maker == ANY_NODE)
+        fake_report_call("cuGraphAddNode", &(cuGraphAddNode_params){.nodeParams = &node}, NULL);
+    if (maker == ANY_NODE_V2)
+        fake_report_call("cuGraphAddNode_v2", &(cuGraphAddNode_v2_params){.nodeParams = &node},
+                         NULL);
+}
+
+/* Beside a plain pointer, no search finds an inverted one. */
+static void only_libraries_are_trusted(int maker)
+{
+    struct ch_set *set = begin(EARLY);
+    CUstream stream = make_stream();
+    CUgraphExec exec;
+    CUfunction kernel = make_kernel("decode_and_use", decode_and_use);
+    allocate_in_another_graph(maker);
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    is_in_library = maker != CAPTURE;
+    OK(cuMemAllocAsync(scratch, BYTES, stream));
+    OK(try_to_launch(
+        kernel, stream,
+        (struct arguments){maker == LIBRARY ? ~x : ~scratch[0], INVERTED, scratch[0]}));
+    OK(cuStreamEndCapture(stream, &graph));
+    size_t count = 1;
+    OK(cuGraphGetNodes(graph, &last, &count));
+    OK(cuGraphAddMemFreeNode(&last, graph, (CUgraphNode[]){last}, 1, scratch[0]));
+    OK(cuGraphInstantiateWithFlags(&exec, graph, 0));
+    OK(cuGraphLaunch(exec, NULL));
+    expect_counts(set, maker == LIBRARY, maker == LIBRARY, maker != LIBRARY);
+    if (maker != LIBRARY)
+        expect_message("PAPI_CUDAHOOK_GRAPH_MEMORY=plain");
+}
+
 static void copies_and_fills(int attach)
 {
     CUcontext context;
@@ -181,7 +234,12 @@ int main(int argc, char **argv)
 {
     static const char *const encodings[ENCODINGS] = {"an offset", "a tagged", "an inverted",
                                                      "an uploaded"};
+    static const char *const makers[MAKERS] = {"cuBLAS", "the program's capture", "its own node",
+                                               "cuGraphAddNode", "cuGraphAddNode_v2"};
     cases_begin(argc, argv);
+    for (int i = 0; i < MAKERS; i++)
+        run_case(only_libraries_are_trusted, i, "a graph is %s once %s has allocated in one",
+                 i == LIBRARY ? "replayed" : "refused", makers[i]);
     run_case(pointer_past_the_end, true, "a pointer past the end moves with its start");
     run_case(pointer_past_the_end, false, "also where the next allocation begins");
     for (int i = 0; i < ENCODINGS; i++)

@@ -155,6 +155,19 @@ static void thread_of_a_library(int is_cuptis)
     expect_equal(count_messages("another thread"), !is_cuptis);
 }
 
+bool __real_ch_neighbours_have_managed(void);
+
+/* Small allocations share a mapping, and the first of them has been freed. */
+static void managed_memory_is_found(int is_managed)
+{
+    start_program(LATE);
+    uintptr_t address = (uintptr_t)(is_managed ? allocate_managed : allocate_pinned)(BYTES);
+    pretended = (struct ch_mapping){
+        .start = address - 512, .end = address + BYTES, .path = "/dev/nvidia-uvm"};
+    ENGINE_OK(ch_driver_load());
+    expect_equal(__real_ch_neighbours_have_managed(), is_managed);
+}
+
 int main(int argc, char **argv)
 {
     cases_begin(argc, argv);
@@ -163,5 +176,7 @@ int main(int argc, char **argv)
                     1);
     run_case(thread_of_a_library, true, "a thread that CUPTI has started is no company");
     run_case(thread_of_a_library, false, "another library's thread is");
+    run_case(managed_memory_is_found, true, "managed memory is found among the driver's mappings");
+    run_case(managed_memory_is_found, false, "and other memory there is not taken for it");
     return cases_end();
 }

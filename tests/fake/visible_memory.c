@@ -209,8 +209,7 @@ static void surprise_in_an_unwatched_window(int variant)
     launch(kernel, NULL, surprise == KERNEL_TURNS ? ~(uintptr_t)batch : argument, 0);
     if (surprise != KERNEL_TURNS)
         start_thread(NAPS);
-    bool is_safe = surprise == KERNEL_TURNS && variant % ATTACHES == LATE;
-    expect_equal(read_set(set).unmeasured, !is_safe);
+    expect_equal(read_set(set).unmeasured, 1);
     expect_equal(batch[0], surprise == KERNEL_TURNS);
     if (surprise == KERNEL_TURNS)
         return;

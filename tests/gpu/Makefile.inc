@@ -40,6 +40,10 @@ gpu_tests += tests/gpu/rotation
 tests_gpu_rotation_SOURCES = tests/gpu/rotation.cu
 tests_gpu_rotation_LDADD = $(CUDA_PROGRAM)
 
+gpu_tests += tests/gpu/hidden_inputs
+tests_gpu_hidden_inputs_SOURCES = tests/gpu/hidden_inputs.cu
+tests_gpu_hidden_inputs_LDADD = $(CUDA_PROGRAM)
+
 gpu_tests += tests/gpu/safety
 tests_gpu_safety_SOURCES = tests/gpu/safety.cu
 tests_gpu_safety_LDADD = $(CUDA_PROGRAM)

@@ -48,6 +48,27 @@ static void blas(float *x, size_t count)
     CUDA(cublasDestroy(handle));
 }
 
+// In a capture, cuBLAS allocates its workspace in the graph.
+static void captured_blas(float *x, size_t count)
+{
+    cublasHandle_t handle;
+    cudaStream_t stream;
+    cudaGraph_t graph;
+    cudaGraphExec_t exec;
+    CUDA(cudaStreamCreate(&stream));
+    CUDA(cublasCreate(&handle));
+    CUDA(cublasSetStream(handle, stream));
+    CUDA(cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_DEVICE));
+    CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    CUDA(cublasSdot(handle, (int)count - 1, x + 1, 1, x + 1, 1, x));
+    CUDA(cublasSscal(handle, (int)count - 1, x, x + 1, 1));
+    CUDA(cudaStreamEndCapture(stream, &graph));
+    CUDA(cudaGraphInstantiate(&exec, graph));
+    CUDA(cudaGraphLaunch(exec, stream));
+    CUDA(cudaStreamSynchronize(stream));
+    CUDA(cublasDestroy(handle));
+}
+
 static void fft(float *x, size_t)
 {
     cufftHandle plan;
@@ -86,6 +107,7 @@ static void early()
 {
     setenv("PAPI_CUDAHOOK_VERBOSE", "1", 1);
     compare_all();
+    compare(Counters(set_work()), "cuBLAS in a graph", captured_blas);
     tap_equal(occurrences(messages(), "checkpoint"), 0, "the tracked engine is complete for them");
 }
 

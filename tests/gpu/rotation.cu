@@ -35,10 +35,10 @@ static __global__ void add_after(float *x, long long cycles)
     *x += 1;
 }
 
-static void event_times()
+static void event_times(const Names &metrics)
 {
     constexpr int launches = 16;
-    Counters counters({INSTRUCTIONS, FADDS, ESTIMATED}, false);
+    Counters counters(metrics + Names{ESTIMATED}, false);
     tap_require(PAPI_set_multiplex(counters.set) == PAPI_OK);
     float *shared = shared_zeros();
     cudaEvent_t start, end;
@@ -104,7 +104,7 @@ static __global__ void add_both(float *sum, const float *scratch)
     *sum += scratch[0] + scratch[1];
 }
 
-// A replay cannot move an encoded pointer. CUDA keeps a graph's memory mapped until it is trimmed.
+// A replay cannot move an encoded pointer.
 static void encoded_scratch()
 {
     Counters counters(set_work());
@@ -127,7 +127,7 @@ static void encoded_scratch()
         CUDA(cudaGraphExecDestroy(exec));
         CUDA(cudaDeviceGraphMemTrim(0));
     });
-    tap_equal(values[MEASURED], 6, "a graph that allocates and frees is replayed");
+    tap_equal(values[UNMEASURED], 6, "a graph in which the program allocates is not replayed");
     tap_equal(value_of(sum, 1), 9, "and keeps its result");
 }
 
@@ -135,7 +135,14 @@ int main(int argc, char **argv)
 {
     return run_scenarios(argc, argv,
                          {{"multiplexed", multiplexed},
-                          {"event_times", event_times},
+                          {"event_times",
+                           [] {
+                               event_times({INSTRUCTIONS, FADDS});
+                           }},
+                          {"event_times_in_one_pass",
+                           [] {
+                               event_times({INSTRUCTIONS, DURATION});
+                           }},
                           {"without_tensor_cores", without_tensor_cores},
                           {"quick_passes", quick_passes},
                           {"encoded_scratch", encoded_scratch}});

@@ -215,10 +215,25 @@ static ch_status check_waiting(const struct ch_request *request, const struct ch
     return CH_OK;
 }
 
+/* A kernel that runs alone has a time that cannot be told from CUPTI's, or that a patch lengthens.
+ */
+static ch_status check_event_times(const struct ch_request *request, const struct ch_plan *plan)
+{
+    if (runs_alone(request, plan) && ch_event_times_are_used() &&
+        !ch_method_is_forced(&ch_live_method))
+        return ch_fail(CH_ENOSUPPORT,
+                       "the program times with CUDA events, which a metric of elapsed time or of "
+                       "`sass` would falsify, so leave those out, or accept that with "
+                       "PAPI_CUDAHOOK_METHOD=live; nor can it be replayed, as %s",
+                       ch_error_text());
+    return CH_OK;
+}
+
 static ch_status admit(const struct ch_request *request)
 {
     const struct ch_plan *plan = find_plan(request);
     CH_TRY(check_waiting(request, plan));
+    CH_TRY(check_event_times(request, plan));
     struct ch_site *site = request->site;
     struct live *live = live_of(site);
     bool per_kernel = needs_kernel_ranges(request, plan);

@@ -25,7 +25,9 @@ static uint64_t cost_of(const struct ch_layout *layout, size_t ranges, size_t ca
  * twice what hindsight would pay. */
 struct ch_choice ch_choose_layout(const struct ch_replay *self, struct ch_demand demand)
 {
-    const struct ch_layouts *layouts = ch_plans_layouts(demand.plan);
+    const struct ch_layouts *probing =
+        self->probes_host ? ch_plans_probing_layouts(demand.plan) : NULL;
+    const struct ch_layouts *layouts = probing ? probing : ch_plans_layouts(demand.plan);
     const struct ch_session *session = &self->site->session;
     uint64_t work_us = self->window.own_ns / 1000;
     size_t ranges = CH_MAX(demand.ranges, 1);

@@ -5,6 +5,7 @@
 #include "engine/gate.h"
 #include "events/plans.h"
 #include "format/records.h"
+#include "memory/neighbours.h"
 #include "memory/pageable.h"
 #include "memory/solitude.h"
 #include "methods/replay/escort.h"
@@ -55,6 +56,11 @@ static bool knows_all_memory(const struct ch_replay *self)
 static bool has_host_memory(const struct ch_replay *self)
 {
     return ch_registry.host_count || !knows_all_memory(self);
+}
+
+static bool has_managed_memory(const struct ch_replay *self)
+{
+    return ch_registry.managed_count || (!knows_all_memory(self) && ch_neighbours_have_managed());
 }
 
 static const char *find_company(const struct ch_replay *self)
@@ -141,12 +147,15 @@ ch_status ch_guard_check(struct ch_replay *self, const struct ch_request *reques
 }
 
 /* A copy of managed memory moves it to the GPU, which spares the program's kernels their faults. */
+static void note_managed_moves(const struct ch_replay *self)
+{
+    uint64_t now = ch_now_ns();
+    ch_services_note(&(struct ch_own_work){CH_MOVED_MANAGED, &self->site->context, now, now});
+}
+
 static ch_status save_visible(struct ch_replay *self)
 {
     struct ch_backup *backup = &self->window.backup;
-    uint64_t now = ch_now_ns();
-    if (ch_registry.managed_count)
-        ch_services_note(&(struct ch_own_work){CH_MOVED_MANAGED, &self->site->context, now, now});
     return backup->has_visible ? CH_OK : ch_tracked_add_visible(backup);
 }
 
@@ -166,17 +175,29 @@ static bool has_host_ends(const struct ch_window *window)
     return window->host_copies.ends.count;
 }
 
+/* Also where only the next window may go unwatched, so that it finds its session set up. */
+static void plan_probe(struct ch_replay *self, bool has_host)
+{
+    struct ch_guard *guard = &self->window.guard;
+    bool is_unproven = has_host && !guard->is_solo && !guard->is_watched;
+    guard->unproven_from = is_unproven ? 0 : SIZE_MAX;
+    self->probes_host |=
+        is_unproven || (has_host && !guard->is_solo && !self->had_threads && !self->always_watches);
+}
+
 ch_status ch_guard_begin(struct ch_replay *self, const struct ch_request *request)
 {
     struct ch_window *window = &self->window;
     struct ch_guard *guard = &window->guard;
     struct verdict verdict = judge(self, request);
-    bool has_host = has_host_memory(self), is_needed = ch_registry.managed_count;
+    bool has_host = has_host_memory(self), is_needed = has_managed_memory(self);
     *guard = (struct ch_guard){
         .is_solo = is_needed || (verdict.is_suspect &&
                                  (has_host || ch_context_reaches_pageable(&self->site->context)))};
     /* An inspected launch has a window to itself anyway, and may have no counters to watch with. */
     guard->is_solo |= ch_claim_wants_inspection(request->claim);
+    if (is_needed)
+        note_managed_moves(self);
     if (is_needed || window->backup.has_visible)
         CH_TRY(save_visible(self));
     else if (can_save_visible(self, verdict, guard->is_solo))
@@ -190,6 +211,7 @@ ch_status ch_guard_begin(struct ch_replay *self, const struct ch_request *reques
     if (guard->is_watched && request->is_for_service)
         return ch_fail(CH_EBUSY, "counters must watch its own run before it can be replayed");
     self->had_threads = guard->is_watched && has_host && ch_solitude_has_threads();
+    plan_probe(self, has_host);
     guard->had_pointer = window->reach.host;
     guard->faults = ch_pageable_faults();
     return guard->is_watched ? ch_watch_begin(self) : CH_OK;
@@ -280,7 +302,7 @@ static ch_status check_watch(struct ch_replay *self)
     return fail_hidden_use();
 }
 
-/* That spares a watch, but not the rollback: a kernel may have written what the host then undid. */
+/* Else a kernel that turns to that memory would be replayed on other input than it had. */
 static bool has_changed_only_for_copies(struct ch_window *window)
 {
     bool has_changed = true;
@@ -301,10 +323,7 @@ ch_status ch_guard_end(struct ch_replay *self)
         return CH_OK;
     const char *company = find_company(self);
     bool is_unchecked = !window->guard.is_solo && !window->guard.is_watched;
-    if (is_unchecked && !company && has_changed_only_for_copies(window))
-        return CH_OK;
-    self->always_watches |= is_unchecked || company;
-    window->guard.watches_replay = is_unchecked;
+    self->always_watches |= company || (is_unchecked && !has_changed_only_for_copies(window));
     if (!company)
         return CH_OK;
     return ch_fail(CH_ENOSUPPORT,
@@ -317,8 +336,14 @@ ch_status ch_guard_check_replay(struct ch_replay *self)
 {
     struct ch_traffic traffic;
     CH_TRY(ch_watch_end(self, &traffic));
-    remember(&self->window, traffic.to_host);
-    return traffic.to_host ? fail_hidden_use() : CH_OK;
+    self->window.guard.unproven_from = SIZE_MAX;
+    return traffic.to_host ? ch_guard_blame_window(self) : CH_OK;
+}
+
+ch_status ch_guard_blame_window(struct ch_replay *self)
+{
+    remember(&self->window, true);
+    return fail_hidden_use();
 }
 
 /* The setting vouches for the other threads, not for the one that we usually hold up. */

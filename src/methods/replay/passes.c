@@ -9,6 +9,7 @@
 #include "methods/replay/choice.h"
 #include "methods/replay/escort.h"
 #include "methods/replay/guard.h"
+#include "methods/replay/probe.h"
 #include "methods/replay/tensors.h"
 #include "methods/replay/watch.h"
 
@@ -40,6 +41,14 @@ static ch_status rewind_to(struct ch_replay *self, size_t index)
     window->is_rolled_back = true;
     CH_TRY(window->backup.kind->rewind(&window->backup));
     return run_uncounted(self, 0, index);
+}
+
+/* For runs that stop short of the recording's end or stray, and leave pages that are not rewound.
+ */
+static ch_status repair(struct ch_replay *self)
+{
+    bool strayed;
+    return self->window.backup.kind->verify(&self->window.backup, &strayed);
 }
 
 /* Has a range open exactly while claimed kernels run. */
@@ -156,14 +165,39 @@ static void deliver(const struct ch_round *round, unsigned passes)
     }
 }
 
+static ch_status watch_a_replay(struct ch_replay *self)
+{
+    CH_TRY(rewind_to(self, 0));
+    CH_TRY(ch_watch_begin(self));
+    ch_status status = run_uncounted(self, 0, self->window.entries.count);
+    if (status != CH_OK)
+        ch_session_abandon(&self->site->session);
+    return status == CH_OK ? ch_guard_check_replay(self) : status;
+}
+
+/* The watch takes the session, so the round is planned anew. */
+static ch_status plan_probed_round(struct ch_round *round)
+{
+    CH_TRY(plan_round(round));
+    if (ch_probe_covers(round))
+        return CH_OK;
+    ch_watchdog_arm(round->suspects, round->self->window.own_ns);
+    ch_status status = watch_a_replay(round->self);
+    ch_watchdog_disarm();
+    CH_TRY(status);
+    CH_TRY(repair(round->self));
+    return plan_round(round);
+}
+
 static ch_status count_round(struct ch_round *round)
 {
     struct ch_backup *backup = &round->self->window.backup;
     unsigned passes = 0;
     for (bool again = true; again; passes += round->layout->plan.passes) {
-        CH_TRY(plan_round(round));
+        CH_TRY(plan_probed_round(round));
         CH_TRY(run_passes(round));
         CH_TRY(backup->kind->verify(backup, &again));
+        CH_TRY(ch_probe_check(round));
         if (!again)
             CH_TRY(ch_tensors_probe(round, &again));
     }
@@ -251,14 +285,6 @@ static ch_status count_claims(struct ch_replay *self, const char *suspects)
     return status;
 }
 
-/* An inspection's runs stop short of the recording's end, so they leave pages that are not rewound.
- */
-static ch_status repair(struct ch_replay *self)
-{
-    bool strayed;
-    return self->window.backup.kind->verify(&self->window.backup, &strayed);
-}
-
 static ch_status rewind_for_inspection(const struct ch_rerun *rerun)
 {
     CH_TRY(repair(rerun->method));
@@ -274,24 +300,13 @@ static void inspect_launches(struct ch_replay *self)
     }
 }
 
-static ch_status watch_a_replay(struct ch_replay *self)
+static ch_status rehearse(struct ch_replay *self)
 {
+    if (!self->window.escort.end)
+        return CH_OK;
     CH_TRY(rewind_to(self, 0));
-    CH_TRY(ch_watch_begin(self));
-    ch_status status = run_uncounted(self, 0, self->window.entries.count);
-    if (status != CH_OK)
-        ch_session_abandon(&self->site->session);
-    return status == CH_OK ? ch_guard_check_replay(self) : status;
-}
-
-static ch_status try_uncounted(struct ch_replay *self)
-{
-    if (self->window.escort.end) {
-        CH_TRY(rewind_to(self, 0));
-        CH_TRY(ch_escort_rehearse(self));
-        CH_TRY(repair(self));
-    }
-    return self->window.guard.watches_replay ? watch_a_replay(self) : CH_OK;
+    CH_TRY(ch_escort_rehearse(self));
+    return repair(self);
 }
 
 static ch_status run_all(struct ch_replay *self)
@@ -301,7 +316,7 @@ static ch_status run_all(struct ch_replay *self)
     if (self->window.may_print)
         CH_TRY(ch_hush_begin());
     ch_watchdog_arm(suspects, self->window.own_ns);
-    ch_status status = try_uncounted(self);
+    ch_status status = rehearse(self);
     ch_watchdog_disarm();
     CH_TRY(status);
     inspect_launches(self);

@@ -53,7 +53,8 @@ static bool changes_a_recorded_kernel(const struct ch_replay *self, const struct
  * then a thread of ours must be able to close the window, and quickly. */
 static bool closes_at_sync(struct ch_replay *self)
 {
-    const struct ch_window *window = &self->window;
+    struct ch_window *window = &self->window;
+    window->synchronised_at = window->launches;
     if (ch_backup_is_wholesale(&window->backup))
         return true;
     bool needs_foreground = window->single_plan && ch_guard_needs_foreground(self);
@@ -111,7 +112,7 @@ static bool allows_background(struct ch_site *site)
 {
     struct ch_replay *self = replay_of(site);
     bool must_wait = self->window.is_open && ch_guard_needs_foreground(self);
-    self->always_watches |= must_wait;
+    self->always_watches |= must_wait || self->window.synchronised_at < self->window.launches;
     return self->window.is_open && !must_wait;
 }
 

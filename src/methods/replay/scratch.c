@@ -1,8 +1,23 @@
 #include "methods/replay/scratch.h"
 
+#include "base/settings.h"
+
 #include <string.h>
 
 enum { SMALL_BYTES = 2 << 20, NEAR = 32 << 20, TAG_BITS = 16 };
+
+/* An encoded pointer would stay behind in a move, and lead to other data or to freed memory. */
+ch_status ch_scratch_check(void)
+{
+    if (ch_registry.program_allocates_in_graphs && ch_setting_is(CH_SETTING_GRAPH_MEMORY, "refuse"))
+        return ch_fail(
+            CH_ENOSUPPORT,
+            "the graph allocates memory, which a replay must move, and the program may "
+            "have hidden pointers to it: count it with a single-pass event set, or vouch "
+            "with PAPI_CUDAHOOK_GRAPH_MEMORY=plain that kernels use that memory only "
+            "through plain pointers");
+    return CH_OK;
+}
 
 static ch_status take_storage(struct ch_storage *storage, struct ch_scratch *scratch)
 {

@@ -19,6 +19,9 @@ typedef CH_VECTOR(struct ch_scratch) ch_scratch_list;
     "the graph allocates memory, and has pointers to it that a replay cannot follow: count it "    \
     "with a single-pass event set"
 
+/* Fails unless every pointer to such memory can be trusted to be found. */
+ch_status ch_scratch_check(void);
+
 /* Changes a clone's pointers to such memory. Ours lasts as long as the backup. */
 ch_status ch_scratch_move(ch_scratch_list *moved, const struct ch_backup *backup, struct ch_op *op);
 

@@ -17,12 +17,12 @@ struct ch_entry {
 
 /* How a window keeps its replay from being seen in pinned, managed and other visible memory. */
 struct ch_guard {
-    bool is_watched;     /* counters on the program's own run must show no traffic to it */
-    bool is_solo;        /* the window has one call's work */
-    bool must_close;     /* before that call returns, since the host may then change the input */
-    bool watches_replay; /* host memory changed, and only that shows whether a kernel used it */
-    bool had_pointer;    /* that work points to host memory */
-    long faults;         /* of ch_pageable_faults(), at the start */
+    bool is_watched;      /* counters on the program's own run must show no traffic to it */
+    bool is_solo;         /* the window has one call's work */
+    bool must_close;      /* before that call returns, since the host may then change the input */
+    bool had_pointer;     /* that work points to host memory */
+    size_t unproven_from; /* if it is neither, the first entry that a replay must still clear */
+    long faults;          /* of ch_pageable_faults(), at the start */
 };
 
 struct ch_escort {
@@ -43,6 +43,7 @@ struct ch_window {
     CH_VECTOR(struct ch_entry) entries;
     size_t committed; /* the entries after these belong to a call that has not returned */
     size_t launches, ranges, recorded_bytes, unclaimed_run;
+    size_t synchronised_at;             /* after so many of those launches */
     const struct ch_plan *filled_round; /* if the last launch has filled a round of this plan */
     unsigned extra_rounds;
     unsigned allocations, saved_allocations; /* that the program has made since it opened */
@@ -60,6 +61,7 @@ struct ch_replay {
     uint64_t last_own_ns;
     unsigned short_windows; /* in a row, that a watch would have kept open */
     bool has_met_waiter;
+    bool probes_host;    /* for good, since other layouts would need another session */
     bool had_threads;    /* when the last window opened; one look can find a busy thread asleep */
     bool always_watches; /* rolling visible memory back instead has failed, or does not pay */
 };

@@ -7,12 +7,9 @@
 
 enum { HOST, PEER, EVENTS };
 
-/* From the SMs alone, so copies do not count. Blackwell has a separate L2 for this traffic. */
 static const char *const names[][EVENTS] = {
-    {"syslts__t_sectors_srcunit_tex_aperture_sysmem.sum",
-     "syslts__t_sectors_srcunit_tex_aperture_peer.sum"},
-    {"lts__t_sectors_srcunit_tex_aperture_sysmem.sum",
-     "lts__t_sectors_srcunit_tex_aperture_peer.sum"},
+    {CH_BLACKWELL_TRAFFIC_TO("sysmem"), CH_BLACKWELL_TRAFFIC_TO("peer")},
+    {CH_TRAFFIC_TO("sysmem"), CH_TRAFFIC_TO("peer")},
 };
 
 static ch_status make_plan(struct ch_replay *self, const char *const chosen[EVENTS])

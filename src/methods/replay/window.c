@@ -69,6 +69,8 @@ static ch_status record(struct ch_window *window, const struct ch_request *reque
 
 static ch_status scan(struct ch_replay *self, const struct ch_request *request, uint64_t backup_id)
 {
+    if (request->allocates)
+        CH_TRY(ch_scratch_check());
     return ch_reach_scan(&self->site->context, request->ops.items, request->ops.count, backup_id,
                          &self->window.reach);
 }

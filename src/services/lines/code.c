@@ -14,8 +14,8 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* before the registry's */
 static struct ch_map cubins;                             /* held, by checksum */
-static struct ch_map saved;                              /* a set of checksums, under the gate */
-static char folder[PATH_MAX];                            /* absolute: the program may move */
+static struct ch_map saved;   /* a set of checksums, guarded as the sums are */
+static char folder[PATH_MAX]; /* absolute: the program may move */
 
 static bool has_lines(const struct ch_elf *elf)
 {

@@ -16,12 +16,14 @@
 #include "engine/engine.h"
 #include "engine/launches.h"
 #include "engine/request.h"
+#include "hook/subscriber.h"
 #include "record/writer.h"
 #include "services/lines/code.h"
 #include "services/lines/sums.h"
 #include "services/lines/turns.h"
 #include "work/drain.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 enum { COLLECTION_PERIOD_NS = 200000000 };
@@ -34,8 +36,8 @@ struct station {
     struct ch_site *site;
     struct ch_pc_sampler *sampler; /* NULL while CUPTI's is disabled */
     bool is_running;
-    bool has_failed;     /* it takes no more samples until it has been disabled */
-    struct ch_map marks; /* of this stint, by the hash of a symbol */
+    atomic_bool has_failed; /* it takes no more samples until it has been disabled */
+    struct ch_map marks;    /* of this stint, by the hash of a symbol */
     uint64_t retry_at;
     ch_string_id refusal;
 };
@@ -45,6 +47,11 @@ struct expected {
     uint64_t identity; /* differs between the variants of one name */
     bool is_selected;
 };
+
+/* Decoding takes tens of milliseconds, so it is done without the gate, and launches do not wait for
+ * it. This guards the sums, and keeps a running sampler and its station in being. */
+static pthread_mutex_t collecting = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t marks_lock = PTHREAD_MUTEX_INITIALIZER; /* to change them, or with no gate */
 
 static bool is_on;
 static CH_VECTOR(struct station *) stations;
@@ -73,8 +80,10 @@ static struct station *station_of(const struct ch_site *site)
 static void take_samples(void *context, const struct ch_pc_samples *samples)
 {
     const struct station *station = context;
-    if (strcmp(samples->symbol, CH_SWEEP_KERNEL) != 0 &&
-        ch_map_get(&station->marks, ch_hash_text(samples->symbol)) != &discarded)
+    pthread_mutex_lock(&marks_lock);
+    const void *mark = ch_map_get(&station->marks, ch_hash_text(samples->symbol));
+    pthread_mutex_unlock(&marks_lock);
+    if (strcmp(samples->symbol, CH_SWEEP_KERNEL) != 0 && mark != &discarded)
         ch_lines_sums_add(samples);
 }
 
@@ -128,10 +137,12 @@ static ch_status stop(struct station *station, bool closes)
     CH_TRY(ch_site_drain(station->site));
     uint64_t start_ns = ch_now_ns();
     CH_TRY(ch_context_push(context));
+    pthread_mutex_lock(&collecting);
     if (station->is_running)
         end_stint(station);
     if (closes)
         close_sampler(station);
+    pthread_mutex_unlock(&collecting);
     ch_context_pop();
     ch_site_charge(station->site, "stop PC sampling", start_ns, NULL);
     return CH_OK;
@@ -145,17 +156,20 @@ static ch_status yield(struct ch_site *site, enum ch_yield why)
     if (why == CH_YIELD_TO_COUNTERS && station->sampler)
         ch_turns_note_yield();
     ch_status status = stop(station, why >= CH_YIELD_TO_COUNTERS);
+    pthread_mutex_lock(&collecting);
     if (status != CH_OK && station->is_running) {
         if (why == CH_YIELD_FOR_GOOD)
             report("the last PC samples may be lost");
         collect(station);
     }
     ch_lines_sums_write();
+    pthread_mutex_unlock(&collecting);
     return status;
 }
 
 static void forget(struct ch_site *site)
 {
+    pthread_mutex_lock(&collecting);
     for (size_t i = stations.count; i-- > 0;) {
         struct station *station = stations.items[i];
         if (station->site != site)
@@ -166,6 +180,7 @@ static void forget(struct ch_site *site)
         free(station);
         ch_vector_remove(&stations, i);
     }
+    pthread_mutex_unlock(&collecting);
 }
 
 /* Asking CUPTI again costs as much as a start, so a refusal stands for a while. */
@@ -234,6 +249,14 @@ static bool would_mix(const struct station *station)
     return false;
 }
 
+static ch_status add_mark(struct station *station, struct expected kernel)
+{
+    pthread_mutex_lock(&marks_lock);
+    ch_status status = ch_map_put(&station->marks, kernel.symbol_hash, mark_for(kernel));
+    pthread_mutex_unlock(&marks_lock);
+    return status;
+}
+
 /* Where one graph has launches of both kinds, all of that kernel's are sampled. */
 static void mark_kernels(struct station *station)
 {
@@ -241,8 +264,7 @@ static void mark_kernels(struct station *station)
         for (size_t i = 0; i < expected.count; i++)
             if (expected.items[i].is_selected == selected &&
                 !ch_map_get(&station->marks, expected.items[i].symbol_hash) &&
-                ch_map_put(&station->marks, expected.items[i].symbol_hash,
-                           mark_for(expected.items[i])) != CH_OK)
+                add_mark(station, expected.items[i]) != CH_OK)
                 report("PC samples of launches that were not selected");
 }
 
@@ -310,19 +332,33 @@ void ch_lines_mark(struct ch_record_launch *launch)
     launch->why_no_pcs = why_unsampled;
 }
 
+/* Fails past the last station. */
+static ch_status collect_station(size_t index)
+{
+    CH_TRY(ch_engine_enter());
+    bool exists = !ch_engine_is_exiting() && index < stations.count;
+    struct station *running =
+        exists && stations.items[index]->is_running ? stations.items[index] : NULL;
+    pthread_mutex_lock(&collecting);
+    ch_engine_leave();
+    if (running)
+        collect(running);
+    if (exists)
+        ch_lines_sums_write_if_due();
+    pthread_mutex_unlock(&collecting);
+    return exists ? CH_OK : CH_ESTATE;
+}
+
 /* CUPTI's counts have 32 bits, and a killed program should lose little. */
 static void *collect_forever(void *unused)
 {
+    ch_hook_mute();
     for (;;) {
         nanosleep(&(struct timespec){.tv_nsec = COLLECTION_PERIOD_NS}, NULL);
-        if (ch_engine_enter() != CH_OK)
-            return unused;
-        for (size_t i = 0; !ch_engine_is_exiting() && i < stations.count; i++)
-            if (stations.items[i]->is_running)
-                collect(stations.items[i]);
-        ch_lines_sums_write_if_due();
-        ch_engine_leave();
+        for (size_t i = 0; collect_station(i) == CH_OK;)
+            i++;
     }
+    return unused;
 }
 
 static ch_status start(void)

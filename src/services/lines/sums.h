@@ -1,4 +1,5 @@
-/* The samples of each instruction that have not been written yet. The gate guards them. */
+/* The samples of each instruction that have not been written yet. One thread at a time uses them.
+ */
 #ifndef CH_LINES_SUMS_H
 #define CH_LINES_SUMS_H
 

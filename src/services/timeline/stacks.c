@@ -1,5 +1,6 @@
 #include "services/timeline/stacks.h"
 
+#include "base/caller.h"
 #include "base/settings.h"
 #include "base/vector.h"
 #include "record/writer.h"
@@ -7,7 +8,6 @@
 #include <errno.h>
 #include <execinfo.h>
 #include <inttypes.h>
-#include <link.h>
 #include <stdio.h>
 
 enum { MOST_FRAMES = 48, CACHED_STACKS = 509 };
@@ -17,23 +17,12 @@ struct search {
     FILE *text;
 };
 
-static bool holds(const struct dl_phdr_info *object, uintptr_t offset)
-{
-    for (size_t i = 0; i < object->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
-        if (segment->p_type == PT_LOAD && offset - segment->p_vaddr < segment->p_memsz)
-            return true;
-    }
-    return false;
-}
-
-/* Unlike dladdr(), this does not wait for a library's constructor, which may be waiting for us. */
 static int print_if_inside(struct dl_phdr_info *object, size_t size, void *context)
 {
     (void)size;
     const struct search *search = context;
     uintptr_t offset = search->address - object->dlpi_addr;
-    if (!holds(object, offset))
+    if (!ch_caller_object_holds(object, search->address))
         return 0;
     char *path = realpath(*object->dlpi_name ? object->dlpi_name : "/proc/self/exe", NULL);
     fprintf(search->text, "%" PRIxPTR " %s\n", offset, path ? path : object->dlpi_name);

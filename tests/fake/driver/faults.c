@@ -1,5 +1,5 @@
 /* Injected faults, and the engine's host allocations, which the linker's --wrap sends here. */
-#include "fake/driver/call.h"
+#include "fake/driver/gpu.h"
 
 #include "base/map.h"
 #include "memory/neighbours.h"
@@ -120,6 +120,22 @@ WRAP(free);
 WRAP(ch_pageable_faults);
 WRAP(ch_pageable_has_left_host);
 WRAP(ch_neighbours_have_other_cuda_process);
+WRAP(ch_neighbours_have_managed);
+
+static void note_managed(struct fake_block *block, void *has_managed)
+{
+    *(bool *)has_managed |= block->kind == FAKE_MANAGED;
+}
+
+/* The fake's memory is in no mapping of the driver's. */
+bool wrapped_ch_neighbours_have_managed(void)
+{
+    bool has_managed = false;
+    fake_lock();
+    fake_visit_blocks(note_managed, &has_managed);
+    fake_unlock();
+    return has_managed;
+}
 
 bool wrapped_ch_neighbours_have_other_cuda_process(const char *proc)
 {
