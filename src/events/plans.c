@@ -4,9 +4,11 @@
 
 #include <string.h>
 
+enum { PLAIN, PROBING, KINDS };
+
 struct entry {
     struct ch_plan *plan;
-    struct ch_layouts *layouts; /* the plain ones, and then those that probe */
+    struct ch_layouts *layouts; /* of each kind */
     const struct ch_event **events;
     size_t count;
     unsigned holders;
@@ -21,7 +23,7 @@ static ch_status add(const char *chip, const struct ch_event *const *events, siz
         ch_plans_trim();
     CH_TRY(ch_vector_reserve(&entries, 1));
     struct entry entry = {.events = calloc(count, sizeof(struct ch_event *)),
-                          .layouts = calloc(2, sizeof *entry.layouts),
+                          .layouts = calloc(KINDS, sizeof *entry.layouts),
                           .count = count};
     ch_status status = entry.events && entry.layouts
                            ? ch_plan_create(chip, events, count, &entry.plan)
@@ -71,22 +73,29 @@ static struct ch_layouts *layouts_of(const struct ch_plan *plan)
     const struct entry *entry = entries.items;
     while (entry->plan != plan)
         entry++;
-    if (!entry->layouts->count)
-        ch_layouts_make(plan, entry->layouts);
     return entry->layouts;
 }
 
 const struct ch_layouts *ch_plans_layouts(const struct ch_plan *plan)
 {
-    return layouts_of(plan);
+    struct ch_layouts *plain = &layouts_of(plan)[PLAIN];
+    if (!plain->count)
+        ch_layouts_make(plan, plain);
+    return plain;
 }
 
 const struct ch_layouts *ch_plans_probing_layouts(const struct ch_plan *plan)
 {
-    struct ch_layouts *plain = layouts_of(plan), *probing = plain + 1;
+    struct ch_layouts *probing = &layouts_of(plan)[PROBING];
     if (!probing->probe_host)
-        ch_layouts_make_probing(plain, probing);
+        ch_layouts_make_probing(ch_plans_layouts(plan), probing);
     return probing->count ? probing : NULL;
+}
+
+const struct ch_plan *ch_plans_keep_schedule(const struct ch_plan *plan, uint64_t id)
+{
+    const struct ch_plan *probing = &layouts_of(plan)[PROBING].items->plan;
+    return probing->id == id && probing->passes == plan->passes ? probing : plan;
 }
 
 void ch_plans_trim(void)
@@ -94,8 +103,8 @@ void ch_plans_trim(void)
     for (size_t i = entries.count; i-- > 0;) {
         if (entries.items[i].holders)
             continue;
-        ch_layouts_free(&entries.items[i].layouts[0]);
-        ch_layouts_free(&entries.items[i].layouts[1]);
+        ch_layouts_free(&entries.items[i].layouts[PLAIN]);
+        ch_layouts_free(&entries.items[i].layouts[PROBING]);
         free(entries.items[i].layouts);
         ch_plan_destroy(entries.items[i].plan);
         free(entries.items[i].events);

@@ -14,6 +14,10 @@ const struct ch_layouts *ch_plans_layouts(const struct ch_plan *plan);
 /* Likewise those that also probe for the use of host memory, or NULL. */
 const struct ch_layouts *ch_plans_probing_layouts(const struct ch_plan *plan);
 
+/* Its probing layout, if that has this id and no more passes; else the plan. A session that has the
+ * layout need then not be set up anew. */
+const struct ch_plan *ch_plans_keep_schedule(const struct ch_plan *plan, uint64_t id);
+
 /* Destroys the plans that nobody holds. */
 void ch_plans_trim(void);
 

@@ -93,6 +93,23 @@ static void clean_windows_keep_their_session(int way)
     expect_equal(fake_usage().sessions, sessions);
 }
 
+/* A graph is replayed if its kernels need a range each, and other launches are counted live. */
+static void live_passes_keep_it_too(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin_way(LIVE_TIMED);
+    uint64_t sessions = 0;
+    input = allocate_pinned(BYTES);
+    for (int step = 0; step < 5; step++) {
+        sessions = step == 2 ? fake_usage().sessions : sessions;
+        increment(x, 1);
+        increment_by_graph(x, 2, 1);
+        expect_exact(set);
+    }
+    expect(fake_usage().replayed_kernels > 0);
+    expect_equal(fake_usage().sessions, sessions);
+}
+
 /* The registry does not have it, and no counter shows its use. */
 static void managed_is_older_than_the_attach(int unused)
 {
@@ -125,6 +142,7 @@ int main(int argc, char **argv)
     }
     run_case(no_room_for_the_probe, true, "it is noticed beside a metric of a link too");
     run_case(no_room_for_the_probe, false, "and such a window is measured if it is clean");
+    run_case(live_passes_keep_it_too, 0, "a live pass keeps the session of such a replay");
     run_case(managed_is_older_than_the_attach, 0, "old managed memory gives each launch a window");
     return cases_end();
 }

@@ -306,8 +306,9 @@ static atomic_int launches_made, launches_beside_decoding;
 static void decode_slowly(enum fake_call_kind kind, const char *function)
 {
     (void)kind;
+    static atomic_int tries;
     int before = launches_made;
-    if (strcmp(function, "cuptiPCSamplingGetData") != 0 || launches_beside_decoding)
+    if (strcmp(function, "cuptiPCSamplingGetData") != 0 || launches_beside_decoding || ++tries > 20)
         return;
     usleep(100000);
     launches_beside_decoding = (launches_made - before) / 2; /* one may have been under way */

@@ -292,6 +292,22 @@ static void unselected_kernel_reads_the_host(int is_shared)
     end_case_attached();
 }
 
+static void inspection_joins_no_unwatched_window(int unused)
+{
+    (void)unused;
+    every = 3;
+    wants_inspection = true;
+    observe(EARLY, 0);
+    allocate_pinned(BYTES);
+    struct ch_set *set = start_counting(REPLAYED);
+    increment(x, 1);
+    int64_t passes = read_set(set).passes;
+    increment(x, 2);
+    expect_equal(read_set(set).passes, 3 * passes);
+    expect_equal(tickets[3].inspections, 1);
+    end_case_attached();
+}
+
 int main(int argc, char **argv)
 {
     static const char *const passes[] = {"no events", "one pass", "two passes"};
@@ -319,5 +335,6 @@ int main(int argc, char **argv)
     run_case(unselected_kernel_reads_the_host, false,
              "a launch that is not selected is probed too");
     run_case(unselected_kernel_reads_the_host, true, "also where it has no range");
+    run_case(inspection_joins_no_unwatched_window, 0, "an inspection joins no unwatched window");
     return cases_end();
 }

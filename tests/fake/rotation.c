@@ -122,7 +122,8 @@ static void one_pass_beside_event_times(int is_multiplexed)
     ENGINE_OK(ch_set_read(set, values + SECOND_PASS));
     expect_equal(values[MEASURED], 1);
     expect_equal(values[is_multiplexed ? ESTIMATED : UNMEASURED], 4);
-    expect_message("the program times with CUDA events");
+    expect_message("the program records CUDA events that keep time");
+    expect_equal(count_messages("single-pass"), 0);
     set_setting("METHOD", "live");
     launch_on(own, 2);
     ENGINE_OK(ch_set_read(set, values + SECOND_PASS));

@@ -7,9 +7,12 @@
 #include "engine/arbiter.h"
 #include "engine/event_times.h"
 #include "engine/request.h"
+#include "events/plans.h"
 #include "hook/subscriber.h"
 #include "work/drain.h"
 #include "work/waiters.h"
+
+#include <string.h>
 
 /* Setting up for more than these would slow down the first launch. */
 enum { USER_RANGES = 32, KERNEL_RANGES = 128 };
@@ -106,7 +109,8 @@ static ch_status resume(struct ch_site *site, const struct ch_plan *plan, bool p
     struct live *live = live_of(site);
     if (!live->plan) {
         size_t ranges = CH_MIN(per_kernel ? KERNEL_RANGES : USER_RANGES, plan->most_ranges);
-        CH_TRY(ch_arbiter_prepare_round(site, plan, per_kernel, ranges));
+        const struct ch_plan *schedule = ch_plans_keep_schedule(plan, site->session.plan_id);
+        CH_TRY(ch_arbiter_prepare_round(site, schedule, per_kernel, ranges));
         CH_TRY(ch_arbiter_start_pass(site));
         live->plan = plan;
     }
@@ -222,10 +226,11 @@ static ch_status check_event_times(const struct ch_request *request, const struc
     if (runs_alone(request, plan) && ch_event_times_are_used() &&
         !ch_method_is_forced(&ch_live_method))
         return ch_fail(CH_ENOSUPPORT,
-                       "the program times with CUDA events, which a metric of elapsed time or of "
-                       "`sass` would falsify, so leave those out, or accept that with "
-                       "PAPI_CUDAHOOK_METHOD=live; nor can it be replayed, as %s",
-                       ch_error_text());
+                       "the program records CUDA events that keep time, which a metric of elapsed "
+                       "time or of `sass` would falsify, and it cannot be replayed, as %.*s: leave "
+                       "those metrics out, make the events with cudaEventDisableTiming, or accept "
+                       "wrong event times with PAPI_CUDAHOOK_METHOD=live",
+                       (int)strcspn(ch_error_text(), ":"), ch_error_text());
     return CH_OK;
 }
 

@@ -220,7 +220,9 @@ ch_status ch_guard_begin(struct ch_replay *self, const struct ch_request *reques
 bool ch_guard_lets_join(struct ch_replay *self, const struct ch_request *request)
 {
     const struct ch_window *window = &self->window;
-    if (ch_registry.managed_count)
+    /* No probe covers an inspection. */
+    if (ch_registry.managed_count ||
+        (ch_claim_wants_inspection(request->claim) && window->guard.unproven_from != SIZE_MAX))
         return false;
     if (!has_host_memory(self) && !ch_context_reaches_pageable(&self->site->context))
         return true;
@@ -337,6 +339,7 @@ ch_status ch_guard_check_replay(struct ch_replay *self)
     struct ch_traffic traffic;
     CH_TRY(ch_watch_end(self, &traffic));
     self->window.guard.unproven_from = SIZE_MAX;
+    self->always_watches = true; /* that costs the same, and lets windows stay open */
     return traffic.to_host ? ch_guard_blame_window(self) : CH_OK;
 }
 

@@ -197,7 +197,8 @@ static ch_status count_round(struct ch_round *round)
         CH_TRY(plan_probed_round(round));
         CH_TRY(run_passes(round));
         CH_TRY(backup->kind->verify(backup, &again));
-        CH_TRY(ch_probe_check(round));
+        if (!again) /* else the passes have not all begun in the same state */
+            CH_TRY(ch_probe_check(round));
         if (!again)
             CH_TRY(ch_tensors_probe(round, &again));
     }

@@ -94,10 +94,10 @@ static void fail(struct station *station)
     ch_pc_sampler_record(station->site->context.device, 0, true);
 }
 
-static void collect(struct station *station)
+static void collect(struct station *station, bool has_stopped)
 {
     if (!station->has_failed &&
-        ch_pc_sampler_collect(station->sampler, take_samples, station) != CH_OK)
+        ch_pc_sampler_collect(station->sampler, has_stopped, take_samples, station) != CH_OK)
         fail(station);
 }
 
@@ -114,7 +114,7 @@ static void end_stint(struct station *station)
 {
     if (ch_pc_sampler_stop(station->sampler) != CH_OK && !station->has_failed)
         fail(station);
-    collect(station);
+    collect(station, true);
     if (station->has_failed)
         close_sampler(station);
     station->is_running = false;
@@ -160,7 +160,7 @@ static ch_status yield(struct ch_site *site, enum ch_yield why)
     if (status != CH_OK && station->is_running) {
         if (why == CH_YIELD_FOR_GOOD)
             report("the last PC samples may be lost");
-        collect(station);
+        collect(station, false);
     }
     ch_lines_sums_write();
     pthread_mutex_unlock(&collecting);
@@ -342,7 +342,7 @@ static ch_status collect_station(size_t index)
     pthread_mutex_lock(&collecting);
     ch_engine_leave();
     if (running)
-        collect(running);
+        collect(running, false);
     if (exists)
         ch_lines_sums_write_if_due();
     pthread_mutex_unlock(&collecting);

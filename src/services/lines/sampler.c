@@ -224,7 +224,8 @@ static ch_status fetch_batch(struct ch_pc_sampler *sampler)
     return ch_cupti_status(result, "cuptiPCSamplingGetData");
 }
 
-ch_status ch_pc_sampler_collect(struct ch_pc_sampler *sampler, ch_pc_taker *take, void *context)
+ch_status ch_pc_sampler_collect(struct ch_pc_sampler *sampler, bool has_stopped, ch_pc_taker *take,
+                                void *context)
 {
     const CUpti_PCSamplingData *data = &sampler->ours.data;
     do {
@@ -233,6 +234,6 @@ ch_status ch_pc_sampler_collect(struct ch_pc_sampler *sampler, ch_pc_taker *take
             struct ch_pc_samples samples = read_pc(sampler, &data->pPcData[i]);
             take(context, &samples);
         }
-    } while (data->totalNumPcs || data->remainingNumPcs);
+    } while (data->remainingNumPcs || (has_stopped && data->totalNumPcs));
     return CH_OK;
 }

@@ -28,7 +28,8 @@ void ch_pc_sampler_close(struct ch_pc_sampler *sampler);
 /* Passes on what CUPTI has ready, which after a stop is everything, and records what was lost. It
  * does not wait for the device. */
 typedef void ch_pc_taker(void *context, const struct ch_pc_samples *samples);
-ch_status ch_pc_sampler_collect(struct ch_pc_sampler *sampler, ch_pc_taker *take, void *context);
+ch_status ch_pc_sampler_collect(struct ch_pc_sampler *sampler, bool has_stopped, ch_pc_taker *take,
+                                void *context);
 
 /* For one whose context is gone. */
 void ch_pc_sampler_free(struct ch_pc_sampler *sampler);
