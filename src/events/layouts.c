@@ -143,7 +143,8 @@ void ch_layouts_make(const struct ch_plan *plan, struct ch_layouts *layouts)
 {
     struct ch_domains opened;
     struct ch_domains *domains = ch_domains_open(plan->chip, &opened) == CH_OK ? &opened : NULL;
-    *layouts = (struct ch_layouts){.items[0] = {*plan, plan->parts[0]}, .count = 1};
+    *layouts =
+        (struct ch_layouts){.items[0] = {.plan = *plan, .counted = plan->parts[0]}, .count = 1};
     for (size_t i = 0; i < plan->part_count; i++)
         add_costs(&layouts->items[0], domains, &plan->parts[i]);
     if (plan->part_count == 1)

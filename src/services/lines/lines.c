@@ -106,7 +106,8 @@ static void close_sampler(struct station *station)
     if (station->sampler)
         ch_pc_sampler_close(station->sampler);
     station->sampler = NULL;
-    station->is_running = station->has_failed = false;
+    station->is_running = false;
+    station->has_failed = false;
 }
 
 /* The context is current and idle. A sampler that has failed starts afresh. */
