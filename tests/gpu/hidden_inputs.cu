@@ -6,11 +6,12 @@
 // It does as many FADDs as it is told.
 static __global__ void add_as_told(float *sum, uintptr_t inverted)
 {
-    auto *told = reinterpret_cast<volatile int *>(~inverted); // NOLINT(performance-no-int-to-ptr)
-    int times = *told;
+    int times = *reinterpret_cast<int *>(~inverted); // NOLINT(performance-no-int-to-ptr)
+    float total = *sum;
 #pragma unroll 1
     for (int i = 0; i < times; i++)
-        *static_cast<volatile float *>(sum) = *static_cast<volatile float *>(sum) + 1;
+        total += 1;
+    *sum = total;
 }
 
 static void launch_as_told(float *sum, const int *told)
@@ -45,6 +46,7 @@ static void pinned_input_is_put_back(const Names &metrics, bool is_late)
         read_the_host();
     });
     tap_equal(values[UNMEASURED], 2, "a window that turns to the host is marked");
+    tap_equal(occurrences(messages(), "no visible pointer"), 1, "as the probe has seen that");
     tap_equal(counters.during(read_the_host)[FADDS], 7, "and the next is right");
     tap_equal(value_of(sum, 1), 4 * 3 + 2 * 7, "each kernel ran once");
     counters.stop();

@@ -221,7 +221,9 @@ static void use_plan(struct ch_site *site, const struct ch_plan *plan)
     end_pass(site);
     ch_classes_settle(classes);
     ch_classes_free(classes);
+    uint64_t start = ch_now_ns();
     const struct ch_layouts *layouts = ch_plans_layouts(plan);
+    ch_site_charge(site, "set up", start, NULL);
     *classes = (struct ch_classes){.plan = plan,
                                    .plan_id = plan->id,
                                    .layout = layouts->items,
