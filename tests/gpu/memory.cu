@@ -212,10 +212,10 @@ static void allocate_first()
 {
     Memories memories = allocate();
     Counters counters(set_work());
-    // Only its first window shows that this kernel finds pinned memory through device memory.
+    // Beside managed memory, each launch has a window to itself, with pinned memory rolled back.
     Values values = counters.count([&] { add_through<<<1, small>>>(memories.pointer_to_pinned); });
-    tap_ok(values[UNMEASURED] == 1 && value_of(memories.pinned_behind_pointer) == 1,
-           "a pointer to the host that no search has found costs a launch its values");
+    expect_launches(values, 1, "through a pointer to the host that no search has found");
+    tap_equal(value_of(memories.pinned_behind_pointer), 1, "and it runs once");
     std::fill_n(memories.pinned_behind_pointer, small, 0);
     check_kinds(counters, memories);
     check_heap(counters);
