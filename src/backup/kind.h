@@ -36,12 +36,6 @@ extern const struct ch_backup_kind ch_tracked_backup, ch_checkpoint_backup;
 /* For the tracked backup, which otherwise leaves visible memory alone. Adding follows the begin. */
 ch_status ch_tracked_add_visible(struct ch_backup *backup);
 
-/* Whether any page of that has changed, apart from those which `is_expected` accepts. */
-ch_status ch_tracked_compare_visible(struct ch_backup *backup,
-                                     bool (*is_expected)(const void *user, uint64_t base,
-                                                         uint64_t end),
-                                     const void *user, bool *has_changed);
-
 /* Takes in the device memory that has been allocated since, and that nothing has used yet. After a
  * failure the backup is as it was. */
 ch_status ch_tracked_add_new(struct ch_backup *backup);

@@ -190,17 +190,6 @@ ch_status ch_pages_add_sparse(struct ch_pages *pages, CUdeviceptr base, size_t s
     return status;
 }
 
-struct ch_sweep_target ch_pages_locate(const struct ch_pages *pages, uint32_t number)
-{
-    const struct ch_sweep_span *span = &pages->spans.items[pages->spans.count - 1];
-    while (span->first_page > number)
-        span--;
-    uint64_t offset = (number - span->first_page) * CH_SWEEP_PAGE;
-    return (struct ch_sweep_target){.base = span->live + offset,
-                                    .end =
-                                        span->live + CH_MIN(offset + CH_SWEEP_PAGE, span->bytes)};
-}
-
 ch_status ch_pages_repair(struct ch_pages *pages, uint32_t *repaired)
 {
     uint32_t more = 0;

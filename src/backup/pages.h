@@ -32,9 +32,6 @@ ch_status ch_pages_save_from(struct ch_pages *pages, size_t first_page);
 ch_status ch_pages_list(struct ch_pages *pages, enum ch_sweep_mode mode);
 ch_status ch_pages_read_list(const struct ch_pages *pages, uint32_t *list);
 
-/* The memory of the page with that number. */
-struct ch_sweep_target ch_pages_locate(const struct ch_pages *pages, uint32_t number);
-
 /* Restores the pages that differ and are not listed, and adds their number. */
 ch_status ch_pages_repair(struct ch_pages *pages, uint32_t *repaired);
 

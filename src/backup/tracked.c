@@ -236,27 +236,6 @@ ch_status ch_tracked_add_visible(struct ch_backup *backup)
     return CH_OK;
 }
 
-ch_status ch_tracked_compare_visible(struct ch_backup *backup,
-                                     bool (*is_expected)(const void *user, uint64_t base,
-                                                         uint64_t end),
-                                     const void *user, bool *has_changed)
-{
-    struct ch_pages *visible = &((struct tracked *)backup->state)->visible;
-    CH_TRY(ch_pages_list(visible, CH_SWEEP_DIFF));
-    *has_changed = visible->listed;
-    if (!visible->listed)
-        return CH_OK;
-    uint32_t *numbers = calloc(visible->listed, sizeof *numbers);
-    ch_status status = numbers ? ch_pages_read_list(visible, numbers) : ch_fail_memory();
-    *has_changed = status != CH_OK;
-    for (size_t i = 0; !*has_changed && i < visible->listed; i++) {
-        struct ch_sweep_target page = ch_pages_locate(visible, numbers[i]);
-        *has_changed = !is_expected(user, page.base, page.end);
-    }
-    free(numbers);
-    return status;
-}
-
 /* A module's variables become known late, and may have been written by then. */
 static bool is_new(const struct ch_backup *backup, const struct ch_allocation *allocation)
 {

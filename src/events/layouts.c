@@ -166,8 +166,12 @@ static ch_status add_probing(struct ch_layouts *probing, struct ch_domains *doma
         free(part.config);
         return status;
     }
+    size_t first = probing->count;
     add(probing, domains, &part, *plain);
     add_quick(probing, domains);
+    for (struct ch_layout *each = probing->items + first; each < probing->items + probing->count;
+         each++)
+        each->probe_pass = ch_domains_find_pass(domains, &each->counted, plain->plan.host_probe);
     return CH_OK;
 }
 

@@ -8,6 +8,7 @@ struct ch_layout {
     struct ch_plan plan; /* for a session. Its counter data is evaluated with the original. */
     struct ch_plan_part counted; /* the counter data may have places for more metrics */
     uint32_t round_us, range_us; /* over all passes */
+    unsigned probe_pass;         /* of the probe of host memory, if it has that */
     uint64_t patched_passes;     /* a bit for each of the first 64 */
     /* Leaves out the tensor cores' operations, so it holds only where ch_plan_has_tensor_work()
      * denies. */

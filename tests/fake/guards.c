@@ -155,6 +155,7 @@ static void a_surprise_brings_back_the_watch(int unused)
     struct ch_set *set = begin_cleared(EARLY);
     launch(kernels.hidden, NULL, ~x, 0);
     words[0]++;
+    launch(kernels.hidden, NULL, ~x, 0);
     uint64_t watches = count_watches(set);
     launch(kernels.hidden, NULL, ~x, 0);
     expect_exact(set);
@@ -461,16 +462,15 @@ static void no_room_for_pinned_memory(int unused)
     expect_equal(words[0], 1);
 }
 
-/* Its first window was watched in a replay, which must not be forgotten. */
-static void kernel_that_turned_is_remembered(int unused)
+static void kernel_that_turned_is_measured(int unused)
 {
     (void)unused;
     struct ch_set *set = begin_cleared(EARLY);
     for (int i = 0; i < 2; i++) {
         launch(kernels.hidden, NULL, ~(uintptr_t)words, 0);
-        read_set(set);
+        expect_exact(set);
     }
-    expect_counts(set, 2, 500 + 501, 1);
+    expect_equal(words[0], 2);
 }
 
 static void count_beside_a_segment(int attach)
@@ -510,7 +510,7 @@ int main(int argc, char **argv)
         {asynchronous_io_is_company, "the kernel's asynchronous I/O is company"},
         {registers_are_never_saved, "a device's registers are never rolled back"},
         {no_room_for_pinned_memory, "pinned memory that does not fit is not replayed on"},
-        {kernel_that_turned_is_remembered, "a kernel that turned to it is measured from then on"},
+        {kernel_that_turned_is_measured, "a kernel that turns to it is measured on the same input"},
         {background_leaves_pinned_memory, "a replay in the background leaves pinned memory alone"},
     };
     static const struct named_case with_both_engines[] = {

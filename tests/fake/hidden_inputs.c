@@ -1,21 +1,23 @@
-/* A kernel reads what no search finds, and the host changes that between launches. The count is
- * right or it is marked. */
+/* A kernel reads what no search finds, and the host changes that between launches. No replay may
+ * find other input: this one would fault. */
 #include "fake/rules.h"
 
-static uint32_t *input;
+static CUdeviceptr *input, table; /* each may hold x, on the host and on the device */
 
-static int64_t read_hidden(const void *arguments)
+static int64_t follow_hidden(const void *arguments)
 {
-    const uint32_t *word = fake_reach(~((const struct arguments *)arguments)->x, sizeof *word);
-    return book(*word + 1);
+    const CUdeviceptr *place = fake_reach(~((const struct arguments *)arguments)->x, sizeof *place);
+    return *place ? increment_words(fake_reach(*place, BYTES), WORDS) : FAKE_FAULT;
 }
 
-/* Its next window is not watched. */
+/* Its next window need not be watched. */
 static CUfunction clear_reader(struct ch_set *set)
 {
-    CUfunction reader = make_kernel("reader", read_hidden);
+    CUfunction reader = make_kernel("reader", follow_hidden);
     input = allocate_pinned(BYTES);
-    launch(reader, NULL, ~x, 0);
+    table = allocate_zeroed(BYTES);
+    store_pointer(table, x);
+    launch(reader, NULL, ~table, 0);
     expect_exact(set);
     return reader;
 }
@@ -29,81 +31,107 @@ static struct ch_set *begin_way(int way)
 
 static void read_what_is_put_back(CUfunction reader)
 {
-    input[0] = 7;
+    *input = x;
     launch(reader, NULL, ~(uintptr_t)input, 0);
     fake_let_time_pass();
-    input[0] = 0;
+    *input = 0;
 }
 
+/* After a late attach the window is watched, and both its launches are lost. */
 static void input_is_put_back(int way)
 {
+    bool is_late = ATTACH(way) == LATE;
     struct ch_set *set = begin_way(way);
     CUfunction reader = clear_reader(set);
-    launch(reader, NULL, ~x, 0);
+    launch(reader, NULL, ~table, 0);
     read_what_is_put_back(reader);
-    expect_counts(set, 1, 1, 2);
+    expect_counts(set, is_late ? 1 : 2, work_of_increments(is_late ? 1 : 2), 1 + is_late);
     expect_message("used host memory with no visible pointer");
     read_what_is_put_back(reader);
-    expect_counts(set, 2, 1 + 8, 2);
+    expect_equal(read_set(set).unmeasured, 1 + is_late);
+    expect_words(x, 4);
 }
 
 static void input_is_downloaded(int counting)
 {
     struct ch_set *set = begin_way(counting);
-    CUdeviceptr ones = allocate_zeroed(BYTES);
-    increment(ones, 1);
     CUfunction reader = clear_reader(set);
-    launch(reader, NULL, ~x, 0);
-    OK(cuMemcpyDtoHAsync(input, ones, BYTES, NULL));
+    launch(reader, NULL, ~table, 0);
+    OK(cuMemcpyDtoHAsync(input, table, sizeof *input, NULL));
     launch(reader, NULL, ~(uintptr_t)input, 0);
-    expect_counts(set, 2, WORDS + 1, 2);
+    expect_counts(set, 2, work_of_increments(2), 1);
+    expect_words(x, 3);
 }
 
-/* No other counter goes beside one of a link, so a replay of its own is watched. */
-static void no_room_for_the_probe(int is_hidden)
+static void pinned_memory_is_large(int counting)
 {
-    static const char *const names[] = {"pcie__read_bytes.sum", "smsp__inst_executed.sum",
-                                        "launches_unmeasured"};
-    int64_t values[CH_COUNT_OF(names)];
-    start_program(EARLY);
-    x = allocate_zeroed(BYTES);
-    input = allocate_pinned(BYTES);
-    CUfunction reader = make_kernel("reader", read_hidden);
-    struct ch_set *set = start_events(names, CH_COUNT_OF(names));
-    for (int window = 0; window < 2; window++) {
-        if (window && is_hidden)
-            read_what_is_put_back(reader);
-        else
-            launch(reader, NULL, ~x, 0);
-        ENGINE_OK(ch_set_read(set, values));
-    }
-    expect_equal(values[1], is_hidden ? 1 : 2);
-    expect_equal(values[2], is_hidden);
-}
-
-static void clean_windows_keep_their_session(int way)
-{
-    struct ch_set *set = begin_way(way);
+    struct ch_set *set = begin_way(counting);
+    allocate_pinned(2 << 20);
     CUfunction reader = clear_reader(set);
-    uint64_t sessions = fake_usage().sessions;
-    for (int i = 0; i < 2; i++) {
-        launch(reader, NULL, ~x, 0);
+    launch(reader, NULL, ~table, 0);
+    read_what_is_put_back(reader);
+    expect_counts(set, 1, work_of_increments(1), 2);
+    expect_words(x, 3);
+}
+
+static void input_stays_as_it_was(int counting)
+{
+    struct ch_set *set = begin_way(counting);
+    CUfunction reader = clear_reader(set);
+    *input = x;
+    launch(reader, NULL, ~table, 0);
+    launch(reader, NULL, ~(uintptr_t)input, 0);
+    expect_exact(set);
+}
+
+static uint64_t sessions_for(struct ch_set *set, int windows, int launches)
+{
+    uint64_t before = fake_usage().sessions;
+    for (int window = 0; window < windows; window++) {
+        increment(x, launches);
         expect_exact(set);
     }
-    expect_equal(fake_usage().sessions, sessions);
+    return fake_usage().sessions - before;
 }
 
-/* A graph is replayed if its kernels need a range each, and other launches are counted live. */
-static void live_passes_keep_it_too(int unused)
+static void watch_shares_the_session(int unused)
 {
     (void)unused;
-    struct ch_set *set = begin_way(LIVE_TIMED);
+    struct ch_set *set = begin_way(LATE * COUNTINGS + REPLAYED);
+    sessions_for(set, 1, 5);
+    expect_equal(sessions_for(set, 10, 5), 0);
+}
+
+/* A watch takes two sessions here. Long windows are worth that again. */
+static void short_windows_go_without(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin_way(LATE * COUNTINGS + REPLAYED_TIMED);
+    expect(sessions_for(set, 60, 1) <= 12);
+    sessions_for(set, 10, 10);
+    expect_equal(sessions_for(set, 3, 10), 2 * 3);
+}
+
+/* A graph with a copy is replayed, and other launches are counted live. */
+static void live_passes_keep_the_session(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin_way(LIVE);
+    CUstream stream = make_stream();
+    CUgraph graph;
+    CUgraphExec exec;
     uint64_t sessions = 0;
-    input = allocate_pinned(BYTES);
+    allocate_pinned(2 << 20);
+    table = allocate_zeroed(BYTES);
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    launch(kernels.increment, stream, x, 0);
+    OK(cuMemcpyAsync(table, x, BYTES, stream));
+    OK(cuStreamEndCapture(stream, &graph));
+    OK(cuGraphInstantiateWithFlags(&exec, graph, 0));
     for (int step = 0; step < 5; step++) {
         sessions = step == 2 ? fake_usage().sessions : sessions;
         increment(x, 1);
-        increment_by_graph(x, 2, 1);
+        OK(cuGraphLaunch(exec, NULL));
         expect_exact(set);
     }
     expect(fake_usage().replayed_kernels > 0);
@@ -116,33 +144,36 @@ static void managed_is_older_than_the_attach(int unused)
     (void)unused;
     start_program(LATE);
     input = allocate_managed(BYTES);
-    CUfunction reader = make_kernel("reader", read_hidden);
+    x = allocate_zeroed(BYTES);
+    CUfunction reader = make_kernel("reader", follow_hidden);
     struct ch_set *set = start_counting(REPLAYED);
-    for (uint32_t i = 1; i <= 3; i++) {
-        input[0] = 10 * i;
-        launch(reader, NULL, ~(uintptr_t)input, 0);
-        fake_let_time_pass();
+    for (int i = 0; i < 3; i++) {
+        input[i] = x;
+        launch(reader, NULL, ~(uintptr_t)&input[i], 0);
     }
-    expect_counts(set, 3, 11 + 21 + 31, 0);
+    expect_counts(set, 3, work_of_increments(3), 0);
 }
 
 int main(int argc, char **argv)
 {
+    static const struct named_case cases[] = {
+        {watch_shares_the_session, "a watch takes no session of its own beside pushed ranges"},
+        {short_windows_go_without, "elsewhere, short windows become single launches"},
+        {live_passes_keep_the_session, "a live pass keeps the session of a watch"},
+        {managed_is_older_than_the_attach, "old managed memory gives each launch a window"},
+    };
     cases_begin(argc, argv);
     for (int counting = REPLAYED; counting < COUNTINGS; counting++) {
         const char *name = counting_names[counting];
-        for (int attach = 0; attach < ATTACHES; attach++) {
-            int way = attach * COUNTINGS + counting;
-            run_case(input_is_put_back, way, "pinned input that is put back is noticed: %s, %s",
-                     name, attach_names[attach]);
-            run_case(clean_windows_keep_their_session, way,
-                     "looking for that takes no other session: %s, %s", name, attach_names[attach]);
-        }
+        for (int attach = 0; attach < ATTACHES; attach++)
+            run_case(input_is_put_back, attach * COUNTINGS + counting,
+                     "pinned input that is put back is noticed: %s, %s", name,
+                     attach_names[attach]);
         run_case(input_is_downloaded, counting, "so is input that the window copies: %s", name);
+        run_case(pinned_memory_is_large, counting, "and input among much pinned memory: %s", name);
+        run_case(input_stays_as_it_was, counting, "input that does not change is replayed: %s",
+                 name);
     }
-    run_case(no_room_for_the_probe, true, "it is noticed beside a metric of a link too");
-    run_case(no_room_for_the_probe, false, "and such a window is measured if it is clean");
-    run_case(live_passes_keep_it_too, 0, "a live pass keeps the session of such a replay");
-    run_case(managed_is_older_than_the_attach, 0, "old managed memory gives each launch a window");
+    run_each(cases, CH_COUNT_OF(cases));
     return cases_end();
 }

@@ -122,7 +122,7 @@ static bool counts(const struct ch_layout *layout, const char *metric)
     ENGINE_OK(ch_domains_open("GH100", &domains));
     bool is_classified = ch_domains_classify(&domains, &part, kinds) == CH_OK;
     ch_domains_close(&domains);
-    return is_classified && memchr(kinds, CH_PASS_QUICK, sizeof kinds);
+    return is_classified && kinds[layout->probe_pass] == CH_PASS_QUICK;
 }
 
 static void probing_layouts(int unused)

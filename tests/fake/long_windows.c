@@ -104,8 +104,8 @@ static void changes_to_pinned_memory(int kernel_turns)
     launch(kernels.hidden, stream, kernel_turns ? ~(uintptr_t)other : ~x, 0);
     download(result, x);
     struct reading reading = read_set(set);
-    expect_equal(reading.unmeasured, kernel_turns);
-    expect(kernel_turns || fake_usage().passes - (uint64_t)reading.passes == 1); /* one watch */
+    expect_exact(set);
+    expect(fake_usage().passes - (uint64_t)reading.passes == 1); /* one watch */
     expect(*result == 2U - kernel_turns && *other == (uint32_t)kernel_turns);
 }
 
@@ -462,7 +462,7 @@ int main(int argc, char **argv)
     static const struct paired_case pairs[] = {
         {changes_to_pinned_memory,
          {"a download's change to pinned memory costs no watch",
-          "a kernel's change beside it is noticed"}},
+          "nor does that of the kernel before it"}},
         {large_copy_closes, {"a large download closes the window", "so does a large upload"}},
         {through_the_host, {"an upload of what was just downloaded", "and of what is still to be"}},
         {uploaded_pointer, {"an uploaded pointer to pinned memory", "and one to shared memory"}},

@@ -137,7 +137,7 @@ static void taken_message(int beside_a_thread)
         start_napping(&thread);
     else
         expect(!replays_in_background());
-    expect_equal(read_set(set).unmeasured, 1);
+    expect_equal(read_set(set).unmeasured, beside_a_thread);
     if (beside_a_thread)
         stop_napping(thread);
     expect_equal(*mailbox, 0);
@@ -196,17 +196,15 @@ static void waits_for_a_relayed_message(int unused)
     expect_words(x, 5);
 }
 
-/* The other write makes for a watched replay, which must not find the rehearsal's message. */
+/* No pass may find the rehearsal's message. */
 static void posts_once_the_mailbox_is_free(int unused)
 {
     (void)unused;
     struct ch_set *set = begin_with_a_pinned_mailbox();
-    uint32_t *other = allocate_pinned(sizeof *other);
     CUfunction poster = clear("post", set), waiter = clear("wait_until_taken", set);
     launch(waiter, NULL, x, chain);
     post_and_take(poster);
-    ++*other;
-    expect_equal(read_set(set).unmeasured, 2);
+    expect_exact(set);
     expect_equal(*mailbox, 0);
 }
 

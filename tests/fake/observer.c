@@ -18,7 +18,7 @@ static struct ticket {
 } tickets[MAX_TICKETS];
 
 static unsigned offers, every = 1;
-static bool wants_inspection, shares_tickets;
+static bool wants_inspection;
 static CUdeviceptr x;
 static const char *second_event = "smsp__sass_thread_inst_executed_op_fadd_pred_on.sum";
 static bool reads_second;
@@ -30,8 +30,7 @@ static struct ch_selection select_launch(const struct ch_offer *offer)
     tickets[offers].is_in_graph = offer->is_in_graph;
     tickets[offers].index_in_graph = offer->index_in_graph;
     return (struct ch_selection){.ticket = offers % every ? 0 : offers,
-                                 .wants_inspection = wants_inspection,
-                                 .is_shared = shares_tickets};
+                                 .wants_inspection = wants_inspection};
 }
 
 static void end_ticket(uint64_t ticket, int end)
@@ -274,40 +273,6 @@ static void inspection(int variant)
     end_case_attached();
 }
 
-/* Only the even launches are selected. Under a shared ticket, the others have no range. */
-static void unselected_kernel_reads_the_host(int is_shared)
-{
-    shares_tickets = is_shared;
-    every = 2;
-    observe(EARLY, 2);
-    CUdeviceptr pinned = (uintptr_t)allocate_pinned(BYTES);
-    for (int window = 0; window < 2; window++) {
-        for (int i = 1; i <= 4; i++)
-            launch(kernels.hidden, NULL, window && i == 3 ? ~pinned : ~x, 0);
-        ch_engine_flush();
-    }
-    expect(tickets[4].end == MEASURED && tickets[8].end != MEASURED);
-    expect_words(pinned, 1);
-    expect_message("used host memory with no visible pointer");
-    end_case_attached();
-}
-
-static void inspection_joins_no_unwatched_window(int unused)
-{
-    (void)unused;
-    every = 3;
-    wants_inspection = true;
-    observe(EARLY, 0);
-    allocate_pinned(BYTES);
-    struct ch_set *set = start_counting(REPLAYED);
-    increment(x, 1);
-    int64_t passes = read_set(set).passes;
-    increment(x, 2);
-    expect_equal(read_set(set).passes, 3 * passes);
-    expect_equal(tickets[3].inspections, 1);
-    end_case_attached();
-}
-
 int main(int argc, char **argv)
 {
     static const char *const passes[] = {"no events", "one pass", "two passes"};
@@ -332,9 +297,5 @@ int main(int argc, char **argv)
     run_case(others_serve_an_estimate, 0, "launches that are not selected serve an estimate");
     run_case(few_use_tensor_cores, false, "a few launches of a window use tensor cores");
     run_case(few_use_tensor_cores, true, "and the cache is flushed before each");
-    run_case(unselected_kernel_reads_the_host, false,
-             "a launch that is not selected is probed too");
-    run_case(unselected_kernel_reads_the_host, true, "also where it has no range");
-    run_case(inspection_joins_no_unwatched_window, 0, "an inspection joins no unwatched window");
     return cases_end();
 }

@@ -209,7 +209,8 @@ static void surprise_in_an_unwatched_window(int variant)
     launch(kernel, NULL, surprise == KERNEL_TURNS ? ~(uintptr_t)batch : argument, 0);
     if (surprise != KERNEL_TURNS)
         start_thread(NAPS);
-    expect_equal(read_set(set).unmeasured, 1);
+    bool is_safe = surprise == KERNEL_TURNS && variant % ATTACHES == EARLY;
+    expect_equal(read_set(set).unmeasured, !is_safe);
     expect_equal(batch[0], surprise == KERNEL_TURNS);
     if (surprise == KERNEL_TURNS)
         return;

@@ -37,18 +37,49 @@ static void pinned_input_is_put_back(const Names &metrics, bool is_late)
     };
     counters.start();
     for (int window = 1; window <= 3; window++) {
-        launch_as_told(sum, on_device);
+        for (int i = 0; i < 4; i++)
+            launch_as_told(sum, on_device);
         Values values = counters.read();
-        tap_ok(values[FADDS] == 3LL * window && !values[UNMEASURED], "window %d adds up", window);
+        tap_ok(values[FADDS] == 12LL * window && !values[UNMEASURED], "window %d adds up", window);
     }
     Values values = counters.during([&] {
         launch_as_told(sum, on_device);
         read_the_host();
     });
-    tap_equal(values[UNMEASURED], 2, "a window that turns to the host is marked");
-    tap_equal(occurrences(messages(), "no visible pointer"), 1, "as the probe has seen that");
+    tap_ok(values[UNMEASURED] > 0 && values[FADDS] == 3 * values[MEASURED],
+           "the window that turns to the host is marked");
+    tap_equal(occurrences(messages(), "no visible pointer"), 1, "as its watch has seen that");
     tap_equal(counters.during(read_the_host)[FADDS], 7, "and the next is right");
-    tap_equal(value_of(sum, 1), 4 * 3 + 2 * 7, "each kernel ran once");
+    tap_equal(value_of(sum, 1), 13 * 3 + 2 * 7, "each kernel ran once");
+    counters.stop();
+}
+
+static __global__ void add_through_hidden(uintptr_t inverted)
+{
+    **reinterpret_cast<float **>(~inverted) += 1; // NOLINT(performance-no-int-to-ptr)
+}
+
+// A replay on the table as the window found it would fault.
+static void pinned_pointer_is_set()
+{
+    Counters counters(set_work());
+    float *x = zeros(), **pinned = nullptr, **on_device = reinterpret_cast<float **>(zeros());
+    CUDA(cudaMallocHost(&pinned, sizeof *pinned));
+    CUDA(cudaMemcpy(static_cast<void *>(on_device), static_cast<void *>(&x), sizeof x,
+                    cudaMemcpyDefault));
+    *pinned = nullptr;
+    auto add = [](float **table) {
+        add_through_hidden<<<1, 1>>>(~reinterpret_cast<uintptr_t>(table));
+    };
+    counters.start();
+    counters.during([&] { add(on_device); });
+    Values values = counters.during([&] {
+        add(on_device);
+        *pinned = x;
+        add(pinned);
+    });
+    tap_ok(values[FADDS] == 1 && values[UNMEASURED] == 1, "the launch after the change is marked");
+    tap_equal(value_of(x, 1), 3, "and the program goes on");
     counters.stop();
 }
 
@@ -82,5 +113,6 @@ int main(int argc, char **argv)
                                pinned_input_is_put_back({FADDS, INSTRUCTIONS, DURATION}, false);
                            }},
                           {"pinned_late", [] { pinned_input_is_put_back(set_work(), true); }},
+                          {"pinned_pointer", pinned_pointer_is_set},
                           {"managed_late", managed_input_is_older_than_the_attach}});
 }

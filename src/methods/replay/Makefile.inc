@@ -8,8 +8,6 @@ libcore_la_SOURCES += \
 	src/methods/replay/host_copies.c src/methods/replay/host_copies.h \
 	src/methods/replay/passes.c \
 	src/methods/replay/passes.h \
-	src/methods/replay/probe.c \
-	src/methods/replay/probe.h \
 	src/methods/replay/replay.c \
 	src/methods/replay/replay.h \
 	src/methods/replay/state.h \

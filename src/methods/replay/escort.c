@@ -18,8 +18,9 @@ static bool has_download(const struct ch_request *request)
 
 bool ch_escort_is_possible(const struct ch_replay *self, const struct ch_request *request)
 {
-    return self->last_own_ns < LONG_RUN_NS && !ch_backup_is_wholesale(&self->window.backup) &&
-           ch_snapshot_is_possible() && !has_download(request);
+    return (!request->may_wait || self->last_own_ns < LONG_RUN_NS) &&
+           !ch_backup_is_wholesale(&self->window.backup) && ch_snapshot_is_possible() &&
+           !has_download(request);
 }
 
 static bool ends_undisturbed(struct ch_replay *self, bool looks_for_threads)
@@ -34,33 +35,41 @@ static bool ends_undisturbed(struct ch_replay *self, bool looks_for_threads)
     return is_undisturbed;
 }
 
-/* With no snapshot, no later kernel of the window can be escorted. */
-static void follow_pinned_memory(struct ch_replay *self)
+/* With no snapshot, the rehearsal fails. */
+static bool is_as_it_began(struct ch_replay *self)
 {
-    struct ch_escort *escort = &self->window.escort;
-    if (self->window.committed)
-        escort->is_spoilt = escort->is_spoilt || !ch_snapshot_matches(&escort->pinned);
-    else if (self->has_met_waiter && ch_snapshot_is_possible())
-        (void)ch_snapshot_take(&escort->pinned);
+    struct ch_window *window = &self->window;
+    if (!window->committed)
+        (void)ch_snapshot_take(&window->escort.pinned);
+    else if (ch_host_copies_write_late(&window->host_copies) ||
+             !ch_snapshot_matches(&window->escort.pinned))
+        return false;
+    return true;
+}
+
+static bool begin_to_wait(struct ch_replay *self)
+{
+    ch_signals_defer(CH_SIGNALS_OF_ALL_THREADS);
+    self->window.escort.is_under_way = ends_undisturbed(self, true);
+    if (!self->window.escort.is_under_way)
+        ch_signals_resume();
+    return self->window.escort.is_under_way;
 }
 
 bool ch_escort_begin(struct ch_replay *self, const struct ch_request *request)
 {
     struct ch_window *window = &self->window;
-    self->has_met_waiter |= request->may_wait;
     if (!window->backup.has_visible || window->guard.is_watched || window->guard.is_solo ||
-        ch_backup_is_wholesale(&window->backup))
+        ch_backup_is_wholesale(&window->backup) || (window->committed && !request->launches))
         return true;
-    follow_pinned_memory(self);
-    if (!request->may_wait || window->escort.is_spoilt)
-        return !request->may_wait;
-    ch_signals_defer(CH_SIGNALS_OF_ALL_THREADS);
-    window->escort.is_under_way = ends_undisturbed(self, true);
-    if (window->escort.is_under_way)
-        window->escort.end = window->entries.count;
-    else
-        ch_signals_resume();
-    return window->escort.is_under_way;
+    if (!is_as_it_began(self)) {
+        self->always_watches = true; /* or its windows would stay short */
+        return false;
+    }
+    if (request->may_wait && !begin_to_wait(self))
+        return false;
+    window->escort.end = window->entries.count;
+    return true;
 }
 
 void ch_escort_end(struct ch_replay *self)

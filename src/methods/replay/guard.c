@@ -22,7 +22,7 @@
 
 /* What is known of a request's kernels. */
 struct verdict {
-    bool is_vetted;  /* each has been watched, and has left host memory alone */
+    bool is_vetted;  /* each has left host memory alone when watched, and can be escorted */
     bool is_suspect; /* one may well use it */
     bool is_guilty;  /* one has been seen to, and is given a pointer to it again */
 };
@@ -31,7 +31,7 @@ static struct verdict judge(struct ch_replay *self, const struct ch_request *req
 {
     bool has_pointer = self->window.reach.host;
     struct verdict verdict = {.is_vetted =
-                                  !request->may_wait || ch_escort_is_possible(self, request)};
+                                  !request->launches || ch_escort_is_possible(self, request)};
     for (size_t i = 0; i < request->ops.count; i++) {
         if (request->ops.items[i].kind != CH_OP_KERNEL)
             continue;
@@ -163,8 +163,7 @@ static ch_status save_visible(struct ch_replay *self)
  * before then is still alone at its end. */
 static bool can_save_visible(const struct ch_replay *self, struct verdict verdict, bool is_solo)
 {
-    bool is_worth_it = verdict.is_vetted && !self->always_watches && !self->had_threads &&
-                       ch_registry.host_bytes <= MOST_SAVED_UNASKED;
+    bool is_worth_it = verdict.is_vetted && !self->always_watches && !self->had_threads;
     return has_host_memory(self) && (is_solo || is_worth_it) && !find_company(self) &&
            (is_solo || !ch_gate_holds_up_a_thread());
 }
@@ -175,14 +174,18 @@ static bool has_host_ends(const struct ch_window *window)
     return window->host_copies.ends.count;
 }
 
-/* Also where only the next window may go unwatched, so that it finds its session set up. */
-static void plan_probe(struct ch_replay *self, bool has_host)
+static bool needs_watch_anyway(const struct ch_replay *self)
 {
-    struct ch_guard *guard = &self->window.guard;
-    bool is_unproven = has_host && !guard->is_solo && !guard->is_watched;
-    guard->unproven_from = is_unproven ? 0 : SIZE_MAX;
-    self->probes_host |=
-        is_unproven || (has_host && !guard->is_solo && !self->had_threads && !self->always_watches);
+    return ch_registry.reaches_peers || ch_context_reaches_pageable(&self->site->context);
+}
+
+static bool takes_due_solo(struct ch_replay *self, const struct ch_request *request,
+                           struct verdict verdict)
+{
+    bool takes = self->solos_due && !request->may_wait && !has_host_ends(&self->window) &&
+                 (!verdict.is_vetted || self->always_watches);
+    self->solos_due -= takes;
+    return takes;
 }
 
 ch_status ch_guard_begin(struct ch_replay *self, const struct ch_request *request)
@@ -196,6 +199,7 @@ ch_status ch_guard_begin(struct ch_replay *self, const struct ch_request *reques
                                  (has_host || ch_context_reaches_pageable(&self->site->context)))};
     /* An inspected launch has a window to itself anyway, and may have no counters to watch with. */
     guard->is_solo |= ch_claim_wants_inspection(request->claim);
+    guard->is_solo |= takes_due_solo(self, request, verdict);
     if (is_needed)
         note_managed_moves(self);
     if (is_needed || window->backup.has_visible)
@@ -205,24 +209,19 @@ ch_status ch_guard_begin(struct ch_replay *self, const struct ch_request *reques
     guard->must_close = guard->is_solo && window->backup.has_visible && has_host;
     bool is_covered =
         window->backup.has_visible && (guard->is_solo ? !has_host_ends(window) : verdict.is_vetted);
-    guard->is_watched = ch_registry.reaches_peers ||
-                        ch_context_reaches_pageable(&self->site->context) ||
-                        (has_host && !is_covered);
+    guard->is_watched = needs_watch_anyway(self) || (has_host && !is_covered);
     if (guard->is_watched && request->is_for_service)
         return ch_fail(CH_EBUSY, "counters must watch its own run before it can be replayed");
     self->had_threads = guard->is_watched && has_host && ch_solitude_has_threads();
-    plan_probe(self, has_host);
     guard->had_pointer = window->reach.host;
     guard->faults = ch_pageable_faults();
-    return guard->is_watched ? ch_watch_begin(self) : CH_OK;
+    return guard->is_watched ? ch_watch_begin(self, request) : CH_OK;
 }
 
 bool ch_guard_lets_join(struct ch_replay *self, const struct ch_request *request)
 {
     const struct ch_window *window = &self->window;
-    /* No probe covers an inspection. */
-    if (ch_registry.managed_count ||
-        (ch_claim_wants_inspection(request->claim) && window->guard.unproven_from != SIZE_MAX))
+    if (ch_registry.managed_count)
         return false;
     if (!has_host_memory(self) && !ch_context_reaches_pageable(&self->site->context))
         return true;
@@ -304,13 +303,16 @@ static ch_status check_watch(struct ch_replay *self)
     return fail_hidden_use();
 }
 
-/* Else a kernel that turns to that memory would be replayed on other input than it had. */
-static bool has_changed_only_for_copies(struct ch_window *window)
+/* A window to itself costs a launch less than such a watch costs a few. They are given out in ever
+ * longer rows while watched windows stay short. */
+static void weigh_watch(struct ch_replay *self)
 {
-    bool has_changed = true;
-    return ch_tracked_compare_visible(&window->backup, ch_host_copies_touch, &window->host_copies,
-                                      &has_changed) == CH_OK &&
-           !has_changed;
+    enum { FEW_LAUNCHES = 3, MOST_DOUBLINGS = 6 };
+    bool was_wasted = !self->window.guard.watched_beside && self->window.launches <= FEW_LAUNCHES &&
+                      !needs_watch_anyway(self) && ch_registry.host_bytes <= MOST_SAVED_UNASKED &&
+                      !find_company(self);
+    self->wasted_watches = was_wasted ? CH_MIN(self->wasted_watches + 1, MOST_DOUBLINGS) : 0;
+    self->solos_due = was_wasted ? (1U << self->wasted_watches) - 2 : 0;
 }
 
 ch_status ch_guard_end(struct ch_replay *self)
@@ -318,35 +320,21 @@ ch_status ch_guard_end(struct ch_replay *self)
     struct ch_window *window = &self->window;
     if (window->guard.is_watched)
         CH_TRY(check_watch(self));
+    if (window->guard.is_watched && !window->guard.is_solo)
+        weigh_watch(self);
     if (ch_backup_is_wholesale(&window->backup))
         return check_checkpoint(self, window->backup.doubt);
     CH_TRY(check_shared(self)); /* sharing may have begun during the drain, or with an allocation */
     if (!window->backup.has_visible)
         return CH_OK;
     const char *company = find_company(self);
-    bool is_unchecked = !window->guard.is_solo && !window->guard.is_watched;
-    self->always_watches |= company || (is_unchecked && !has_changed_only_for_copies(window));
     if (!company)
         return CH_OK;
+    self->always_watches = true;
     return ch_fail(CH_ENOSUPPORT,
                    "its window was to be replayed with pinned or managed memory rolled back, but "
                    "then %s: launch it again",
                    company);
-}
-
-ch_status ch_guard_check_replay(struct ch_replay *self)
-{
-    struct ch_traffic traffic;
-    CH_TRY(ch_watch_end(self, &traffic));
-    self->window.guard.unproven_from = SIZE_MAX;
-    self->always_watches = true; /* that costs the same, and lets windows stay open */
-    return traffic.to_host ? ch_guard_blame_window(self) : CH_OK;
-}
-
-ch_status ch_guard_blame_window(struct ch_replay *self)
-{
-    remember(&self->window, true);
-    return fail_hidden_use();
 }
 
 /* The setting vouches for the other threads, not for the one that we usually hold up. */

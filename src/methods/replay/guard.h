@@ -16,11 +16,6 @@ bool ch_guard_lets_join(struct ch_replay *self, const struct ch_request *request
 /* After the program's run, with signals deferred: fails unless the window may be replayed. */
 ch_status ch_guard_end(struct ch_replay *self);
 
-/* For a window that was not watched (see probe.h). The first ends the watch of a whole replay. The
- * second fails, for one that has turned out to use host memory. */
-ch_status ch_guard_check_replay(struct ch_replay *self);
-ch_status ch_guard_blame_window(struct ch_replay *self);
-
 /* Whether only a thread of the program's may replay the window, as none then runs beside it. */
 bool ch_guard_needs_foreground(const struct ch_replay *self);
 

@@ -115,11 +115,10 @@ ch_status ch_host_copies_add(struct ch_host_copies *copies, const struct ch_requ
     return CH_OK;
 }
 
-bool ch_host_copies_touch(const void *copies, uint64_t base, uint64_t end)
+bool ch_host_copies_write_late(const struct ch_host_copies *copies)
 {
-    const struct ch_host_copies *known = copies;
-    for (size_t i = 0; i < known->ends.count; i++)
-        if (overlap(known->ends.items[i], (struct ch_host_end){.base = base, .end = end}))
+    for (size_t i = 0; i < copies->ends.count; i++)
+        if (copies->ends.items[i].may_be_pending)
             return true;
     return false;
 }

@@ -22,7 +22,7 @@ ch_status ch_host_copies_check(const struct ch_host_copies *copies,
                                const struct ch_request *request);
 ch_status ch_host_copies_add(struct ch_host_copies *copies, const struct ch_request *request);
 
-/* Whether any of them reads or writes within that memory. `copies` is a struct ch_host_copies. */
-bool ch_host_copies_touch(const void *copies, uint64_t base, uint64_t end);
+/* Whether one of them may write host memory after its call has returned. */
+bool ch_host_copies_write_late(const struct ch_host_copies *copies);
 
 #endif

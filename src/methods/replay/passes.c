@@ -8,10 +8,7 @@
 #include "engine/watchdog.h"
 #include "methods/replay/choice.h"
 #include "methods/replay/escort.h"
-#include "methods/replay/guard.h"
-#include "methods/replay/probe.h"
 #include "methods/replay/tensors.h"
-#include "methods/replay/watch.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -41,14 +38,6 @@ static ch_status rewind_to(struct ch_replay *self, size_t index)
     window->is_rolled_back = true;
     CH_TRY(window->backup.kind->rewind(&window->backup));
     return run_uncounted(self, 0, index);
-}
-
-/* For runs that stop short of the recording's end or stray, and leave pages that are not rewound.
- */
-static ch_status repair(struct ch_replay *self)
-{
-    bool strayed;
-    return self->window.backup.kind->verify(&self->window.backup, &strayed);
 }
 
 /* Has a range open exactly while claimed kernels run. */
@@ -165,40 +154,14 @@ static void deliver(const struct ch_round *round, unsigned passes)
     }
 }
 
-static ch_status watch_a_replay(struct ch_replay *self)
-{
-    CH_TRY(rewind_to(self, 0));
-    CH_TRY(ch_watch_begin(self));
-    ch_status status = run_uncounted(self, 0, self->window.entries.count);
-    if (status != CH_OK)
-        ch_session_abandon(&self->site->session);
-    return status == CH_OK ? ch_guard_check_replay(self) : status;
-}
-
-/* The watch takes the session, so the round is planned anew. */
-static ch_status plan_probed_round(struct ch_round *round)
-{
-    CH_TRY(plan_round(round));
-    if (ch_probe_covers(round))
-        return CH_OK;
-    ch_watchdog_arm(round->suspects, round->self->window.own_ns);
-    ch_status status = watch_a_replay(round->self);
-    ch_watchdog_disarm();
-    CH_TRY(status);
-    CH_TRY(repair(round->self));
-    return plan_round(round);
-}
-
 static ch_status count_round(struct ch_round *round)
 {
     struct ch_backup *backup = &round->self->window.backup;
     unsigned passes = 0;
     for (bool again = true; again; passes += round->layout->plan.passes) {
-        CH_TRY(plan_probed_round(round));
+        CH_TRY(plan_round(round));
         CH_TRY(run_passes(round));
         CH_TRY(backup->kind->verify(backup, &again));
-        if (!again) /* else the passes have not all begun in the same state */
-            CH_TRY(ch_probe_check(round));
         if (!again)
             CH_TRY(ch_tensors_probe(round, &again));
     }
@@ -284,6 +247,14 @@ static ch_status count_claims(struct ch_replay *self, const char *suspects)
         status = count_rounds(&round, true);
     ch_vector_free(&round.ranges);
     return status;
+}
+
+/* An inspection's runs stop short of the recording's end, so they leave pages that are not rewound.
+ */
+static ch_status repair(struct ch_replay *self)
+{
+    bool strayed;
+    return self->window.backup.kind->verify(&self->window.backup, &strayed);
 }
 
 static ch_status rewind_for_inspection(const struct ch_rerun *rerun)

@@ -17,19 +17,18 @@ struct ch_entry {
 
 /* How a window keeps its replay from being seen in pinned, managed and other visible memory. */
 struct ch_guard {
-    bool is_watched;      /* counters on the program's own run must show no traffic to it */
-    bool is_solo;         /* the window has one call's work */
-    bool must_close;      /* before that call returns, since the host may then change the input */
-    bool had_pointer;     /* that work points to host memory */
-    size_t unproven_from; /* if it is neither, the first entry that a replay must still clear */
-    long faults;          /* of ch_pageable_faults(), at the start */
+    bool is_watched;  /* counters on the program's own run must show no traffic to it */
+    bool is_solo;     /* the window has one call's work */
+    bool must_close;  /* before that call returns, since the host may then change the input */
+    bool had_pointer; /* that work points to host memory */
+    const struct ch_plan *watched_beside; /* the plan whose session the watch shares, or NULL */
+    long faults;                          /* of ch_pageable_faults(), at the start */
 };
 
 struct ch_escort {
     struct ch_snapshot pinned; /* as the window found it */
-    bool is_spoilt;            /* that has been otherwise at some launch */
-    bool is_under_way;
-    size_t end; /* of the last entries that had one, or 0 */
+    bool is_under_way;         /* for a kernel that may wait */
+    size_t end;                /* of the entries up to the last kernel, or 0 */
 };
 
 struct ch_window {
@@ -59,8 +58,8 @@ struct ch_replay {
     const struct ch_plan *watch_plan;
     uint64_t regret_us; /* what keeping the session has lost against a better one */
     uint64_t last_own_ns;
-    unsigned short_windows; /* in a row, that a watch would have kept open */
-    bool has_met_waiter;
+    unsigned short_windows;             /* in a row, that a watch would have kept open */
+    unsigned wasted_watches, solos_due; /* see weigh_watch() */
     bool probes_host;    /* for good, since other layouts would need another session */
     bool had_threads;    /* when the last window opened; one look can find a busy thread asleep */
     bool always_watches; /* rolling visible memory back instead has failed, or does not pay */

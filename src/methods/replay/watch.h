@@ -9,7 +9,7 @@ struct ch_traffic {
     bool to_host, to_peer;
 };
 
-ch_status ch_watch_begin(struct ch_replay *self);
+ch_status ch_watch_begin(struct ch_replay *self, const struct ch_request *request);
 ch_status ch_watch_end(struct ch_replay *self, struct ch_traffic *traffic);
 
 #endif

@@ -141,7 +141,7 @@ static const char *try_to_join(struct ch_replay *self, const struct ch_request *
     if (ch_escort_begin(self, request))
         return NULL;
     truncate_recording(window, window->committed);
-    return "a kernel that may wait for the host";
+    return "a kernel that cannot be escorted";
 }
 
 bool ch_window_join(struct ch_replay *self, const struct ch_request *request)

@@ -57,13 +57,15 @@ static double value_of(const char *metric, const struct fake_range *range)
         return fake_sampled_value(metric, range);
     if (range->is_spoilt)
         return FAKE_SPOILT;
+    if (strstr(metric, "aperture_")) /* whichever pass has run is taken to be theirs */
+        return range->missing_metrics & fake_metric_bit(metric)
+                   ? NAN
+                   : (double)(strstr(metric, "peer") ? range->to_peer : range->to_host);
     if (range->missing_passes || range->missing_metrics & fake_metric_bit(metric) ||
         (range->lacks_tensor_passes && ch_metric_needs_tensor_work(metric)))
         return NAN;
     if (strstr(metric, "tensor"))
         return strstr(metric, "hfma2") ? 0 : (double)range->tensor_work;
-    if (strstr(metric, "aperture_"))
-        return (double)(strstr(metric, "peer") ? range->to_peer : range->to_host);
     if (strstr(metric, "sm__ctas_launched"))
         return (double)range->kernels;
     if (strstr(metric, "gpu__time_duration"))

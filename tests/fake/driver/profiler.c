@@ -97,7 +97,6 @@ void fake_note_graph_launch(CUcontext context)
 }
 
 static bool uses_tensors;
-static bool uses_host; /* the kernel that is running */
 
 void fake_use_tensor_cores(void)
 {
@@ -109,8 +108,7 @@ void fake_count(CUcontext context, size_t auto_range, int64_t work)
 {
     profiler *self = context->profiler;
     int64_t tensor_work = uses_tensors ? work : 0;
-    bool has_used_host = uses_host;
-    uses_tensors = uses_host = false;
+    uses_tensors = false;
     if (!self || !self->is_started)
         return;
     size_t number = self->config.range == CUPTI_AutoRange ? auto_range : self->open_range;
@@ -118,7 +116,6 @@ void fake_count(CUcontext context, size_t auto_range, int64_t work)
         return;
     struct fake_range *range = &self->current.ranges.items[number - 1];
     range->kernels++;
-    range->to_host += has_used_host;
     range->work += work;
     range->tensor_work += tensor_work;
     range->gaps += self->config.range == CUPTI_UserRange;
@@ -127,7 +124,6 @@ void fake_count(CUcontext context, size_t auto_range, int64_t work)
 void fake_count_traffic(CUcontext context, bool to_peer)
 {
     profiler *self = context->profiler;
-    uses_host |= is_running(self, CUPTI_AutoRange) && !to_peer;
     if (!is_running(self, CUPTI_UserRange) || !self->open_range ||
         self->open_range > self->current.ranges.count)
         return;
