@@ -173,14 +173,16 @@ static ch_status configure(const struct ch_domains *domains, void *schedule,
     return ch_host_count_passes(part);
 }
 
-unsigned ch_domains_find_pass(const struct ch_domains *domains, const struct ch_plan_part *part,
-                              const char *metric)
+ch_status ch_domains_find_pass(const struct ch_domains *domains, const struct ch_plan_part *part,
+                               const char *metric, unsigned *pass)
 {
     struct counters counters = {0};
     struct passes passes = {0};
-    bool is_found = list_counters(domains, metric, &counters) == CH_OK && counters.count &&
-                    list_passes(part, counters.names[0], &passes) == CH_OK && passes.count;
-    return is_found ? (unsigned)passes.indices[0] : 0;
+    CH_TRY(list_counters(domains, metric, &counters));
+    if (counters.count == 1)
+        CH_TRY(list_passes(part, counters.names[0], &passes));
+    *pass = (unsigned)passes.indices[0];
+    return passes.count == 1 ? CH_OK : ch_fail(CH_ENOSUPPORT, "%s is not in one pass", metric);
 }
 
 /* Over how many passes the counters lie. */

@@ -27,10 +27,9 @@ enum ch_pass_kind { CH_PASS_TIMES, CH_PASS_PATCHED, CH_PASS_QUICK, CH_PASS_SLOW 
 ch_status ch_domains_classify(struct ch_domains *domains, const struct ch_plan_part *part,
                               uint8_t *kinds);
 
-/* The first pass that counts a part of the metric, or 0. Values of a pass that has not run are
- * NaNs. */
-unsigned ch_domains_find_pass(const struct ch_domains *domains, const struct ch_plan_part *part,
-                              const char *metric);
+/* Fails unless one pass counts all of the metric. */
+ch_status ch_domains_find_pass(const struct ch_domains *domains, const struct ch_plan_part *part,
+                               const char *metric, unsigned *pass);
 
 /* Fails if `other` counts in more passes what `usual` counts in some, which makes a count inexact.
  */

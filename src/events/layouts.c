@@ -166,13 +166,19 @@ static ch_status add_probing(struct ch_layouts *probing, struct ch_domains *doma
         free(part.config);
         return status;
     }
-    size_t first = probing->count;
     add(probing, domains, &part, *plain);
     add_quick(probing, domains);
-    for (struct ch_layout *each = probing->items + first; each < probing->items + probing->count;
-         each++)
-        each->probe_pass = ch_domains_find_pass(domains, &each->counted, plain->plan.host_probe);
     return CH_OK;
+}
+
+/* The program's own kernels run in that pass, and must not be patched. */
+static ch_status find_probe_pass(struct ch_layout *layout, const struct ch_domains *domains)
+{
+    CH_TRY(ch_domains_find_pass(domains, &layout->counted, layout->plan.host_probe,
+                                &layout->probe_pass));
+    return layout->probe_pass < 64 && !(layout->patched_passes >> layout->probe_pass & 1)
+               ? CH_OK
+               : ch_fail(CH_ENOSUPPORT, "the probe's pass may patch kernels");
 }
 
 void ch_layouts_make_probing(const struct ch_layouts *plain, struct ch_layouts *probing)
@@ -186,6 +192,9 @@ void ch_layouts_make_probing(const struct ch_layouts *plain, struct ch_layouts *
     for (size_t i = 0; status == CH_OK && i < plain->count; i++)
         if (!plain->items[i].avoids_slow)
             status = add_probing(probing, &domains, &plain->items[i]);
+    for (size_t i = 0; status == CH_OK && i < probing->count; i++)
+        status = find_probe_pass(&probing->items[i], &domains);
+    probing->are_usable = status == CH_OK;
     ch_domains_close(&domains);
 }
 

@@ -21,13 +21,14 @@ struct ch_layouts {
     size_t count;
     const char **metrics;
     bool probe_host; /* each also serves ch_plan_has_host_traffic() */
+    bool are_usable; /* for that */
 };
 
 /* Cannot fail: at worst there is only the first. The plan must outlive them. */
 void ch_layouts_make(const struct ch_plan *plan, struct ch_layouts *layouts);
 
-/* Makes the like of `plain`, which must outlive them, with the plan's probe of host memory. There
- * are none if that cannot be counted beside the plan's metrics, or would make one inexact. */
+/* Makes the like of `plain`, which must outlive them, with the plan's probe of host memory. They
+ * are of no use if that cannot be counted beside the plan's metrics, or would make one inexact. */
 void ch_layouts_make_probing(const struct ch_layouts *plain, struct ch_layouts *probing);
 
 void ch_layouts_free(struct ch_layouts *layouts);

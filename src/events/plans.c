@@ -89,7 +89,7 @@ const struct ch_layouts *ch_plans_probing_layouts(const struct ch_plan *plan)
     struct ch_layouts *probing = &layouts_of(plan)[PROBING];
     if (!probing->probe_host)
         ch_layouts_make_probing(ch_plans_layouts(plan), probing);
-    return probing->count ? probing : NULL;
+    return probing->are_usable ? probing : NULL;
 }
 
 const struct ch_plan *ch_plans_keep_schedule(const struct ch_plan *plan, uint64_t id)

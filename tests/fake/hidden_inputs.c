@@ -63,6 +63,40 @@ static void input_is_downloaded(int counting)
     expect_words(x, 3);
 }
 
+static int64_t set_input(const void *unused)
+{
+    (void)unused;
+    *(CUdeviceptr *)fake_reach((uintptr_t)input, sizeof *input) = x;
+    return 1;
+}
+
+/* The fake runs its kernel only once time passes, as if the reader waited for its event. */
+static void another_gpu_writes_the_input(int unused)
+{
+    (void)unused;
+    fake_machine.devices = 2;
+    CUcontext first = start_program(EARLY), second = use_device(1);
+    CUfunction writer = make_kernel("writer", set_input);
+    OK(cuCtxSetCurrent(first));
+    x = allocate_zeroed(BYTES);
+    table = allocate_zeroed(BYTES);
+    input = allocate_pinned(BYTES);
+    store_pointer(table, x);
+    CUfunction reader = make_kernel("reader", follow_hidden);
+    struct ch_set *set = start_on_first_device();
+    launch(reader, NULL, ~table, 0);
+    read_set(set);
+    launch(reader, NULL, ~table, 0);
+    OK(cuCtxSetCurrent(second));
+    launch(writer, NULL, 0, 0);
+    OK(cuCtxSetCurrent(first));
+    launch(reader, NULL, ~(uintptr_t)input, 0);
+    fake_let_time_pass();
+    expect_equal(read_set(set).work, work_of_increments(2));
+    expect_message("used host memory with no visible pointer");
+    expect_words(x, 3);
+}
+
 static void pinned_memory_is_large(int counting)
 {
     struct ch_set *set = begin_way(counting);
@@ -157,6 +191,7 @@ static void managed_is_older_than_the_attach(int unused)
 int main(int argc, char **argv)
 {
     static const struct named_case cases[] = {
+        {another_gpu_writes_the_input, "no launch is escorted while another GPU has work queued"},
         {watch_shares_the_session, "a watch takes no session of its own beside pushed ranges"},
         {short_windows_go_without, "elsewhere, short windows become single launches"},
         {live_passes_keep_the_session, "a live pass keeps the session of a watch"},

@@ -210,6 +210,8 @@ ch_status ch_guard_begin(struct ch_replay *self, const struct ch_request *reques
     bool is_covered =
         window->backup.has_visible && (guard->is_solo ? !has_host_ends(window) : verdict.is_vetted);
     guard->is_watched = needs_watch_anyway(self) || (has_host && !is_covered);
+    if (guard->is_watched && guard->is_solo)
+        self->solos_due = 0;
     if (guard->is_watched && request->is_for_service)
         return ch_fail(CH_EBUSY, "counters must watch its own run before it can be replayed");
     self->had_threads = guard->is_watched && has_host && ch_solitude_has_threads();
@@ -308,9 +310,14 @@ static ch_status check_watch(struct ch_replay *self)
 static void weigh_watch(struct ch_replay *self)
 {
     enum { FEW_LAUNCHES = 3, MOST_DOUBLINGS = 6 };
-    bool was_wasted = !self->window.guard.watched_beside && self->window.launches <= FEW_LAUNCHES &&
-                      !needs_watch_anyway(self) && ch_registry.host_bytes <= MOST_SAVED_UNASKED &&
-                      !find_company(self);
+    const struct ch_window *window = &self->window;
+    const struct ch_plan *plan =
+        window->committed ? ch_claim_plan(window->entries.items->claim) : NULL;
+    bool was_wasted =
+        plan && !window->guard.watched_beside && !needs_watch_anyway(self) &&
+        window->launches <= FEW_LAUNCHES &&
+        (window->launches - 1) * ch_plans_layouts(plan)->items->round_us < CH_WATCH_US &&
+        ch_registry.host_bytes <= MOST_SAVED_UNASKED && !find_company(self);
     self->wasted_watches = was_wasted ? CH_MIN(self->wasted_watches + 1, MOST_DOUBLINGS) : 0;
     self->solos_due = was_wasted ? (1U << self->wasted_watches) - 2 : 0;
 }

@@ -38,7 +38,7 @@ static bool can_share_session(const struct ch_request *request, const struct ch_
         ch_setting_is(CH_SETTING_CACHE, "flush"))
         return false;
     const struct ch_layouts *probing = ch_plans_probing_layouts(plan);
-    return probing && probing->items->round_us < 2 * ch_session_cost_us(1);
+    return probing && probing->items->round_us < CH_WATCH_US;
 }
 
 /* The own run takes the probe's pass of a round whose other passes are empty. */

@@ -3,7 +3,11 @@
 #ifndef CH_WATCH_H
 #define CH_WATCH_H
 
+#include "events/layouts.h"
 #include "methods/replay/state.h"
+
+/* What a watch adds to a window, if it cannot share the session of the replay. */
+#define CH_WATCH_US (2 * ch_session_cost_us(1))
 
 struct ch_traffic {
     bool to_host, to_peer;
