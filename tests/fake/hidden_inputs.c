@@ -2,12 +2,16 @@
  * find other input: this one would fault. */
 #include "fake/rules.h"
 
+#include "base/clock.h"
+
 static CUdeviceptr *input, table; /* each may hold x, on the host and on the device */
 
 static int64_t follow_hidden(const void *arguments)
 {
     const CUdeviceptr *place = fake_reach(~((const struct arguments *)arguments)->x, sizeof *place);
-    return *place ? increment_words(fake_reach(*place, BYTES), WORDS) : FAKE_FAULT;
+    if (!*place) /* in the program's run, that stands for a wait on the writer's event */
+        return fake_is_replay() ? FAKE_FAULT : FAKE_BLOCKED;
+    return increment_words(fake_reach(*place, BYTES), WORDS);
 }
 
 /* Its next window need not be watched. */
@@ -63,20 +67,63 @@ static void input_is_downloaded(int counting)
     expect_words(x, 3);
 }
 
-static int64_t set_input(const void *unused)
+/* The first graph clears the kernel as a node. */
+static void graph_downloads_the_input(int unused)
 {
     (void)unused;
-    *(CUdeviceptr *)fake_reach((uintptr_t)input, sizeof *input) = x;
-    return 1;
+    struct ch_set *set = begin_way(REPLAYED);
+    CUfunction reader = clear_reader(set);
+    CUstream stream = make_stream();
+    for (int downloads = 0; downloads <= 1; downloads++) {
+        CUgraph graph;
+        CUgraphExec exec;
+        OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+        if (downloads)
+            OK(cuMemcpyAsync((uintptr_t)input, table, sizeof *input, stream));
+        launch(reader, stream, downloads ? ~(uintptr_t)input : ~table, 0);
+        OK(cuStreamEndCapture(stream, &graph));
+        OK(cuGraphInstantiateWithFlags(&exec, graph, 0));
+        OK(cuGraphLaunch(exec, stream));
+        expect_counts(set, 2, work_of_increments(2), downloads);
+    }
+    expect_words(x, 3);
 }
 
-/* The fake runs its kernel only once time passes, as if the reader waited for its event. */
+static uint64_t writes_at;
+
+/* Stores y at ~x. */
+static int64_t write_hidden(const void *arguments)
+{
+    const struct arguments *given = arguments;
+    if (ch_now_ns() < writes_at)
+        return FAKE_BLOCKED;
+    *(CUdeviceptr *)fake_reach(~given->x, sizeof given->y) = given->y;
+    return book(1);
+}
+
+/* Pinned memory is the same at each launch of the program's, but not of a replay. */
+static void host_undoes_a_write(int unused)
+{
+    (void)unused;
+    struct ch_set *set = begin_way(REPLAYED);
+    CUfunction reader = clear_reader(set), writer = make_kernel("writer", write_hidden);
+    launch(writer, NULL, ~table, x);
+    expect_exact(set);
+    *input = x;
+    launch(writer, NULL, ~(uintptr_t)input, 0);
+    fake_let_time_pass();
+    *input = x;
+    launch(reader, NULL, ~(uintptr_t)input, 0);
+    expect_equal(read_set(set).unmeasured, 2);
+    expect_words(x, 2);
+}
+
 static void another_gpu_writes_the_input(int unused)
 {
     (void)unused;
     fake_machine.devices = 2;
     CUcontext first = start_program(EARLY), second = use_device(1);
-    CUfunction writer = make_kernel("writer", set_input);
+    CUfunction writer = make_kernel("writer", write_hidden);
     OK(cuCtxSetCurrent(first));
     x = allocate_zeroed(BYTES);
     table = allocate_zeroed(BYTES);
@@ -88,10 +135,10 @@ static void another_gpu_writes_the_input(int unused)
     read_set(set);
     launch(reader, NULL, ~table, 0);
     OK(cuCtxSetCurrent(second));
-    launch(writer, NULL, 0, 0);
+    writes_at = ch_now_ns() + CH_NS_PER_SECOND / 5;
+    launch(writer, NULL, ~(uintptr_t)input, x);
     OK(cuCtxSetCurrent(first));
     launch(reader, NULL, ~(uintptr_t)input, 0);
-    fake_let_time_pass();
     expect_equal(read_set(set).work, work_of_increments(2));
     expect_message("used host memory with no visible pointer");
     expect_words(x, 3);
@@ -191,6 +238,8 @@ static void managed_is_older_than_the_attach(int unused)
 int main(int argc, char **argv)
 {
     static const struct named_case cases[] = {
+        {graph_downloads_the_input, "a graph that copies to pinned memory is watched"},
+        {host_undoes_a_write, "a rehearsal finds a write that the host has undone"},
         {another_gpu_writes_the_input, "no launch is escorted while another GPU has work queued"},
         {watch_shares_the_session, "a watch takes no session of its own beside pushed ranges"},
         {short_windows_go_without, "elsewhere, short windows become single launches"},
