@@ -77,6 +77,14 @@ ch_status ch_sites_drain(struct ch_site *site)
     return drain_unless_blocked(site);
 }
 
+bool ch_sites_are_idle(const struct ch_site *except)
+{
+    for (size_t i = 0; i < ch_sites.count; i++)
+        if (ch_sites.items[i] != except && !ch_drain_is_idle(&ch_sites.items[i]->context))
+            return false;
+    return true;
+}
+
 void ch_site_interrupt(struct ch_site *site, const char *why)
 {
     CH_FOR_EACH_METHOD (method)

@@ -37,6 +37,9 @@ ch_status ch_site_drain(struct ch_site *site);
  * at once if there is anything that must not be waited for. */
 ch_status ch_sites_drain(struct ch_site *site);
 
+/* Whether the work of all sites has ended, apart from that of `except`, which may be NULL. */
+bool ch_sites_are_idle(const struct ch_site *except);
+
 /* These pass the word to every method; see struct ch_method. */
 void ch_site_interrupt(struct ch_site *site, const char *why);
 void ch_sites_interrupt(const char *why);

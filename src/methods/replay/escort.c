@@ -35,21 +35,13 @@ static bool ends_undisturbed(struct ch_replay *self, bool looks_for_threads)
     return is_undisturbed;
 }
 
-/* Through an event, the launch may follow another context's write that is still to come. */
-static bool others_are_idle(const struct ch_site *site)
-{
-    for (size_t i = 0; i < ch_sites.count; i++)
-        if (ch_sites.items[i] != site && !ch_drain_is_idle(&ch_sites.items[i]->context))
-            return false;
-    return true;
-}
-
-/* With no snapshot, the rehearsal fails. */
+/* Through an event, the launch may follow another context's write that is still to come. With no
+ * snapshot, the rehearsal fails. */
 static bool is_as_it_began(struct ch_replay *self)
 {
     struct ch_window *window = &self->window;
     if (window->committed)
-        return others_are_idle(self->site) && !ch_host_copies_write_late(&window->host_copies) &&
+        return ch_sites_are_idle(self->site) && !ch_host_copies_write_late(&window->host_copies) &&
                ch_snapshot_matches(&window->escort.pinned);
     (void)ch_snapshot_take(&window->escort.pinned);
     return true;

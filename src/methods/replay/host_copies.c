@@ -47,11 +47,7 @@ static bool is_settled(const struct ch_host_copies *copies, struct ch_site *site
     for (size_t i = 0; i < copies->ends.count; i++)
         is_written |=
             copies->ends.items[i].may_be_pending && overlap(copies->ends.items[i], source);
-    for (size_t i = 0; i < ch_sites.count; i++)
-        if ((is_written || ch_sites.items[i] != site) &&
-            !ch_drain_is_idle(&ch_sites.items[i]->context))
-            return false;
-    return true;
+    return ch_sites_are_idle(is_written ? NULL : site);
 }
 
 /* The call may wait for the device with the gate held. */
