@@ -28,5 +28,7 @@ libcore_la_SOURCES += \
 	src/engine/site.h \
 	src/engine/state.c \
 	src/engine/state.h \
+	src/engine/stragglers.c \
+	src/engine/stragglers.h \
 	src/engine/watchdog.c \
 	src/engine/watchdog.h

@@ -11,6 +11,7 @@
 #include "engine/launches.h"
 #include "engine/lifetime.h"
 #include "engine/room.h"
+#include "engine/stragglers.h"
 #include "memory/registry.h"
 #include "memory/sharing.h"
 #include "work/drain.h"
@@ -18,11 +19,11 @@
 
 #include <cupti.h>
 
-/* This thread's driver call, from an entry that we acted on until its exit. */
-static _Thread_local struct {
+/* This thread's driver call, from its entry until its exit. */
+static _Thread_local struct current_call {
     const struct ch_call_type *type;
     unsigned attachment;
-    bool keeps_gate;
+    bool keeps_gate, is_passed_over;
 } current;
 
 static bool is_always_followed(const struct ch_call_type *type)
@@ -30,13 +31,13 @@ static bool is_always_followed(const struct ch_call_type *type)
     return type->role >= CH_ROLE_MEMORY;
 }
 
+/* Also while nobody counts, since a start must know which calls are under way. */
 static bool wants(const struct ch_call_type *type)
 {
-    return is_always_followed(type) ||
-           (type->role != CH_ROLE_HARMLESS && ch_engine.follows_launches);
+    return type->role != CH_ROLE_HARMLESS;
 }
 
-ch_status ch_engine_update_hooks(void)
+void ch_engine_update_interest(void)
 {
     static bool had_counters;
     enum ch_interest interest = ch_consumers_interest();
@@ -48,11 +49,6 @@ ch_status ch_engine_update_hooks(void)
     for (size_t i = 0; !ch_engine.is_counting && i < ch_sites.count; i++)
         ch_sites.items[i]->context.has_unseen_work = true;
     ch_engine.is_counting = interest != CH_WANTS_NOTHING;
-    /* A call in flight must still have its exit reported. The last to arrive calls this again. */
-    if (!ch_engine.is_counting && !ch_gate_is_quiet())
-        return CH_OK;
-    ch_engine.follows_launches = atomic_load(&ch_engine.is_counting);
-    return ch_hook_refresh();
 }
 
 static void tell_methods(const struct ch_call *call)
@@ -259,23 +255,29 @@ static void wait_as_the_call_would(const struct ch_call *call)
     ch_gate_lock();
 }
 
+static bool pass_over(const struct ch_call *call)
+{
+    if (is_always_followed(call->type) || !ch_stragglers_enter())
+        return false;
+    current = (struct current_call){call->type, ch_engine.attachments, .is_passed_over = true};
+    return true;
+}
+
 static void on_entry(const struct ch_call *call)
 {
     bool is_nested = current.type && current.attachment == ch_engine.attachments;
-    if (is_nested || ch_gate_is_mine() ||
-        !(ch_engine.is_counting || is_always_followed(call->type)))
+    if (is_nested || ch_gate_is_mine() || pass_over(call))
         return;
     ch_gate_lock_for_program();
     if (call->type->api == CH_API_cuMemcpyDtoH_v2)
         wait_as_the_call_would(call);
-    if (!ch_engine.is_attached || !(ch_engine.is_counting || is_always_followed(call->type))) {
+    if (!ch_engine.is_attached || pass_over(call)) {
         ch_gate_unlock();
         return;
     }
-    current.keeps_gate = before(call);
-    current.type = call->type;
-    current.attachment = ch_engine.attachments;
-    if (!current.keeps_gate)
+    bool keeps_gate = before(call);
+    current = (struct current_call){call->type, ch_engine.attachments, .keeps_gate = keeps_gate};
+    if (!keeps_gate)
         ch_gate_depart();
 }
 
@@ -284,15 +286,15 @@ static void on_exit_of(const struct ch_call *call)
     if (current.type != call->type)
         return;
     current.type = NULL;
-    if (current.attachment != ch_engine.attachments)
+    if (current.is_passed_over)
+        ch_stragglers_leave();
+    if (current.is_passed_over || current.attachment != ch_engine.attachments)
         return;
     if (!current.keeps_gate)
         ch_gate_arrive();
     if (ch_engine.is_attached)
         after(call);
     ch_engine.calls++;
-    if (ch_engine.is_attached && ch_engine.follows_launches != ch_engine.is_counting)
-        (void)ch_engine_update_hooks();
     ch_gate_unlock();
 }
 
@@ -313,16 +315,9 @@ static void after_event(const struct ch_call *call)
     ch_gate_unlock();
 }
 
-static void on_sync_or_event(const struct ch_call *call)
+static void follow_sync_or_event(const struct ch_call *call)
 {
-    bool is_sync = call->type->role == CH_ROLE_SYNC;
-    if (call->is_exit)
-        ch_hush_leave_sync();
-    if (!ch_engine.is_counting || ch_gate_is_mine() || current.type)
-        return;
-    if (is_sync && !call->is_exit) {
-        wait_out_hush();
-    } else if (is_sync && call->succeeded) {
+    if (call->type->role == CH_ROLE_SYNC && call->succeeded) {
         after_sync(call);
     } else if (call->succeeded) {
         after_event(call);
@@ -331,6 +326,18 @@ static void on_sync_or_event(const struct ch_call *call)
         ch_gate_lock_for_program();
         ch_gate_unlock();
     }
+}
+
+static void on_sync_or_event(const struct ch_call *call)
+{
+    if (call->is_exit)
+        ch_hush_leave_sync();
+    if (ch_gate_is_mine() || current.type)
+        return;
+    if (call->type->role == CH_ROLE_SYNC && !call->is_exit)
+        wait_out_hush();
+    else if (ch_engine.is_counting)
+        follow_sync_or_event(call);
 }
 
 static void on_call(const struct ch_call *call)

@@ -6,7 +6,7 @@
 
 extern const struct ch_listener ch_engine_listener;
 
-/* Turns the launch callbacks on or off as the consumers need. */
-ch_status ch_engine_update_hooks(void);
+/* Begins or ends counting, as the consumers need. */
+void ch_engine_update_interest(void);
 
 #endif

@@ -13,6 +13,7 @@
 #include "engine/launches.h"
 #include "engine/lifetime.h"
 #include "engine/room.h"
+#include "engine/stragglers.h"
 #include "engine/watchdog.h"
 #include "memory/neighbours.h"
 #include "work/drain.h"
@@ -84,6 +85,7 @@ ch_status ch_engine_attach(const struct ch_parts *parts)
     ch_process_on(CH_AT_EXIT_SETTLE_LAUNCHES, before_exit);
     CH_TRY(ch_kernel_load_exclusions());
     CH_TRY(ch_driver_load());
+    ch_stragglers_forget();
     CH_TRY(ch_hook_listen(CH_LISTENER_ENGINE, &ch_engine_listener));
     ch_status status = attach_services();
     if (status != CH_OK) {
@@ -120,7 +122,6 @@ void ch_engine_detach(void)
     detach_services();
     ch_hook_unlisten(CH_LISTENER_ENGINE);
     ch_engine.is_attached = false;
-    ch_engine.follows_launches = false;
     ch_engine.attachments++;
     ch_gate_forget_flights();
     ch_watchdog_stop();

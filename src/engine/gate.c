@@ -107,9 +107,7 @@ ch_status ch_gate_quiesce(void)
         wait_for_arrivals();
     if (!in_flight)
         return CH_OK;
-    return ch_fail(CH_ETIMEOUT,
-                   "another thread's driver call did not return in time: if it is just "
-                   "long, raise PAPI_CUDAHOOK_TIMEOUT_MS");
+    return ch_fail(CH_ETIMEOUT, CH_SLOW_CALL_TEXT);
 }
 
 bool ch_gate_is_quiet(void)

@@ -16,6 +16,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define CH_SLOW_CALL_TEXT                                                                          \
+    "another thread's driver call did not return in time: if it is just long, raise "              \
+    "PAPI_CUDAHOOK_TIMEOUT_MS"
+
 void ch_gate_lock(void);
 void ch_gate_unlock(void);
 bool ch_gate_is_mine(void);

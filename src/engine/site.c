@@ -4,6 +4,7 @@
 #include "base/settings.h"
 #include "engine/event_times.h"
 #include "engine/gate.h"
+#include "engine/stragglers.h"
 #include "work/drain.h"
 #include "work/waiters.h"
 
@@ -56,7 +57,10 @@ ch_status ch_site_drain(struct ch_site *site)
         neighbour_waits |= other != &site->context &&
                            (ch_waiters_are_pending(other) || ch_drain_is_blocked(other));
     }
-    return ch_drain(&site->context, neighbour_waits);
+    bool may_get_more = ch_stragglers_exist();
+    ch_status status = ch_drain(&site->context, neighbour_waits);
+    site->context.has_unseen_work |= may_get_more;
+    return status;
 }
 
 static ch_status drain_unless_blocked(struct ch_site *site)
@@ -71,9 +75,10 @@ static ch_status drain_unless_blocked(struct ch_site *site)
 ch_status ch_sites_drain(struct ch_site *site)
 {
     /* A call in flight may itself be waiting for a kernel that waits, or be about to queue one. */
-    if (!ch_gate_is_quiet())
+    if (!ch_gate_is_quiet() || ch_stragglers_exist())
         CH_TRY(drain_unless_blocked(site));
     CH_TRY(ch_gate_quiesce());
+    CH_TRY(ch_stragglers_wait());
     return drain_unless_blocked(site);
 }
 

@@ -18,10 +18,9 @@ struct ch_parts {
 extern struct ch_engine {
     const struct ch_parts *parts;
     bool is_attached, is_pinned, is_exiting;
-    atomic_bool has_background;   /* a thread of ours flushes batches */
-    bool exit_has_begun;          /* which ends that, well before `is_exiting` */
-    atomic_bool is_counting;      /* someone wants to hear of launches */
-    atomic_bool follows_launches; /* lags behind that while calls are in flight */
+    atomic_bool has_background; /* a thread of ours flushes batches */
+    bool exit_has_begun;        /* which ends that, well before `is_exiting` */
+    atomic_bool is_counting;    /* someone wants to hear of launches */
     atomic_uint attachments;
     _Atomic uint64_t calls; /* of the program, that we have acted on */
 } ch_engine;

@@ -54,7 +54,7 @@ static void stop(struct ch_set *set)
     ch_running_sets.count = kept;
     set->is_running = false;
     ch_tracing_stop(set);
-    (void)ch_engine_update_hooks(); /* a callback that stays on only costs time */
+    ch_engine_update_interest();
     ch_room_release_unused();
 }
 
@@ -133,10 +133,8 @@ static ch_status start(struct ch_set *set)
     set->ticket = ++last_ticket;
     ch_consumers_add(&ch_books_consumer);
     ch_running_sets.items[ch_running_sets.count++] = set;
-    ch_status status = ch_engine_update_hooks();
-    if (status != CH_OK)
-        stop(set);
-    return status;
+    ch_engine_update_interest();
+    return CH_OK;
 }
 
 ch_status ch_set_allow_estimates(struct ch_set *set, bool allows)

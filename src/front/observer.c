@@ -142,13 +142,8 @@ static ch_status observe(const struct ch_observer *wanted, struct ch_set *set)
     observer = wanted;
     observed = set;
     ch_consumers_add(&consumer);
-    ch_status status = ch_engine_update_hooks();
-    if (status != CH_OK) {
-        observer = NULL;
-        observed = NULL;
-        (void)ch_engine_update_hooks();
-    }
-    return status;
+    ch_engine_update_interest();
+    return CH_OK;
 }
 
 ch_status ch_observer_start(const struct ch_observer *wanted)
@@ -171,6 +166,6 @@ void ch_observer_stop(void)
     ch_set_free(observed);
     observer = NULL;
     observed = NULL;
-    (void)ch_engine_update_hooks(); /* a callback that stays on only costs time */
+    ch_engine_update_interest();
     ch_room_release_unused();
 }

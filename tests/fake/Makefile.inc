@@ -67,6 +67,7 @@ fake_tests += \
 	tests/fake/side_effects \
 	tests/fake/signals \
 	tests/fake/solitude \
+	tests/fake/stragglers \
 	tests/fake/trouble \
 	tests/fake/visible_memory \
 	tests/fake/waiting
@@ -126,6 +127,8 @@ tests_fake_signals_LDADD = $(FAKE_PROGRAM)
 tests_fake_signals_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_solitude_LDADD = $(FAKE_PROGRAM)
 tests_fake_solitude_LDFLAGS = $(FAKE_WRAPS) -Wl,--wrap=ch_proc_read,--wrap=ch_proc_any_mapping
+tests_fake_stragglers_LDADD = $(FAKE_PROGRAM)
+tests_fake_stragglers_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_trouble_LDADD = $(FAKE_PROGRAM)
 tests_fake_trouble_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_visible_memory_LDADD = $(FAKE_PROGRAM)

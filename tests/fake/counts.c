@@ -2,6 +2,8 @@
 #include "fake/counting.h"
 #include "fake/program.h"
 
+#include "hook/subscriber.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -149,9 +151,6 @@ static void stop_lets_go(int variant)
     struct ch_set *set = begin(variant, &x);
     increment(x, 3);
     ENGINE_OK(ch_set_stop(set));
-    expect(!fake_callback_is_enabled("cuLaunchKernel"));
-    expect(!fake_callback_is_enabled("cuStreamSynchronize"));
-    expect(fake_callback_is_enabled("cuMemAlloc_v2"));
     struct fake_usage before = fake_usage();
     expect_equal(before.held_counters, 0);
     increment(x, 3);
@@ -159,25 +158,38 @@ static void stop_lets_go(int variant)
     expect(!memcmp(fake_usage().calls, before.calls, sizeof before.calls));
 }
 
-static struct ch_set *running_set;
+static bool wants_device_calls;
 
-static void stop_within_the_call(const char *function, bool has_acted)
+/* The engine wants neither of these. */
+static bool wants(const struct ch_call_type *type)
 {
-    if (!has_acted || strcmp(function, "cuCtxSynchronize") != 0)
-        return;
-    fake_machine.delay = NULL;
-    ENGINE_OK(ch_set_stop(running_set));
-    expect(fake_callback_is_enabled("cuCtxSynchronize"));
-    expect(!fake_callback_is_enabled("cuStreamSynchronize"));
+    return wants_device_calls &&
+           (!strcmp(type->name, "cuDeviceGetCount") || !strcmp(type->name, "cuDeviceGet"));
 }
 
-static void callback_outlasts_its_call(int variant)
+static void lose_interest_within_the_call(const char *function, bool has_acted)
 {
-    CUdeviceptr x;
-    running_set = begin(variant, &x);
-    fake_machine.delay = stop_within_the_call;
-    OK(cuCtxSynchronize());
-    expect(!fake_machine.delay && !fake_callback_is_enabled("cuCtxSynchronize"));
+    if (!has_acted || strcmp(function, "cuDeviceGetCount") != 0)
+        return;
+    fake_machine.delay = NULL;
+    wants_device_calls = false;
+    ENGINE_OK(ch_hook_refresh());
+    expect(fake_callback_is_enabled("cuDeviceGetCount"));
+    expect(!fake_callback_is_enabled("cuDeviceGet"));
+}
+
+static void callback_outlasts_its_call(int unused)
+{
+    static const struct ch_listener listener = {.wants = wants};
+    (void)unused;
+    int devices;
+    start_program(EARLY);
+    wants_device_calls = true;
+    ENGINE_OK(ch_hook_listen(CH_LISTENER_SASS, &listener));
+    fake_machine.delay = lose_interest_within_the_call;
+    OK(cuDeviceGetCount(&devices));
+    expect(!fake_machine.delay && !fake_callback_is_enabled("cuDeviceGetCount"));
+    ch_hook_unlisten(CH_LISTENER_SASS);
 }
 
 static void busy_at_the_stop(int variant)
@@ -324,9 +336,8 @@ int main(int argc, char **argv)
         {box_copy, "a copy of a box"},
         {every_launch_call, "every launch call"},
         {idle_reads_touch_nothing, "a read with no new launch touches nothing"},
-        {callback_outlasts_its_call, "a callback stays on until its call returns"},
         {busy_at_the_stop, "what a stop could not let go of goes with the set"},
-        {stop_lets_go, "after a stop, launches are not hooked"},
+        {stop_lets_go, "after a stop, a launch causes no call of ours"},
     };
     cases_begin(argc, argv);
     run_each_way(everywhere, CH_COUNT_OF(everywhere));
@@ -337,6 +348,7 @@ int main(int argc, char **argv)
     }
     for (int i = 0; i < ATTACHES; i++)
         run_case(one_set_after_another, i, "one set after another, %s", attach_names[i]);
+    run_case(callback_outlasts_its_call, 0, "a callback stays on until its call returns");
     run_case(ratio_of_sums, false, "a ratio is that of the sums");
     run_case(ratio_of_sums, true, "a ratio is that of the sums, with a read between");
     for (int size = 1; size <= 10; size += 3)

@@ -120,8 +120,7 @@ static void oldest_set_gets_the_rest(int counting)
 static enum counting restarted_counting;
 static atomic_int launchers_done;
 
-/* Thread 0 starts and stops while the others launch. A launch that was under way at the
- * start may be in a live range without having been seen. */
+/* Thread 0 starts and stops while the others launch. */
 static void *restart_or_launch(void *number)
 {
     OK(cuCtxSetCurrent(context));
@@ -136,7 +135,7 @@ static void *restart_or_launch(void *number)
         ENGINE_OK(ch_set_start(set));
         usleep(100);
         struct reading reading = read_set(set);
-        expect(reading.kernels >= reading.measured && reading.kernels < reading.measured + 4);
+        expect_equal(reading.kernels, reading.measured);
         ENGINE_OK(ch_set_stop(set));
     }
     launchers_done |= restarts;

@@ -244,18 +244,22 @@ static void let_it_go_on(enum fake_call_kind kind, const char *function)
     usleep(may_go_on ? 50000 : 0);
 }
 
-static void no_other_thread_prints_a_replay(int is_already_inside)
+enum sync_begins { DURING_THE_REPLAY, BEFORE_THE_REPLAY, BEFORE_THE_START };
+
+static void no_other_thread_prints_a_replay(int begins)
 {
+    bool is_already_inside = begins != DURING_THE_REPLAY;
     dup2(STDERR_FILENO, STDOUT_FILENO);
     CUcontext context = start_program(EARLY);
     CUdeviceptr x = allocate_zeroed(BYTES);
-    struct ch_set *set = start_counting(REPLAYED);
-    launch(load_kernel(&printing_image, "print"), NULL, x, 0);
-    fake_machine.on_engine_call = let_it_go_on;
+    struct ch_set *set = begins == BEFORE_THE_START ? NULL : start_counting(REPLAYED);
     fake_machine.delay = is_already_inside ? stay_in_the_call : NULL;
     expect_equal(pthread_create(&other_thread, NULL, synchronise, context), 0);
     while (is_already_inside && !is_inside)
         usleep(100);
+    set = set ? set : start_counting(REPLAYED);
+    launch(load_kernel(&printing_image, "print"), NULL, x, 0);
+    fake_machine.on_engine_call = let_it_go_on;
     expect_equal(read_set(set).unmeasured, is_already_inside);
     may_go_on = true;
     pthread_join(other_thread, NULL);
@@ -322,13 +326,17 @@ int main(int argc, char **argv)
         {stray_write_spoils_no_value, "a write by replays alone spoils no value"},
     };
     cases_begin(argc, argv);
-    run_case(no_other_thread_prints_a_replay, 0, "a thread that synchronises prints no replay");
+    run_case(no_other_thread_prints_a_replay, DURING_THE_REPLAY,
+             "a thread that synchronises prints no replay");
     run_each_attach(with_both_backups, CH_COUNT_OF(with_both_backups));
     run_case(checkpoint_beside_shared_memory, false, "checkpoints refuse shared memory");
     run_case(checkpoint_beside_a_library, false, "and UCX");
     run_case(checkpoint_beside_a_library, true, "and NCCL");
     run_case(checkpoint_beside_shared_memory, true, "whatever the user vouches for");
-    run_case(no_other_thread_prints_a_replay, true, "nor one that was already inside its call");
+    run_case(no_other_thread_prints_a_replay, BEFORE_THE_REPLAY,
+             "nor one that was already inside its call");
+    run_case(no_other_thread_prints_a_replay, BEFORE_THE_START,
+             "nor one that was inside it at the start");
     run_case(stray_write_in_a_failed_pass, 0, "a stray write in a pass that fails is undone");
     return cases_end();
 }

@@ -4,6 +4,7 @@
 #include "scenario.h"
 
 #include <array>
+#include <atomic>
 #include <thread>
 
 static __global__ void greet()
@@ -39,6 +40,35 @@ static void threads_with_their_own_sets()
         expect_launches(values[i], 2 * ((int)i + 1), "thread " + std::to_string(i));
     }
     tap_ok(value_of(x[0]) == 2 && value_of(x[3]) == 8, "their results are right");
+}
+
+static void restarts_beside_launches(const Counters &counters)
+{
+    std::atomic<bool> is_done{false};
+    std::array<float *, 2> x = {zeros(), zeros()};
+    std::array<int, 2> launches = {};
+    std::vector<std::thread> threads;
+    threads.reserve(x.size());
+    for (size_t i = 0; i < x.size(); i++) {
+        threads.emplace_back([&, i] {
+            for (; !is_done; launches[i]++)
+                launch_add_one(x[i], 1, small, cudaStreamPerThread);
+            CUDA(cudaStreamSynchronize(cudaStreamPerThread));
+        });
+    }
+    long long measured = 0, unmeasured = 0, additions = 0;
+    for (int round = 0; round < 10; round++) {
+        Values values = counters.count([] { usleep(20000); });
+        measured += values[MEASURED];
+        unmeasured += values[UNMEASURED];
+        additions += values[FADDS];
+    }
+    is_done = true;
+    for (std::thread &thread : threads)
+        thread.join();
+    tap_ok(measured > 0 && unmeasured == 0, "sets start and stop while other threads launch");
+    tap_equal(additions, measured * small, "and count the launches that they saw, and no others");
+    tap_ok(value_of(x[0]) == launches[0] && value_of(x[1]) == launches[1], "and undo none");
 }
 
 static void device_printf(const Counters &counters)
@@ -107,6 +137,8 @@ static void one_process()
     float *x = zeros();
     expect_launches(work.count([&] { std::thread([&] { launch_add_one(x, 3); }).join(); }), 3,
                     "a thread with no set of its own");
+    restarts_beside_launches(work);
+    restarts_beside_launches(live);
     device_printf(work);
     forks(work);
     contexts(work);

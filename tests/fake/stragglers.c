@@ -1,0 +1,197 @@
+/* Another thread's call that began while nobody counted, and acts only after a set has started. */
+#include "fake/rules.h"
+
+#include "base/clock.h"
+#include "engine/gate.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { PUT_ASIDE_NS = 200000000 };
+
+static CUcontext context;
+static CUdeviceptr y;
+static CUfunction its_kernel;
+static pthread_t straggler;
+static _Thread_local bool is_straggler;
+static atomic_bool may_begin, is_inside, may_act, has_acted, stays_until_told;
+
+/* Unless the engine waits for it, it acts in the middle of the first pass. */
+static void put_aside(const char *function, bool is_after)
+{
+    if (!is_straggler || !strcmp(function, "cuCtxSetCurrent"))
+        return;
+    has_acted = is_after;
+    is_inside = true;
+    for (uint64_t start = ch_now_ns();
+         !is_after && !may_act && (stays_until_told || ch_now_ns() - start < PUT_ASIDE_NS);)
+        usleep(100);
+}
+
+static int64_t let_it_act(const void *arguments)
+{
+    may_act |= fake_is_replay();
+    return fake_is_replay() && !has_acted ? FAKE_BLOCKED : increment_body(arguments);
+}
+
+/* Either way, `y` then holds ones. */
+static void *straggle(void *unused)
+{
+    is_straggler = true;
+    OK(cuCtxSetCurrent(context));
+    while (!may_begin)
+        usleep(100);
+    if (its_kernel)
+        launch(its_kernel, NULL, y, 0);
+    else
+        OK(cuMemsetD32Async(y, 1, WORDS, NULL));
+    return unused;
+}
+
+static struct ch_set *prepare(enum counting counting)
+{
+    struct ch_set *set = NULL;
+    context = start_program(EARLY);
+    x = allocate_zeroed(BYTES);
+    y = allocate_zeroed(BYTES);
+    ENGINE_OK(try_to_create_set(counting, &set));
+    fake_machine.delay = put_aside;
+    expect_equal(pthread_create(&straggler, NULL, straggle, NULL), 0);
+    return set;
+}
+
+static void start_once_inside(struct ch_set *set)
+{
+    may_begin = true;
+    while (!is_inside)
+        usleep(100);
+    ENGINE_OK(ch_set_start(set));
+}
+
+static void expect_both_right(struct ch_set *set, CUdeviceptr words)
+{
+    launch(make_kernel("let_it_act", let_it_act), NULL, words, 0);
+    expect_counts(set, 1, work_of_increments(1), 0);
+    pthread_join(straggler, NULL);
+    expect_words(words, 1);
+    expect_words(y, 1);
+}
+
+static void write_is_kept(int is_launch)
+{
+    struct ch_set *set = prepare(REPLAYED);
+    its_kernel = is_launch ? kernels.increment : NULL;
+    start_once_inside(set);
+    expect_both_right(set, x);
+}
+
+static int64_t bring_it_to_the_gate(const void *arguments)
+{
+    may_begin |= fake_is_replay();
+    return fake_is_replay() && !ch_gate_holds_up_a_thread() ? FAKE_BLOCKED
+                                                            : increment_body(arguments);
+}
+
+static void waited_out_a_stop(int unused)
+{
+    (void)unused;
+    struct ch_set *set = prepare(REPLAYED);
+    its_kernel = kernels.increment;
+    CUdeviceptr later = allocate_zeroed(BYTES);
+    ENGINE_OK(ch_set_start(set));
+    launch(make_kernel("bring_it_to_the_gate", bring_it_to_the_gate), NULL, x, 0);
+    ENGINE_OK(ch_set_stop(set));
+    start_once_inside(set);
+    expect_both_right(set, later);
+}
+
+static void is_in_no_range(int counting)
+{
+    struct ch_set *set = prepare(counting);
+    its_kernel = kernels.increment;
+    start_once_inside(set);
+    increment(x, 1);
+    may_act = true;
+    pthread_join(straggler, NULL);
+    expect_counts(set, 1, work_of_increments(1), 0);
+    expect_words(y, 1);
+}
+
+/* A case that waits for each launch anew is killed. */
+static void is_waited_for_once(int counting)
+{
+    enum { LAUNCHES = 400 };
+    set_setting("TIMEOUT_MS", "100");
+    alarm(20);
+    stays_until_told = true;
+    struct ch_set *set = prepare(counting);
+    start_once_inside(set);
+    increment(x, LAUNCHES);
+    expect_counts(set, 0, 0, LAUNCHES);
+    expect_message("did not return in time");
+    may_act = true;
+    pthread_join(straggler, NULL);
+    increment(allocate_zeroed(BYTES), 1);
+    expect_counts(set, 1, work_of_increments(1), LAUNCHES);
+    expect_words(x, LAUNCHES);
+    expect_words(y, 1);
+}
+
+static int64_t wait_for_the_host(const void *arguments)
+{
+    return gate ? increment_body(arguments) : FAKE_BLOCKED;
+}
+
+/* A case that waits for the long timeout is killed. */
+static void launches_a_kernel_that_waits(int counting)
+{
+    static const struct fake_image image = {
+        .kernels = {KERNEL_WITH("wait_for_the_host", wait_for_the_host, FAKE_POLLS)}};
+    set_setting("WAIT_MS", "30");
+    alarm(20);
+    struct ch_set *set = prepare(counting);
+    its_kernel = load_kernel(&image, "wait_for_the_host");
+    start_once_inside(set);
+    increment(x, 1);
+    gate = 1;
+    pthread_join(straggler, NULL);
+    expect_counts(set, 0, 0, 1);
+    expect_words(x, 1);
+    expect_words(y, 1);
+}
+
+static void outlasts_a_shutdown(int returns_first)
+{
+    stays_until_told = true;
+    struct ch_set *set = prepare(LIVE);
+    start_once_inside(set);
+    ch_library_shutdown();
+    may_act = returns_first;
+    if (returns_first)
+        pthread_join(straggler, NULL);
+    ENGINE_OK(try_to_create_set(LIVE, &set));
+    may_act = true;
+    if (!returns_first)
+        pthread_join(straggler, NULL);
+    ENGINE_OK(ch_set_start(set));
+    increment(x, 1);
+    expect_counts(set, 1, work_of_increments(1), 0);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct named_case with_each_set[] = {
+        {is_in_no_range, "its kernel is not counted"},
+        {is_waited_for_once, "one that does not return is waited for once"},
+        {launches_a_kernel_that_waits, "its kernel waits for the host"},
+    };
+    cases_begin(argc, argv);
+    run_case(write_is_kept, true, "no replay undoes its launch");
+    run_case(write_is_kept, false, "nor its fill");
+    run_case(waited_out_a_stop, 0, "nor a launch that waited for the last stop");
+    run_each_counting(with_each_set, CH_COUNT_OF(with_each_set));
+    run_case(outlasts_a_shutdown, true, "it returns after a shutdown");
+    run_case(outlasts_a_shutdown, false, "it returns after the next attach");
+    return cases_end();
+}
