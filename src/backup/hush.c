@@ -1,6 +1,7 @@
 #include "backup/hush.h"
 
 #include "base/clock.h"
+#include "base/tally.h"
 
 #include <sched.h>
 #include <stdatomic.h>
@@ -15,9 +16,10 @@ static FILE *const real_output = &standard_output;
 
 /* Never closed: another thread may have taken a copy of `stdout` while this was it. */
 static FILE *filter;
-static _Thread_local bool is_hushed, is_in_sync;
+static _Thread_local bool is_hushed;
 static atomic_bool is_wanted;
-static atomic_int syncs;
+static ch_tally syncs;
+static _Thread_local ch_tally_stamp own_sync;
 
 static ssize_t write_unless_hushed(void *unused, const char *bytes, size_t size)
 {
@@ -43,8 +45,7 @@ static bool open_filter(void)
 
 bool ch_hush_enter_sync(void)
 {
-    syncs += !is_in_sync;
-    is_in_sync = true;
+    ch_tally_enter(&syncs, &own_sync);
     if (!is_wanted)
         return true;
     ch_hush_leave_sync();
@@ -53,14 +54,18 @@ bool ch_hush_enter_sync(void)
 
 void ch_hush_leave_sync(void)
 {
-    syncs -= is_in_sync;
-    is_in_sync = false;
+    ch_tally_leave(&syncs, &own_sync);
+}
+
+void ch_hush_forget_syncs(void)
+{
+    ch_tally_forget(&syncs);
 }
 
 /* The device is drained, so they are about to return. */
 static ch_status wait_for_syncs(void)
 {
-    for (uint64_t start = ch_now_ns(); syncs; sched_yield())
+    for (uint64_t start = ch_now_ns(); ch_tally_has_others(&syncs, 0); sched_yield())
         if (ch_now_ns() - start > CH_NS_PER_SECOND)
             return ch_fail(CH_ETIMEOUT, "it may print, and another thread was waiting for a GPU, "
                                         "which would print a replay's output too: count it with a "

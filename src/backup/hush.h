@@ -19,4 +19,7 @@ void ch_hush_end(void);
 bool ch_hush_enter_sync(void);
 void ch_hush_leave_sync(void);
 
+/* For those whose exits came while the engine was detached. */
+void ch_hush_forget_syncs(void);
+
 #endif

@@ -25,6 +25,7 @@ libcore_la_SOURCES += \
 	src/base/signals.h \
 	src/base/status.c \
 	src/base/status.h \
+	src/base/tally.h \
 	src/base/thread.h \
 	src/base/vector.c \
 	src/base/vector.h

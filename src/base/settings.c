@@ -112,6 +112,11 @@ int64_t ch_setting_number(enum ch_setting setting)
     return values[setting].is_set ? values[setting].number : definitions[setting].number;
 }
 
+uint64_t ch_setting_ns(enum ch_setting milliseconds)
+{
+    return (uint64_t)ch_setting_number(milliseconds) * 1000000;
+}
+
 bool ch_setting_is(enum ch_setting setting, const char *choice)
 {
     return ch_setting_number(setting) == index_of_choice(definitions[setting].text, choice);

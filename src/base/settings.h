@@ -29,6 +29,7 @@ ch_status ch_setting_override(enum ch_setting setting, const char *text);
 /* Never NULL: what was given, else the default of a text setting, else empty. */
 const char *ch_setting_text(enum ch_setting setting);
 int64_t ch_setting_number(enum ch_setting setting);
+uint64_t ch_setting_ns(enum ch_setting milliseconds);
 bool ch_setting_is(enum ch_setting setting, const char *choice);
 
 const char *ch_setting_variable(enum ch_setting setting);

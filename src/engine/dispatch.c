@@ -26,6 +26,12 @@ static _Thread_local struct current_call {
     bool keeps_gate, is_passed_over;
 } current;
 
+/* The exit of one that began before a detach may never have been reported. */
+static bool is_in_a_call(void)
+{
+    return current.type && current.attachment == ch_engine.attachments;
+}
+
 static bool is_always_followed(const struct ch_call_type *type)
 {
     return type->role >= CH_ROLE_MEMORY;
@@ -265,8 +271,7 @@ static bool pass_over(const struct ch_call *call)
 
 static void on_entry(const struct ch_call *call)
 {
-    bool is_nested = current.type && current.attachment == ch_engine.attachments;
-    if (is_nested || ch_gate_is_mine() || pass_over(call))
+    if (is_in_a_call() || ch_gate_is_mine() || pass_over(call))
         return;
     ch_gate_lock_for_program();
     if (call->type->api == CH_API_cuMemcpyDtoH_v2)
@@ -332,7 +337,7 @@ static void on_sync_or_event(const struct ch_call *call)
 {
     if (call->is_exit)
         ch_hush_leave_sync();
-    if (ch_gate_is_mine() || current.type)
+    if (ch_gate_is_mine() || is_in_a_call())
         return;
     if (call->type->role == CH_ROLE_SYNC && !call->is_exit)
         wait_out_hush();
@@ -345,6 +350,8 @@ static void on_call(const struct ch_call *call)
     enum ch_role role = call->type->role;
     if (role == CH_ROLE_HARMLESS || ch_process_forked_after(CH_FACILITY_DRIVER))
         return;
+    if (call->succeeded)
+        ch_lifetime_note_use(call);
     if (role == CH_ROLE_SYNC || role == CH_ROLE_RECORD_EVENT)
         on_sync_or_event(call);
     else if (call->is_exit)

@@ -1,6 +1,7 @@
 /* The engine's life in the process: attaching, fork, exit and shutdown. */
 #include "engine/engine.h"
 
+#include "backup/hush.h"
 #include "base/caller.h"
 #include "base/demangle.h"
 #include "base/process.h"
@@ -86,6 +87,7 @@ ch_status ch_engine_attach(const struct ch_parts *parts)
     CH_TRY(ch_kernel_load_exclusions());
     CH_TRY(ch_driver_load());
     ch_stragglers_forget();
+    ch_hush_forget_syncs();
     CH_TRY(ch_hook_listen(CH_LISTENER_ENGINE, &ch_engine_listener));
     ch_status status = attach_services();
     if (status != CH_OK) {

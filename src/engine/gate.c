@@ -1,7 +1,6 @@
 #include "engine/gate.h"
 
 #include "base/clock.h"
-#include "base/settings.h"
 #include "base/signals.h"
 
 #include <pthread.h>
@@ -11,6 +10,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static unsigned in_flight;
 static atomic_uint program_waiters;
+static atomic_bool is_barred;
 static bool is_quiescing, has_stuck_flight;
 static _Thread_local bool is_mine;
 static _Thread_local int cancel_state;
@@ -38,9 +38,21 @@ void ch_gate_lock(void)
 
 void ch_gate_unlock(void)
 {
+    if (is_barred)
+        is_barred = false;
     pthread_mutex_unlock(&lock);
     pthread_setcancelstate(cancel_state, NULL);
     is_mine = false;
+}
+
+void ch_gate_bar(void)
+{
+    is_barred = true;
+}
+
+bool ch_gate_is_barred(void)
+{
+    return is_barred;
 }
 
 void ch_gate_set_background(bool is_background)
@@ -89,10 +101,9 @@ void ch_gate_arrive(void)
         pthread_cond_broadcast(&changed);
 }
 
-static void wait_for_arrivals(void)
+static void wait_for_arrivals(uint64_t patience_ns)
 {
-    uint64_t timeout_ns = (uint64_t)ch_setting_number(CH_SETTING_TIMEOUT_MS) * 1000000;
-    struct timespec until = ch_deadline_in(CLOCK_REALTIME, timeout_ns);
+    struct timespec until = ch_deadline_in(CLOCK_REALTIME, patience_ns);
     is_quiescing = true;
     while (in_flight && pthread_cond_timedwait(&changed, &lock, &until) == 0)
         continue;
@@ -101,13 +112,11 @@ static void wait_for_arrivals(void)
     pthread_cond_broadcast(&changed);
 }
 
-ch_status ch_gate_quiesce(void)
+bool ch_gate_quiesce(uint64_t patience_ns)
 {
     if (in_flight && !has_stuck_flight)
-        wait_for_arrivals();
-    if (!in_flight)
-        return CH_OK;
-    return ch_fail(CH_ETIMEOUT, CH_SLOW_CALL_TEXT);
+        wait_for_arrivals(patience_ns);
+    return !in_flight;
 }
 
 bool ch_gate_is_quiet(void)

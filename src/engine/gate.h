@@ -4,25 +4,23 @@
  *
  * A call that is recorded or counted holds it from entry to exit, so that the recording has the
  * driver's order. Any other call may block for long, so it lets go and is "in flight" instead; a
- * window opens only once nothing is.
+ * window opens only once nothing is. While nobody counts, most calls pass it by: see stragglers.h.
  *
  * docs/architecture.md has the order of all locks.
  */
 #ifndef CH_GATE_H
 #define CH_GATE_H
 
-#include "base/status.h"
-
 #include <stdbool.h>
 #include <stdint.h>
-
-#define CH_SLOW_CALL_TEXT                                                                          \
-    "another thread's driver call did not return in time: if it is just long, raise "              \
-    "PAPI_CUDAHOOK_TIMEOUT_MS"
 
 void ch_gate_lock(void);
 void ch_gate_unlock(void);
 bool ch_gate_is_mine(void);
+
+/* Until the next unlock, no call passes it by. */
+void ch_gate_bar(void);
+bool ch_gate_is_barred(void);
 
 /* For a thread in one of the program's driver calls, and whether any such is waiting. */
 void ch_gate_lock_for_program(void);
@@ -40,8 +38,9 @@ void ch_gate_depart(void);
  * unlocks, the caller must not touch a window. */
 void ch_gate_arrive(void);
 
-/* Waits until no call is in flight, and lets none start. Only arrivals can run meanwhile. */
-ch_status ch_gate_quiesce(void);
+/* Waits until no call is in flight, and lets none start. Only arrivals can run meanwhile. Once it
+ * has given up on a call, it does not wait for that again. */
+bool ch_gate_quiesce(uint64_t patience_ns);
 bool ch_gate_is_quiet(void);
 
 /* For when the exits of the calls in flight will never be reported. */

@@ -1,5 +1,6 @@
 #include "engine/lifetime.h"
 
+#include "base/prefix.h"
 #include "base/process.h"
 #include "base/settings.h"
 #include "code/cubins.h"
@@ -16,11 +17,13 @@
 
 static pthread_mutex_t births_lock = PTHREAD_MUTEX_INITIALIZER; /* a leaf */
 static struct ch_map births;
+static struct ch_map used;          /* that may have work, and no site */
+static atomic_uint times_forgotten; /* from that: a handle may come again */
 static _Thread_local CUcontext destroyed_by_this_call;
 
 static ch_site_list dead_sites;
 static uint64_t devices_with_old_context;
-static bool old_contexts_are_empty;
+static bool old_contexts_are_empty, old_contexts_have_sites;
 
 static uint64_t find_active_devices(void)
 {
@@ -43,6 +46,7 @@ void ch_lifetime_attach(void)
 {
     /* Pinning comes before any context, and within cuInit, where the driver must not be called. */
     devices_with_old_context = ch_engine.is_pinned ? 0 : find_active_devices();
+    old_contexts_have_sites = !devices_with_old_context;
     /* Choosing a device makes a context, and many programs do that first. The setting is the user's
      * word that nothing is allocated yet, which we check as far as we can. */
     old_contexts_are_empty = devices_with_old_context && ch_setting_is(CH_SETTING_ATTACH, "init") &&
@@ -67,6 +71,45 @@ static bool saw_birth(CUcontext context)
     return saw;
 }
 
+/* Other calls can succeed while a context that has ended is still current. */
+static bool shows_use(const struct ch_call_type *type)
+{
+    static const char *const prefixes[] = {"cuMemcpy", "cuMemset", "cuMemAlloc", "cuStreamWrite"};
+    return type->role == CH_ROLE_LAUNCH ||
+           ch_starts_with_any(type->name, prefixes, CH_COUNT_OF(prefixes));
+}
+
+void ch_lifetime_note_use(const struct ch_call *call)
+{
+    static _Thread_local CUcontext noted;
+    static _Thread_local unsigned noted_at;
+    if (!call->context || (call->context == noted && noted_at == times_forgotten) ||
+        !shows_use(call->type))
+        return;
+    pthread_mutex_lock(&births_lock);
+    bool is_noted = ch_map_put(&used, (uintptr_t)call->context, call->context) == CH_OK;
+    noted = is_noted ? call->context : NULL;
+    noted_at = times_forgotten;
+    pthread_mutex_unlock(&births_lock);
+}
+
+static void forget_use(CUcontext context)
+{
+    pthread_mutex_lock(&births_lock);
+    ch_map_take(&used, (uintptr_t)context);
+    pthread_mutex_unlock(&births_lock);
+}
+
+static CUcontext find_used(void)
+{
+    CUcontext found = NULL;
+    pthread_mutex_lock(&births_lock);
+    for (size_t i = 0; used.count && !found; i++)
+        found = used.slots[i].value;
+    pthread_mutex_unlock(&births_lock);
+    return found;
+}
+
 void ch_lifetime_on_resource(CUpti_CallbackIdResource id, const CUpti_ResourceData *data)
 {
     const CUpti_ModuleResourceData *module = data->resourceDescriptor;
@@ -78,6 +121,8 @@ void ch_lifetime_on_resource(CUpti_CallbackIdResource id, const CUpti_ResourceDa
     } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
         destroyed_by_this_call = data->context;
         note_birth(data->context, false);
+        forget_use(data->context);
+        times_forgotten++;
     } else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
         ch_cubins_add(data->context, module->moduleId, module->pCubin, module->cubinSize);
     } else if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
@@ -148,6 +193,41 @@ ch_status ch_site_find(CUcontext handle, struct ch_site **site)
     return handle ? add_site(handle, site) : ch_fail(CH_EINVAL, "there is no context");
 }
 
+ch_status ch_lifetime_add_used_sites(void)
+{
+    struct ch_site *site = NULL;
+    for (CUcontext context; (context = find_used()); forget_use(context))
+        CH_TRY(ch_site_find(context, &site));
+    return CH_OK;
+}
+
+static ch_status add_primary_site(int device)
+{
+    CUcontext context = NULL;
+    struct ch_site *site = NULL;
+    CH_TRY(CH_DRIVER(cuDevicePrimaryCtxRetain, &context, device));
+    ch_status status = ch_site_find(context, &site);
+    (void)CH_DRIVER_RAW(cuDevicePrimaryCtxRelease, device); /* the program's own hold remains */
+    return status;
+}
+
+ch_status ch_lifetime_add_old_sites(void)
+{
+    int count = 0;
+    if (old_contexts_have_sites)
+        return CH_OK;
+    CH_TRY(CH_DRIVER(cuDeviceGetCount, &count));
+    for (int device = 0; device < CH_MIN(count, CH_MAX_DEVICES); device++) {
+        unsigned flags = 0;
+        int is_active = 0;
+        CH_TRY(CH_DRIVER(cuDevicePrimaryCtxGetState, device, &flags, &is_active));
+        if (is_active)
+            CH_TRY(add_primary_site(device));
+    }
+    old_contexts_have_sites = true;
+    return CH_OK;
+}
+
 static void forget_site(size_t index)
 {
     struct ch_site *site = ch_sites.items[index];
@@ -199,5 +279,7 @@ void ch_lifetime_detach(void)
     ch_captures_forget(NULL);
     pthread_mutex_lock(&births_lock);
     ch_map_free(&births, NULL);
+    ch_map_free(&used, NULL);
+    times_forgotten++;
     pthread_mutex_unlock(&births_lock);
 }

@@ -15,6 +15,15 @@ void ch_lifetime_on_resource(CUpti_CallbackIdResource id, const CUpti_ResourceDa
 /* Adds the site if it is new. */
 ch_status ch_site_find(CUcontext handle, struct ch_site **site);
 
+/* At the exit of a call that has succeeded, even while nobody counts. Takes only a leaf lock. */
+void ch_lifetime_note_use(const struct ch_call *call);
+
+/* A context may have work queued, and no site yet. These add one for each that has been used since
+ * the attach, and for each primary context from before it. The second needs no call to be under
+ * way. */
+ch_status ch_lifetime_add_used_sites(void);
+ch_status ch_lifetime_add_old_sites(void);
+
 /* At the exit of a call that may have destroyed a context. */
 void ch_lifetime_drop_destroyed(void);
 

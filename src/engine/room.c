@@ -2,7 +2,8 @@
 
 #include "engine/arbiter.h"
 #include "engine/captures.h"
-#include "engine/site.h"
+#include "engine/gate.h"
+#include "engine/quiet.h"
 #include "work/drain.h"
 
 static bool keeps_sessions;
@@ -22,7 +23,7 @@ static bool holds_memory(const struct ch_site *site)
 static bool enter_if_idle(struct ch_site *site)
 {
     return !ch_captures_active() && !(ch_site_batches(site) & CH_BATCH_NEEDS_BACKUP) &&
-           ch_drain_is_idle(&site->context) && ch_context_push(&site->context) == CH_OK;
+           ch_site_hold_idle(site) && ch_context_push(&site->context) == CH_OK;
 }
 
 static void release_batches(struct ch_site *site)
@@ -39,7 +40,8 @@ void ch_room_release_all(void)
         ch_arbiter_release_methods(site);
         bool holds_events = site->context.drained || site->context.blockers.count ||
                             site->context.waiters.count || site->context.spare_events.count;
-        if (!(holds_memory(site) || site->context.stream || holds_events) || !enter_if_idle(site))
+        if (!(holds_memory(site) || site->context.stream || holds_events) || !ch_gate_is_quiet() ||
+            !enter_if_idle(site))
             continue;
         release_batches(site);
         ch_session_release(&site->session);
@@ -98,7 +100,7 @@ bool ch_room_stop_keeping(void)
 
 void ch_room_release_unused(void)
 {
-    if (ch_engine.is_counting)
+    if (ch_engine.is_counting || !ch_gate_is_quiet())
         return;
     for (size_t i = 0; keeps_sessions && i < ch_sites.count; i++)
         if (holds_backup(ch_sites.items[i]))

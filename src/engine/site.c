@@ -4,9 +4,6 @@
 #include "base/settings.h"
 #include "engine/event_times.h"
 #include "engine/gate.h"
-#include "engine/stragglers.h"
-#include "work/drain.h"
-#include "work/waiters.h"
 
 ch_site_list ch_sites;
 
@@ -35,59 +32,6 @@ void ch_site_charge(const struct ch_site *site, const char *what, uint64_t start
     start_ns = CH_MAX(start_ns, ch_gate_holds_up_since());
     ch_event_times_charge(site->context.device, now - CH_MIN(now, start_ns));
     ch_services_note(&(struct ch_own_work){what, &site->context, start_ns, now});
-}
-
-static ch_status check_blockers(const struct ch_site *only)
-{
-    for (size_t i = 0; i < ch_sites.count; i++)
-        if ((!only || ch_sites.items[i] == only) &&
-            ch_drain_stays_blocked(&ch_sites.items[i]->context))
-            return ch_fail(CH_ESTATE, "an excluded or waiting kernel, a host function or a wait on "
-                                      "a value or semaphore was pending, and those are never "
-                                      "waited for: synchronise before the launches to be counted");
-    return CH_OK;
-}
-
-/* Through an event, its work may be behind a kernel of another context that waits. */
-ch_status ch_site_drain(struct ch_site *site)
-{
-    bool neighbour_waits = false;
-    for (size_t i = 0; i < ch_sites.count; i++) {
-        struct ch_context *other = &ch_sites.items[i]->context;
-        neighbour_waits |= other != &site->context &&
-                           (ch_waiters_are_pending(other) || ch_drain_is_blocked(other));
-    }
-    bool may_get_more = ch_stragglers_exist();
-    ch_status status = ch_drain(&site->context, neighbour_waits);
-    site->context.has_unseen_work |= may_get_more;
-    return status;
-}
-
-static ch_status drain_unless_blocked(struct ch_site *site)
-{
-    CH_TRY(check_blockers(site));
-    for (size_t i = 0; i < ch_sites.count; i++)
-        if (!site || ch_sites.items[i] == site)
-            CH_TRY(ch_site_drain(ch_sites.items[i]));
-    return CH_OK;
-}
-
-ch_status ch_sites_drain(struct ch_site *site)
-{
-    /* A call in flight may itself be waiting for a kernel that waits, or be about to queue one. */
-    if (!ch_gate_is_quiet() || ch_stragglers_exist())
-        CH_TRY(drain_unless_blocked(site));
-    CH_TRY(ch_gate_quiesce());
-    CH_TRY(ch_stragglers_wait());
-    return drain_unless_blocked(site);
-}
-
-bool ch_sites_are_idle(const struct ch_site *except)
-{
-    for (size_t i = 0; i < ch_sites.count; i++)
-        if (ch_sites.items[i] != except && !ch_drain_is_idle(&ch_sites.items[i]->context))
-            return false;
-    return true;
 }
 
 void ch_site_interrupt(struct ch_site *site, const char *why)

@@ -30,16 +30,6 @@ unsigned ch_site_batches(const struct ch_site *site);
 void ch_site_charge(const struct ch_site *site, const char *what, uint64_t start_ns,
                     const struct ch_claim *also);
 
-/* Waits for the site's device, whatever is pending there. */
-ch_status ch_site_drain(struct ch_site *site);
-
-/* Waits for other threads' calls and for the device: this site's, or with NULL every site's. Fails
- * at once if there is anything that must not be waited for. */
-ch_status ch_sites_drain(struct ch_site *site);
-
-/* Whether the work of all sites has ended, apart from that of `except`, which may be NULL. */
-bool ch_sites_are_idle(const struct ch_site *except);
-
 /* These pass the word to every method; see struct ch_method. */
 void ch_site_interrupt(struct ch_site *site, const char *why);
 void ch_sites_interrupt(const char *why);

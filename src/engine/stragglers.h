@@ -1,24 +1,24 @@
 /*
  * A driver call that begins while nobody counts takes no lock. If counting starts before it has
  * returned, it is a straggler: it could act at any time, even inside a replay, which would undo it.
+ * The same holds while the gate is barred.
  */
 #ifndef CH_STRAGGLERS_H
 #define CH_STRAGGLERS_H
 
-#include "base/status.h"
-
 #include <stdbool.h>
+#include <stdint.h>
 
-/* At a call's entry, with or without the gate. False if someone counts, so that it needs the gate.
- */
+/* At a call's entry, with or without the gate. False if the call must take the gate. */
 bool ch_stragglers_enter(void);
 
 /* At the exit of a call for which that was true. */
 void ch_stragglers_leave(void);
 
-/* The rest need the gate, under which no call becomes one. They pass over the calling thread's. */
+/* These two need the gate, and pass over the calling thread's own call. The second returns whether
+ * all have gone. */
 bool ch_stragglers_exist(void);
-ch_status ch_stragglers_wait(void);
+bool ch_stragglers_wait(uint64_t patience_ns);
 
 /* For calls whose exits came while the engine was detached. */
 void ch_stragglers_forget(void);

@@ -84,7 +84,7 @@ void ch_watchdog_arm(const char *suspects, uint64_t own_ns)
     /* Kernels run one at a time, and some passes patch them, so a sound replay can be far slower.
      */
     enum { SUSPICIOUS_SLOWDOWN = 10 };
-    uint64_t timeout_ns = (uint64_t)ch_setting_number(CH_SETTING_TIMEOUT_MS) * 1000000;
+    uint64_t timeout_ns = ch_setting_ns(CH_SETTING_TIMEOUT_MS);
     pthread_mutex_lock(&dog.lock);
     if (!dog.is_running)
         start_thread();

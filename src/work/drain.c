@@ -65,19 +65,15 @@ static ch_status wait_for_all(struct ch_context *context, uint64_t patience_ns)
                                 "PAPI_CUDAHOOK_TIMEOUT_MS");
 }
 
-static uint64_t setting_ns(enum ch_setting setting)
-{
-    return (uint64_t)ch_setting_number(setting) * NS_PER_MS;
-}
-
 ch_status ch_drain(struct ch_context *context, bool may_be_stuck)
 {
     bool may_wait_unseen = may_be_stuck || context->may_be_blocked ||
                            (context->has_unseen_work &&
                             (context->has_past || ch_cubins_survey(context->handle).any_may_wait));
-    uint64_t start = ch_now_ns(), timeout_ns = setting_ns(CH_SETTING_TIMEOUT_MS);
+    uint64_t start = ch_now_ns(), timeout_ns = ch_setting_ns(CH_SETTING_TIMEOUT_MS);
     ch_status status = wait_for_all(
-        context, may_wait_unseen ? CH_MIN(timeout_ns, setting_ns(CH_SETTING_WAIT_MS)) : timeout_ns);
+        context,
+        may_wait_unseen ? CH_MIN(timeout_ns, ch_setting_ns(CH_SETTING_WAIT_MS)) : timeout_ns);
     if (status == CH_ETIMEOUT && ch_now_ns() - start < timeout_ns)
         return ch_fail(status, CH_STALL_TEXT);
     return status;
@@ -86,7 +82,7 @@ ch_status ch_drain(struct ch_context *context, bool may_be_stuck)
 ch_status ch_drain_waiters(struct ch_context *context, CUstream stream)
 {
     for (CUevent ended; (ended = ch_waiters_next_ahead_of(context, stream));)
-        if (poll_event(context, ended, setting_ns(CH_SETTING_TIMEOUT_MS)) != CUDA_SUCCESS)
+        if (poll_event(context, ended, ch_setting_ns(CH_SETTING_TIMEOUT_MS)) != CUDA_SUCCESS)
             return wait_for_all(context, 0) == CH_OK ? CH_OK : ch_fail(CH_ETIMEOUT, CH_STALL_TEXT);
     return CH_OK;
 }
@@ -140,7 +136,7 @@ bool ch_drain_is_blocked(struct ch_context *context)
 
 bool ch_drain_stays_blocked(struct ch_context *context)
 {
-    uint64_t grace_ns = (uint64_t)ch_setting_number(CH_SETTING_GRACE_MS) * NS_PER_MS;
+    uint64_t grace_ns = ch_setting_ns(CH_SETTING_GRACE_MS);
     for (uint64_t start = ch_now_ns(); ch_drain_is_blocked(context); nanosleep(&nap, NULL)) {
         if (context->has_waited_in_vain || ch_now_ns() - start >= grace_ns) {
             context->has_waited_in_vain = true;

@@ -90,8 +90,7 @@ void ch_waiters_end(struct ch_context *context, uint64_t number)
 /* A program with one kernel that waits tends to have several. */
 static uint64_t patience_ns(const struct ch_context *context)
 {
-    return (uint64_t)ch_setting_number(CH_SETTING_WAIT_MS) * 1000000 /
-           (context->has_stalled ? 8 : 1);
+    return ch_setting_ns(CH_SETTING_WAIT_MS) / (context->has_stalled ? 8 : 1);
 }
 
 static void blame(struct ch_context *context, const struct ch_waiter *waiter)

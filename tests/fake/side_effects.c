@@ -267,6 +267,64 @@ static void no_other_thread_prints_a_replay(int begins)
     expect_message("from the kernel");
 }
 
+static void synchronisation_outlasts_a_shutdown(int unused)
+{
+    (void)unused;
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    CUcontext context = start_program(EARLY);
+    CUdeviceptr x = allocate_zeroed(BYTES);
+    fake_machine.delay = stay_in_the_call;
+    expect_equal(pthread_create(&other_thread, NULL, synchronise, context), 0);
+    while (!is_inside)
+        usleep(100);
+    ch_library_shutdown();
+    may_go_on = true;
+    pthread_join(other_thread, NULL);
+    struct ch_set *set = start_counting(REPLAYED);
+    launch(load_kernel(&printing_image, "print"), NULL, x, 0);
+    expect_exact(set);
+}
+
+struct incrementer {
+    CUcontext context;
+    CUdeviceptr x;
+};
+
+static void *increment_once(void *argument)
+{
+    const struct incrementer *job = argument;
+    OK(cuCtxSetCurrent(job->context));
+    increment(job->x, 1);
+    return NULL;
+}
+
+static void shut_down_in_the_call(const char *function, bool has_acted)
+{
+    (void)function;
+    fake_machine.delay = has_acted ? NULL : fake_machine.delay;
+    if (has_acted)
+        ch_library_shutdown();
+}
+
+/* Only if its synchronisation is heard does a checkpoint's window close there. */
+static void launch_outlasts_a_shutdown(int unused)
+{
+    (void)unused;
+    set_setting("ALONE", "1");
+    CUcontext context = start_program(EARLY);
+    CUdeviceptr x = allocate_zeroed(BYTES);
+    fake_machine.delay = shut_down_in_the_call;
+    increment(x, 1);
+    struct ch_set *set = start_counting(REPLAYED);
+    struct incrementer job = {context, x};
+    expect_equal(pthread_create(&other_thread, NULL, increment_once, &job), 0);
+    pthread_join(other_thread, NULL);
+    expect_equal(fake_usage().replayed_kernels, 0);
+    OK(cuCtxSynchronize());
+    expect(fake_usage().replayed_kernels > 0);
+    expect_counts(set, 1, work_of_increments(2) - work_of_increments(1), 0);
+}
+
 /* ThreadSanitizer does not see the locks of glibc's streams. */
 #ifndef __SANITIZE_THREAD__
 static atomic_bool has_locked, is_replaying, has_unlocked;
@@ -337,6 +395,8 @@ int main(int argc, char **argv)
              "nor one that was already inside its call");
     run_case(no_other_thread_prints_a_replay, BEFORE_THE_START,
              "nor one that was inside it at the start");
+    run_case(synchronisation_outlasts_a_shutdown, 0, "one that outlasts a shutdown is forgotten");
+    run_case(launch_outlasts_a_shutdown, 0, "and so is a launch");
     run_case(stray_write_in_a_failed_pass, 0, "a stray write in a pass that fails is undone");
     return cases_end();
 }

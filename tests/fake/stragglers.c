@@ -1,4 +1,4 @@
-/* Another thread's call that began while nobody counted, and acts only after a set has started. */
+/* Another thread's call that is under way when counting starts or stops. */
 #include "fake/rules.h"
 
 #include "base/clock.h"
@@ -122,7 +122,7 @@ static void is_in_no_range(int counting)
 static void is_waited_for_once(int counting)
 {
     enum { LAUNCHES = 400 };
-    set_setting("TIMEOUT_MS", "100");
+    set_setting("WAIT_MS", "100");
     alarm(20);
     stays_until_told = true;
     struct ch_set *set = prepare(counting);
@@ -143,15 +143,16 @@ static int64_t wait_for_the_host(const void *arguments)
     return gate ? increment_body(arguments) : FAKE_BLOCKED;
 }
 
+static const struct fake_image waiting_image = {
+    .kernels = {KERNEL_WITH("wait_for_the_host", wait_for_the_host, FAKE_POLLS)}};
+
 /* A case that waits for the long timeout is killed. */
 static void launches_a_kernel_that_waits(int counting)
 {
-    static const struct fake_image image = {
-        .kernels = {KERNEL_WITH("wait_for_the_host", wait_for_the_host, FAKE_POLLS)}};
-    set_setting("WAIT_MS", "30");
+    set_setting("WAIT_MS", "500");
     alarm(20);
     struct ch_set *set = prepare(counting);
-    its_kernel = load_kernel(&image, "wait_for_the_host");
+    its_kernel = load_kernel(&waiting_image, "wait_for_the_host");
     start_once_inside(set);
     increment(x, 1);
     gate = 1;
@@ -159,6 +160,145 @@ static void launches_a_kernel_that_waits(int counting)
     expect_counts(set, 0, 0, 1);
     expect_words(x, 1);
     expect_words(y, 1);
+}
+
+static void note_entry(const char *function, bool is_after)
+{
+    (void)is_after;
+    is_inside |= !strcmp(function, "cuMemcpyDtoH_v2") || !strcmp(function, "cuMemFree_v2");
+}
+
+static bool blocks_in_a_free;
+
+/* The last call returns only once the kernel has ended. */
+static void *launch_and_block(void *device)
+{
+    static uint32_t words[WORDS];
+    use_device(*(int *)device);
+    CUdeviceptr own = allocate_zeroed(BYTES);
+    launch(its_kernel, NULL, own, 0);
+    OK(blocks_in_a_free ? cuMemFree(own) : cuMemcpyDtoH(words, own, BYTES));
+    return NULL;
+}
+
+static void block_behind(CUfunction kernel, int device)
+{
+    its_kernel = kernel;
+    fake_machine.delay = note_entry;
+    expect_equal(pthread_create(&straggler, NULL, launch_and_block, &device), 0);
+    while (!is_inside)
+        usleep(100);
+}
+
+static int64_t take_long(const void *arguments)
+{
+    static uint64_t ends_at;
+    ends_at = ends_at ? ends_at : ch_now_ns() + 5 * (uint64_t)PUT_ASIDE_NS;
+    return ch_now_ns() < ends_at ? FAKE_BLOCKED : increment_body(arguments);
+}
+
+static void is_behind_a_long_kernel(int counting)
+{
+    set_setting("WAIT_MS", "400");
+    ENGINE_OK(ch_library_attach()); /* and the usual kernels, some of which wait, stay unloaded */
+    OK(cuInit(0));
+    use_device(0);
+    x = allocate_zeroed(BYTES);
+    CUfunction quick = make_kernel("quick", increment_body);
+    block_behind(make_kernel("take_long", take_long), 0);
+    struct ch_set *set = start_counting(counting);
+    launch(quick, NULL, x, 0);
+    pthread_join(straggler, NULL);
+    expect_counts(set, 1, work_of_increments(1), 0);
+}
+
+/* A case that waits for the long timeout is killed. */
+static void is_stuck_on_another_device(int variant)
+{
+    bool starts_first = variant >= COUNTINGS;
+    set_setting("WAIT_MS", "30");
+    alarm(20);
+    blocks_in_a_free = starts_first;
+    fake_machine.devices = 2;
+    start_program(EARLY);
+    x = allocate_zeroed(BYTES);
+    struct ch_set *set = starts_first ? start_counting(COUNTING(variant)) : NULL;
+    block_behind(load_kernel(&waiting_image, "wait_for_the_host"), 1);
+    set = set ? set : start_counting(COUNTING(variant));
+    increment(x, 1);
+    gate = 1;
+    pthread_join(straggler, NULL);
+    struct reading reading = read_set(set);
+    expect_equal(reading.measured + reading.unmeasured, 1 + starts_first);
+    expect_words(x, 1);
+}
+
+/* Freeing waits for the device, and the allocation for whoever frees. */
+static void *launch_allocate_and_signal(void *unused)
+{
+    OK(cuCtxSetCurrent(context));
+    while (!may_begin)
+        usleep(100);
+    launch(kernels.spin, NULL, x, 0);
+    has_acted = true;
+    allocate_pinned(BYTES);
+    gate = 1;
+    return unused;
+}
+
+static void let_it_begin_at_a_free(enum fake_call_kind kind, const char *function)
+{
+    (void)kind;
+    if (strcmp(function, "cuMemFree_v2") != 0 || may_begin)
+        return;
+    may_begin = true;
+    while (!has_acted && !ch_gate_holds_up_a_thread())
+        usleep(100);
+}
+
+static void launch_meets_the_release(int unused)
+{
+    (void)unused;
+    alarm(20);
+    context = start_program(EARLY);
+    x = allocate_zeroed(BYTES);
+    struct ch_set *set = start_counting(REPLAYED);
+    increment(x, 1);
+    expect_exact(set);
+    expect_equal(pthread_create(&straggler, NULL, launch_allocate_and_signal, NULL), 0);
+    fake_machine.on_engine_call = let_it_begin_at_a_free;
+    ENGINE_OK(ch_set_stop(set));
+    expect(may_begin);
+    pthread_join(straggler, NULL);
+    expect_words(x, 2);
+}
+
+/* Its launch is under way at the stop, and may yet queue a kernel that waits. */
+static void nothing_is_freed_beside_it(int begins_after_the_stop)
+{
+    stays_until_told = true;
+    set_setting("EXCLUDE", "increment");
+    struct ch_set *set = prepare(REPLAYED);
+    its_kernel = kernels.increment;
+    ENGINE_OK(ch_set_start(set));
+    launch(kernels.mix, NULL, x, y);
+    expect_exact(set);
+    if (begins_after_the_stop) {
+        OK(cuLaunchHostFunc(make_stream(), fake_wait_for_gate, &gate));
+        ENGINE_OK(ch_set_stop(set));
+        gate = 1;
+        OK(cuCtxSynchronize());
+    }
+    may_begin = true;
+    while (!is_inside)
+        usleep(100);
+    ch_set_destroy(set);
+    expect_equal(fake_usage().held_counters, 1);
+    may_act = true;
+    pthread_join(straggler, NULL);
+    OK(cuMemFree(x));
+    OK(cuMemFree(y));
+    expect_equal(fake_usage().held_counters, 0);
 }
 
 static void outlasts_a_shutdown(int returns_first)
@@ -185,12 +325,18 @@ int main(int argc, char **argv)
         {is_in_no_range, "its kernel is not counted"},
         {is_waited_for_once, "one that does not return is waited for once"},
         {launches_a_kernel_that_waits, "its kernel waits for the host"},
+        {is_behind_a_long_kernel, "it is behind a long kernel"},
+        {is_stuck_on_another_device, "it is stuck on another device"},
     };
     cases_begin(argc, argv);
     run_case(write_is_kept, true, "no replay undoes its launch");
     run_case(write_is_kept, false, "nor its fill");
     run_case(waited_out_a_stop, 0, "nor a launch that waited for the last stop");
     run_each_counting(with_each_set, CH_COUNT_OF(with_each_set));
+    run_case(is_stuck_on_another_device, COUNTINGS + LIVE, "as is one that began after the start");
+    run_case(launch_meets_the_release, 0, "no launch begins while a stop frees memory");
+    run_case(nothing_is_freed_beside_it, true, "nothing is freed while one is under way");
+    run_case(nothing_is_freed_beside_it, false, "nor one that began before the stop");
     run_case(outlasts_a_shutdown, true, "it returns after a shutdown");
     run_case(outlasts_a_shutdown, false, "it returns after the next attach");
     return cases_end();

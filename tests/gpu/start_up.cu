@@ -15,11 +15,8 @@ template <int delay_ms> static void beside_initialisation()
     expect_launches(counters.count([&] { launch_add_one(x); }), 1, "added while CUDA starts");
 }
 
-template <bool has_context> static void green_context()
+static CUgreenCtx make_green_context()
 {
-    if (has_context)
-        zeros();
-    Counters counters(set_work());
     tap_require(dlopen("libcuda.so.1", RTLD_NOW | RTLD_GLOBAL));
     CUdevResource all, part;
     CUdevResourceDesc description;
@@ -30,6 +27,41 @@ template <bool has_context> static void green_context()
     CUDA(DRIVER(cuDevResourceGenerateDesc)(&description, &part, 1));
     tap_equal(DRIVER(cuGreenCtxCreate)(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM),
               CUDA_SUCCESS, "the program can make a green context");
+    return green;
+}
+
+template <bool has_context> static void green_context()
+{
+    if (has_context)
+        zeros();
+    Counters counters(set_work());
+    make_green_context();
+}
+
+template <bool counts_in_it> static void green_context_in_use()
+{
+    Counters counters(set_work());
+    float *x = zeros();
+    CUgreenCtx green = make_green_context();
+    CUcontext context;
+    CUDA(DRIVER(cuCtxFromGreenCtx)(&context, green));
+    auto launch_in_it = [&] {
+        CUDA(DRIVER(cuCtxPushCurrent)(context));
+        launch_add_one(x);
+        CUDA(cudaDeviceSynchronize());
+        CUDA(DRIVER(cuCtxPopCurrent)(&context));
+    };
+    launch_in_it();
+    expect_launches(counters.count([&] { launch_add_one(x); }), 1, "beside a green context");
+    if (counts_in_it) {
+        Values values = counters.count(launch_in_it);
+        tap_ok(values[MEASURED] + values[UNMEASURED] == 1 &&
+                   values[FADDS] == values[MEASURED] * small,
+               "a launch in it is counted exactly, or marked");
+    }
+    CUDA(DRIVER(cuGreenCtxDestroy)(green));
+    expect_launches(counters.count([&] { launch_add_one(x); }), 1, "after its end");
+    tap_equal(value_of(x), 3 + counts_in_it, "the result is right");
 }
 
 template <bool starts> static void during_a_capture()
@@ -58,6 +90,8 @@ int main(int argc, char **argv)
                           {"later", beside_initialisation<150>},
                           {"green_context", green_context<false>},
                           {"green_context_late", green_context<true>},
+                          {"green_context_used", green_context_in_use<false>},
+                          {"green_context_counted", green_context_in_use<true>},
                           {"add_in_a_capture", during_a_capture<false>},
                           {"start_in_a_capture", during_a_capture<true>}});
 }

@@ -36,7 +36,7 @@ static void *wait_and_release(void *unused)
 
 void ch_linger_renew(void)
 {
-    uint64_t ns = (uint64_t)ch_setting_number(CH_SETTING_LINGER_MS) * NS_PER_MS;
+    uint64_t ns = ch_setting_ns(CH_SETTING_LINGER_MS);
     pthread_t thread;
     deadline_ns = ch_now_ns() + ns;
     if (ns && !has_thread && ch_thread_start(&thread, wait_and_release) == 0) {

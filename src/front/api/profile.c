@@ -10,6 +10,7 @@
 #include "base/settings.h"
 #include "engine/captures.h"
 #include "engine/lifetime.h"
+#include "engine/quiet.h"
 #include "front/api/linger.h"
 #include "front/parts.h"
 #include "front/run/columns.h"

@@ -6,6 +6,7 @@
 #include "base/signals.h"
 #include "engine/arbiter.h"
 #include "engine/event_times.h"
+#include "engine/quiet.h"
 #include "engine/request.h"
 #include "events/plans.h"
 #include "hook/subscriber.h"

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/signals.h"
+#include "engine/quiet.h"
 #include "memory/solitude.h"
 #include "work/drain.h"
 

@@ -1,6 +1,7 @@
 #include "methods/replay/host_copies.h"
 
 #include "base/host_memory.h"
+#include "engine/quiet.h"
 #include "work/drain.h"
 
 enum { SMALL_BYTES = 1 << 20, MOST_GRAPH_UPLOAD_BYTES = 64 << 20, MANY_ENDS = 256 };

@@ -6,6 +6,7 @@
 #include "base/signals.h"
 #include "code/named.h"
 #include "engine/arbiter.h"
+#include "engine/quiet.h"
 #include "hook/subscriber.h"
 #include "methods/replay/choice.h"
 #include "methods/replay/escort.h"

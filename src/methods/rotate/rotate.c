@@ -6,6 +6,7 @@
 #include "engine/arbiter.h"
 #include "engine/captures.h"
 #include "engine/event_times.h"
+#include "engine/quiet.h"
 #include "engine/request.h"
 #include "events/plans.h"
 #include "format/records.h"

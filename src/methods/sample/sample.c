@@ -6,6 +6,7 @@
 #include "engine/captures.h"
 #include "engine/event_times.h"
 #include "engine/gate.h"
+#include "engine/quiet.h"
 #include "methods/sample/bursts.h"
 #include "methods/sample/gaps.h"
 #include "methods/sample/station.h"

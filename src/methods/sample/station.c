@@ -6,6 +6,7 @@
 #include "base/settings.h"
 #include "engine/arbiter.h"
 #include "engine/captures.h"
+#include "engine/quiet.h"
 #include "record/collection.h"
 #include "record/writer.h"
 #include "vendor/device.h"

@@ -15,6 +15,7 @@
 #include "engine/captures.h"
 #include "engine/engine.h"
 #include "engine/launches.h"
+#include "engine/quiet.h"
 #include "engine/request.h"
 #include "hook/subscriber.h"
 #include "record/writer.h"

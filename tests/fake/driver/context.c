@@ -137,6 +137,13 @@ FAKE_API(cuDevicePrimaryCtxRetain, FAKE_DRIVER, pctx, dev)
     return CUDA_SUCCESS;
 }
 
+/* The cases never let go of theirs, so this is not the last hold. */
+FAKE_API(cuDevicePrimaryCtxRelease_v2, FAKE_DRIVER, dev)
+{
+    FAKE_TRY(check_device(p->dev));
+    return primaries[p->dev] ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
+}
+
 FAKE_API(cuDevicePrimaryCtxReset_v2, FAKE_DRIVER, dev)
 {
     FAKE_TRY(check_device(p->dev));

@@ -6,7 +6,6 @@
 #pragma weak cuCtxGetId
 #pragma weak cuDeviceGetUuid
 #pragma weak cuDeviceGetUuid_v2
-#pragma weak cuDevicePrimaryCtxRelease_v2
 #pragma weak cuDeviceTotalMem_v2
 #pragma weak cuOccupancyMaxActiveBlocksPerMultiprocessor
 #pragma weak cuProfilerStart

@@ -1,0 +1,95 @@
+#include "engine/quiet.h"
+
+#include "base/settings.h"
+#include "engine/gate.h"
+#include "engine/lifetime.h"
+#include "engine/stragglers.h"
+#include "work/drain.h"
+#include "work/waiters.h"
+
+static ch_status check_blockers(const struct ch_site *only)
+{
+    for (size_t i = 0; i < ch_sites.count; i++)
+        if ((!only || ch_sites.items[i] == only) &&
+            ch_drain_stays_blocked(&ch_sites.items[i]->context))
+            return ch_fail(CH_ESTATE, "an excluded or waiting kernel, a host function or a wait on "
+                                      "a value or semaphore was pending, and those are never "
+                                      "waited for: synchronise before the launches to be counted");
+    return CH_OK;
+}
+
+/* Through an event, its work may be behind a kernel of another context that waits. */
+ch_status ch_site_drain(struct ch_site *site)
+{
+    bool neighbour_waits = false;
+    for (size_t i = 0; i < ch_sites.count; i++) {
+        struct ch_context *other = &ch_sites.items[i]->context;
+        neighbour_waits |= other != &site->context &&
+                           (ch_waiters_are_pending(other) || ch_drain_is_blocked(other));
+    }
+    bool may_get_more = ch_stragglers_exist();
+    ch_status status = ch_drain(&site->context, neighbour_waits);
+    site->context.has_unseen_work |= may_get_more;
+    return status;
+}
+
+static ch_status drain_unless_blocked(struct ch_site *site)
+{
+    CH_TRY(check_blockers(site));
+    for (size_t i = 0; i < ch_sites.count; i++)
+        if (!site || ch_sites.items[i] == site)
+            CH_TRY(ch_site_drain(ch_sites.items[i]));
+    return CH_OK;
+}
+
+static ch_status fail_slow_call(enum ch_setting limit)
+{
+    return ch_fail(
+        CH_ETIMEOUT,
+        "another thread's driver call did not return in time: if it is just long, raise %s",
+        ch_setting_variable(limit));
+}
+
+/* A call may be held up by a kernel that waits for the caller. That is ruled out only for a call
+ * that was seen, once every context has been drained. */
+static ch_status wait_for_calls(const struct ch_site *drained)
+{
+    static bool has_waited_in_vain;
+    enum ch_setting limit =
+        drained && ch_sites.count > 1 ? CH_SETTING_WAIT_MS : CH_SETTING_TIMEOUT_MS;
+    if (!ch_gate_quiesce(ch_setting_ns(limit)))
+        return fail_slow_call(limit);
+    has_waited_in_vain =
+        !ch_stragglers_wait(has_waited_in_vain ? 0 : ch_setting_ns(CH_SETTING_WAIT_MS));
+    return has_waited_in_vain ? fail_slow_call(CH_SETTING_WAIT_MS) : CH_OK;
+}
+
+ch_status ch_sites_drain(struct ch_site *site)
+{
+    /* A call under way may itself be waiting for a kernel, or be about to queue one. */
+    if (!ch_gate_is_quiet() || ch_stragglers_exist()) {
+        CH_TRY(ch_lifetime_add_used_sites());
+        CH_TRY(drain_unless_blocked(site));
+    }
+    CH_TRY(wait_for_calls(site));
+    if (!site) {
+        CH_TRY(ch_lifetime_add_used_sites());
+        CH_TRY(ch_lifetime_add_old_sites());
+    }
+    return drain_unless_blocked(site);
+}
+
+bool ch_sites_are_idle(const struct ch_site *except)
+{
+    for (size_t i = 0; i < ch_sites.count; i++)
+        if (ch_sites.items[i] != except && !ch_drain_is_idle(&ch_sites.items[i]->context))
+            return false;
+    return true;
+}
+
+bool ch_site_hold_idle(struct ch_site *site)
+{
+    enum { GRACE_NS = 2000000 };
+    ch_gate_bar();
+    return ch_stragglers_wait(GRACE_NS) && ch_drain_is_idle(&site->context);
+}
