@@ -4,7 +4,6 @@
 #include "base/process.h"
 #include "base/signals.h"
 #include "engine/captures.h"
-#include "engine/gate.h"
 #include "engine/lifetime.h"
 #include "engine/quiet.h"
 #include "work/drain.h"
@@ -243,7 +242,7 @@ ch_status ch_arbiter_try(const struct ch_plan *(*plan_for)(const void *user, int
     /* A capture that is older than the attach cannot be found, and a pass would end it. */
     bool may_be_capturing = site->context.has_past && !site->context.queued;
     if (!plan || may_be_capturing || (site->has_had_counters && !site->retry_at) ||
-        !ch_gate_is_quiet() || !ch_site_hold_idle(site))
+        !ch_site_hold_idle(site))
         return CH_OK;
     uint64_t start = ch_now_ns();
     ch_status status = run_empty_pass(site, plan);

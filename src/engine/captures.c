@@ -71,6 +71,18 @@ bool ch_captures_has(CUcontext context, CUstream stream)
     return true;
 }
 
+ch_status ch_captures_check_older(const struct ch_context *context)
+{
+    CUstreamCaptureStatus unused;
+    if (!context->has_past || !context->has_unseen_work)
+        return CH_OK;
+    CH_TRY(ch_context_push(context));
+    CUresult result = CH_DRIVER_RAW(cuStreamIsCapturing, CU_STREAM_LEGACY, &unused);
+    ch_context_pop();
+    return result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ? ch_fail(CH_ESTATE, CH_CAPTURE_TEXT)
+                                                        : CH_OK;
+}
+
 void ch_captures_forget_stream(CUstream stream)
 {
     for (size_t i = captures.count; i-- > 0;)

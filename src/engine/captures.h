@@ -2,8 +2,12 @@
 #ifndef CH_CAPTURES_H
 #define CH_CAPTURES_H
 
+#include "context/context.h"
+
 #include <cuda.h>
 #include <stdbool.h>
+
+#define CH_CAPTURE_TEXT "a stream was being captured, during which nothing can be counted"
 
 bool ch_captures_active(void);
 
@@ -15,6 +19,9 @@ void ch_captures_review(void);
 
 /* Whether work queued on the stream is captured. Also finds captures that are older than we are. */
 bool ch_captures_has(CUcontext context, CUstream stream);
+
+/* Fails if the context has one from before the attach. Only a blocking stream's can be found. */
+ch_status ch_captures_check_older(const struct ch_context *context);
 
 void ch_captures_forget_stream(CUstream stream);
 

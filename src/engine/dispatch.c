@@ -177,6 +177,9 @@ static void before_other(const struct ch_call *call)
     case CH_ROLE_UNLOAD:
         before_unload(call);
         break;
+    case CH_ROLE_END_CONTEXT:
+        ch_lifetime_expect_end();
+        break;
     default:
         break;
     }
@@ -263,7 +266,7 @@ static void wait_as_the_call_would(const struct ch_call *call)
 
 static bool pass_over(const struct ch_call *call)
 {
-    if (is_always_followed(call->type) || !ch_stragglers_enter())
+    if (is_always_followed(call->type) || !ch_stragglers_enter(call->type))
         return false;
     current = (struct current_call){call->type, ch_engine.attachments, .is_passed_over = true};
     return true;
@@ -282,8 +285,10 @@ static void on_entry(const struct ch_call *call)
     }
     bool keeps_gate = before(call);
     current = (struct current_call){call->type, ch_engine.attachments, .keeps_gate = keeps_gate};
-    if (!keeps_gate)
-        ch_gate_depart();
+    if (keeps_gate)
+        return;
+    ch_stragglers_note_flight(call->type);
+    ch_gate_depart();
 }
 
 static void on_exit_of(const struct ch_call *call)
@@ -291,8 +296,7 @@ static void on_exit_of(const struct ch_call *call)
     if (current.type != call->type)
         return;
     current.type = NULL;
-    if (current.is_passed_over)
-        ch_stragglers_leave();
+    ch_stragglers_leave();
     if (current.is_passed_over || current.attachment != ch_engine.attachments)
         return;
     if (!current.keeps_gate)

@@ -86,6 +86,7 @@ ch_status ch_engine_attach(const struct ch_parts *parts)
     ch_process_on(CH_AT_EXIT_SETTLE_LAUNCHES, before_exit);
     CH_TRY(ch_kernel_load_exclusions());
     CH_TRY(ch_driver_load());
+    ch_engine.attachments++;
     ch_stragglers_forget();
     ch_hush_forget_syncs();
     CH_TRY(ch_hook_listen(CH_LISTENER_ENGINE, &ch_engine_listener));

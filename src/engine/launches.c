@@ -169,8 +169,7 @@ static ch_status check_surroundings(void)
                        "the graph has kernels of another context or GPU, which the "
                        "launching one's counters do not see: give each its own graph");
     if (ch_captures_active())
-        return ch_fail(CH_ESTATE,
-                       "a stream was being captured, during which nothing can be counted");
+        return ch_fail(CH_ESTATE, CH_CAPTURE_TEXT);
     if (ch_engine.is_exiting)
         return ch_fail(CH_ESTATE, "the process was exiting");
     return CH_OK;

@@ -22,6 +22,7 @@ static atomic_uint times_forgotten; /* from that: a handle may come again */
 static _Thread_local CUcontext destroyed_by_this_call;
 
 static ch_site_list dead_sites;
+static unsigned ends_expected;
 static uint64_t devices_with_old_context;
 static bool old_contexts_are_empty, old_contexts_have_sites;
 
@@ -196,8 +197,13 @@ ch_status ch_site_find(CUcontext handle, struct ch_site **site)
 ch_status ch_lifetime_add_used_sites(void)
 {
     struct ch_site *site = NULL;
-    for (CUcontext context; (context = find_used()); forget_use(context))
-        CH_TRY(ch_site_find(context, &site));
+    for (CUcontext context; (context = find_used());) {
+        ch_status status = ch_site_find(context, &site);
+        /* An old one may have ended unseen, and must not stop all counting for good. */
+        if (status == CH_OK || !saw_birth(context))
+            forget_use(context);
+        CH_TRY(status);
+    }
     return CH_OK;
 }
 
@@ -246,10 +252,21 @@ static void forget_site(size_t index)
     dead_sites.items[dead_sites.count++] = site;
 }
 
+void ch_lifetime_expect_end(void)
+{
+    ends_expected++;
+}
+
+bool ch_lifetime_expects_end(void)
+{
+    return ends_expected;
+}
+
 void ch_lifetime_drop_destroyed(void)
 {
     CUcontext context = destroyed_by_this_call;
     destroyed_by_this_call = NULL;
+    ends_expected--;
     if (!context)
         return;
     for (size_t i = ch_sites.count; i-- > 0;)
@@ -266,6 +283,7 @@ void ch_lifetime_drop_destroyed(void)
 
 void ch_lifetime_detach(void)
 {
+    ends_expected = 0;
     while (ch_sites.count)
         forget_site(0);
     for (size_t i = 0; i < dead_sites.count; i++)

@@ -24,7 +24,9 @@ void ch_lifetime_note_use(const struct ch_call *call);
 ch_status ch_lifetime_add_used_sites(void);
 ch_status ch_lifetime_add_old_sites(void);
 
-/* At the exit of a call that may have destroyed a context. */
+/* At the entry of a call that may destroy a context; whether one is under way; and at its exit. */
+void ch_lifetime_expect_end(void);
+bool ch_lifetime_expects_end(void);
 void ch_lifetime_drop_destroyed(void);
 
 #endif

@@ -1,6 +1,7 @@
 #include "engine/quiet.h"
 
 #include "base/settings.h"
+#include "engine/captures.h"
 #include "engine/gate.h"
 #include "engine/lifetime.h"
 #include "engine/stragglers.h"
@@ -36,9 +37,12 @@ ch_status ch_site_drain(struct ch_site *site)
 static ch_status drain_unless_blocked(struct ch_site *site)
 {
     CH_TRY(check_blockers(site));
-    for (size_t i = 0; i < ch_sites.count; i++)
-        if (!site || ch_sites.items[i] == site)
-            CH_TRY(ch_site_drain(ch_sites.items[i]));
+    for (size_t i = 0; i < ch_sites.count; i++) {
+        if (site && ch_sites.items[i] != site)
+            continue;
+        CH_TRY(ch_captures_check_older(&ch_sites.items[i]->context));
+        CH_TRY(ch_site_drain(ch_sites.items[i]));
+    }
     return CH_OK;
 }
 
@@ -50,27 +54,24 @@ static ch_status fail_slow_call(enum ch_setting limit)
         ch_setting_variable(limit));
 }
 
-/* A call may be held up by a kernel that waits for the caller. That is ruled out only for a call
- * that was seen, once every context has been drained. */
-static ch_status wait_for_calls(const struct ch_site *drained)
+static ch_status wait_for_calls(struct ch_site *site)
 {
-    static bool has_waited_in_vain;
-    enum ch_setting limit =
-        drained && ch_sites.count > 1 ? CH_SETTING_WAIT_MS : CH_SETTING_TIMEOUT_MS;
+    /* A call may be behind a kernel that waits for the caller, which a drain finds out. But a
+     * context that is being destroyed must not be touched. */
+    bool may_drain = !ch_lifetime_expects_end();
+    if (may_drain && (!ch_gate_is_quiet() || ch_stragglers_exist())) {
+        CH_TRY(ch_lifetime_add_used_sites());
+        CH_TRY(drain_unless_blocked(site));
+    }
+    bool has_drained_all = may_drain && (!site || ch_sites.count == 1);
+    enum ch_setting limit = has_drained_all ? CH_SETTING_TIMEOUT_MS : CH_SETTING_WAIT_MS;
     if (!ch_gate_quiesce(ch_setting_ns(limit)))
         return fail_slow_call(limit);
-    has_waited_in_vain =
-        !ch_stragglers_wait(has_waited_in_vain ? 0 : ch_setting_ns(CH_SETTING_WAIT_MS));
-    return has_waited_in_vain ? fail_slow_call(CH_SETTING_WAIT_MS) : CH_OK;
+    return ch_stragglers_wait() ? CH_OK : fail_slow_call(CH_SETTING_WAIT_MS);
 }
 
 ch_status ch_sites_drain(struct ch_site *site)
 {
-    /* A call under way may itself be waiting for a kernel, or be about to queue one. */
-    if (!ch_gate_is_quiet() || ch_stragglers_exist()) {
-        CH_TRY(ch_lifetime_add_used_sites());
-        CH_TRY(drain_unless_blocked(site));
-    }
     CH_TRY(wait_for_calls(site));
     if (!site) {
         CH_TRY(ch_lifetime_add_used_sites());
@@ -89,7 +90,10 @@ bool ch_sites_are_idle(const struct ch_site *except)
 
 bool ch_site_hold_idle(struct ch_site *site)
 {
-    enum { GRACE_NS = 2000000 };
     ch_gate_bar();
-    return ch_stragglers_wait(GRACE_NS) && ch_drain_is_idle(&site->context);
+    /* On a busy device, a launch may be waiting for its turn. */
+    if (ch_stragglers_may_queue() &&
+        !(ch_drain_is_idle(&site->context) && ch_stragglers_wait_for_queueing()))
+        return false;
+    return ch_drain_is_idle(&site->context);
 }

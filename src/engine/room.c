@@ -2,7 +2,6 @@
 
 #include "engine/arbiter.h"
 #include "engine/captures.h"
-#include "engine/gate.h"
 #include "engine/quiet.h"
 #include "work/drain.h"
 
@@ -40,8 +39,7 @@ void ch_room_release_all(void)
         ch_arbiter_release_methods(site);
         bool holds_events = site->context.drained || site->context.blockers.count ||
                             site->context.waiters.count || site->context.spare_events.count;
-        if (!(holds_memory(site) || site->context.stream || holds_events) || !ch_gate_is_quiet() ||
-            !enter_if_idle(site))
+        if (!(holds_memory(site) || site->context.stream || holds_events) || !enter_if_idle(site))
             continue;
         release_batches(site);
         ch_session_release(&site->session);
@@ -100,7 +98,7 @@ bool ch_room_stop_keeping(void)
 
 void ch_room_release_unused(void)
 {
-    if (ch_engine.is_counting || !ch_gate_is_quiet())
+    if (ch_engine.is_counting)
         return;
     for (size_t i = 0; keeps_sessions && i < ch_sites.count; i++)
         if (holds_backup(ch_sites.items[i]))

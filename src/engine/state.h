@@ -37,7 +37,7 @@ extern struct ch_engine {
 /* Never 0, and never used again by another thread. */
 uint64_t ch_thread_id(void);
 
-/* Changes whenever the engine detaches. Needs no lock. */
+/* Changes whenever the engine attaches or detaches. Needs no lock. */
 unsigned ch_engine_attachment(void);
 
 bool ch_engine_is_exiting(void);

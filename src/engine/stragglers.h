@@ -1,24 +1,32 @@
 /*
  * A driver call that begins while nobody counts takes no lock. If counting starts before it has
  * returned, it is a straggler: it could act at any time, even inside a replay, which would undo it.
- * The same holds while the gate is barred.
+ *
+ * Calls that may queue work that waits are also counted by themselves, whenever they began. Beside
+ * one, the device cannot be known to stay idle.
  */
 #ifndef CH_STRAGGLERS_H
 #define CH_STRAGGLERS_H
 
+#include "hook/calls.h"
+
 #include <stdbool.h>
-#include <stdint.h>
 
 /* At a call's entry, with or without the gate. False if the call must take the gate. */
-bool ch_stragglers_enter(void);
+bool ch_stragglers_enter(const struct ch_call_type *type);
 
-/* At the exit of a call for which that was true. */
+/* At the entry of a call that has taken the gate, before it lets go. */
+void ch_stragglers_note_flight(const struct ch_call_type *type);
+
+/* At any call's exit, before it takes the gate. */
 void ch_stragglers_leave(void);
 
-/* These two need the gate, and pass over the calling thread's own call. The second returns whether
- * all have gone. */
+/* These need the gate, and pass over the calling thread's own call. A wait returns whether all
+ * have gone. It gives up after PAPI_CUDAHOOK_WAIT_MS, and then at once until they have. */
 bool ch_stragglers_exist(void);
-bool ch_stragglers_wait(uint64_t patience_ns);
+bool ch_stragglers_wait(void);
+bool ch_stragglers_may_queue(void);
+bool ch_stragglers_wait_for_queueing(void);
 
 /* For calls whose exits came while the engine was detached. */
 void ch_stragglers_forget(void);

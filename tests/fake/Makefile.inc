@@ -57,6 +57,7 @@ fake_tests += \
 	tests/fake/memory_kinds \
 	tests/fake/observer \
 	tests/fake/ordering \
+	tests/fake/other_contexts \
 	tests/fake/own_time \
 	tests/fake/processes \
 	tests/fake/property \
@@ -107,6 +108,8 @@ tests_fake_observer_LDADD = $(FAKE_PROGRAM)
 tests_fake_observer_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_ordering_LDADD = $(FAKE_PROGRAM)
 tests_fake_ordering_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_other_contexts_LDADD = $(FAKE_PROGRAM)
+tests_fake_other_contexts_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_own_time_LDADD = $(FAKE_PROGRAM)
 tests_fake_own_time_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_processes_LDADD = $(FAKE_PROGRAM)

@@ -306,26 +306,6 @@ static void another_context_has_a_copy_queued(int meets_a_window)
     expect_words(target, 1 + meets_a_window);
 }
 
-enum copy_is_queued { AFTER_THE_START, BEFORE_THE_START, BEFORE_THE_ATTACH };
-
-static void uncounted_context_has_a_copy_queued(int when)
-{
-    fake_machine.devices = 2;
-    CUcontext first = start_program(when == BEFORE_THE_ATTACH ? LATE : EARLY);
-    CUdeviceptr target = allocate_zeroed(BYTES), other = allocate_zeroed(BYTES);
-    struct ch_set *set = when == AFTER_THE_START ? start_on_first_device() : NULL;
-    use_device(1);
-    x = allocate_zeroed(BYTES);
-    OK(cuMemsetD32Async(x, 1, WORDS, NULL));
-    OK(cuMemcpyAsync(target, x, BYTES, NULL));
-    OK(cuCtxSetCurrent(first));
-    set = set ? set : start_on_first_device();
-    fake_machine.on_engine_call = pass_time_in_the_replay;
-    increment(other, 1);
-    expect_equal(read_set(set).work, work_of_increments(1));
-    expect_words(target, 1);
-}
-
 static void uncounted_gpu_writes_pinned_memory(int unused)
 {
     (void)unused;
@@ -557,9 +537,5 @@ int main(int argc, char **argv)
     run_case(input_older_than_the_attach, false, "the host changes an old pinned input");
     run_case(input_older_than_the_attach, true, "the host changes an old managed input");
     run_case(another_context_has_a_copy_queued, true, "a copy from another context ends a window");
-    run_case(uncounted_context_has_a_copy_queued, AFTER_THE_START,
-             "one with no launch is waited for");
-    run_case(uncounted_context_has_a_copy_queued, BEFORE_THE_START, "even from before the start");
-    run_case(uncounted_context_has_a_copy_queued, BEFORE_THE_ATTACH, "or before the attach");
     return cases_end();
 }

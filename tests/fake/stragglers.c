@@ -278,6 +278,7 @@ static void nothing_is_freed_beside_it(int begins_after_the_stop)
 {
     stays_until_told = true;
     set_setting("EXCLUDE", "increment");
+    set_setting("WAIT_MS", "30");
     struct ch_set *set = prepare(REPLAYED);
     its_kernel = kernels.increment;
     ENGINE_OK(ch_set_start(set));
@@ -299,6 +300,47 @@ static void nothing_is_freed_beside_it(int begins_after_the_stop)
     OK(cuMemFree(x));
     OK(cuMemFree(y));
     expect_equal(fake_usage().held_counters, 0);
+}
+
+/* A fill queues nothing that waits, and a launch is waited for. */
+static void holds_up_no_release(int is_launch)
+{
+    stays_until_told = !is_launch;
+    struct ch_set *set = prepare(REPLAYED);
+    its_kernel = is_launch ? kernels.increment : NULL;
+    ENGINE_OK(ch_set_start(set));
+    increment(x, 1);
+    expect_exact(set);
+    OK(cuLaunchHostFunc(make_stream(), fake_wait_for_gate, &gate));
+    ENGINE_OK(ch_set_stop(set));
+    gate = 1;
+    OK(cuCtxSynchronize());
+    may_begin = true;
+    while (!is_inside)
+        usleep(100);
+    ch_set_destroy(set);
+    expect_equal(fake_usage().held_counters, 0);
+    may_act = true;
+    pthread_join(straggler, NULL);
+}
+
+static void later_one_is_waited_for(int unused)
+{
+    (void)unused;
+    set_setting("WAIT_MS", "1000");
+    stays_until_told = true;
+    struct ch_set *set = prepare(LIVE);
+    start_once_inside(set);
+    increment(x, 1);
+    ENGINE_OK(ch_set_stop(set));
+    may_act = true;
+    pthread_join(straggler, NULL);
+    stays_until_told = may_act = is_inside = false;
+    expect_equal(pthread_create(&straggler, NULL, straggle, NULL), 0);
+    start_once_inside(set);
+    increment(allocate_zeroed(BYTES), 1);
+    expect_counts(set, 1, work_of_increments(1), 0);
+    pthread_join(straggler, NULL);
 }
 
 static void outlasts_a_shutdown(int returns_first)
@@ -337,6 +379,9 @@ int main(int argc, char **argv)
     run_case(launch_meets_the_release, 0, "no launch begins while a stop frees memory");
     run_case(nothing_is_freed_beside_it, true, "nothing is freed while one is under way");
     run_case(nothing_is_freed_beside_it, false, "nor one that began before the stop");
+    run_case(holds_up_no_release, false, "memory is freed beside a fill");
+    run_case(holds_up_no_release, true, "and after a launch that is only slow");
+    run_case(later_one_is_waited_for, 0, "giving up on one call is not giving up on the next");
     run_case(outlasts_a_shutdown, true, "it returns after a shutdown");
     run_case(outlasts_a_shutdown, false, "it returns after the next attach");
     return cases_end();

@@ -82,6 +82,23 @@ template <bool starts> static void during_a_capture()
         counters.stop();
 }
 
+static void launch_beside_an_older_capture()
+{
+    float *x = zeros();
+    cudaStream_t captured, beside;
+    cudaGraph_t graph;
+    launch_add_one(x);
+    CUDA(cudaDeviceSynchronize());
+    CUDA(cudaStreamCreate(&captured));
+    CUDA(cudaStreamCreateWithFlags(&beside, cudaStreamNonBlocking));
+    CUDA(cudaStreamBeginCapture(captured, cudaStreamCaptureModeGlobal));
+    Counters counters(set_work());
+    Values values = counters.count([&] { launch_add_one(x, 1, small, beside); });
+    tap_equal(cudaStreamEndCapture(captured, &graph), cudaSuccess, "the capture goes on");
+    tap_ok(values[UNMEASURED] == 1 && value_of(x) == 2, "the launch runs once, unmeasured");
+    expect_launches(counters.count([&] { launch_add_one(x); }), 1, "after the capture");
+}
+
 int main(int argc, char **argv)
 {
     return run_scenarios(argc, argv,
@@ -93,5 +110,6 @@ int main(int argc, char **argv)
                           {"green_context_used", green_context_in_use<false>},
                           {"green_context_counted", green_context_in_use<true>},
                           {"add_in_a_capture", during_a_capture<false>},
-                          {"start_in_a_capture", during_a_capture<true>}});
+                          {"start_in_a_capture", during_a_capture<true>},
+                          {"launch_beside_a_capture", launch_beside_an_older_capture}});
 }

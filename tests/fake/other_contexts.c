@@ -1,0 +1,136 @@
+/* Contexts in which nothing is counted, but whose work a replay must not meet. */
+#include "fake/rules.h"
+
+#include <string.h>
+#include <unistd.h>
+
+static void pass_time_in_the_replay(enum fake_call_kind kind, const char *function)
+{
+    (void)kind;
+    if (fake_usage().replayed_kernels && !strcmp(function, "cuptiRangeProfilerStop"))
+        fake_let_time_pass();
+}
+
+static void expect_one_launch(struct ch_set *set)
+{
+    increment(allocate_zeroed(BYTES), 1);
+    expect_equal(read_set(set).work, work_of_increments(1));
+}
+
+enum when { AFTER_THE_START, BEFORE_THE_START, BEFORE_THE_ATTACH, UNDER_A_DEAD_ONES_HANDLE };
+
+static void has_a_copy_queued(int when)
+{
+    fake_machine.devices = 2;
+    CUcontext first = start_program(when == BEFORE_THE_ATTACH ? LATE : EARLY);
+    CUdeviceptr target = allocate_zeroed(BYTES);
+    x = allocate_zeroed(BYTES);
+    struct ch_set *set = when == AFTER_THE_START ? start_on_first_device() : NULL;
+    CUcontext second = use_device(1);
+    if (when == UNDER_A_DEAD_ONES_HANDLE) {
+        allocate_zeroed(BYTES);
+        OK(cuDevicePrimaryCtxReset(1));
+        expect(use_device(1) == second);
+    }
+    CUdeviceptr source = allocate_zeroed(BYTES);
+    OK(cuMemsetD32Async(source, 1, WORDS, NULL));
+    OK(cuMemcpyAsync(target, source, BYTES, NULL));
+    OK(cuCtxSetCurrent(first));
+    set = set ? set : start_on_first_device();
+    fake_machine.on_engine_call = pass_time_in_the_replay;
+    increment(x, 1);
+    expect_equal(read_set(set).work, work_of_increments(1));
+    expect_words(target, 1);
+}
+
+static void has_ended(int unused)
+{
+    (void)unused;
+    fake_machine.devices = 2;
+    start_program(EARLY);
+    CUcontext passing = create_context(1);
+    allocate_zeroed(BYTES);
+    OK(cuCtxDestroy(passing));
+    expect_one_launch(start_on_first_device());
+}
+
+static atomic_bool is_ending, is_touched;
+
+static void linger_after_the_end(const char *function, bool has_acted)
+{
+    if (strcmp(function, "cuCtxDestroy_v2") != 0)
+        return;
+    is_ending = true;
+    for (int naps = 0; naps < 1000 && (has_acted || !is_touched); naps++)
+        usleep(100);
+}
+
+/* The driver's next call finds the context gone. */
+static void let_it_end(enum fake_call_kind kind, const char *function)
+{
+    (void)kind;
+    if (!is_touched && !strcmp(function, "cuCtxRecordEvent")) {
+        is_touched = true;
+        usleep(20000);
+    }
+}
+
+static void *use_and_destroy(void *unused)
+{
+    CUcontext own = create_context(1);
+    allocate_zeroed(BYTES);
+    OK(cuCtxDestroy(own));
+    return unused;
+}
+
+static void is_being_destroyed(int unused)
+{
+    (void)unused;
+    pthread_t thread;
+    fake_machine.devices = 2;
+    start_program(EARLY);
+    struct ch_set *set = start_on_first_device();
+    fake_machine.delay = linger_after_the_end;
+    expect_equal(pthread_create(&thread, NULL, use_and_destroy, NULL), 0);
+    while (!is_ending)
+        usleep(100);
+    fake_machine.on_engine_call = let_it_end;
+    expect_one_launch(set);
+    pthread_join(thread, NULL);
+    expect_equal(fake_usage().checkpoints_saved, 0);
+}
+
+static void has_an_older_capture(int device)
+{
+    CUstream stream;
+    CUgraph graph;
+    fake_machine.devices = 2;
+    CUcontext first = start_program(LATE), capturing = use_device(device);
+    OK(cuStreamCreate(&stream, CU_STREAM_DEFAULT));
+    OK(cuCtxSetCurrent(first));
+    CUstream beside = make_stream();
+    x = allocate_zeroed(BYTES);
+    OK(cuCtxSetCurrent(capturing));
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+    OK(cuCtxSetCurrent(first));
+    struct ch_set *set = start_counting(REPLAYED);
+    launch(kernels.increment, beside, x, 0);
+    OK(cuStreamEndCapture(stream, &graph));
+    expect_message("being captured");
+    increment(allocate_zeroed(BYTES), 1);
+    expect_counts(set, 1, work_of_increments(1), 1);
+}
+
+int main(int argc, char **argv)
+{
+    cases_begin(argc, argv);
+    run_case(has_a_copy_queued, AFTER_THE_START, "its copy ends before a backup");
+    run_case(has_a_copy_queued, BEFORE_THE_START, "as does one from before the start");
+    run_case(has_a_copy_queued, BEFORE_THE_ATTACH, "and one from before the attach");
+    run_case(has_a_copy_queued, UNDER_A_DEAD_ONES_HANDLE, "and one from after a reset");
+    run_case(has_ended, 0, "one that has ended is left alone");
+    run_case(is_being_destroyed, 0, "as is one that is ending");
+    run_case(has_an_older_capture, 1, "its capture from before the attach goes on");
+    run_case(has_an_older_capture, 0, "as does one in the counted context");
+    return cases_end();
+}
