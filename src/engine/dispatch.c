@@ -266,7 +266,7 @@ static void wait_as_the_call_would(const struct ch_call *call)
 
 static bool pass_over(const struct ch_call *call)
 {
-    if (is_always_followed(call->type) || !ch_stragglers_enter(call->type))
+    if (is_always_followed(call->type) || !ch_stragglers_enter(call))
         return false;
     current = (struct current_call){call->type, ch_engine.attachments, .is_passed_over = true};
     return true;
@@ -287,7 +287,7 @@ static void on_entry(const struct ch_call *call)
     current = (struct current_call){call->type, ch_engine.attachments, .keeps_gate = keeps_gate};
     if (keeps_gate)
         return;
-    ch_stragglers_note_flight(call->type);
+    ch_stragglers_note_flight(call);
     ch_gate_depart();
 }
 

@@ -3,6 +3,7 @@
 #include "base/prefix.h"
 #include "base/process.h"
 #include "base/settings.h"
+#include "base/signals.h"
 #include "code/cubins.h"
 #include "code/named.h"
 #include "engine/captures.h"
@@ -87,6 +88,7 @@ void ch_lifetime_note_use(const struct ch_call *call)
     if (!call->context || (call->context == noted && noted_at == times_forgotten) ||
         !shows_use(call->type))
         return;
+    ch_signals_hold(); /* a handler that exits would need the lock */
     pthread_mutex_lock(&births_lock);
     bool is_noted = ch_map_put(&used, (uintptr_t)call->context, call->context) == CH_OK;
     noted = is_noted ? call->context : NULL;
@@ -266,7 +268,7 @@ void ch_lifetime_drop_destroyed(void)
 {
     CUcontext context = destroyed_by_this_call;
     destroyed_by_this_call = NULL;
-    ends_expected--;
+    ends_expected -= ends_expected > 0; /* a shutdown may have come between */
     if (!context)
         return;
     for (size_t i = ch_sites.count; i-- > 0;)

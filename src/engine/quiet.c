@@ -19,17 +19,23 @@ static ch_status check_blockers(const struct ch_site *only)
     return CH_OK;
 }
 
+static bool neighbour_waits(const struct ch_site *site, bool or_may_unseen)
+{
+    bool waits = false;
+    for (size_t i = 0; i < ch_sites.count; i++) {
+        struct ch_context *other = &ch_sites.items[i]->context;
+        waits |= other != &site->context &&
+                 (ch_waiters_are_pending(other) || ch_drain_is_blocked(other) ||
+                  (or_may_unseen && ch_drain_may_wait_unseen(other)));
+    }
+    return waits;
+}
+
 /* Through an event, its work may be behind a kernel of another context that waits. */
 ch_status ch_site_drain(struct ch_site *site)
 {
-    bool neighbour_waits = false;
-    for (size_t i = 0; i < ch_sites.count; i++) {
-        struct ch_context *other = &ch_sites.items[i]->context;
-        neighbour_waits |= other != &site->context &&
-                           (ch_waiters_are_pending(other) || ch_drain_is_blocked(other));
-    }
     bool may_get_more = ch_stragglers_exist();
-    ch_status status = ch_drain(&site->context, neighbour_waits);
+    ch_status status = ch_drain(&site->context, neighbour_waits(site, false));
     site->context.has_unseen_work |= may_get_more;
     return status;
 }
@@ -63,8 +69,9 @@ static ch_status wait_for_calls(struct ch_site *site)
         CH_TRY(ch_lifetime_add_used_sites());
         CH_TRY(drain_unless_blocked(site));
     }
-    bool has_drained_all = may_drain && (!site || ch_sites.count == 1);
-    enum ch_setting limit = has_drained_all ? CH_SETTING_TIMEOUT_MS : CH_SETTING_WAIT_MS;
+    bool may_be_stuck =
+        !ch_gate_is_quiet() && (!may_drain || (site && neighbour_waits(site, true)));
+    enum ch_setting limit = may_be_stuck ? CH_SETTING_WAIT_MS : CH_SETTING_TIMEOUT_MS;
     if (!ch_gate_quiesce(ch_setting_ns(limit)))
         return fail_slow_call(limit);
     return ch_stragglers_wait() ? CH_OK : fail_slow_call(CH_SETTING_WAIT_MS);
@@ -92,8 +99,9 @@ bool ch_site_hold_idle(struct ch_site *site)
 {
     ch_gate_bar();
     /* On a busy device, a launch may be waiting for its turn. */
-    if (ch_stragglers_may_queue() &&
-        !(ch_drain_is_idle(&site->context) && ch_stragglers_wait_for_queueing()))
+    if (ch_stragglers_may_queue(site->context.handle) &&
+        !(ch_drain_is_idle(&site->context) &&
+          ch_stragglers_wait_for_queueing(site->context.handle)))
         return false;
     return ch_drain_is_idle(&site->context);
 }

@@ -60,12 +60,14 @@ static size_t free_device_memory(const struct ch_site *site)
 
 static void give_back(struct ch_site *site, bool session_too)
 {
-    /* The program's allocation matters more than our not waiting for its ordinary kernels. */
-    if (ch_captures_active() || (ch_engine.is_counting && ch_sites_drain(site) != CH_OK))
+    if (ch_captures_active())
         return;
+    /* The program's allocation matters more than our not waiting for its ordinary kernels. */
+    bool may_flush = !ch_engine.is_counting || ch_sites_drain(site) == CH_OK;
+    session_too &= may_flush;
     if (session_too)
         ch_site_flush(site, "a lack of device memory");
-    else
+    else if (may_flush)
         ch_site_end_backup(site, "a lack of device memory");
     if (!enter_if_idle(site))
         return;

@@ -65,11 +65,16 @@ static ch_status wait_for_all(struct ch_context *context, uint64_t patience_ns)
                                 "PAPI_CUDAHOOK_TIMEOUT_MS");
 }
 
+bool ch_drain_may_wait_unseen(const struct ch_context *context)
+{
+    return context->may_be_blocked ||
+           (context->has_unseen_work &&
+            (context->has_past || ch_cubins_survey(context->handle).any_may_wait));
+}
+
 ch_status ch_drain(struct ch_context *context, bool may_be_stuck)
 {
-    bool may_wait_unseen = may_be_stuck || context->may_be_blocked ||
-                           (context->has_unseen_work &&
-                            (context->has_past || ch_cubins_survey(context->handle).any_may_wait));
+    bool may_wait_unseen = may_be_stuck || ch_drain_may_wait_unseen(context);
     uint64_t start = ch_now_ns(), timeout_ns = ch_setting_ns(CH_SETTING_TIMEOUT_MS);
     ch_status status = wait_for_all(
         context,

@@ -12,6 +12,9 @@
  * outlasts the timeout becomes a blocker; the timeout is the short one if `may_be_stuck`. */
 ch_status ch_drain(struct ch_context *context, bool may_be_stuck);
 
+/* Whether it may have work that waits, and is not known as a waiter or blocker. */
+bool ch_drain_may_wait_unseen(const struct ch_context *context);
+
 #define CH_STALL_TEXT                                                                              \
     "a kernel whose code can wait for the host or another kernel did not end in time, so it was "  \
     "left to run: if it is just long, raise PAPI_CUDAHOOK_WAIT_MS"

@@ -324,6 +324,79 @@ static void holds_up_no_release(int is_launch)
     pthread_join(straggler, NULL);
 }
 
+static void launch_on_another_device(int unused)
+{
+    (void)unused;
+    alarm(20);
+    set_setting("WAIT_MS", "30");
+    set_setting("EXCLUDE", "increment");
+    fake_machine.devices = 2;
+    stays_until_told = true;
+    start_program(EARLY);
+    x = allocate_zeroed(BYTES);
+    struct ch_set *set = start_counting(REPLAYED);
+    launch(kernels.mix, NULL, x, x);
+    expect_exact(set);
+    context = use_device(1);
+    y = allocate_zeroed(BYTES);
+    its_kernel = kernels.increment;
+    fake_machine.delay = put_aside;
+    may_begin = true;
+    expect_equal(pthread_create(&straggler, NULL, straggle, NULL), 0);
+    while (!is_inside)
+        usleep(100);
+    ENGINE_OK(ch_set_stop(set));
+    expect_equal(fake_usage().held_counters, 0);
+    may_act = true;
+    pthread_join(straggler, NULL);
+}
+
+/* No kernel of this program can wait, so its fill is only slow. */
+static void slow_call_on_another_device(int unused)
+{
+    (void)unused;
+    set_setting("WAIT_MS", "30");
+    fake_machine.devices = 2;
+    ENGINE_OK(ch_library_attach());
+    OK(cuInit(0));
+    context = use_device(1);
+    y = allocate_zeroed(BYTES);
+    use_device(0);
+    x = allocate_zeroed(BYTES);
+    CUfunction quick = make_kernel("quick", increment_body);
+    struct ch_set *set = start_counting(LIVE);
+    fake_machine.delay = put_aside;
+    may_begin = true;
+    expect_equal(pthread_create(&straggler, NULL, straggle, NULL), 0);
+    while (!is_inside)
+        usleep(100);
+    launch(quick, NULL, x, 0);
+    expect_counts(set, 1, work_of_increments(1), 0);
+    pthread_join(straggler, NULL);
+}
+
+static void allocation_beside_a_stuck_call(int unused)
+{
+    enum { HELD = 32 << 20 };
+    size_t available, total;
+    (void)unused;
+    set_setting("TIMEOUT_MS", "1000");
+    fake_machine.device_bytes = ((size_t)1 << 30) + 8 * (size_t)HELD;
+    stays_until_told = true;
+    struct ch_set *set = prepare(REPLAYED);
+    OK(cuMemsetD32Async(allocate_zeroed(HELD), 1, HELD / sizeof(uint32_t), NULL));
+    OK(cuMemGetInfo(&available, &total));
+    ENGINE_OK(ch_set_start(set));
+    increment(x, 1);
+    expect_exact(set);
+    may_begin = true;
+    while (!is_inside)
+        usleep(100);
+    OK(cuMemAlloc(&x, available - HELD / 2));
+    may_act = true;
+    pthread_join(straggler, NULL);
+}
+
 static void later_one_is_waited_for(int unused)
 {
     (void)unused;
@@ -381,6 +454,9 @@ int main(int argc, char **argv)
     run_case(nothing_is_freed_beside_it, false, "nor one that began before the stop");
     run_case(holds_up_no_release, false, "memory is freed beside a fill");
     run_case(holds_up_no_release, true, "and after a launch that is only slow");
+    run_case(launch_on_another_device, 0, "and beside a launch on another device");
+    run_case(slow_call_on_another_device, 0, "a slow call on another device is waited for");
+    run_case(allocation_beside_a_stuck_call, 0, "an allocation gets its room beside a stuck call");
     run_case(later_one_is_waited_for, 0, "giving up on one call is not giving up on the next");
     run_case(outlasts_a_shutdown, true, "it returns after a shutdown");
     run_case(outlasts_a_shutdown, false, "it returns after the next attach");
