@@ -12,7 +12,7 @@ enum { PUT_ASIDE_NS = 200000000 };
 
 static CUcontext context;
 static CUdeviceptr y;
-static CUfunction its_kernel;
+static _Atomic(CUfunction) its_kernel;
 static pthread_t straggler;
 static _Thread_local bool is_straggler;
 static atomic_bool may_begin, is_inside, may_act, has_acted, stays_until_told;
