@@ -1,10 +1,11 @@
 #include "engine/captures.h"
 
+#include "context/context.h"
 #include "engine/state.h"
 
 struct capture {
     CUcontext context;
-    CUstream stream;
+    CUstream stream; /* the legacy stream, for an unknown one from before the attach */
     uint64_t thread;
     bool is_beginning; /* its thread is still inside the call, so the driver may not know yet */
 };
@@ -45,12 +46,43 @@ static bool is_capturing(CUstream stream, bool if_in_doubt)
     return status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
+/* Asking about the legacy stream is an error while a blocking one is captured, and does no harm. */
+static bool has_blocking_capture(CUcontext context)
+{
+    CUstreamCaptureStatus unused;
+    if (CH_DRIVER_RAW(cuCtxPushCurrent, context) != CUDA_SUCCESS)
+        return false;
+    CUresult result = CH_DRIVER_RAW(cuStreamIsCapturing, CU_STREAM_LEGACY, &unused);
+    ch_context_pop();
+    return result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
+}
+
+void ch_captures_find_older(CUcontext context)
+{
+    if (has_blocking_capture(context))
+        add(context, CU_STREAM_LEGACY, false);
+}
+
+static bool is_older(const struct capture *capture)
+{
+    return capture->stream == CU_STREAM_LEGACY && !capture->is_beginning;
+}
+
+static void review_older(void)
+{
+    for (size_t i = captures.count; i-- > 0;)
+        if (is_older(&captures.items[i]) && !has_blocking_capture(captures.items[i].context))
+            ch_vector_remove(&captures, i);
+}
+
 void ch_captures_review(void)
 {
+    review_older();
     for (size_t i = captures.count; i-- > 0;) {
         struct capture *capture = &captures.items[i];
-        if (capture->thread != ch_thread_id() &&
-            (capture->is_beginning || capture->stream == CU_STREAM_PER_THREAD))
+        if (is_older(capture) ||
+            (capture->thread != ch_thread_id() &&
+             (capture->is_beginning || capture->stream == CU_STREAM_PER_THREAD)))
             continue;
         capture->is_beginning = false;
         if (!is_capturing(capture->stream, false))
@@ -61,6 +93,7 @@ void ch_captures_review(void)
 bool ch_captures_has(CUcontext context, CUstream stream)
 {
     bool is_known = false;
+    review_older(); /* its end may have gone unseen */
     for (size_t i = 0; i < captures.count; i++)
         is_known |=
             captures.items[i].stream == stream && captures.items[i].thread == ch_thread_id();
@@ -69,18 +102,6 @@ bool ch_captures_has(CUcontext context, CUstream stream)
     if (!is_known)
         add(context, stream, false);
     return true;
-}
-
-ch_status ch_captures_check_older(const struct ch_context *context)
-{
-    CUstreamCaptureStatus unused;
-    if (!context->has_past || !context->has_unseen_work)
-        return CH_OK;
-    CH_TRY(ch_context_push(context));
-    CUresult result = CH_DRIVER_RAW(cuStreamIsCapturing, CU_STREAM_LEGACY, &unused);
-    ch_context_pop();
-    return result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ? ch_fail(CH_ESTATE, CH_CAPTURE_TEXT)
-                                                        : CH_OK;
 }
 
 void ch_captures_forget_stream(CUstream stream)

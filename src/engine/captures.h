@@ -2,8 +2,6 @@
 #ifndef CH_CAPTURES_H
 #define CH_CAPTURES_H
 
-#include "context/context.h"
-
 #include <cuda.h>
 #include <stdbool.h>
 
@@ -20,8 +18,8 @@ void ch_captures_review(void);
 /* Whether work queued on the stream is captured. Also finds captures that are older than we are. */
 bool ch_captures_has(CUcontext context, CUstream stream);
 
-/* Fails if the context has one from before the attach. Only a blocking stream's can be found. */
-ch_status ch_captures_check_older(const struct ch_context *context);
+/* Looks for one from before the attach. Only a blocking stream's can be found in this way. */
+void ch_captures_find_older(CUcontext context);
 
 void ch_captures_forget_stream(CUstream stream);
 

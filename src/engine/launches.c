@@ -251,6 +251,8 @@ static uint64_t note_queued(void)
     context->queued++;
     if (this_call.is_blocker || !(request.may_wait || request.may_block))
         return 0;
+    if (!ch_captures_active())
+        ch_waiters_drop_ended(context);
     return ch_waiters_begin(context, request.stream, request.may_block ? NULL : request.waiter);
 }
 

@@ -177,6 +177,8 @@ static ch_status add_site(CUcontext handle, struct ch_site **site)
     int devices = 0;
     if (context.has_past && (CH_DRIVER_RAW(cuDeviceGetCount, &devices) || devices > 1))
         ch_registry.reaches_peers = true;
+    if (context.has_past)
+        ch_captures_find_older(handle);
     (*site)->context = context;
     (*site)->has_had_counters = false;
     (*site)->retry_at = 0;

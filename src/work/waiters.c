@@ -33,8 +33,7 @@ static void drop(struct ch_context *context, size_t index)
     memmove(waiter, waiter + 1, (--context->waiters.count - index) * sizeof *waiter);
 }
 
-/* Up to the oldest that has not. */
-static void drop_ended(struct ch_context *context)
+void ch_waiters_drop_ended(struct ch_context *context)
 {
     while (context->waiters.count && has_ended(context->waiters.items))
         drop(context, 0);
@@ -59,7 +58,6 @@ static ch_status mark_start(struct ch_context *context, struct ch_waiter *waiter
 uint64_t ch_waiters_begin(struct ch_context *context, CUstream stream, CUfunction kernel)
 {
     struct ch_waiter waiter = {.number = context->queued, .stream = stream, .kernel = kernel};
-    drop_ended(context);
     ch_status status = ch_context_push(context);
     if (status == CH_OK) {
         status = mark_start(context, &waiter);
@@ -125,7 +123,7 @@ static bool is_piled_on(const struct ch_context *context, const struct ch_waiter
 
 bool ch_waiters_are_pending(struct ch_context *context)
 {
-    drop_ended(context);
+    ch_waiters_drop_ended(context);
     return context->waiters.count;
 }
 

@@ -11,6 +11,9 @@
 uint64_t ch_waiters_begin(struct ch_context *context, CUstream stream, CUfunction kernel);
 void ch_waiters_end(struct ch_context *context, uint64_t number);
 
+/* Up to the oldest that has not. Asking the driver would invalidate a capture. */
+void ch_waiters_drop_ended(struct ch_context *context);
+
 /* Whether one has run for too long. Its kernel is then marked. */
 bool ch_waiters_find_stall(struct ch_context *context);
 

@@ -100,25 +100,32 @@ static void is_being_destroyed(int unused)
     expect_equal(fake_usage().checkpoints_saved, 0);
 }
 
-static void has_an_older_capture(int device)
+static void has_a_capture(int variant)
 {
+    int device = variant / (ATTACHES * COUNTINGS);
+    variant %= ATTACHES * COUNTINGS;
     CUstream stream;
     CUgraph graph;
     fake_machine.devices = 2;
-    CUcontext first = start_program(LATE), capturing = use_device(device);
+    CUcontext first = start_program(ATTACH(variant)), capturing = use_device(device);
     OK(cuStreamCreate(&stream, CU_STREAM_DEFAULT));
     OK(cuCtxSetCurrent(first));
     CUstream beside = make_stream();
     x = allocate_zeroed(BYTES);
     OK(cuCtxSetCurrent(capturing));
-    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
     OK(cuCtxSetCurrent(first));
-    struct ch_set *set = start_counting(REPLAYED);
-    launch(kernels.increment, beside, x, 0);
+    struct ch_set *set = start_counting(COUNTING(variant));
+    gate = 1;
+    for (int i = 0; i < 2; i++)
+        launch(kernels.spin, beside, x, 0); /* which cudahook follows with events */
+    expect_counts(set, 0, 0, 2);
+    ENGINE_OK(ch_set_stop(set));
     OK(cuStreamEndCapture(stream, &graph));
-    expect_message("being captured");
+    expect(count_messages("being captured") > 0);
+    ENGINE_OK(ch_set_start(set));
     increment(allocate_zeroed(BYTES), 1);
-    expect_counts(set, 1, work_of_increments(1), 1);
+    expect_counts(set, 1, work_of_increments(1), 0);
 }
 
 int main(int argc, char **argv)
@@ -130,7 +137,9 @@ int main(int argc, char **argv)
     run_case(has_a_copy_queued, UNDER_A_DEAD_ONES_HANDLE, "and one from after a reset");
     run_case(has_ended, 0, "one that has ended is left alone");
     run_case(is_being_destroyed, 0, "as is one that is ending");
-    run_case(has_an_older_capture, 1, "its capture from before the attach goes on");
-    run_case(has_an_older_capture, 0, "as does one in the counted context");
+    for (int i = 0; i < 2 * ATTACHES * COUNTINGS; i++)
+        run_case(has_a_capture, i, "a capture on device %d goes on: %s, %s",
+                 i / (ATTACHES * COUNTINGS), counting_names[COUNTING(i)],
+                 attach_names[ATTACH(i) % ATTACHES]);
     return cases_end();
 }

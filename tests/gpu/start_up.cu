@@ -93,9 +93,9 @@ static void launch_beside_an_older_capture()
     CUDA(cudaStreamCreateWithFlags(&beside, cudaStreamNonBlocking));
     CUDA(cudaStreamBeginCapture(captured, cudaStreamCaptureModeGlobal));
     Counters counters(set_work());
-    Values values = counters.count([&] { launch_add_one(x, 1, small, beside); });
+    Values values = counters.count([&] { launch_add_one(x, 2, small, beside); });
     tap_equal(cudaStreamEndCapture(captured, &graph), cudaSuccess, "the capture goes on");
-    tap_ok(values[UNMEASURED] == 1 && value_of(x) == 2, "the launch runs once, unmeasured");
+    tap_ok(values[UNMEASURED] == 2 && value_of(x) == 3, "the launches run once, unmeasured");
     expect_launches(counters.count([&] { launch_add_one(x); }), 1, "after the capture");
 }
 
