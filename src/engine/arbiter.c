@@ -239,7 +239,7 @@ ch_status ch_arbiter_try(const struct ch_plan *(*plan_for)(const void *user, int
         ch_site_find(context, &site) != CH_OK)
         return CH_OK;
     const struct ch_plan *plan = plan_for(user, site->context.device);
-    /* A capture that is older than the attach cannot be found, and a pass would end it. */
+    /* Not every capture from before the attach can be found, and a pass would end it. */
     bool may_be_capturing = site->context.has_past && !site->context.queued;
     if (!plan || may_be_capturing || (site->has_had_counters && !site->retry_at) ||
         !ch_site_hold_idle(site))
