@@ -61,11 +61,16 @@ static struct ch_set *prepare(enum counting counting)
     return set;
 }
 
-static void start_once_inside(struct ch_set *set)
+static void let_it_enter(void)
 {
     may_begin = true;
     while (!is_inside)
         usleep(100);
+}
+
+static void start_once_inside(struct ch_set *set)
+{
+    let_it_enter();
     ENGINE_OK(ch_set_start(set));
 }
 
@@ -273,6 +278,15 @@ static void launch_meets_the_release(int unused)
     expect_words(x, 2);
 }
 
+/* So that the stop lets go of nothing. */
+static void stop_while_busy(struct ch_set *set)
+{
+    OK(cuLaunchHostFunc(make_stream(), fake_wait_for_gate, &gate));
+    ENGINE_OK(ch_set_stop(set));
+    gate = 1;
+    OK(cuCtxSynchronize());
+}
+
 /* Its launch is under way at the stop, and may yet queue a kernel that waits. */
 static void nothing_is_freed_beside_it(int begins_after_the_stop)
 {
@@ -284,15 +298,9 @@ static void nothing_is_freed_beside_it(int begins_after_the_stop)
     ENGINE_OK(ch_set_start(set));
     launch(kernels.mix, NULL, x, y);
     expect_exact(set);
-    if (begins_after_the_stop) {
-        OK(cuLaunchHostFunc(make_stream(), fake_wait_for_gate, &gate));
-        ENGINE_OK(ch_set_stop(set));
-        gate = 1;
-        OK(cuCtxSynchronize());
-    }
-    may_begin = true;
-    while (!is_inside)
-        usleep(100);
+    if (begins_after_the_stop)
+        stop_while_busy(set);
+    let_it_enter();
     ch_set_destroy(set);
     expect_equal(fake_usage().held_counters, 1);
     may_act = true;
@@ -311,13 +319,8 @@ static void holds_up_no_release(int is_launch)
     ENGINE_OK(ch_set_start(set));
     increment(x, 1);
     expect_exact(set);
-    OK(cuLaunchHostFunc(make_stream(), fake_wait_for_gate, &gate));
-    ENGINE_OK(ch_set_stop(set));
-    gate = 1;
-    OK(cuCtxSynchronize());
-    may_begin = true;
-    while (!is_inside)
-        usleep(100);
+    stop_while_busy(set);
+    let_it_enter();
     ch_set_destroy(set);
     expect_equal(fake_usage().held_counters, 0);
     may_act = true;
@@ -341,10 +344,8 @@ static void launch_on_another_device(int unused)
     y = allocate_zeroed(BYTES);
     its_kernel = kernels.increment;
     fake_machine.delay = put_aside;
-    may_begin = true;
     expect_equal(pthread_create(&straggler, NULL, straggle, NULL), 0);
-    while (!is_inside)
-        usleep(100);
+    let_it_enter();
     ENGINE_OK(ch_set_stop(set));
     expect_equal(fake_usage().held_counters, 0);
     may_act = true;
@@ -366,10 +367,8 @@ static void slow_call_on_another_device(int unused)
     CUfunction quick = make_kernel("quick", increment_body);
     struct ch_set *set = start_counting(LIVE);
     fake_machine.delay = put_aside;
-    may_begin = true;
     expect_equal(pthread_create(&straggler, NULL, straggle, NULL), 0);
-    while (!is_inside)
-        usleep(100);
+    let_it_enter();
     launch(quick, NULL, x, 0);
     expect_counts(set, 1, work_of_increments(1), 0);
     pthread_join(straggler, NULL);
@@ -389,9 +388,7 @@ static void allocation_beside_a_stuck_call(int unused)
     ENGINE_OK(ch_set_start(set));
     increment(x, 1);
     expect_exact(set);
-    may_begin = true;
-    while (!is_inside)
-        usleep(100);
+    let_it_enter();
     OK(cuMemAlloc(&x, available - HELD / 2));
     may_act = true;
     pthread_join(straggler, NULL);
