@@ -19,6 +19,8 @@ libcore_la_SOURCES += \
 	src/engine/lifetime.c \
 	src/engine/lifetime.h \
 	src/engine/method.h \
+	src/engine/old_captures.c \
+	src/engine/old_captures.h \
 	src/engine/quiet.c \
 	src/engine/quiet.h \
 	src/engine/request.c \

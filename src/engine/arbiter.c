@@ -234,15 +234,11 @@ ch_status ch_arbiter_try(const struct ch_plan *(*plan_for)(const void *user, int
 {
     CUcontext context = NULL;
     struct ch_site *site = NULL;
-    if (ch_engine.is_counting || ch_captures_active() ||
-        CH_DRIVER_RAW(cuCtxGetCurrent, &context) != CUDA_SUCCESS ||
-        ch_site_find(context, &site) != CH_OK)
+    if (ch_engine.is_counting || CH_DRIVER_RAW(cuCtxGetCurrent, &context) != CUDA_SUCCESS ||
+        ch_site_find(context, &site) != CH_OK || ch_captures_active())
         return CH_OK;
     const struct ch_plan *plan = plan_for(user, site->context.device);
-    /* Not every capture from before the attach can be found, and a pass would end it. */
-    bool may_be_capturing = site->context.has_past && !site->context.queued;
-    if (!plan || may_be_capturing || (site->has_had_counters && !site->retry_at) ||
-        !ch_site_hold_idle(site))
+    if (!plan || (site->has_had_counters && !site->retry_at) || !ch_site_hold_idle(site))
         return CH_OK;
     uint64_t start = ch_now_ns();
     ch_status status = run_empty_pass(site, plan);

@@ -1,12 +1,14 @@
 #include "engine/captures.h"
 
-#include "context/context.h"
+#include "engine/old_captures.h"
 #include "engine/state.h"
+#include "vendor/driver.h"
 
 struct capture {
     CUcontext context;
-    CUstream stream; /* the legacy stream, for an unknown one from before the attach */
+    CUstream stream;
     uint64_t thread;
+    bool saw_start;
     bool is_beginning; /* its thread is still inside the call, so the driver may not know yet */
 };
 
@@ -17,9 +19,28 @@ static struct {
 } captures;
 static bool lost_one;
 
-bool ch_captures_active(void)
+bool ch_captures_are_known(void)
 {
     return captures.count || lost_one;
+}
+
+bool ch_captures_active(void)
+{
+    return ch_captures_are_known() || ch_old_captures_may_exist();
+}
+
+ch_status ch_captures_check_none(void)
+{
+    if (ch_captures_are_known())
+        return ch_fail(CH_ESTATE,
+                       "a stream was being captured, during which nothing can be counted");
+    if (ch_old_captures_may_exist())
+        return ch_fail(
+            CH_ESTATE,
+            "the program had made a graph before we attached, and only a synchronisation shows "
+            "that no stream is still being captured: add the first event before the first CUDA "
+            "call, or call cudaDeviceSynchronize once after that event, on each GPU in use");
+    return CH_OK;
 }
 
 static void add(CUcontext context, CUstream stream, bool is_beginning)
@@ -28,7 +49,7 @@ static void add(CUcontext context, CUstream stream, bool is_beginning)
         lost_one = true;
     else
         captures.items[captures.count++] =
-            (struct capture){context, stream, ch_thread_id(), is_beginning};
+            (struct capture){context, stream, ch_thread_id(), is_beginning, is_beginning};
 }
 
 void ch_captures_expect(CUcontext context, CUstream stream)
@@ -46,43 +67,12 @@ static bool is_capturing(CUstream stream, bool if_in_doubt)
     return status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-/* Asking about the legacy stream is an error while a blocking one is captured, and does no harm. */
-static bool has_blocking_capture(CUcontext context)
-{
-    CUstreamCaptureStatus unused;
-    if (CH_DRIVER_RAW(cuCtxPushCurrent, context) != CUDA_SUCCESS)
-        return false;
-    CUresult result = CH_DRIVER_RAW(cuStreamIsCapturing, CU_STREAM_LEGACY, &unused);
-    ch_context_pop();
-    return result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
-}
-
-void ch_captures_find_older(CUcontext context)
-{
-    if (has_blocking_capture(context))
-        add(context, CU_STREAM_LEGACY, false);
-}
-
-static bool is_older(const struct capture *capture)
-{
-    return capture->stream == CU_STREAM_LEGACY && !capture->is_beginning;
-}
-
-static void review_older(void)
-{
-    for (size_t i = captures.count; i-- > 0;)
-        if (is_older(&captures.items[i]) && !has_blocking_capture(captures.items[i].context))
-            ch_vector_remove(&captures, i);
-}
-
 void ch_captures_review(void)
 {
-    review_older();
     for (size_t i = captures.count; i-- > 0;) {
         struct capture *capture = &captures.items[i];
-        if (is_older(capture) ||
-            (capture->thread != ch_thread_id() &&
-             (capture->is_beginning || capture->stream == CU_STREAM_PER_THREAD)))
+        if (capture->thread != ch_thread_id() &&
+            (capture->is_beginning || capture->stream == CU_STREAM_PER_THREAD))
             continue;
         capture->is_beginning = false;
         if (!is_capturing(capture->stream, false))
@@ -93,7 +83,6 @@ void ch_captures_review(void)
 bool ch_captures_has(CUcontext context, CUstream stream)
 {
     bool is_known = false;
-    review_older(); /* its end may have gone unseen */
     for (size_t i = 0; i < captures.count; i++)
         is_known |=
             captures.items[i].stream == stream && captures.items[i].thread == ch_thread_id();
@@ -102,6 +91,14 @@ bool ch_captures_has(CUcontext context, CUstream stream)
     if (!is_known)
         add(context, stream, false);
     return true;
+}
+
+bool ch_captures_saw_start(CUstream stream)
+{
+    for (size_t i = 0; i < captures.count; i++)
+        if (captures.items[i].stream == stream && captures.items[i].saw_start)
+            return true;
+    return lost_one;
 }
 
 void ch_captures_forget_stream(CUstream stream)

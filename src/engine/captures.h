@@ -2,12 +2,16 @@
 #ifndef CH_CAPTURES_H
 #define CH_CAPTURES_H
 
+#include "base/status.h"
+
 #include <cuda.h>
 #include <stdbool.h>
 
-#define CH_CAPTURE_TEXT "a stream was being captured, during which nothing can be counted"
+bool ch_captures_are_known(void);
 
+/* These two also heed one from before the attach that cannot be ruled out. */
 bool ch_captures_active(void);
+ch_status ch_captures_check_none(void);
 
 /* At the entry of a call that may begin one. */
 void ch_captures_expect(CUcontext context, CUstream stream);
@@ -18,8 +22,8 @@ void ch_captures_review(void);
 /* Whether work queued on the stream is captured. Also finds captures that are older than we are. */
 bool ch_captures_has(CUcontext context, CUstream stream);
 
-/* Looks for one from before the attach. Only a blocking stream's can be found in this way. */
-void ch_captures_find_older(CUcontext context);
+/* At the entry of a call that may end one: whether its start was seen. */
+bool ch_captures_saw_start(CUstream stream);
 
 void ch_captures_forget_stream(CUstream stream);
 

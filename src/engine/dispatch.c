@@ -10,6 +10,7 @@
 #include "engine/gate.h"
 #include "engine/launches.h"
 #include "engine/lifetime.h"
+#include "engine/old_captures.h"
 #include "engine/room.h"
 #include "engine/stragglers.h"
 #include "memory/registry.h"
@@ -25,6 +26,7 @@ static _Thread_local struct current_call {
     unsigned attachment;
     bool keeps_gate, is_passed_over;
 } current;
+static _Thread_local bool ends_old_capture;
 
 /* The exit of one that began before a detach may never have been reported. */
 static bool is_in_a_call(void)
@@ -171,6 +173,9 @@ static void before_other(const struct ch_call *call)
     case CH_ROLE_BEGIN_CAPTURE:
         ch_captures_expect(call->context, ch_call_first_stream(call));
         break;
+    case CH_ROLE_END_CAPTURE:
+        ends_old_capture = !ch_captures_saw_start(ch_call_first_stream(call));
+        break;
     case CH_ROLE_DESTROY_STREAM:
         before_stream_destroy(call);
         break;
@@ -199,7 +204,11 @@ static void after(const struct ch_call *call)
         follow_graph(call);
         break;
     case CH_ROLE_BEGIN_CAPTURE:
+        ch_captures_review();
+        break;
     case CH_ROLE_END_CAPTURE:
+        if (call->succeeded && ends_old_capture)
+            ch_old_captures_note_end();
         ch_captures_review();
         break;
     case CH_ROLE_NAME_KERNEL:
@@ -337,12 +346,28 @@ static void follow_sync_or_event(const struct ch_call *call)
     }
 }
 
+/* That shows an older context, and that none of its streams is being captured. */
+static void note_context_sync(const struct ch_call *call)
+{
+    bool has_parameter = call->type->api == CH_API_cuCtxSynchronize_v2;
+    if (!has_parameter && call->type->api != CH_API_cuCtxSynchronize)
+        return;
+    CUcontext named = has_parameter ? *(const CUcontext *)call->params : NULL;
+    struct ch_site *site = NULL;
+    ch_gate_lock_for_program();
+    if (ch_engine.is_attached && ch_site_find(named ? named : call->context, &site) == CH_OK)
+        site->may_have_old_capture = false;
+    ch_gate_unlock();
+}
+
 static void on_sync_or_event(const struct ch_call *call)
 {
     if (call->is_exit)
         ch_hush_leave_sync();
     if (ch_gate_is_mine() || is_in_a_call())
         return;
+    if (call->succeeded && ch_lifetime_is_late())
+        note_context_sync(call);
     if (call->type->role == CH_ROLE_SYNC && !call->is_exit)
         wait_out_hush();
     else if (ch_engine.is_counting)
@@ -356,12 +381,14 @@ static void on_call(const struct ch_call *call)
         return;
     if (call->succeeded)
         ch_lifetime_note_use(call);
+    ch_old_captures_spare();
     if (role == CH_ROLE_SYNC || role == CH_ROLE_RECORD_EVENT)
         on_sync_or_event(call);
     else if (call->is_exit)
         on_exit_of(call);
     else if (role != CH_ROLE_WAIT_EVENT || ch_sharing_has_events())
         on_entry(call);
+    ch_old_captures_stop_sparing();
 }
 
 static void on_failure(const char *cause, bool is_in_our_call)

@@ -13,6 +13,7 @@
 #include "engine/gate.h"
 #include "engine/launches.h"
 #include "engine/lifetime.h"
+#include "engine/old_captures.h"
 #include "engine/room.h"
 #include "engine/stragglers.h"
 #include "engine/watchdog.h"
@@ -30,11 +31,13 @@ ch_status ch_engine_enter(void)
                                   "that has interrupted them");
     ch_gate_lock();
     ch_hook_mute();
+    ch_old_captures_spare();
     return CH_OK;
 }
 
 void ch_engine_leave(void)
 {
+    ch_old_captures_stop_sparing();
     ch_hook_unmute();
     ch_gate_unlock();
     if (!ch_hook_is_muted())

@@ -4,6 +4,7 @@
 #include "engine/arbiter.h"
 #include "engine/captures.h"
 #include "engine/lifetime.h"
+#include "engine/old_captures.h"
 #include "engine/request.h"
 #include "engine/room.h"
 #include "memory/registry.h"
@@ -168,8 +169,7 @@ static ch_status check_surroundings(void)
         return ch_fail(CH_ENOSUPPORT,
                        "the graph has kernels of another context or GPU, which the "
                        "launching one's counters do not see: give each its own graph");
-    if (ch_captures_active())
-        return ch_fail(CH_ESTATE, CH_CAPTURE_TEXT);
+    CH_TRY(ch_captures_check_none());
     if (ch_engine.is_exiting)
         return ch_fail(CH_ESTATE, "the process was exiting");
     return CH_OK;
@@ -251,7 +251,7 @@ static uint64_t note_queued(void)
     context->queued++;
     if (this_call.is_blocker || !(request.may_wait || request.may_block))
         return 0;
-    if (!ch_captures_active())
+    if (!ch_captures_are_known())
         ch_waiters_drop_ended(context);
     return ch_waiters_begin(context, request.stream, request.may_block ? NULL : request.waiter);
 }
@@ -277,6 +277,7 @@ bool ch_launch_enter(const struct ch_call *call)
     this_call.route = ROUTE_NONE;
     if (ch_captures_has(call->context, launch.stream))
         return false;
+    ch_old_captures_note_launch(launch.graph);
     ch_status status = describe(call, &launch);
     if (request.site)
         end_sibling_backups();

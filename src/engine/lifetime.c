@@ -7,6 +7,7 @@
 #include "code/cubins.h"
 #include "code/named.h"
 #include "engine/captures.h"
+#include "engine/old_captures.h"
 #include "memory/calls.h"
 #include "memory/neighbours.h"
 #include "memory/registry.h"
@@ -25,6 +26,7 @@ static _Thread_local CUcontext destroyed_by_this_call;
 static ch_site_list dead_sites;
 static unsigned ends_expected;
 static uint64_t devices_with_old_context;
+static atomic_bool is_late;
 static bool old_contexts_are_empty, old_contexts_have_sites;
 
 static uint64_t find_active_devices(void)
@@ -48,11 +50,18 @@ void ch_lifetime_attach(void)
 {
     /* Pinning comes before any context, and within cuInit, where the driver must not be called. */
     devices_with_old_context = ch_engine.is_pinned ? 0 : find_active_devices();
-    old_contexts_have_sites = !devices_with_old_context;
+    is_late = devices_with_old_context || (!ch_engine.is_pinned && ch_neighbours_count_contexts());
+    old_contexts_have_sites = !is_late;
+    ch_old_captures_attach(is_late);
     /* Choosing a device makes a context, and many programs do that first. The setting is the user's
      * word that nothing is allocated yet, which we check as far as we can. */
     old_contexts_are_empty = devices_with_old_context && ch_setting_is(CH_SETTING_ATTACH, "init") &&
                              !ch_neighbours_have_allocations();
+}
+
+bool ch_lifetime_is_late(void)
+{
+    return is_late;
 }
 
 static void note_birth(CUcontext context, bool is_alive)
@@ -177,9 +186,8 @@ static ch_status add_site(CUcontext handle, struct ch_site **site)
     int devices = 0;
     if (context.has_past && (CH_DRIVER_RAW(cuDeviceGetCount, &devices) || devices > 1))
         ch_registry.reaches_peers = true;
-    if (context.has_past)
-        ch_captures_find_older(handle);
     (*site)->context = context;
+    (*site)->may_have_old_capture = !saw_birth(handle);
     (*site)->has_had_counters = false;
     (*site)->retry_at = 0;
     ch_sites.items[ch_sites.count++] = *site;
@@ -221,6 +229,30 @@ static ch_status add_primary_site(int device)
     return status;
 }
 
+static bool is_ordinary(const struct ch_context *context)
+{
+    CUgreenCtx green = NULL;
+    if (ch_context_push(context) != CH_OK)
+        return false;
+    CUresult result = CH_DRIVER_RAW(cuStreamGetGreenCtx, CU_STREAM_LEGACY, &green);
+    ch_context_pop();
+    return result == CUDA_SUCCESS && !green;
+}
+
+/* Waiting for a primary context covers its green ones. */
+static bool all_contexts_have_sites(void)
+{
+    size_t known = 0;
+    for (size_t i = 0; i < ch_sites.count; i++)
+        known += is_ordinary(&ch_sites.items[i]->context);
+    return known >= ch_neighbours_count_contexts();
+}
+
+bool ch_lifetime_has_unknown_context(void)
+{
+    return !old_contexts_have_sites;
+}
+
 ch_status ch_lifetime_add_old_sites(void)
 {
     int count = 0;
@@ -234,7 +266,7 @@ ch_status ch_lifetime_add_old_sites(void)
         if (is_active)
             CH_TRY(add_primary_site(device));
     }
-    old_contexts_have_sites = true;
+    old_contexts_have_sites = all_contexts_have_sites();
     return CH_OK;
 }
 
@@ -288,6 +320,7 @@ void ch_lifetime_drop_destroyed(void)
 void ch_lifetime_detach(void)
 {
     ends_expected = 0;
+    ch_old_captures_detach();
     while (ch_sites.count)
         forget_site(0);
     for (size_t i = 0; i < dead_sites.count; i++)

@@ -9,6 +9,9 @@
 void ch_lifetime_attach(void);
 void ch_lifetime_detach(void);
 
+/* Whether there were any. Needs no lock. */
+bool ch_lifetime_is_late(void);
+
 /* Takes only leaf locks. */
 void ch_lifetime_on_resource(CUpti_CallbackIdResource id, const CUpti_ResourceData *data);
 
@@ -23,6 +26,10 @@ void ch_lifetime_note_use(const struct ch_call *call);
  * way. */
 ch_status ch_lifetime_add_used_sites(void);
 ch_status ch_lifetime_add_old_sites(void);
+
+/* After the second: whether one from cuCtxCreate() may still lack a site. Only a call of the
+ * program's in it gives its handle away. */
+bool ch_lifetime_has_unknown_context(void);
 
 /* At the entry of a call that may destroy a context; whether one is under way; and at its exit. */
 void ch_lifetime_expect_end(void);

@@ -43,8 +43,7 @@ ch_status ch_site_drain(struct ch_site *site)
 static ch_status drain_unless_blocked(struct ch_site *site)
 {
     /* One may have come to light with a new site. */
-    if (ch_captures_active())
-        return ch_fail(CH_ESTATE, CH_CAPTURE_TEXT);
+    CH_TRY(ch_captures_check_none());
     CH_TRY(check_blockers(site));
     for (size_t i = 0; i < ch_sites.count; i++)
         if (!site || ch_sites.items[i] == site)
@@ -80,9 +79,10 @@ static ch_status wait_for_calls(struct ch_site *site)
 ch_status ch_sites_drain(struct ch_site *site)
 {
     CH_TRY(wait_for_calls(site));
-    CH_TRY(ch_lifetime_add_old_sites()); /* even for one site, as their captures forbid polling */
-    if (!site)
+    if (!site) {
         CH_TRY(ch_lifetime_add_used_sites());
+        CH_TRY(ch_lifetime_add_old_sites());
+    }
     return drain_unless_blocked(site);
 }
 

@@ -2,6 +2,7 @@
 
 #include "engine/arbiter.h"
 #include "engine/captures.h"
+#include "engine/old_captures.h"
 #include "engine/quiet.h"
 #include "work/drain.h"
 
@@ -21,8 +22,9 @@ static bool holds_memory(const struct ch_site *site)
  * current. */
 static bool enter_if_idle(struct ch_site *site)
 {
-    return !ch_captures_active() && !(ch_site_batches(site) & CH_BATCH_NEEDS_BACKUP) &&
-           ch_site_hold_idle(site) && ch_context_push(&site->context) == CH_OK;
+    return !ch_captures_are_known() && !ch_old_captures_may_be_in(site) &&
+           !(ch_site_batches(site) & CH_BATCH_NEEDS_BACKUP) && ch_site_hold_idle(site) &&
+           ch_context_push(&site->context) == CH_OK;
 }
 
 static void release_batches(struct ch_site *site)
@@ -60,7 +62,7 @@ static size_t free_device_memory(const struct ch_site *site)
 
 static void give_back(struct ch_site *site, bool session_too)
 {
-    if (ch_captures_active())
+    if (ch_captures_are_known())
         return;
     /* The program's allocation matters more than our not waiting for its ordinary kernels. */
     bool may_flush = !ch_engine.is_counting || ch_sites_drain(site) == CH_OK;
@@ -111,7 +113,7 @@ void ch_room_release_unused(void)
 
 void ch_room_make(struct ch_memory_need need)
 {
-    for (size_t i = 0; !ch_captures_active() && i < ch_sites.count; i++) {
+    for (size_t i = 0; !ch_captures_are_known() && i < ch_sites.count; i++) {
         struct ch_site *site = ch_sites.items[i];
         const struct ch_storage *storage = &site->context.storage;
         if ((need.host && storage->host_bytes) ||

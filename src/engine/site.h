@@ -11,6 +11,7 @@ struct ch_site {
     struct ch_context context;
     struct ch_session session;
     void *states[CH_MAX_METHODS];
+    bool may_have_old_capture; /* see old_captures.h */
     bool has_had_counters;
     uint64_t retry_at; /* after the counters were refused */
     ch_status refusal;

@@ -237,3 +237,18 @@ bool ch_neighbours_have_other_cuda_process(const char *proc)
 {
     return uses_cuda(getpid(), proc) && ch_proc_any_id(proc, is_other_user_of_cuda, (void *)&proc);
 }
+
+static bool count_context(long thread, void *count)
+{
+    char name[32];
+    ch_proc_read(name, sizeof name, "/proc/self/task/%ld/comm", thread);
+    *(size_t *)count += !strcmp(name, CH_CONTEXT_THREAD_NAME "\n");
+    return false;
+}
+
+size_t ch_neighbours_count_contexts(void)
+{
+    size_t count = 0;
+    ch_proc_any_id("/proc/self/task", count_context, &count);
+    return count;
+}

@@ -3,6 +3,10 @@
 #define CH_NEIGHBOURS_H
 
 #include <stdbool.h>
+#include <stddef.h>
+
+/* The driver has one such thread for each context that is not green. */
+#define CH_CONTEXT_THREAD_NAME "cuda-EvtHandlr"
 
 /* Looks up the symbols that the next function needs. Takes no lock of ours. */
 void ch_neighbours_prepare(void);
@@ -16,6 +20,9 @@ bool ch_neighbours_share_host_memory(bool knows_all);
 
 /* Among those that this user may look into, in the folder that stands for /proc. */
 bool ch_neighbours_have_other_cuda_process(const char *proc);
+
+/* Counts those threads, as no call lists contexts. */
+size_t ch_neighbours_count_contexts(void);
 
 /* Searches the address space. It can miss registered memory, and a small allocation whose older
  * neighbours have been freed. */

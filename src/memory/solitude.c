@@ -32,7 +32,7 @@ static bool is_helper(const char *folder)
     ch_proc_read(name, sizeof name, "%s/comm", folder);
     name[strcspn(name, "\n")] = '\0';
     size_t digits = strncmp(name, "cuda", 4) ? 0 : strspn(name + 4, "0123456789abcdef");
-    return !strcmp(name, CH_THREAD_NAME) || !strcmp(name, "cuda-EvtHandlr") ||
+    return !strcmp(name, CH_THREAD_NAME) || !strcmp(name, CH_CONTEXT_THREAD_NAME) ||
            (digits >= 8 && !name[4 + digits]);
 }
 

@@ -36,7 +36,8 @@ tests_fake_libfake_la_SOURCES = \
 FAKE_PROGRAM = tests/fake/libfake.la $(LDADD)
 FAKE_WRAPS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=free \
 	-Wl,--wrap=ch_pageable_faults,--wrap=ch_pageable_has_left_host \
-	-Wl,--wrap=ch_neighbours_have_other_cuda_process,--wrap=ch_neighbours_have_managed
+	-Wl,--wrap=ch_neighbours_have_other_cuda_process,--wrap=ch_neighbours_have_managed \
+	-Wl,--wrap=ch_neighbours_count_contexts
 
 fake_tests += \
 	tests/fake/backup_storage \
@@ -56,6 +57,7 @@ fake_tests += \
 	tests/fake/mailboxes \
 	tests/fake/memory_kinds \
 	tests/fake/observer \
+	tests/fake/old_captures \
 	tests/fake/ordering \
 	tests/fake/other_contexts \
 	tests/fake/own_time \
@@ -106,6 +108,8 @@ tests_fake_memory_kinds_LDADD = $(FAKE_PROGRAM)
 tests_fake_memory_kinds_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_observer_LDADD = $(FAKE_PROGRAM)
 tests_fake_observer_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_old_captures_LDADD = $(FAKE_PROGRAM)
+tests_fake_old_captures_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_ordering_LDADD = $(FAKE_PROGRAM)
 tests_fake_ordering_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_other_contexts_LDADD = $(FAKE_PROGRAM)

@@ -270,62 +270,6 @@ static void host_memory_that_is_not_ours(int foreign)
     expect_equal(count_messages("network card"), foreign != READ_ONLY);
 }
 
-static uint64_t replayed_before;
-
-static void pass_time_in_the_replay(enum fake_call_kind kind, const char *function)
-{
-    (void)kind;
-    if (fake_usage().replayed_kernels > replayed_before &&
-        !strcmp(function, "cuptiRangeProfilerStop"))
-        fake_let_time_pass();
-}
-
-static void another_context_has_a_copy_queued(int meets_a_window)
-{
-    fake_machine.devices = 2;
-    CUcontext first = start_program(EARLY);
-    CUdeviceptr target = allocate_zeroed(BYTES), other = allocate_zeroed(BYTES);
-    x = allocate_zeroed(BYTES);
-    CUcontext second = use_device(1);
-    OK(cuCtxSetCurrent(first));
-    struct ch_set *set = start_counting(REPLAYED);
-    increment(x, 1);
-    OK(cuCtxSetCurrent(second));
-    increment(allocate_zeroed(BYTES), 1);
-    expect_exact(set);
-    OK(cuCtxSetCurrent(first));
-    increment(x, meets_a_window);
-    fake_let_time_pass();
-    OK(cuCtxSetCurrent(second));
-    OK(cuMemcpyAsync(target, x, BYTES, NULL));
-    OK(cuCtxSetCurrent(first));
-    replayed_before = fake_usage().replayed_kernels;
-    fake_machine.on_engine_call = pass_time_in_the_replay;
-    launch(kernels.increment, NULL, other, 0);
-    expect_exact(set);
-    expect_words(target, 1 + meets_a_window);
-}
-
-static void uncounted_gpu_writes_pinned_memory(int unused)
-{
-    (void)unused;
-    fake_machine.devices = 2;
-    CUcontext first = start_program(EARLY), second = use_device(1);
-    OK(cuCtxSetCurrent(first));
-    x = allocate_zeroed(BYTES);
-    words = allocate_pinned(BYTES);
-    struct ch_set *set = start_on_first_device();
-    increment(x, 1);
-    read_set(set);
-    replayed_before = fake_usage().replayed_kernels;
-    fake_machine.on_engine_call = pass_time_in_the_replay;
-    increment(x, 1);
-    OK(cuCtxSetCurrent(second));
-    increment((uintptr_t)words, 1);
-    read_set(set);
-    expect_words((uintptr_t)words, 1);
-}
-
 static void do_nothing(void)
 {
 }
@@ -505,8 +449,6 @@ int main(int argc, char **argv)
         {threads_come_and_go, "nor does one that was there at the last window"},
         {managed_is_refused_early, "managed memory is not even saved beside a thread"},
         {stray_write_to_pinned_memory, "a replay's stray write to pinned memory is undone"},
-        {another_context_has_a_copy_queued, "a copy from another context ends before a backup"},
-        {uncounted_gpu_writes_pinned_memory, "another GPU's kernel ends before a replay"},
         {asynchronous_io_is_company, "the kernel's asynchronous I/O is company"},
         {registers_are_never_saved, "a device's registers are never rolled back"},
         {no_room_for_pinned_memory, "pinned memory that does not fit is not replayed on"},
@@ -536,6 +478,5 @@ int main(int argc, char **argv)
                  thread_names[i].is_the_drivers ? "the driver's" : "company");
     run_case(input_older_than_the_attach, false, "the host changes an old pinned input");
     run_case(input_older_than_the_attach, true, "the host changes an old managed input");
-    run_case(another_context_has_a_copy_queued, true, "a copy from another context ends a window");
     return cases_end();
 }

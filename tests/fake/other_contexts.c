@@ -4,11 +4,60 @@
 #include <string.h>
 #include <unistd.h>
 
+static uint64_t replayed_before;
+
 static void pass_time_in_the_replay(enum fake_call_kind kind, const char *function)
 {
     (void)kind;
-    if (fake_usage().replayed_kernels && !strcmp(function, "cuptiRangeProfilerStop"))
+    if (fake_usage().replayed_kernels > replayed_before &&
+        !strcmp(function, "cuptiRangeProfilerStop"))
         fake_let_time_pass();
+}
+
+static void copies_between_windows(int meets_a_window)
+{
+    fake_machine.devices = 2;
+    CUcontext first = start_program(EARLY);
+    CUdeviceptr target = allocate_zeroed(BYTES), other = allocate_zeroed(BYTES);
+    x = allocate_zeroed(BYTES);
+    CUcontext second = use_device(1);
+    OK(cuCtxSetCurrent(first));
+    struct ch_set *set = start_counting(REPLAYED);
+    increment(x, 1);
+    OK(cuCtxSetCurrent(second));
+    increment(allocate_zeroed(BYTES), 1);
+    expect_exact(set);
+    OK(cuCtxSetCurrent(first));
+    increment(x, meets_a_window);
+    fake_let_time_pass();
+    OK(cuCtxSetCurrent(second));
+    OK(cuMemcpyAsync(target, x, BYTES, NULL));
+    OK(cuCtxSetCurrent(first));
+    replayed_before = fake_usage().replayed_kernels;
+    fake_machine.on_engine_call = pass_time_in_the_replay;
+    launch(kernels.increment, NULL, other, 0);
+    expect_exact(set);
+    expect_words(target, 1 + meets_a_window);
+}
+
+static void uncounted_gpu_writes_pinned_memory(int unused)
+{
+    (void)unused;
+    fake_machine.devices = 2;
+    CUcontext first = start_program(EARLY), second = use_device(1);
+    OK(cuCtxSetCurrent(first));
+    x = allocate_zeroed(BYTES);
+    void *words = allocate_pinned(BYTES);
+    struct ch_set *set = start_on_first_device();
+    increment(x, 1);
+    read_set(set);
+    replayed_before = fake_usage().replayed_kernels;
+    fake_machine.on_engine_call = pass_time_in_the_replay;
+    increment(x, 1);
+    OK(cuCtxSetCurrent(second));
+    increment((uintptr_t)words, 1);
+    read_set(set);
+    expect_words((uintptr_t)words, 1);
 }
 
 static void expect_one_launch(struct ch_set *set)
@@ -41,6 +90,51 @@ static void has_a_copy_queued(int when)
     increment(x, 1);
     expect_equal(read_set(set).work, work_of_increments(1));
     expect_words(target, 1);
+}
+
+enum sign { SYNCHRONISED, DESTROYED, VOUCHED_FOR };
+
+static void was_never_seen(int sign)
+{
+    CUcontext first = start_program(LATE);
+    CUdeviceptr target = allocate_zeroed(BYTES);
+    x = allocate_zeroed(BYTES);
+    CUcontext unseen = create_context(0);
+    CUdeviceptr source = allocate_zeroed(BYTES);
+    OK(cuMemsetD32Async(source, 1, WORDS, NULL));
+    OK(cuMemcpyAsync(target, source, BYTES, NULL));
+    fake_make_green(create_context(0));
+    struct ch_set *set = start_counting(REPLAYED);
+    allocate_zeroed(BYTES); /* which shows the green one */
+    OK(cuCtxSetCurrent(first));
+    fake_machine.on_engine_call = pass_time_in_the_replay;
+    increment(x, 1);
+    expect_counts(set, 0, 0, 1);
+    expect_message("a context from cuCtxCreate");
+    fake_let_time_pass();
+    expect_words(target, 1);
+    if (sign == SYNCHRONISED)
+        fake_report_call("cuCtxSynchronize_v2", &unseen, NULL);
+    else if (sign == DESTROYED)
+        OK(cuCtxDestroy(unseen));
+    else
+        set_setting("ALONE", "1");
+    increment(allocate_zeroed(BYTES), 1);
+    expect_counts(set, 1, work_of_increments(1), 1);
+}
+
+static void has_pinned_memory_unseen(int unused)
+{
+    (void)unused;
+    OK(cuInit(0));
+    create_context(0);
+    void *words = allocate_pinned(BYTES);
+    OK(cuCtxSetCurrent(NULL));
+    struct ch_set *set = start_counting(REPLAYED);
+    start_program(LATE);
+    launch(kernels.hidden, NULL, ~(uintptr_t)words, 0);
+    expect_counts(set, 0, 0, 1);
+    expect_words((uintptr_t)words, 1);
 }
 
 static void has_ended(int unused)
@@ -135,6 +229,14 @@ int main(int argc, char **argv)
     run_case(has_a_copy_queued, BEFORE_THE_START, "as does one from before the start");
     run_case(has_a_copy_queued, BEFORE_THE_ATTACH, "and one from before the attach");
     run_case(has_a_copy_queued, UNDER_A_DEAD_ONES_HANDLE, "and one from after a reset");
+    run_case(copies_between_windows, false, "and one between two windows");
+    run_case(copies_between_windows, true, "its copy ends a window");
+    run_case(uncounted_gpu_writes_pinned_memory, 0,
+             "its write to pinned memory is not rolled back");
+    run_case(was_never_seen, SYNCHRONISED, "an older one stops replay until it is seen");
+    run_case(was_never_seen, DESTROYED, "or has ended");
+    run_case(was_never_seen, VOUCHED_FOR, "or is vouched for");
+    run_case(has_pinned_memory_unseen, 0, "even where the counted one is new");
     run_case(has_ended, 0, "one that has ended is left alone");
     run_case(is_being_destroyed, 0, "as is one that is ending");
     for (int i = 0; i < 2 * ATTACHES * COUNTINGS; i++)

@@ -409,6 +409,7 @@ static void random_programs(int variant)
 
     set_up(ATTACH(variant));
     ENGINE_OK(try_to_create_set(COUNTING(variant), &run.set));
+    OK(cuCtxSynchronize()); /* as the plain runs have made graphs */
     run.may_estimate = hazard == ROTATION;
     ENGINE_OK(ch_set_allow_estimates(run.set, run.may_estimate));
     start_company(hazard >= HOST_WRITER);

@@ -364,6 +364,7 @@ static void unseen_graph_may_wait(int counting)
     x = allocate_zeroed(BYTES);
     CUgraphExec exec = make_blocking_graph();
     struct ch_set *set = start_counting(counting);
+    OK(cuCtxSynchronize());
     increment(x, 1);
     expect_exact(set);
     OK(cuGraphLaunch(exec, NULL));

@@ -84,6 +84,8 @@ static void counters_held(int variant)
     if (ATTACH(variant) == LATE)
         start_program(LATE);
     expect_refusal(COUNTING(variant), CH_EBUSY, "another");
+    if (ATTACH(variant) == LATE)
+        expect_equal(count_messages("is unmeasured"), 0); /* since the start has failed */
     fake_machine.counters_held = false;
     struct ch_set *set = start_counting(COUNTING(variant));
     increment(x, 1);

@@ -64,52 +64,158 @@ template <bool counts_in_it> static void green_context_in_use()
     tap_equal(value_of(x), 3 + counts_in_it, "the result is right");
 }
 
+static cudaStream_t new_stream(unsigned flags)
+{
+    cudaStream_t stream;
+    CUDA(cudaStreamCreateWithFlags(&stream, flags));
+    return stream;
+}
+
+static void expect_capture_to_end(cudaStream_t stream)
+{
+    cudaGraph_t graph;
+    tap_equal(cudaStreamEndCapture(stream, &graph), cudaSuccess, "the capture goes on");
+}
+
 template <bool starts> static void during_a_capture()
 {
     float *x = zeros();
-    cudaStream_t stream;
-    cudaGraph_t graph;
+    cudaStream_t stream = new_stream(cudaStreamDefault);
     launch_add_one(x);
-    CUDA(cudaStreamCreate(&stream));
     CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
     launch_add_one(x, 1, small, stream);
     Counters counters(set_work());
     if (starts)
         counters.start();
     launch_add_one(x, 1, small, stream);
-    tap_equal(cudaStreamEndCapture(stream, &graph), cudaSuccess, "the capture goes on");
+    expect_capture_to_end(stream);
     if (starts)
         counters.stop();
 }
 
-static void launch_beside_an_older_capture()
+template <unsigned flags, cudaStreamCaptureMode mode> static void launch_beside_an_older_capture()
 {
     float *x = zeros();
-    cudaStream_t captured, beside;
-    cudaGraph_t graph;
+    cudaStream_t beside = new_stream(cudaStreamNonBlocking), captured = new_stream(flags);
     launch_add_one(x);
     CUDA(cudaDeviceSynchronize());
-    CUDA(cudaStreamCreate(&captured));
-    CUDA(cudaStreamCreateWithFlags(&beside, cudaStreamNonBlocking));
-    CUDA(cudaStreamBeginCapture(captured, cudaStreamCaptureModeGlobal));
+    CUDA(cudaStreamBeginCapture(captured, mode));
     Counters counters(set_work());
     Values values = counters.count([&] { launch_add_one(x, 2, small, beside); });
-    tap_equal(cudaStreamEndCapture(captured, &graph), cudaSuccess, "the capture goes on");
-    tap_ok(values[UNMEASURED] == 2 && value_of(x) == 3, "the launches run once, unmeasured");
+    expect_capture_to_end(captured);
     expect_launches(counters.count([&] { launch_add_one(x); }), 1, "after the capture");
+    tap_ok(values[UNMEASURED] == 2 && value_of(x) == 4, "those beside it ran once, unmeasured");
+}
+
+static void capture_into_the_only_graph()
+{
+    float *x = zeros();
+    cudaStream_t beside = new_stream(cudaStreamNonBlocking),
+                 captured = new_stream(cudaStreamNonBlocking);
+    cudaGraph_t graph;
+    cudaGraphExec_t exec;
+    CUDA(cudaStreamBeginCapture(captured, cudaStreamCaptureModeGlobal));
+    launch_add_one(x, 1, small, captured);
+    CUDA(cudaStreamEndCapture(captured, &graph));
+    CUDA(cudaGraphInstantiate(&exec, graph, 0));
+    CUDA(cudaStreamBeginCaptureToGraph(captured, graph, nullptr, nullptr, 0,
+                                       cudaStreamCaptureModeGlobal));
+    Counters({LOAD_SECTORS}).count([&] { CUDA(cudaGraphLaunch(exec, beside)); });
+    expect_capture_to_end(captured);
+}
+
+static void older_graph()
+{
+    float *x = zeros();
+    cudaGraph_t graph;
+    CUDA(cudaGraphCreate(&graph, 0));
+    Counters counters(set_work());
+    tap_ok(counters.count([&] { launch_add_one(x); })[UNMEASURED] == 1 &&
+               occurrences(messages(), "cudaDeviceSynchronize") == 1,
+           "a capture cannot be ruled out, and a line says what to do");
+    CUDA(cudaDeviceSynchronize());
+    expect_launches(counters.count([&] { launch_add_one(x); }), 1, "after that");
+}
+
+static CUcontext create_context()
+{
+    CUcontext context;
+    tap_require(dlopen("libcuda.so.1", RTLD_NOW | RTLD_GLOBAL));
+#if CUDA_VERSION >= 13000
+    CUDA(DRIVER(cuCtxCreate)(&context, nullptr, 0, 0));
+#else
+    CUDA(DRIVER(cuCtxCreate)(&context, 0, 0));
+#endif
+    return context;
+}
+
+static void capture_in_an_older_context()
+{
+    float *x = zeros();
+    launch_add_one(x);
+    CUcontext other = create_context();
+    cudaStream_t captured = new_stream(cudaStreamNonBlocking);
+    CUDA(cudaStreamBeginCapture(captured, cudaStreamCaptureModeGlobal));
+    CUDA(DRIVER(cuCtxPopCurrent)(&other));
+    Counters counters({LOAD_SECTORS});
+    CUDA(cudaDeviceSynchronize());
+    Values values = counters.count([&] { launch_add_one(x); });
+    tap_ok(values[MEASURED] == 1 && values[LOAD_SECTORS] > 0, "a launch elsewhere is counted");
+    CUDA(DRIVER(cuCtxPushCurrent)(other));
+    expect_capture_to_end(captured);
+}
+
+static void older_context()
+{
+    float *x = zeros();
+    CUcontext other = create_context();
+    CUDA(DRIVER(cuCtxPopCurrent)(&other));
+    Counters counters(set_work());
+    tap_ok(counters.count([&] { launch_add_one(x); })[UNMEASURED] == 1 &&
+               occurrences(messages(), "cuCtxSynchronize") == 1,
+           "its work cannot be waited for, and a line says what to do");
+    CUDA(DRIVER(cuCtxPushCurrent)(other));
+    CUDA(DRIVER(cuCtxSynchronize)());
+    CUDA(DRIVER(cuCtxPopCurrent)(&other));
+    expect_launches(counters.count([&] { launch_add_one(x); }), 1, "after that");
+}
+
+// None of these may pass for a context that has not been seen.
+static void older_helpers()
+{
+    float *x = zeros(), *managed;
+    cudaEvent_t event;
+    make_green_context();
+    CUDA(cudaMallocManaged(&managed, sizeof *managed));
+    CUDA(cudaLaunchHostFunc(
+        nullptr, [](void *) {}, nullptr));
+    CUDA(cudaEventCreateWithFlags(&event, cudaEventBlockingSync | cudaEventDisableTiming));
+    CUDA(cudaEventRecord(event));
+    CUDA(cudaEventSynchronize(event));
+    Counters(set_work()).count([&] { launch_add_one(x); });
+    tap_equal(occurrences(messages(), "cuCtxCreate"), 0, "no context is missed");
 }
 
 int main(int argc, char **argv)
 {
-    return run_scenarios(argc, argv,
-                         {{"at_once", beside_initialisation<0>},
-                          {"soon", beside_initialisation<30>},
-                          {"later", beside_initialisation<150>},
-                          {"green_context", green_context<false>},
-                          {"green_context_late", green_context<true>},
-                          {"green_context_used", green_context_in_use<false>},
-                          {"green_context_counted", green_context_in_use<true>},
-                          {"add_in_a_capture", during_a_capture<false>},
-                          {"start_in_a_capture", during_a_capture<true>},
-                          {"launch_beside_a_capture", launch_beside_an_older_capture}});
+    return run_scenarios(
+        argc, argv,
+        {{"at_once", beside_initialisation<0>},
+         {"soon", beside_initialisation<30>},
+         {"later", beside_initialisation<150>},
+         {"green_context", green_context<false>},
+         {"green_context_late", green_context<true>},
+         {"green_context_used", green_context_in_use<false>},
+         {"green_context_counted", green_context_in_use<true>},
+         {"add_in_a_capture", during_a_capture<false>},
+         {"start_in_a_capture", during_a_capture<true>},
+         {"launch_beside_a_capture",
+          launch_beside_an_older_capture<cudaStreamDefault, cudaStreamCaptureModeGlobal>},
+         {"launch_beside_a_non_blocking_capture",
+          launch_beside_an_older_capture<cudaStreamNonBlocking, cudaStreamCaptureModeRelaxed>},
+         {"capture_into_the_only_graph", capture_into_the_only_graph},
+         {"older_graph", older_graph},
+         {"capture_in_an_older_context", capture_in_an_older_context},
+         {"older_context", older_context},
+         {"older_helpers", older_helpers}});
 }

@@ -8,7 +8,6 @@
 #include "front/api/api.h"
 
 #include "base/settings.h"
-#include "engine/captures.h"
 #include "engine/lifetime.h"
 #include "engine/quiet.h"
 #include "front/api/linger.h"
@@ -125,8 +124,6 @@ static void wait_for_gpu(void)
 {
     CUcontext context = NULL;
     struct ch_site *site = NULL;
-    if (ch_captures_active())
-        return;
     (void)CH_DRIVER_RAW(cuCtxGetCurrent, &context);
     if (context)
         (void)ch_site_find(context, &site);

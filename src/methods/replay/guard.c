@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/settings.h"
 #include "engine/gate.h"
+#include "engine/lifetime.h"
 #include "events/plans.h"
 #include "format/records.h"
 #include "memory/neighbours.h"
@@ -144,6 +145,17 @@ ch_status ch_guard_check(struct ch_replay *self, const struct ch_request *reques
     CH_TRY(check_managed(self));
     const char *company = is_guilty ? find_company(self) : NULL;
     return company ? fail_host_use(company) : CH_OK;
+}
+
+ch_status ch_guard_check_contexts(void)
+{
+    if (!ch_lifetime_has_unknown_context() || ch_setting_number(CH_SETTING_ALONE))
+        return CH_OK;
+    return ch_fail(
+        CH_ENOSUPPORT,
+        "a context from cuCtxCreate had not been used since we attached, and a replay might undo "
+        "its queued work: add the first event before the first CUDA call, call cuCtxSynchronize "
+        "in that context once after that event, or " SINGLE_PASS);
 }
 
 /* A copy of managed memory moves it to the GPU, which spares the program's kernels their faults. */

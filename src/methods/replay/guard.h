@@ -13,6 +13,9 @@ ch_status ch_guard_check(struct ch_replay *self, const struct ch_request *reques
 ch_status ch_guard_begin(struct ch_replay *self, const struct ch_request *request);
 bool ch_guard_lets_join(struct ch_replay *self, const struct ch_request *request);
 
+/* After a drain of all contexts: fails if it may have missed one. */
+ch_status ch_guard_check_contexts(void);
+
 /* After the program's run, with signals deferred: fails unless the window may be replayed. */
 ch_status ch_guard_end(struct ch_replay *self);
 

@@ -193,6 +193,7 @@ ch_status ch_window_open(struct ch_replay *self, const struct ch_request *reques
     ch_arbiter_give(self->site, method);
     /* Every context's, since a copy queued in another may have its target in this one. */
     CH_TRY(ch_sites_drain(NULL));
+    CH_TRY(ch_guard_check_contexts());
     if (self->site->context.is_followed)
         CH_TRY(ch_named_register_variables(&self->site->context));
     CH_TRY(scan(self, request, 0)); /* other threads may have changed the registry meanwhile */

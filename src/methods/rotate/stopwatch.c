@@ -1,4 +1,5 @@
 #include "methods/rotate/stopwatch.h"
+
 #include "engine/quiet.h"
 
 static void destroy_events(struct ch_stopwatch *watch)

@@ -176,8 +176,7 @@ static ch_status open_reader(struct ch_station *self, struct ch_site *site)
 {
     if (!self->sampler.object || !self->is_set_up ||
         self->sampler.interval_ns != interval_for(self)) {
-        if (ch_captures_active())
-            return ch_fail(CH_ESTATE, "the sampler cannot be set up while a stream is captured");
+        CH_TRY(ch_captures_check_none());
         CH_TRY(ch_sites_drain(site));
         uint64_t start = ch_now_ns();
         ch_status status = set_up(self, site);

@@ -123,17 +123,12 @@ static void end_stint(struct station *station)
     ch_map_free(&station->marks, NULL);
 }
 
-static ch_status check_no_capture(void)
-{
-    return ch_captures_active() ? ch_fail(CH_ESTATE, "a stream was being captured") : CH_OK;
-}
-
 static ch_status stop(struct station *station, bool closes)
 {
     struct ch_context *context = &station->site->context;
     if (!station->is_running && !(closes && station->sampler))
         return CH_OK;
-    CH_TRY(check_no_capture());
+    CH_TRY(ch_captures_check_none());
     if (ch_drain_stays_blocked(context))
         return ch_fail(CH_ESTATE, "work was pending that is never waited for");
     CH_TRY(ch_site_drain(station->site));
@@ -210,7 +205,7 @@ static ch_status begin_stint(struct station *station)
     struct ch_site *site = station->site;
     if (ch_engine_is_exiting())
         return ch_fail(CH_ESTATE, "the process was exiting");
-    CH_TRY(check_no_capture());
+    CH_TRY(ch_captures_check_none());
     CH_TRY(ch_sites_drain(site));
     uint64_t start_ns = ch_now_ns();
     CH_TRY(ch_arbiter_lend(site));

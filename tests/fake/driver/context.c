@@ -6,6 +6,7 @@
 enum { MAX_NESTING = 16, L2_BYTES = 1 << 16 };
 
 static bool is_started;
+static size_t contexts;
 static CUcontext primaries[FAKE_MAX_DEVICES];
 static _Thread_local CUcontext stack[MAX_NESTING];
 static _Thread_local size_t depth;
@@ -13,6 +14,17 @@ static _Thread_local size_t depth;
 CUcontext fake_current_context(void)
 {
     return depth ? stack[depth - 1] : NULL;
+}
+
+size_t fake_count_contexts(void)
+{
+    return contexts;
+}
+
+void fake_make_green(CUcontext context)
+{
+    context->is_green = true;
+    contexts--;
 }
 
 CUresult fake_check_needs(unsigned needs)
@@ -103,6 +115,7 @@ static CUcontext create_context(CUdevice device)
 {
     static uint32_t last_uid;
     CUcontext context = fake_create(FAKE_TYPE_CONTEXT, sizeof *context, NULL);
+    contexts++;
     context->device = device;
     context->uid = ++last_uid;
     context->legacy_stream = fake_create_stream(context, CU_STREAM_DEFAULT);
@@ -118,6 +131,7 @@ static void destroy_context(CUcontext context)
     fake_release_all_of(context);
     fake_destroy_all_of(context);
     fake_destroy(context);
+    contexts -= !context->is_green;
 }
 
 static CUresult push(CUcontext context)

@@ -65,6 +65,9 @@ static inline void *fake_pointer(CUdeviceptr address)
 /* Unmaps all but the start of an allocation, as a call would that the engine does not follow. */
 void fake_unmap_unseen(CUdeviceptr base, size_t bytes_left);
 
+/* The driver then has no thread for it. It is like any other context in all else. */
+void fake_make_green(CUcontext context);
+
 /* Leaves registered host memory with no address on the device. */
 void fake_hide_from_gpu(const void *registered);
 

@@ -121,6 +121,15 @@ WRAP(ch_pageable_faults);
 WRAP(ch_pageable_has_left_host);
 WRAP(ch_neighbours_have_other_cuda_process);
 WRAP(ch_neighbours_have_managed);
+WRAP(ch_neighbours_count_contexts);
+
+size_t wrapped_ch_neighbours_count_contexts(void)
+{
+    fake_lock();
+    size_t count = fake_count_contexts();
+    fake_unlock();
+    return count;
+}
 
 static void note_managed(struct fake_block *block, void *has_managed)
 {

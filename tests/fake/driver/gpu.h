@@ -22,12 +22,13 @@ struct CUctx_st {
     CUstream legacy_stream, thread_streams[FAKE_MAX_THREADS];
     void *heap;
     size_t local_bytes; /* that its launches have allocated, and that the device never gets back */
-    bool has_used_heap, has_serialised;
+    bool has_used_heap, has_serialised, is_green;
     struct fake_moment serialised; /* the end of the last kernel that had to run alone */
     CUpti_RangeProfiler_Object *profiler;
 };
 
 CUcontext fake_current_context(void);
+size_t fake_count_contexts(void);
 CUresult fake_check_needs(unsigned needs);
 
 /* memory.c */
@@ -187,7 +188,8 @@ CUgraph fake_create_graph(void);
 void fake_capture(CUgraph graph, const struct fake_work *work);
 /* The memory cannot be used until the graph is launched. */
 void fake_capture_allocation(CUgraph graph, struct fake_block *block);
-/* These two take the lock themselves. */
+/* These take the lock themselves. */
+__typeof__(cuptiGetGraphId) fake_graph_id;
 __typeof__(cuptiGetGraphNodeId) fake_graph_node_id;
 __typeof__(cuptiGetGraphExecId) fake_graph_exec_id;
 

@@ -20,6 +20,7 @@ struct CUgraph_st {
     struct fake_object object;
     struct CUgraphNode_st nodes[MAX_NODES];
     size_t count;
+    uint32_t id;
 };
 
 struct CUgraphExec_st {
@@ -35,9 +36,13 @@ struct CUgraphExec_st {
     uint32_t id;
 };
 
+static uint32_t last_id;
+
 CUgraph fake_create_graph(void)
 {
-    return fake_create(FAKE_TYPE_GRAPH, sizeof(struct CUgraph_st), NULL);
+    CUgraph graph = fake_create(FAKE_TYPE_GRAPH, sizeof *graph, NULL);
+    graph->id = ++last_id;
+    return graph;
 }
 
 static CUgraphNodeType type_of(const struct fake_work *work)
@@ -100,7 +105,7 @@ FAKE_API(cuGraphCreate, FAKE_DRIVER, phGraph, flags)
 }
 
 /* Wipes the nodes, so that whoever kept a pointer into them gets nothing. */
-FAKE_API(cuGraphDestroy, FAKE_DRIVER, hGraph)
+FAKE_API(cuGraphDestroy, FAKE_DRIVER | FAKE_RELEASES, hGraph)
 {
     CUgraph graph = fake_checked(p->hGraph, FAKE_TYPE_GRAPH);
     memset(graph->nodes, 0, sizeof graph->nodes);
@@ -311,10 +316,10 @@ static void flatten(CUgraphExec exec, CUgraph handle)
 
 FAKE_API(cuGraphInstantiateWithFlags, FAKE_CONTEXT, phGraphExec, hGraph, flags)
 {
-    static uint32_t last_id;
     *p->phGraphExec =
         fake_create(FAKE_TYPE_EXEC, sizeof(struct CUgraphExec_st), fake_current_context());
     (*p->phGraphExec)->id = ++last_id;
+    last_id++; /* as the real driver does */
     flatten(*p->phGraphExec, p->hGraph);
     return CUDA_SUCCESS;
 }
@@ -459,6 +464,14 @@ CUptiResult fake_graph_node_id(CUgraphNode node, uint64_t *id)
 {
     fake_lock();
     *id = (uint64_t)UINT32_MAX << 32 | node->index; /* the high half is never an executable's */
+    fake_unlock();
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult fake_graph_id(CUgraph graph, uint32_t *id)
+{
+    fake_lock();
+    *id = ((CUgraph)fake_checked(graph, FAKE_TYPE_GRAPH))->id;
     fake_unlock();
     return CUPTI_SUCCESS;
 }

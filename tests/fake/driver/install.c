@@ -1,4 +1,4 @@
-#include "fake/driver/call.h"
+#include "fake/driver/gpu.h"
 
 #include "vendor/driver.h"
 
@@ -19,6 +19,7 @@ void fake_install(void)
 #define X(name) ch_driver.name = (name);
     CH_DRIVER_FUNCTIONS(X)
 #undef X
+    ch_cupti.cuptiGetGraphId = fake_graph_id;
     fake_install_callbacks();
     fake_install_profiler();
     fake_install_sampler();

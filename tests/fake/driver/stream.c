@@ -346,15 +346,15 @@ FAKE_API(cuStreamEndCapture, FAKE_CONTEXT, hStream, phGraph)
 
 FAKE_API(cuStreamIsCapturing, FAKE_CONTEXT, hStream, captureStatus)
 {
-    CUcontext context = fake_stream(p->hStream)->object.context;
-    for (size_t i = 0; fake_stream(p->hStream) == context->legacy_stream && i < FAKE_MAX_STREAMS;
-         i++) {
-        CUstream other = fake_stream_of_queue(i);
-        if (other && other->capture && other->is_blocking && other->object.context == context)
-            return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
-    }
     *p->captureStatus = fake_stream(p->hStream)->capture ? CU_STREAM_CAPTURE_STATUS_ACTIVE
                                                          : CU_STREAM_CAPTURE_STATUS_NONE;
+    return CUDA_SUCCESS;
+}
+
+FAKE_API(cuStreamGetGreenCtx, FAKE_CONTEXT, hStream, phCtx)
+{
+    CUcontext context = fake_stream(p->hStream)->object.context;
+    *p->phCtx = context->is_green ? (CUgreenCtx)context : NULL;
     return CUDA_SUCCESS;
 }
 

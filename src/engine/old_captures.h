@@ -1,0 +1,26 @@
+/*
+ * A capture from before the attach. Waiting for its context would spoil it, and every call that
+ * could tell of it does so too. But each capture makes a graph, and graphs are numbered. So a
+ * context is in doubt while some older number is unexplained, until the program synchronises it.
+ */
+#ifndef CH_OLD_CAPTURES_H
+#define CH_OLD_CAPTURES_H
+
+#include "engine/site.h"
+
+/* At attaching, once calls are followed. */
+void ch_old_captures_attach(bool has_contexts);
+void ch_old_captures_detach(void);
+
+bool ch_old_captures_may_be_in(const struct ch_site *site);
+bool ch_old_captures_may_exist(void); /* in any site */
+
+/* Each explains some numbers: the end of a capture whose start was not seen, and a launch. */
+void ch_old_captures_note_end(void);
+void ch_old_captures_note_launch(CUgraphExec graph);
+
+/* Between these, this thread spoils one only by waiting for its context. They need no lock. */
+void ch_old_captures_spare(void);
+void ch_old_captures_stop_sparing(void);
+
+#endif
