@@ -39,7 +39,8 @@ ch_status ch_captures_check_none(void)
             CH_ESTATE,
             "the program had made a graph before we attached, and only a synchronisation shows "
             "that no stream is still being captured: add the first event before the first CUDA "
-            "call, or call cudaDeviceSynchronize once after that event, on each GPU in use");
+            "call, or call cudaDeviceSynchronize once after that event, for each GPU and context "
+            "in use");
     return CH_OK;
 }
 
@@ -91,6 +92,11 @@ bool ch_captures_has(CUcontext context, CUstream stream)
     if (!is_known)
         add(context, stream, false);
     return true;
+}
+
+bool ch_captures_may_take(CUstream stream)
+{
+    return ch_captures_active() && is_capturing(stream, true);
 }
 
 bool ch_captures_saw_start(CUstream stream)

@@ -22,6 +22,9 @@ void ch_captures_review(void);
 /* Whether work queued on the stream is captured. Also finds captures that are older than we are. */
 bool ch_captures_has(CUcontext context, CUstream stream);
 
+/* The same, with no driver call where there is none, and true if in doubt. */
+bool ch_captures_may_take(CUstream stream);
+
 /* At the entry of a call that may end one: whether its start was seen. */
 bool ch_captures_saw_start(CUstream stream);
 

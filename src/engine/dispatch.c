@@ -326,10 +326,12 @@ static void after_sync(const struct ch_call *call)
 
 static void after_event(const struct ch_call *call)
 {
+    const cuEventRecord_params *p = call->params;
     struct ch_site *site = NULL;
     ch_gate_lock_for_program();
-    if (!ch_captures_active() && ch_site_find(call->context, &site) == CH_OK)
-        ch_event_times_record(CH_PARAMS(call, cuEventRecord)->hEvent, site->context.device);
+    if (ch_site_find(call->context, &site) == CH_OK &&
+        !ch_captures_may_take(ch_call_stream(call, p->hStream)))
+        ch_event_times_record(p->hEvent, site->context.device);
     ch_gate_unlock();
 }
 

@@ -1,6 +1,7 @@
 #include "engine/event_times.h"
 
 #include "base/map.h"
+#include "engine/captures.h"
 #include "vendor/device.h"
 #include "vendor/driver.h"
 
@@ -25,8 +26,9 @@ static bool keeps_time(CUevent event)
 
 void ch_event_times_record(CUevent event, int device)
 {
-    is_used = is_used || keeps_time(event);
-    if (!is_used)
+    bool may_ask = !ch_captures_are_known(); /* the question could spoil one */
+    is_used = is_used || (may_ask && keeps_time(event));
+    if (!is_used && may_ask)
         return;
     uint64_t *stamp = ch_map_get(&stamps, (uintptr_t)event);
     if (!stamp && (stamp = malloc(sizeof *stamp)) &&

@@ -7,7 +7,7 @@
 /* We have kept the device from the program for so long. */
 void ch_event_times_charge(int device, uint64_t ns);
 
-/* After the program has recorded an event, outside any capture. */
+/* After the program has recorded an event, in a stream that is not captured. */
 void ch_event_times_record(CUevent event, int device);
 
 /* After any call that reports completion. */

@@ -177,7 +177,7 @@ static ch_status add_site(CUcontext handle, struct ch_site **site)
     if (!*site)
         return ch_fail_memory();
     /* An older context may hold pinned or managed memory, which kernels of any context can use. */
-    context.has_past = !saw_birth(handle) || devices_with_old_context;
+    context.has_past = !saw_birth(handle) || is_late;
     context.is_followed = !context.has_past || old_contexts_are_empty;
     for (size_t i = 0; i < ch_sites.count; i++)
         context.is_followed &= ch_sites.items[i]->context.is_followed;
@@ -266,7 +266,8 @@ ch_status ch_lifetime_add_old_sites(void)
         if (is_active)
             CH_TRY(add_primary_site(device));
     }
-    old_contexts_have_sites = all_contexts_have_sites();
+    /* Looking uses the legacy stream, which a capture may forbid. */
+    old_contexts_have_sites = !ch_captures_active() && all_contexts_have_sites();
     return CH_OK;
 }
 

@@ -8,6 +8,7 @@ enum { NUMBERS_OF_A_LAUNCHED_GRAPH = 3 };
 
 static _Atomic uint32_t unexplained;
 static _Thread_local CUstreamCaptureMode programs_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+static _Thread_local unsigned spare_depth; /* a signal handler may read inside a callback */
 
 static uint32_t count_numbers_taken(void)
 {
@@ -22,10 +23,17 @@ static uint32_t count_numbers_taken(void)
     return is_known ? number - own_numbers : UINT32_MAX;
 }
 
+/* In the other modes, a capture anywhere in the process can forbid a query or an allocation. */
+static void relax(void)
+{
+    if (unexplained && programs_mode == CU_STREAM_CAPTURE_MODE_RELAXED)
+        (void)CH_DRIVER_RAW(cuThreadExchangeStreamCaptureMode, &programs_mode);
+}
+
 void ch_old_captures_attach(bool has_contexts)
 {
     unexplained = has_contexts ? count_numbers_taken() : 0;
-    ch_old_captures_spare();
+    relax();
 }
 
 void ch_old_captures_detach(void)
@@ -58,15 +66,14 @@ void ch_old_captures_note_launch(CUgraphExec graph)
         unexplained = 0;
 }
 
-/* In the other modes, a capture anywhere in the process can forbid a query or an allocation. */
 void ch_old_captures_spare(void)
 {
-    if (unexplained && programs_mode == CU_STREAM_CAPTURE_MODE_RELAXED)
-        (void)CH_DRIVER_RAW(cuThreadExchangeStreamCaptureMode, &programs_mode);
+    spare_depth++;
+    relax();
 }
 
 void ch_old_captures_stop_sparing(void)
 {
-    if (programs_mode != CU_STREAM_CAPTURE_MODE_RELAXED)
+    if (!--spare_depth && programs_mode != CU_STREAM_CAPTURE_MODE_RELAXED)
         (void)CH_DRIVER_RAW(cuThreadExchangeStreamCaptureMode, &programs_mode);
 }

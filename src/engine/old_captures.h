@@ -8,7 +8,7 @@
 
 #include "engine/site.h"
 
-/* At attaching, once calls are followed. */
+/* At attaching, once calls are followed, and within the last pair below. */
 void ch_old_captures_attach(bool has_contexts);
 void ch_old_captures_detach(void);
 

@@ -4,6 +4,7 @@
 #include "engine/captures.h"
 #include "engine/gate.h"
 #include "engine/lifetime.h"
+#include "engine/old_captures.h"
 #include "engine/stragglers.h"
 #include "work/drain.h"
 #include "work/waiters.h"
@@ -88,9 +89,12 @@ ch_status ch_sites_drain(struct ch_site *site)
 
 bool ch_sites_are_idle(const struct ch_site *except)
 {
-    for (size_t i = 0; i < ch_sites.count; i++)
-        if (ch_sites.items[i] != except && !ch_drain_is_idle(&ch_sites.items[i]->context))
+    for (size_t i = 0; i < ch_sites.count; i++) {
+        struct ch_site *site = ch_sites.items[i];
+        if (site != except &&
+            (ch_old_captures_may_be_in(site) || !ch_drain_is_idle(&site->context)))
             return false;
+    }
     return true;
 }
 

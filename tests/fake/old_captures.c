@@ -2,6 +2,8 @@
 #include "fake/graph_parts.h"
 #include "fake/rules.h"
 
+#include "engine/old_captures.h"
+
 #define CAUSE "made a graph before we attached"
 
 static CUstream beside;
@@ -180,6 +182,67 @@ static void is_doubted_elsewhere(int counting)
     fake_report_call("cuCtxSynchronize_v2", &green, NULL);
 }
 
+/* As PyTorch does when it frees a block that another stream has used. */
+static void record_an_event(CUcontext context)
+{
+    CUevent event;
+    OK(cuCtxPushCurrent(context));
+    OK(cuEventCreate(&event, 0));
+    OK(cuEventRecord(event, make_stream()));
+    OK(cuCtxPopCurrent(&context));
+}
+
+static void comes_to_light_in_a_window(int unused)
+{
+    (void)unused;
+    set_setting("ALONE", "1");
+    CUcontext first = set_up(), second = create_context(1);
+    void *words = allocate_pinned(BYTES);
+    CUstream captured = begin_capture();
+    OK(cuCtxSetCurrent(first));
+    struct ch_set *set = start_counting(REPLAYED);
+    OK(cuCtxSynchronize());
+    launch(kernels.increment, beside, x, 0);
+    record_an_event(second);
+    OK(cuMemcpyHtoDAsync(x, words, 8, beside));
+    read_set(set);
+    end_capture(captured);
+}
+
+static void leaves_sampled_totals_whole(int unused)
+{
+    (void)unused;
+    int64_t total = 0;
+    set_setting("METHOD", "sample");
+    CUcontext first = set_up(), second = create_context(0);
+    OK(cuCtxSetCurrent(first));
+    make_graph();
+    struct ch_set *set = NULL;
+    ENGINE_OK(try_to_create_set(LIVE, &set));
+    OK(cuCtxSynchronize());
+    set = start_events((const char *[]){"smsp__inst_executed.sum"}, 1);
+    increment(x, 1);
+    record_an_event(second);
+    increment(x, 1);
+    ENGINE_OK(ch_set_read(set, &total));
+    expect_equal(total, work_of_increments(2));
+    fake_report_call("cuCtxSynchronize_v2", &second, NULL);
+}
+
+static void is_spared_around_a_handlers_read(int unused)
+{
+    (void)unused;
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    set_up();
+    make_graph();
+    struct ch_set *set = start_counting(REPLAYED);
+    ch_old_captures_spare(); /* as at the start of a callback */
+    read_set(set);
+    OK(cuThreadExchangeStreamCaptureMode(&mode));
+    expect_equal(mode, CU_STREAM_CAPTURE_MODE_RELAXED);
+    ch_old_captures_stop_sparing();
+}
+
 static void is_not_our_own_graph(int counting)
 {
     set_up();
@@ -205,5 +268,9 @@ int main(int argc, char **argv)
     };
     cases_begin(argc, argv);
     run_each_counting(cases, CH_COUNT_OF(cases));
+    run_case(comes_to_light_in_a_window, 0, "an open window leaves its context alone");
+    run_case(leaves_sampled_totals_whole, 0, "a sampled total still waits for other contexts");
+    run_case(is_spared_around_a_handlers_read, 0,
+             "a read inside a callback keeps the relaxed mode");
     return cases_end();
 }

@@ -123,9 +123,9 @@ static void was_never_seen(int sign)
     expect_counts(set, 1, work_of_increments(1), 1);
 }
 
-static void has_pinned_memory_unseen(int unused)
+static void has_pinned_memory_unseen(int is_vouched_for)
 {
-    (void)unused;
+    set_setting("ALONE", is_vouched_for ? "1" : "0");
     OK(cuInit(0));
     create_context(0);
     void *words = allocate_pinned(BYTES);
@@ -236,7 +236,8 @@ int main(int argc, char **argv)
     run_case(was_never_seen, SYNCHRONISED, "an older one stops replay until it is seen");
     run_case(was_never_seen, DESTROYED, "or has ended");
     run_case(was_never_seen, VOUCHED_FOR, "or is vouched for");
-    run_case(has_pinned_memory_unseen, 0, "even where the counted one is new");
+    run_case(has_pinned_memory_unseen, false, "even where the counted one is new");
+    run_case(has_pinned_memory_unseen, true, "and its pinned memory is never taken for absent");
     run_case(has_ended, 0, "one that has ended is left alone");
     run_case(is_being_destroyed, 0, "as is one that is ending");
     for (int i = 0; i < 2 * ATTACHES * COUNTINGS; i++)

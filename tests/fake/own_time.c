@@ -18,18 +18,17 @@ static void be_slow(enum fake_call_kind kind, const char *function)
     }
 }
 
-static void event_times(int counting)
+/* The first event is recorded before `then` is called. */
+static void expect_own_time(struct ch_set *set, void (*then)(void))
 {
     CUevent start, end;
     float ms = 0;
-    start_program(EARLY);
-    x = allocate_zeroed(BYTES);
-    struct ch_set *set = start_counting(counting);
     OK(cuEventCreate(&start, 0));
     OK(cuEventCreate(&end, 0));
     fake_machine.on_engine_call = be_slow;
     uint64_t began = ch_now_ns();
-    OK(cuEventRecord(start, NULL));
+    OK(cuEventRecord(start, make_stream()));
+    then();
     increment(x, 2);
     usleep(5000);
     expect_exact(set);
@@ -37,6 +36,49 @@ static void event_times(int counting)
     float all_ms = (float)(ch_now_ns() - began) / 1e6F;
     OK(cuEventElapsedTime(&ms, start, end));
     expect(ms >= 5 && ms <= all_ms - OUR_MS);
+}
+
+static CUstream captured;
+
+static void synchronise(void)
+{
+    OK(cuCtxSynchronize());
+}
+
+static void end_capture(void)
+{
+    CUgraph graph;
+    OK(cuStreamEndCapture(captured, &graph));
+}
+
+static void go_on(void)
+{
+}
+
+static void event_times(int counting)
+{
+    start_program(EARLY);
+    x = allocate_zeroed(BYTES);
+    expect_own_time(start_counting(counting), go_on);
+}
+
+static void event_times_from_a_capture(int counting)
+{
+    start_program(EARLY);
+    x = allocate_zeroed(BYTES);
+    captured = make_stream();
+    struct ch_set *set = start_counting(counting);
+    OK(cuStreamBeginCapture(captured, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    expect_own_time(set, end_capture);
+}
+
+static void event_times_from_a_doubt(int counting)
+{
+    CUgraph graph;
+    start_program(LATE);
+    x = allocate_zeroed(BYTES);
+    OK(cuGraphCreate(&graph, 0));
+    expect_own_time(start_counting(counting), synchronise);
 }
 
 /* Its work shows the L2 policy that it ran under. */
@@ -89,6 +131,8 @@ int main(int argc, char **argv)
 {
     static const struct named_case each_counting[] = {
         {event_times, "the time between two events is the program's own"},
+        {event_times_from_a_capture, "also if the first was recorded beside a capture"},
+        {event_times_from_a_doubt, "or while an older one was not ruled out"},
         {cupti_shuts_down, "after CUPTI's fatal error, reads fail and nothing is replayed"},
     };
     cases_begin(argc, argv);

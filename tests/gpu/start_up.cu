@@ -107,6 +107,35 @@ template <unsigned flags, cudaStreamCaptureMode mode> static void launch_beside_
     tap_ok(values[UNMEASURED] == 2 && value_of(x) == 4, "those beside it ran once, unmeasured");
 }
 
+template <bool is_older> static void event_beside_a_capture()
+{
+    float *x = zeros(), ms = 0;
+    cudaStream_t beside = new_stream(cudaStreamNonBlocking),
+                 captured = new_stream(cudaStreamNonBlocking);
+    cudaEvent_t start, end, inside;
+    for (cudaEvent_t *event : {&start, &end, &inside})
+        CUDA(cudaEventCreate(event));
+    launch_add_one(x);
+    if (is_older)
+        CUDA(cudaStreamBeginCapture(captured, cudaStreamCaptureModeGlobal));
+    Counters counters(set_work());
+    counters.start();
+    if (!is_older)
+        CUDA(cudaStreamBeginCapture(captured, cudaStreamCaptureModeGlobal));
+    double began = seconds();
+    CUDA(cudaEventRecord(inside, captured));
+    CUDA(cudaEventRecord(start, beside));
+    expect_capture_to_end(captured);
+    launch_add_one(x);
+    expect_launches(counters.read(), 1, "after the capture");
+    CUDA(cudaEventRecord(end, beside));
+    CUDA(cudaEventSynchronize(end));
+    CUDA(cudaEventElapsedTime(&ms, start, end));
+    double all_ms = 1e3 * (seconds() - began);
+    tap_ok(ms < all_ms / 2, "events leave our time out: %.2f of %.1f ms", ms, all_ms);
+    counters.stop();
+}
+
 static void capture_into_the_only_graph()
 {
     float *x = zeros();
@@ -213,6 +242,8 @@ int main(int argc, char **argv)
           launch_beside_an_older_capture<cudaStreamDefault, cudaStreamCaptureModeGlobal>},
          {"launch_beside_a_non_blocking_capture",
           launch_beside_an_older_capture<cudaStreamNonBlocking, cudaStreamCaptureModeRelaxed>},
+         {"event_beside_a_capture", event_beside_a_capture<false>},
+         {"event_beside_an_older_capture", event_beside_a_capture<true>},
          {"capture_into_the_only_graph", capture_into_the_only_graph},
          {"older_graph", older_graph},
          {"capture_in_an_older_context", capture_in_an_older_context},
