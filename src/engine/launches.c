@@ -4,7 +4,6 @@
 #include "engine/arbiter.h"
 #include "engine/captures.h"
 #include "engine/lifetime.h"
-#include "engine/old_captures.h"
 #include "engine/request.h"
 #include "engine/room.h"
 #include "memory/registry.h"
@@ -277,7 +276,6 @@ bool ch_launch_enter(const struct ch_call *call)
     this_call.route = ROUTE_NONE;
     if (ch_captures_has(call->context, launch.stream))
         return false;
-    ch_old_captures_note_launch(launch.graph);
     ch_status status = describe(call, &launch);
     if (request.site)
         end_sibling_backups();

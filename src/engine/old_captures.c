@@ -1,10 +1,6 @@
 #include "engine/old_captures.h"
 
 #include "vendor/cupti.h"
-#include "work/graph.h"
-
-/* One for the graph, and two for instantiating it. */
-enum { NUMBERS_OF_A_LAUNCHED_GRAPH = 3 };
 
 static _Atomic uint32_t unexplained;
 static _Thread_local CUstreamCaptureMode programs_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
@@ -57,13 +53,6 @@ bool ch_old_captures_may_exist(void)
 void ch_old_captures_note_end(void)
 {
     unexplained -= unexplained > 0;
-}
-
-/* With more numbers taken, several launched graphs might have come from one. */
-void ch_old_captures_note_launch(CUgraphExec graph)
-{
-    if (unexplained == NUMBERS_OF_A_LAUNCHED_GRAPH && graph && !ch_graph_find(graph))
-        unexplained = 0;
 }
 
 void ch_old_captures_spare(void)

@@ -15,9 +15,9 @@ void ch_old_captures_detach(void);
 bool ch_old_captures_may_be_in(const struct ch_site *site);
 bool ch_old_captures_may_exist(void); /* in any site */
 
-/* Each explains some numbers: the end of a capture whose start was not seen, and a launch. */
+/* The end of a capture whose start was not seen explains a number. A launch does not, as its graph
+ * may be captured into again, which takes none. */
 void ch_old_captures_note_end(void);
-void ch_old_captures_note_launch(CUgraphExec graph);
 
 /* Between these, this thread spoils one only by waiting for its context. They need no lock. */
 void ch_old_captures_spare(void);

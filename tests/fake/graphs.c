@@ -157,6 +157,7 @@ static void built_before_attach(int counting)
     set_up(LATE);
     CUgraphExec exec = instantiate(capture_increments(x, 3));
     struct ch_set *set = start_counting(counting);
+    OK(cuCtxSynchronize()); /* which rules out an older capture */
     launch_graph(exec);
     expect_live_only(set, counting);
     OK(cuCtxSynchronize());

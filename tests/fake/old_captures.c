@@ -94,30 +94,25 @@ static void is_ruled_out_in_the_named_context_only(int counting)
     end_capture(captured);
 }
 
-static void is_beside_a_launched_graph(int counting)
+static void is_not_ruled_out_by_a_launch(int counting)
 {
     set_up();
     CUgraphExec exec = instantiate(make_graph());
-    CUstream captured = begin_capture();
     struct ch_set *set = start_counting(counting);
     OK(cuGraphLaunch(exec, beside));
     expect(!is_counted(set));
-    end_capture(captured);
-    OK(cuGraphLaunch(exec, beside));
-    expect(is_counted(set));
+    OK(cuCtxSynchronize());
 }
 
-static void has_the_third_number(int counting)
+static void is_one_of_two(int counting)
 {
     set_up();
-    make_graph();
-    CUgraph graph = make_graph();
-    CUstream captured = begin_capture();
+    CUstream first = begin_capture(), second = begin_capture();
     struct ch_set *set = start_counting(counting);
-    OK(cuGraphLaunch(instantiate(graph), beside));
+    end_capture(first);
     expect(!is_counted(set));
-    end_capture(captured);
-    OK(cuCtxSynchronize());
+    end_capture(second);
+    expect(is_counted(set));
 }
 
 static void is_in_an_unknown_context(int counting)
@@ -258,8 +253,8 @@ int main(int argc, char **argv)
         {is_not_explained_by_a_newer_one, "the end of a newer one says nothing of it"},
         {is_ruled_out_by_a_synchronisation, "a synchronisation of the context rules it out"},
         {is_ruled_out_in_the_named_context_only, "that of another context does not"},
-        {is_beside_a_launched_graph, "a launch of an old graph explains only that graph"},
-        {has_the_third_number, "and that of a newly instantiated one explains nothing"},
+        {is_not_ruled_out_by_a_launch, "nor does a launch of the only graph"},
+        {is_one_of_two, "each of two must end"},
         {is_in_an_unknown_context, "one in a context that was never seen goes on"},
         {is_not_in_a_new_context, "a new context has none"},
         {is_doubted_for_long, "a long doubt piles up no events"},

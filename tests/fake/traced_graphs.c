@@ -132,6 +132,7 @@ static void counted_as_a_whole(int unused)
     start_program(LATE);
     make_graph(LARGE);
     set = start_tracing(1);
+    OK(cuCtxSynchronize()); /* which rules out an older capture */
     launch_graph();
     struct traced traced = read_traced(set);
     expect_equal(traced.kernels, 1);

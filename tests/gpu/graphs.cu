@@ -155,7 +155,9 @@ static void unseen()
 {
     float *x = zeros();
     cudaGraphExec_t old = instantiate(chain_of(x, 3));
-    Values live = Counters({LOAD_SECTORS}).count([&] { CUDA(cudaGraphLaunch(old, nullptr)); });
+    Counters one_pass({LOAD_SECTORS});
+    CUDA(cudaDeviceSynchronize()); // which rules out an older capture
+    Values live = one_pass.count([&] { CUDA(cudaGraphLaunch(old, nullptr)); });
     tap_ok(live[LOAD_SECTORS] == 3 * sectors && !live[UNMEASURED],
            "a graph built before we attached is counted in one pass");
     Values patched = Counters({FADDS}).count([&] { CUDA(cudaGraphLaunch(old, nullptr)); });

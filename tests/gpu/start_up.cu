@@ -153,6 +153,22 @@ static void capture_into_the_only_graph()
     expect_capture_to_end(captured);
 }
 
+// So the end of an older capture can stand for one graph.
+static void two_captures_into_one_graph()
+{
+    cudaStream_t first = new_stream(cudaStreamNonBlocking),
+                 second = new_stream(cudaStreamNonBlocking);
+    cudaGraph_t graph;
+    CUDA(cudaGraphCreate(&graph, 0));
+    auto begin = [&](cudaStream_t stream) {
+        return cudaStreamBeginCaptureToGraph(stream, graph, nullptr, nullptr, 0,
+                                             cudaStreamCaptureModeRelaxed);
+    };
+    CUDA(begin(first));
+    cudaError_t refusal = begin(second);
+    tap_ok(refusal != cudaSuccess, "a graph takes one capture at a time (error %d)", refusal);
+}
+
 static void older_graph()
 {
     float *x = zeros();
@@ -245,6 +261,7 @@ int main(int argc, char **argv)
          {"event_beside_a_capture", event_beside_a_capture<false>},
          {"event_beside_an_older_capture", event_beside_a_capture<true>},
          {"capture_into_the_only_graph", capture_into_the_only_graph},
+         {"two_captures_into_one_graph", two_captures_into_one_graph},
          {"older_graph", older_graph},
          {"capture_in_an_older_context", capture_in_an_older_context},
          {"older_context", older_context},
