@@ -68,12 +68,16 @@ static bool is_capturing(CUstream stream, bool if_in_doubt)
     return status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-void ch_captures_review(void)
+void ch_captures_review(CUcontext current)
 {
     for (size_t i = captures.count; i-- > 0;) {
         struct capture *capture = &captures.items[i];
-        if (capture->thread != ch_thread_id() &&
-            (capture->is_beginning || capture->stream == CU_STREAM_PER_THREAD))
+        bool is_this_threads = capture->thread == ch_thread_id();
+        if (capture->is_beginning && !is_this_threads)
+            continue;
+        /* That handle names another stream in each thread and context. */
+        if (capture->stream == CU_STREAM_PER_THREAD &&
+            !(is_this_threads && capture->context == current))
             continue;
         capture->is_beginning = false;
         if (!is_capturing(capture->stream, false))

@@ -17,7 +17,7 @@ ch_status ch_captures_check_none(void);
 void ch_captures_expect(CUcontext context, CUstream stream);
 
 /* At the exit of a call that may have begun or ended one: asks the driver which go on. */
-void ch_captures_review(void);
+void ch_captures_review(CUcontext current);
 
 /* Whether work queued on the stream is captured. Also finds captures that are older than we are. */
 bool ch_captures_has(CUcontext context, CUstream stream);

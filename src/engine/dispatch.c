@@ -204,12 +204,12 @@ static void after(const struct ch_call *call)
         follow_graph(call);
         break;
     case CH_ROLE_BEGIN_CAPTURE:
-        ch_captures_review();
+        ch_captures_review(call->context);
         break;
     case CH_ROLE_END_CAPTURE:
         if (call->succeeded && ends_old_capture)
             ch_old_captures_note_end();
-        ch_captures_review();
+        ch_captures_review(call->context);
         break;
     case CH_ROLE_NAME_KERNEL:
         after_naming(call);

@@ -20,15 +20,21 @@ void ch_event_times_charge(int device, uint64_t ns)
 static bool keeps_time(CUevent event)
 {
     float unused;
+    /* In the other modes, the question could spoil a capture of another stream. */
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    bool must_relax = ch_captures_are_known();
+    if (must_relax)
+        (void)CH_DRIVER_RAW(cuThreadExchangeStreamCaptureMode, &mode);
     CUresult result = CH_DRIVER_RAW(cuEventElapsedTime, &unused, event, event);
+    if (must_relax)
+        (void)CH_DRIVER_RAW(cuThreadExchangeStreamCaptureMode, &mode);
     return result == CUDA_SUCCESS || result == CUDA_ERROR_NOT_READY;
 }
 
 void ch_event_times_record(CUevent event, int device)
 {
-    bool may_ask = !ch_captures_are_known(); /* the question could spoil one */
-    is_used = is_used || (may_ask && keeps_time(event));
-    if (!is_used && may_ask)
+    is_used = is_used || keeps_time(event);
+    if (!is_used)
         return;
     uint64_t *stamp = ch_map_get(&stamps, (uintptr_t)event);
     if (!stamp && (stamp = malloc(sizeof *stamp)) &&

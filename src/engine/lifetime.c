@@ -52,11 +52,14 @@ void ch_lifetime_attach(void)
     devices_with_old_context = ch_engine.is_pinned ? 0 : find_active_devices();
     is_late = devices_with_old_context || (!ch_engine.is_pinned && ch_neighbours_count_contexts());
     old_contexts_have_sites = !is_late;
-    ch_old_captures_attach(is_late);
+    bool may_have_capture = ch_old_captures_attach(is_late);
     /* Choosing a device makes a context, and many programs do that first. The setting is the user's
      * word that nothing is allocated yet, which we check as far as we can. */
     old_contexts_are_empty = devices_with_old_context && ch_setting_is(CH_SETTING_ATTACH, "init") &&
                              !ch_neighbours_have_allocations();
+    /* Counting in a green context must not pass over its primary one. */
+    if (may_have_capture)
+        (void)ch_lifetime_add_old_sites();
 }
 
 bool ch_lifetime_is_late(void)

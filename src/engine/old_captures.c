@@ -26,10 +26,11 @@ static void relax(void)
         (void)CH_DRIVER_RAW(cuThreadExchangeStreamCaptureMode, &programs_mode);
 }
 
-void ch_old_captures_attach(bool has_contexts)
+bool ch_old_captures_attach(bool has_contexts)
 {
     unexplained = has_contexts ? count_numbers_taken() : 0;
     relax();
+    return unexplained;
 }
 
 void ch_old_captures_detach(void)

@@ -8,8 +8,8 @@
 
 #include "engine/site.h"
 
-/* At attaching, once calls are followed, and within the last pair below. */
-void ch_old_captures_attach(bool has_contexts);
+/* At attaching, once calls are followed, and within the last pair below. True if in doubt. */
+bool ch_old_captures_attach(bool has_contexts);
 void ch_old_captures_detach(void);
 
 bool ch_old_captures_may_be_in(const struct ch_site *site);

@@ -2,7 +2,13 @@
 #include "fake/graph_parts.h"
 #include "fake/rules.h"
 
+#include "engine/engine.h"
 #include "engine/old_captures.h"
+#include "engine/quiet.h"
+#include "front/parts.h"
+
+#include <cupti.h>
+#include <string.h>
 
 #define CAUSE "made a graph before we attached"
 
@@ -204,14 +210,26 @@ static void comes_to_light_in_a_window(int unused)
     end_capture(captured);
 }
 
-static void leaves_sampled_totals_whole(int unused)
+static void is_in_the_primary_of_a_green_context(int counting)
+{
+    set_up();
+    CUstream captured = begin_capture();
+    fake_make_green(create_context(0));
+    beside = make_stream();
+    struct ch_set *set = start_counting(counting);
+    OK(cuCtxSynchronize());
+    expect(!is_counted(set));
+    end_capture(captured);
+}
+
+static void takes_a_sampled_total_away(int unused)
 {
     (void)unused;
     int64_t total = 0;
     set_setting("METHOD", "sample");
     CUcontext first = set_up(), second = create_context(0);
+    CUstream captured = begin_capture();
     OK(cuCtxSetCurrent(first));
-    make_graph();
     struct ch_set *set = NULL;
     ENGINE_OK(try_to_create_set(LIVE, &set));
     OK(cuCtxSynchronize());
@@ -220,21 +238,64 @@ static void leaves_sampled_totals_whole(int unused)
     record_an_event(second);
     increment(x, 1);
     ENGINE_OK(ch_set_read(set, &total));
-    expect_equal(total, work_of_increments(2));
-    fake_report_call("cuCtxSynchronize_v2", &second, NULL);
+    expect_equal(total, CH_NO_VALUE);
+    expect_message(CAUSE);
+    end_capture(captured);
+    ENGINE_OK(ch_set_reset(set));
+    increment(x, 1);
+    ENGINE_OK(ch_set_read(set, &total));
+    expect_equal(total, work_of_increments(3) - work_of_increments(2));
+}
+
+static void expect_relaxed_mode(void)
+{
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    OK(cuThreadExchangeStreamCaptureMode(&mode));
+    expect_equal(mode, CU_STREAM_CAPTURE_MODE_RELAXED);
+}
+
+static void forbid_questions(enum fake_call_kind kind, const char *function)
+{
+    (void)kind;
+    expect(!strstr(function, "cuEventElapsedTime") && !strstr(function, "cuStreamGetGreenCtx"));
+}
+
+static void is_spared_from_the_attach_on(int unused)
+{
+    (void)unused;
+    set_up();
+    CUstream captured = begin_capture();
+    fake_machine.on_engine_call = forbid_questions;
+    ENGINE_OK(ch_engine_enter());
+    ENGINE_OK(ch_engine_attach(&ch_parts));
+    expect_relaxed_mode();
+    expect_equal(ch_sites_drain(NULL), CH_ESTATE); /* as a profile does at its start */
+    ch_engine_leave();
+    end_capture(captured);
+}
+
+static void has_an_event_recorded(int unused)
+{
+    (void)unused;
+    CUevent event;
+    set_up();
+    OK(cuEventCreate(&event, 0));
+    CUstream captured = begin_capture();
+    start_counting(REPLAYED);
+    fake_machine.on_engine_call = forbid_questions;
+    fake_report_call("cuEventRecord", &(cuEventRecord_params){event, captured}, NULL);
+    end_capture(captured);
 }
 
 static void is_spared_around_a_handlers_read(int unused)
 {
     (void)unused;
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     set_up();
     make_graph();
     struct ch_set *set = start_counting(REPLAYED);
     ch_old_captures_spare(); /* as at the start of a callback */
     read_set(set);
-    OK(cuThreadExchangeStreamCaptureMode(&mode));
-    expect_equal(mode, CU_STREAM_CAPTURE_MODE_RELAXED);
+    expect_relaxed_mode();
     ch_old_captures_stop_sparing();
 }
 
@@ -256,6 +317,7 @@ int main(int argc, char **argv)
         {is_not_ruled_out_by_a_launch, "nor does a launch of the only graph"},
         {is_one_of_two, "each of two must end"},
         {is_in_an_unknown_context, "one in a context that was never seen goes on"},
+        {is_in_the_primary_of_a_green_context, "a green context's synchronisation is not enough"},
         {is_not_in_a_new_context, "a new context has none"},
         {is_doubted_for_long, "a long doubt piles up no events"},
         {is_doubted_elsewhere, "and does not keep what is held in another context"},
@@ -264,8 +326,10 @@ int main(int argc, char **argv)
     cases_begin(argc, argv);
     run_each_counting(cases, CH_COUNT_OF(cases));
     run_case(comes_to_light_in_a_window, 0, "an open window leaves its context alone");
-    run_case(leaves_sampled_totals_whole, 0, "a sampled total still waits for other contexts");
+    run_case(takes_a_sampled_total_away, 0, "a sampled read that cannot wait has no value");
     run_case(is_spared_around_a_handlers_read, 0,
              "a read inside a callback keeps the relaxed mode");
+    run_case(is_spared_from_the_attach_on, 0, "which begins at the attach");
+    run_case(has_an_event_recorded, 0, "an event in it is not asked whether it keeps time");
     return cases_end();
 }

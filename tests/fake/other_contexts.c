@@ -137,6 +137,28 @@ static void has_pinned_memory_unseen(int is_vouched_for)
     expect_words((uintptr_t)words, 1);
 }
 
+static void has_a_capture_on_the_threads_stream(int unused)
+{
+    (void)unused;
+    CUgraph graph;
+    fake_machine.devices = 2;
+    CUcontext first = start_program(EARLY), second = use_device(1);
+    OK(cuCtxSetCurrent(first));
+    x = allocate_zeroed(BYTES);
+    CUstream beside = make_stream();
+    struct ch_set *set = start_counting(REPLAYED);
+    OK(cuStreamBeginCapture(CU_STREAM_PER_THREAD, CU_STREAM_CAPTURE_MODE_RELAXED));
+    OK(cuCtxSetCurrent(second));
+    OK(cuStreamBeginCapture(CU_STREAM_PER_THREAD, CU_STREAM_CAPTURE_MODE_RELAXED));
+    OK(cuStreamEndCapture(CU_STREAM_PER_THREAD, &graph));
+    OK(cuCtxSetCurrent(first));
+    launch(kernels.increment, beside, x, 0);
+    expect_counts(set, 0, 0, 1);
+    OK(cuStreamEndCapture(CU_STREAM_PER_THREAD, &graph));
+    increment(allocate_zeroed(BYTES), 1);
+    expect_counts(set, 1, work_of_increments(1), 1);
+}
+
 static void has_ended(int unused)
 {
     (void)unused;
@@ -238,6 +260,7 @@ int main(int argc, char **argv)
     run_case(was_never_seen, VOUCHED_FOR, "or is vouched for");
     run_case(has_pinned_memory_unseen, false, "even where the counted one is new");
     run_case(has_pinned_memory_unseen, true, "and its pinned memory is never taken for absent");
+    run_case(has_a_capture_on_the_threads_stream, 0, "each has its own per-thread stream");
     run_case(has_ended, 0, "one that has ended is left alone");
     run_case(is_being_destroyed, 0, "as is one that is ending");
     for (int i = 0; i < 2 * ATTACHES * COUNTINGS; i++)

@@ -2,6 +2,7 @@
 #include "fake/rules.h"
 
 #include "base/clock.h"
+#include "engine/event_times.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -48,6 +49,10 @@ static void synchronise(void)
 static void end_capture(void)
 {
     CUgraph graph;
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+    expect(ch_event_times_are_used());
+    OK(cuThreadExchangeStreamCaptureMode(&mode));
+    expect_equal(mode, CU_STREAM_CAPTURE_MODE_GLOBAL);
     OK(cuStreamEndCapture(captured, &graph));
 }
 

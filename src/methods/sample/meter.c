@@ -2,7 +2,9 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "engine/captures.h"
 #include "engine/engine.h"
+#include "engine/old_captures.h"
 #include "methods/sample/station.h"
 
 #include <math.h>
@@ -36,6 +38,12 @@ static void take_reading(struct ch_meter *self)
         return;
     self->activity = ch_engine_activity();
     self->is_settled = station->reader && ch_station_drain(self->device);
+    /* The program cannot tell that its work is not waited for, and that may go on for good. */
+    if (ch_old_captures_may_exist()) {
+        (void)ch_captures_check_none();
+        ch_log_once(ch_error_text(), "a sampled read could not wait: %s", ch_error_text());
+        station->losses++;
+    }
     ch_station_catch_up(self->device, ch_now_ns());
     ch_station_lock();
     memcpy(self->last.sums, station->totals, sums_size(self));
@@ -96,7 +104,8 @@ bool ch_meter_read(struct ch_meter *meter, double *metrics)
 
 void ch_meter_reset(struct ch_meter *meter, bool from_last_read)
 {
-    if (!from_last_read)
+    /* A read with no value may have missed work, which must not pass for later work. */
+    if (!from_last_read || meter->last.losses != meter->base.losses)
         take_reading(meter);
     memcpy(meter->base.sums, meter->last.sums, sums_size(meter));
     meter->base.losses = meter->last.losses;

@@ -6,7 +6,6 @@
 #include "base/settings.h"
 #include "engine/arbiter.h"
 #include "engine/captures.h"
-#include "engine/old_captures.h"
 #include "engine/quiet.h"
 #include "record/collection.h"
 #include "record/writer.h"
@@ -237,19 +236,12 @@ void ch_station_slow_down(int device)
 
 static bool holds_for_all(int device, bool (*holds)(struct ch_site *site))
 {
-    bool has_asked_all = true;
-    if (ch_captures_are_known())
+    if (ch_captures_active())
         return false;
-    for (size_t i = 0; i < ch_sites.count; i++) {
-        struct ch_site *site = ch_sites.items[i];
-        if (site->context.device != device)
-            continue;
-        if (ch_old_captures_may_be_in(site))
-            has_asked_all = false;
-        else if (!holds(site))
+    for (size_t i = 0; i < ch_sites.count; i++)
+        if (ch_sites.items[i]->context.device == device && !holds(ch_sites.items[i]))
             return false;
-    }
-    return has_asked_all;
+    return true;
 }
 
 static bool drains(struct ch_site *site)
