@@ -331,7 +331,7 @@ static void after_event(const struct ch_call *call)
     ch_gate_lock_for_program();
     if (ch_site_find(call->context, &site) == CH_OK &&
         !ch_captures_may_take(ch_call_stream(call, p->hStream)))
-        ch_event_times_record(p->hEvent, site->context.device);
+        ch_event_times_record(p->hEvent, site->context.device, ch_captures_are_known());
     ch_gate_unlock();
 }
 

@@ -1,7 +1,6 @@
 #include "engine/event_times.h"
 
 #include "base/map.h"
-#include "engine/captures.h"
 #include "vendor/device.h"
 #include "vendor/driver.h"
 
@@ -17,23 +16,22 @@ void ch_event_times_charge(int device, uint64_t ns)
     charged_ns[device] += ns;
 }
 
-static bool keeps_time(CUevent event)
+static bool keeps_time(CUevent event, bool is_beside_capture)
 {
     float unused;
     /* In the other modes, the question could spoil a capture of another stream. */
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    bool must_relax = ch_captures_are_known();
-    if (must_relax)
+    if (is_beside_capture)
         (void)CH_DRIVER_RAW(cuThreadExchangeStreamCaptureMode, &mode);
     CUresult result = CH_DRIVER_RAW(cuEventElapsedTime, &unused, event, event);
-    if (must_relax)
+    if (is_beside_capture)
         (void)CH_DRIVER_RAW(cuThreadExchangeStreamCaptureMode, &mode);
     return result == CUDA_SUCCESS || result == CUDA_ERROR_NOT_READY;
 }
 
-void ch_event_times_record(CUevent event, int device)
+void ch_event_times_record(CUevent event, int device, bool is_beside_capture)
 {
-    is_used = is_used || keeps_time(event);
+    is_used = is_used || keeps_time(event, is_beside_capture);
     if (!is_used)
         return;
     uint64_t *stamp = ch_map_get(&stamps, (uintptr_t)event);

@@ -8,7 +8,7 @@
 void ch_event_times_charge(int device, uint64_t ns);
 
 /* After the program has recorded an event, in a stream that is not captured. */
-void ch_event_times_record(CUevent event, int device);
+void ch_event_times_record(CUevent event, int device, bool is_beside_capture);
 
 /* After any call that reports completion. */
 void ch_event_times_correct(const struct ch_call *call);
