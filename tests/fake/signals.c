@@ -3,6 +3,7 @@
 
 #include "base/signals.h"
 #include "engine/gate.h"
+#include "engine/lifetime.h"
 
 #include <pthread.h>
 #include <semaphore.h>
@@ -364,6 +365,20 @@ static void delay_of_death_leaves_handlers(int unused)
     expect(signal(SIGINT, SIG_DFL) == count_call && signal(SIGTERM, SIG_DFL) == SIG_DFL);
 }
 
+/* Noting it takes a lock, which a handler that exits would need. */
+static void first_use_of_a_context_holds_handlers(int unused)
+{
+    (void)unused;
+    struct ch_call_type fill = ch_call_classify("cuMemsetD32Async");
+    context = start_program(EARLY);
+    signal(SIGUSR1, count_call);
+    ch_lifetime_note_use(&(struct ch_call){.type = &fill, .context = context});
+    pthread_kill(pthread_self(), SIGUSR1);
+    expect_equal(seen, 0);
+    ch_signals_deliver();
+    expect_equal(seen, 4);
+}
+
 int main(int argc, char **argv)
 {
     static const struct named_case with_both_backups[] = {
@@ -377,6 +392,7 @@ int main(int argc, char **argv)
         {default_actions_stay, "a signal with no handler acts at once"},
         {sleeper_sleeps_on, "a signal does not wake a thread into a replay"},
         {handlers_in_a_chain, "a handler that is installed meanwhile can call the old one"},
+        {first_use_of_a_context_holds_handlers, "none runs while a context's first use is noted"},
         {delay_of_death_leaves_handlers, "saving an idle program leaves its handlers as they were"},
     };
     static const struct paired_case pairs[] = {

@@ -2,7 +2,9 @@
 #include "fake/rules.h"
 
 #include "base/clock.h"
+#include "engine/dispatch.h"
 #include "engine/gate.h"
+#include "engine/lifetime.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -431,6 +433,28 @@ static void outlasts_a_shutdown(int returns_first)
     expect_counts(set, 1, work_of_increments(1), 0);
 }
 
+/* Its callback was on its way at the shutdown, so its exit is never reported. */
+static void enters_after_a_shutdown(int counting)
+{
+    struct ch_call_type fill = ch_call_classify("cuMemsetD32Async");
+    context = start_program(EARLY);
+    x = allocate_zeroed(BYTES);
+    ch_library_shutdown();
+    ch_engine_listener.on_call(&(struct ch_call){.type = &fill, .context = context});
+    struct ch_set *set = start_counting(counting);
+    increment(x, 1);
+    expect_counts(set, 1, work_of_increments(1), 0);
+}
+
+/* A count below zero would have every later wait take a context for dying. */
+static void ends_a_context_unannounced(int unused)
+{
+    (void)unused;
+    start_program(EARLY);
+    ch_lifetime_drop_destroyed();
+    expect(!ch_lifetime_expects_end());
+}
+
 int main(int argc, char **argv)
 {
     static const struct named_case with_each_set[] = {
@@ -457,5 +481,7 @@ int main(int argc, char **argv)
     run_case(later_one_is_waited_for, 0, "giving up on one call is not giving up on the next");
     run_case(outlasts_a_shutdown, true, "it returns after a shutdown");
     run_case(outlasts_a_shutdown, false, "it returns after the next attach");
+    run_case(enters_after_a_shutdown, LIVE, "one that never returns hides no later launch");
+    run_case(ends_a_context_unannounced, 0, "an end that was not expected leaves none expected");
     return cases_end();
 }
