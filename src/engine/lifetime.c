@@ -26,6 +26,7 @@ static _Thread_local CUcontext destroyed_by_this_call;
 static ch_site_list dead_sites;
 static unsigned ends_expected;
 static uint64_t devices_with_old_context;
+static bool had_created_context; /* at the attach, from cuCtxCreate() */
 static atomic_bool is_late;
 static bool old_contexts_are_empty, old_contexts_have_sites;
 
@@ -50,7 +51,9 @@ void ch_lifetime_attach(void)
 {
     /* Pinning comes before any context, and within cuInit, where the driver must not be called. */
     devices_with_old_context = ch_engine.is_pinned ? 0 : find_active_devices();
-    is_late = devices_with_old_context || (!ch_engine.is_pinned && ch_neighbours_count_contexts());
+    size_t primaries = (size_t)__builtin_popcountll(devices_with_old_context);
+    had_created_context = !ch_engine.is_pinned && ch_neighbours_count_contexts() > primaries;
+    is_late = devices_with_old_context || had_created_context;
     old_contexts_have_sites = !is_late;
     bool may_have_capture = ch_old_captures_attach(is_late);
     /* Choosing a device makes a context, and many programs do that first. The setting is the user's
@@ -180,7 +183,7 @@ static ch_status add_site(CUcontext handle, struct ch_site **site)
     if (!*site)
         return ch_fail_memory();
     /* An older context may hold pinned or managed memory, which kernels of any context can use. */
-    context.has_past = !saw_birth(handle) || is_late;
+    context.has_past = !saw_birth(handle) || devices_with_old_context || had_created_context;
     context.is_followed = !context.has_past || old_contexts_are_empty;
     for (size_t i = 0; i < ch_sites.count; i++)
         context.is_followed &= ch_sites.items[i]->context.is_followed;
