@@ -130,9 +130,7 @@ static void is_in_an_unknown_context(int counting)
     struct ch_set *set = start_counting(counting);
     OK(cuCtxSynchronize());
     expect_equal(is_counted(set), counting < REPLAYED);
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
-    OK(cuThreadExchangeStreamCaptureMode(&mode));
-    expect_equal(mode, CU_STREAM_CAPTURE_MODE_GLOBAL);
+    expect_capture_mode(CU_STREAM_CAPTURE_MODE_GLOBAL);
     end_capture(captured);
 }
 
@@ -247,13 +245,6 @@ static void takes_a_sampled_total_away(int unused)
     expect_equal(total, work_of_increments(3) - work_of_increments(2));
 }
 
-static void expect_relaxed_mode(void)
-{
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    OK(cuThreadExchangeStreamCaptureMode(&mode));
-    expect_equal(mode, CU_STREAM_CAPTURE_MODE_RELAXED);
-}
-
 static void forbid_questions(enum fake_call_kind kind, const char *function)
 {
     (void)kind;
@@ -268,7 +259,7 @@ static void is_spared_from_the_attach_on(int unused)
     fake_machine.on_engine_call = forbid_questions;
     ENGINE_OK(ch_engine_enter());
     ENGINE_OK(ch_engine_attach(&ch_parts));
-    expect_relaxed_mode();
+    expect_capture_mode(CU_STREAM_CAPTURE_MODE_RELAXED);
     expect_equal(ch_sites_drain(NULL), CH_ESTATE); /* as a profile does at its start */
     ch_engine_leave();
     end_capture(captured);
@@ -295,7 +286,7 @@ static void is_spared_around_a_handlers_read(int unused)
     struct ch_set *set = start_counting(REPLAYED);
     ch_old_captures_spare(); /* as at the start of a callback */
     read_set(set);
-    expect_relaxed_mode();
+    expect_capture_mode(CU_STREAM_CAPTURE_MODE_RELAXED);
     ch_old_captures_stop_sparing();
 }
 

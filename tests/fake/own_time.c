@@ -1,4 +1,5 @@
 /* What a program measures with events leaves our time out, and a replay runs as the launch did. */
+#include "fake/graph_parts.h"
 #include "fake/rules.h"
 
 #include "base/clock.h"
@@ -49,10 +50,8 @@ static void synchronise(void)
 static void end_capture(void)
 {
     CUgraph graph;
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
     expect(ch_event_times_are_used());
-    OK(cuThreadExchangeStreamCaptureMode(&mode));
-    expect_equal(mode, CU_STREAM_CAPTURE_MODE_GLOBAL);
+    expect_capture_mode(CU_STREAM_CAPTURE_MODE_GLOBAL);
     OK(cuStreamEndCapture(captured, &graph));
 }
 
@@ -79,10 +78,9 @@ static void event_times_from_a_capture(int counting)
 
 static void event_times_from_a_doubt(int counting)
 {
-    CUgraph graph;
     start_program(LATE);
     x = allocate_zeroed(BYTES);
-    OK(cuGraphCreate(&graph, 0));
+    create_graph();
     expect_own_time(start_counting(counting), synchronise);
 }
 

@@ -14,4 +14,12 @@ static inline struct ch_set *begin(enum attach attach)
     return start_counting(REPLAYED);
 }
 
+/* Leaves the thread in that mode. */
+static inline void expect_capture_mode(CUstreamCaptureMode wanted)
+{
+    CUstreamCaptureMode mode = wanted;
+    OK(cuThreadExchangeStreamCaptureMode(&mode));
+    expect_equal(mode, wanted);
+}
+
 #endif

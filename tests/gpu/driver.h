@@ -18,4 +18,14 @@ template <typename Function> Function *driver_function(const char *name, const c
 #define DRIVER_SYMBOL(name) #name
 #define DRIVER(name) driver_function<decltype(name)>(DRIVER_SYMBOL(name))
 
+// Makes it current. This form of the call is the same under every toolkit.
+inline CUcontext create_context()
+{
+    CUcontext context;
+    tap_require(dlopen("libcuda.so.1", RTLD_NOW | RTLD_GLOBAL));
+    auto create = driver_function<CUresult(CUcontext *, unsigned, CUdevice)>("cuCtxCreate_v2");
+    tap_require(create(&context, 0, 0) == CUDA_SUCCESS);
+    return context;
+}
+
 #endif

@@ -110,11 +110,9 @@ static void forks(const Counters &counters)
 static void contexts(const Counters &counters)
 {
     float *x = zeros();
-    CUcontext second;
     Values values = counters.count([&] {
         launch_add_one(x);
-        CUDA(driver_function<CUresult(CUcontext *, unsigned, CUdevice)>("cuCtxCreate_v2")(&second,
-                                                                                          0, 0));
+        CUcontext second = create_context();
         float *y = zeros();
         launch_add_one(y, 2);
         tap_equal(value_of(y), 2, "a second context's result is right");

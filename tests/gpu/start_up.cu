@@ -182,18 +182,6 @@ static void older_graph()
     expect_launches(counters.count([&] { launch_add_one(x); }), 1, "after that");
 }
 
-static CUcontext create_context()
-{
-    CUcontext context;
-    tap_require(dlopen("libcuda.so.1", RTLD_NOW | RTLD_GLOBAL));
-#if CUDA_VERSION >= 13000
-    CUDA(DRIVER(cuCtxCreate)(&context, nullptr, 0, 0));
-#else
-    CUDA(DRIVER(cuCtxCreate)(&context, 0, 0));
-#endif
-    return context;
-}
-
 static void capture_in_an_older_context()
 {
     float *x = zeros();
