@@ -32,6 +32,17 @@ ch_status ch_context_init(struct ch_context *context, CUcontext handle)
     return status;
 }
 
+CUcontext ch_context_current(void)
+{
+    CUcontext context = NULL;
+    unsigned long long unused;
+    (void)CH_DRIVER_RAW(cuCtxGetCurrent, &context);
+    /* Most other queries still succeed after a reset. */
+    bool has_ended =
+        context && CH_DRIVER_RAW(cuCtxGetId, context, &unused) == CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    return has_ended ? NULL : context;
+}
+
 ch_status ch_context_push(const struct ch_context *context)
 {
     return CH_DRIVER(cuCtxPushCurrent, context->handle);

@@ -27,7 +27,7 @@ struct ch_context {
     uint64_t id; /* never used again, unlike the handle */
     CUdevice device;
     bool is_followed; /* we have seen everything it has allocated and loaded */
-    bool has_past;    /* it, or another context, is older than we are */
+    bool has_past;    /* it, or memory that it can use, may be older than we are */
     size_t multiprocessors, cache_bytes;
     size_t most_local_bytes; /* that the driver has had to allocate for a launch */
     bool reaches_pageable;
@@ -50,6 +50,9 @@ struct ch_context {
 };
 
 ch_status ch_context_init(struct ch_context *context, CUcontext handle);
+
+/* The thread's, or NULL. One that has ended stays current, and is not given. */
+CUcontext ch_context_current(void);
 
 /* Makes it current. The functions of replay/ that are not given a handle expect that. */
 ch_status ch_context_push(const struct ch_context *context);

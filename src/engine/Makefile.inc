@@ -21,6 +21,8 @@ libcore_la_SOURCES += \
 	src/engine/method.h \
 	src/engine/old_captures.c \
 	src/engine/old_captures.h \
+	src/engine/old_memory.c \
+	src/engine/old_memory.h \
 	src/engine/quiet.c \
 	src/engine/quiet.h \
 	src/engine/request.c \

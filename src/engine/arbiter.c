@@ -232,10 +232,9 @@ void ch_arbiter_warm_up(struct ch_site *site, const struct ch_plan *plan)
 ch_status ch_arbiter_try(const struct ch_plan *(*plan_for)(const void *user, int device),
                          const void *user)
 {
-    CUcontext context = NULL;
     struct ch_site *site = NULL;
-    if (ch_engine.is_counting || CH_DRIVER_RAW(cuCtxGetCurrent, &context) != CUDA_SUCCESS ||
-        ch_site_find(context, &site) != CH_OK || ch_captures_active())
+    if (ch_engine.is_counting || ch_site_find(ch_context_current(), &site) != CH_OK ||
+        ch_captures_active())
         return CH_OK;
     const struct ch_plan *plan = plan_for(user, site->context.device);
     if (!plan || (site->has_had_counters && !site->retry_at) || !ch_site_hold_idle(site))

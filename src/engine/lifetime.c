@@ -2,12 +2,12 @@
 
 #include "base/prefix.h"
 #include "base/process.h"
-#include "base/settings.h"
 #include "base/signals.h"
 #include "code/cubins.h"
 #include "code/named.h"
 #include "engine/captures.h"
 #include "engine/old_captures.h"
+#include "engine/old_memory.h"
 #include "memory/calls.h"
 #include "memory/neighbours.h"
 #include "memory/registry.h"
@@ -25,41 +25,42 @@ static _Thread_local CUcontext destroyed_by_this_call;
 
 static ch_site_list dead_sites;
 static unsigned ends_expected;
-static uint64_t devices_with_old_context;
-static bool had_created_context; /* at the attach, from cuCtxCreate() */
 static atomic_bool is_late;
-static bool old_contexts_are_empty, old_contexts_have_sites;
+static bool old_contexts_have_sites;
 
-static uint64_t find_active_devices(void)
+static bool driver_has_started(void)
 {
     int count = 0;
-    CUresult result = CH_DRIVER_RAW(cuDeviceGetCount, &count);
-    if (result == CUDA_ERROR_NOT_INITIALIZED)
-        return 0;
+    /* Pinning comes before any context, and within cuInit, where the driver must not be called. */
+    if (ch_engine.is_pinned ||
+        CH_DRIVER_RAW(cuDeviceGetCount, &count) == CUDA_ERROR_NOT_INITIALIZED)
+        return false;
     ch_process_note_start(CH_FACILITY_DRIVER);
-    uint64_t active = result == CUDA_SUCCESS ? 0 : UINT64_MAX;
+    return true;
+}
+
+static bool has_any_context(void)
+{
+    int count = 0;
+    if (CH_DRIVER_RAW(cuDeviceGetCount, &count) != CUDA_SUCCESS)
+        return true;
     for (int device = 0; device < CH_MIN(count, CH_MAX_DEVICES); device++) {
         unsigned flags = 0;
         int is_active = 1;
         (void)CH_DRIVER_RAW(cuDevicePrimaryCtxGetState, device, &flags, &is_active);
-        active |= (uint64_t)(is_active != 0) << device;
+        if (is_active)
+            return true;
     }
-    return active;
+    return ch_neighbours_count_contexts() > 0;
 }
 
 void ch_lifetime_attach(void)
 {
-    /* Pinning comes before any context, and within cuInit, where the driver must not be called. */
-    devices_with_old_context = ch_engine.is_pinned ? 0 : find_active_devices();
-    size_t primaries = (size_t)__builtin_popcountll(devices_with_old_context);
-    had_created_context = !ch_engine.is_pinned && ch_neighbours_count_contexts() > primaries;
-    is_late = devices_with_old_context || had_created_context;
+    bool has_started = driver_has_started();
+    is_late = has_started && has_any_context();
     old_contexts_have_sites = !is_late;
     bool may_have_capture = ch_old_captures_attach(is_late);
-    /* Choosing a device makes a context, and many programs do that first. The setting is the user's
-     * word that nothing is allocated yet, which we check as far as we can. */
-    old_contexts_are_empty = devices_with_old_context && ch_setting_is(CH_SETTING_ATTACH, "init") &&
-                             !ch_neighbours_have_allocations();
+    ch_old_memory_attach(has_started, is_late);
     /* Counting in a green context must not pass over its primary one. */
     if (may_have_capture)
         (void)ch_lifetime_add_old_sites();
@@ -135,6 +136,7 @@ void ch_lifetime_on_resource(CUpti_CallbackIdResource id, const CUpti_ResourceDa
         return;
     if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
         ch_process_note_start(CH_FACILITY_DRIVER);
+        ch_old_memory_note_birth(data->context);
         note_birth(data->context, true);
     } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
         destroyed_by_this_call = data->context;
@@ -182,9 +184,8 @@ static ch_status add_site(CUcontext handle, struct ch_site **site)
     *site = take_site();
     if (!*site)
         return ch_fail_memory();
-    /* An older context may hold pinned or managed memory, which kernels of any context can use. */
-    context.has_past = !saw_birth(handle) || devices_with_old_context || had_created_context;
-    context.is_followed = !context.has_past || old_contexts_are_empty;
+    context.has_past = !saw_birth(handle) || ch_old_memory_may_exist();
+    context.is_followed = !context.has_past || ch_old_memory_is_denied();
     for (size_t i = 0; i < ch_sites.count; i++)
         context.is_followed &= ch_sites.items[i]->context.is_followed;
     for (size_t i = 0; i < ch_sites.count; i++)
@@ -320,8 +321,6 @@ void ch_lifetime_drop_destroyed(void)
     ch_named_forget(context);
     ch_cubins_forget(context);
     ch_captures_forget(context);
-    if (devices_with_old_context)
-        devices_with_old_context &= find_active_devices();
 }
 
 void ch_lifetime_detach(void)

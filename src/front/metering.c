@@ -22,9 +22,9 @@ static ch_status check_no_tracing(const struct ch_set *set, struct ch_set *const
 /* Only devices with a context, since the node's other GPUs may be other ranks'. */
 static ch_status run_where_used(struct ch_set *set)
 {
-    CUcontext current = NULL;
+    CUcontext current = ch_context_current();
     struct ch_site *site;
-    if (CH_DRIVER_RAW(cuCtxGetCurrent, &current) == CUDA_SUCCESS && current)
+    if (current)
         CH_TRY(ch_site_find(current, &site));
     for (size_t i = 0; i < ch_sites.count; i++) {
         struct ch_meter *meter = set->devices[ch_sites.items[i]->context.device].meter;

@@ -97,14 +97,15 @@ const char *ch_neighbours_communication_library(void)
 static bool has_allocation(const struct ch_mapping *mapping, void *unused)
 {
     (void)unused;
-    const uint64_t block = 2 << 20, most_probed = UINT64_C(1) << 40;
+    const uint64_t block = 2 << 20;
+    const uint64_t most_probed = UINT64_C(1) << 43; /* AddressSanitizer's heap is half of that */
     uint64_t start = mapping->start, end = mapping->end;
     bool is_reserved = !mapping->is_readable && !*mapping->path;
     if (!is_reserved && !strstr(mapping->path, "/dev/"))
         return false;
     struct ch_allocation found = {0};
     for (uint64_t at = start; at < end; at = (at / block + 1) * block) {
-        if (at - start > most_probed || ch_allocation_query(at, &found) != CH_OK || found.size) {
+        if (end - start > most_probed || ch_allocation_query(at, &found) != CH_OK || found.size) {
             ch_log_debug("%zu bytes at %#llx are older than the attach", found.size,
                          (unsigned long long)at);
             return true;

@@ -58,6 +58,7 @@ fake_tests += \
 	tests/fake/memory_kinds \
 	tests/fake/observer \
 	tests/fake/old_captures \
+	tests/fake/old_memory \
 	tests/fake/ordering \
 	tests/fake/other_contexts \
 	tests/fake/own_time \
@@ -110,6 +111,8 @@ tests_fake_observer_LDADD = $(FAKE_PROGRAM)
 tests_fake_observer_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_old_captures_LDADD = $(FAKE_PROGRAM)
 tests_fake_old_captures_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_old_memory_LDADD = $(FAKE_PROGRAM)
+tests_fake_old_memory_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_ordering_LDADD = $(FAKE_PROGRAM)
 tests_fake_ordering_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_other_contexts_LDADD = $(FAKE_PROGRAM)

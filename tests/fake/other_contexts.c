@@ -137,17 +137,6 @@ static void has_pinned_memory_unseen(int is_vouched_for)
     expect_words((uintptr_t)words, 1);
 }
 
-static void older_one_was_reset(int unused)
-{
-    (void)unused;
-    start_program(LATE);
-    struct ch_set *set = start_counting(REPLAYED);
-    OK(cuDevicePrimaryCtxReset(0));
-    start_program(LATE);
-    expect_one_launch(set);
-    expect_equal(fake_usage().checkpoints_saved, 0);
-}
-
 static void has_a_capture_on_the_threads_stream(int unused)
 {
     (void)unused;
@@ -271,7 +260,6 @@ int main(int argc, char **argv)
     run_case(was_never_seen, VOUCHED_FOR, "or is vouched for");
     run_case(has_pinned_memory_unseen, false, "even where the counted one is new");
     run_case(has_pinned_memory_unseen, true, "and its pinned memory is never taken for absent");
-    run_case(older_one_was_reset, 0, "a reset ends the doubt of a late attach");
     run_case(has_a_capture_on_the_threads_stream, 0, "each has its own per-thread stream");
     run_case(has_ended, 0, "one that has ended is left alone");
     run_case(is_being_destroyed, 0, "as is one that is ending");

@@ -32,6 +32,10 @@ gpu_tests += tests/gpu/memory
 tests_gpu_memory_SOURCES = tests/gpu/memory.cu tests/gpu/memory_heap.cu tests/gpu/memory_managed.cu
 tests_gpu_memory_LDADD = $(CUDA_PROGRAM)
 
+gpu_tests += tests/gpu/old_memory
+tests_gpu_old_memory_SOURCES = tests/gpu/old_memory.cu
+tests_gpu_old_memory_LDADD = $(CUDA_PROGRAM)
+
 gpu_tests += tests/gpu/process
 tests_gpu_process_SOURCES = tests/gpu/process.cu
 tests_gpu_process_LDADD = $(CUDA_PROGRAM)

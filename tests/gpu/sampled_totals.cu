@@ -39,6 +39,17 @@ static void excluded_kernels_are_included(float *x, long long each)
     tap_equal(values[INSTRUCTIONS], 5 * each, "kernels that are never waited for are counted");
 }
 
+static void start_after_a_reset(long long each)
+{
+    CUDA(cudaDeviceReset());
+    Counters counters({INSTRUCTIONS});
+    counters.start();
+    float *x = zeros(large);
+    tap_equal(counters.during([&] { launch_add_one(x, 1, large); })[INSTRUCTIONS], each,
+              "a set can start while the current context has ended");
+    counters.stop();
+}
+
 int main()
 {
     tap_require_gpu();
@@ -52,5 +63,7 @@ int main()
     restart_papi("PAPI_CUDAHOOK_EXCLUDE", "");
     restart_papi("PAPI_CUDAHOOK_METHOD", "auto");
     tap_equal(count_by_ranges(x), each, "ranges work again afterwards");
+    restart_papi("PAPI_CUDAHOOK_METHOD", "sample");
+    start_after_a_reset(each);
     return tap_done();
 }

@@ -122,9 +122,8 @@ static void restore_settings(void)
 /* Work that cannot be waited for is left to run. Where it belongs to the file, that says so. */
 static void wait_for_gpu(void)
 {
-    CUcontext context = NULL;
+    CUcontext context = ch_context_current();
     struct ch_site *site = NULL;
-    (void)CH_DRIVER_RAW(cuCtxGetCurrent, &context);
     if (context)
         (void)ch_site_find(context, &site);
     (void)ch_sites_drain(NULL);

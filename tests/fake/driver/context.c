@@ -235,6 +235,14 @@ FAKE_API(cuCtxGetDevice, FAKE_DRIVER, device)
     return CUDA_SUCCESS;
 }
 
+FAKE_API(cuCtxGetId, FAKE_DRIVER, ctx, ctxId)
+{
+    if (!fake_is(p->ctx, FAKE_TYPE_CONTEXT))
+        return CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    *p->ctxId = p->ctx->uid;
+    return CUDA_SUCCESS;
+}
+
 FAKE_API(cuCtxGetFlags, FAKE_CONTEXT, flags)
 {
     *p->flags = fake_current_context()->flags;

@@ -3,7 +3,6 @@
 #include "vendor/driver.h"
 
 /* The fake need not have these, since cudahook does without each. */
-#pragma weak cuCtxGetId
 #pragma weak cuDeviceGetUuid
 #pragma weak cuDeviceGetUuid_v2
 #pragma weak cuDeviceTotalMem_v2

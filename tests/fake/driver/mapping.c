@@ -27,7 +27,7 @@ static void remap(CUdeviceptr base, size_t bytes, int file)
         fake_fail("mmap failed");
 }
 
-FAKE_API(cuMemAddressReserve, FAKE_CONTEXT, ptr, size, alignment, addr, flags)
+FAKE_API(cuMemAddressReserve, FAKE_DRIVER, ptr, size, alignment, addr, flags)
 {
     if (!p->size || p->size % GRANULARITY)
         return CUDA_ERROR_INVALID_VALUE;
@@ -70,7 +70,7 @@ FAKE_API(cuMemRelease, FAKE_DRIVER, handle)
     return CUDA_SUCCESS;
 }
 
-FAKE_API(cuMemMap, FAKE_CONTEXT, ptr, size, offset, handle, flags)
+FAKE_API(cuMemMap, FAKE_DRIVER, ptr, size, offset, handle, flags)
 {
     const struct physical *physical = physical_of(p->handle);
     const struct fake_block *place = fake_block_at(p->ptr);

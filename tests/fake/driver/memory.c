@@ -100,7 +100,7 @@ static void describe(struct fake_block *block, enum fake_memory kind, size_t byt
                                  .base = block->base,
                                  .bytes = bytes,
                                  .context = context,
-                                 .device = context->device,
+                                 .device = context ? context->device : 0,
                                  .id = ++last_id,
                                  .access = CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
 }
@@ -167,7 +167,9 @@ void fake_visit_blocks(void (*visit)(struct fake_block *block, void *data), void
 
 static void release_if_in(struct fake_block *block, void *context)
 {
-    if (block->context == context)
+    if (block->context == context && block->is_pooled)
+        block->context = NULL;
+    else if (block->context == context)
         fake_release(block);
 }
 
