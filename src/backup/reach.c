@@ -124,8 +124,8 @@ static ch_status add_unregistered(const struct scan *scan, const struct ch_alloc
         ch_log_debug("the %zu bytes at %#llx were allocated unseen", found->size, found->base);
     scan->reach->host |= found->kind == CH_MEMORY_HOST;
     scan->reach->doubt = "it uses memory whose allocation was not seen";
-    if (scan->context->has_past) /* so there may be more */
-        ch_registry_doubt(scan->context->handle, CH_LATE_ATTACH);
+    if (scan->context->has_past) /* so there may be more, which can outlive it */
+        ch_registry_doubt(NULL, CH_LATE_ATTACH);
     return CH_OK;
 }
 

@@ -83,20 +83,43 @@ void ch_cubins_forget(CUcontext context)
     }
 }
 
-ch_status ch_cubins_find(CUcontext context, uint64_t symbol_hash, struct ch_cubin_list *list)
+static bool has_kernel(const struct ch_cubin *cubin, const void *symbol_hash)
+{
+    return ch_cubin_kernel(cubin, *(const uint64_t *)symbol_hash);
+}
+
+static bool has_variable(const struct ch_cubin *cubin, const void *name)
+{
+    for (size_t i = 0; i < cubin->variables.count; i++)
+        if (!strcmp(cubin->variables.items[i], name))
+            return true;
+    return false;
+}
+
+static ch_status find(CUcontext context, bool (*has)(const struct ch_cubin *, const void *),
+                      const void *symbol, struct ch_cubin_list *list)
 {
     ch_status status = CH_OK;
     pthread_mutex_lock(&lock);
     for (size_t i = 0; status == CH_OK && i < loaded.count; i++) {
         struct ch_cubin *cubin = loaded.items[i];
-        if (cubin->context != context || cubin->is_unreadable ||
-            !ch_cubin_kernel(cubin, symbol_hash))
+        if (cubin->context != context || cubin->is_unreadable || !has(cubin, symbol))
             continue;
         status = ch_vector_push(&list->cubins, cubin);
         cubin->references += status == CH_OK;
     }
     pthread_mutex_unlock(&lock);
     return status;
+}
+
+ch_status ch_cubins_find(CUcontext context, uint64_t symbol_hash, struct ch_cubin_list *list)
+{
+    return find(context, has_kernel, &symbol_hash, list);
+}
+
+ch_status ch_cubins_find_variable(CUcontext context, const char *name, struct ch_cubin_list *list)
+{
+    return find(context, has_variable, name, list);
 }
 
 void ch_cubins_release(struct ch_cubin_list *list)

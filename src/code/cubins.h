@@ -25,8 +25,9 @@ void ch_cubins_remove(CUcontext context, uint32_t id);
 /* With NULL, of every context. */
 void ch_cubins_forget(CUcontext context);
 
-/* Lists the cubins that define a kernel. Release the list whatever the result. */
+/* List the cubins that define a kernel or a variable. Release the list whatever the result. */
 ch_status ch_cubins_find(CUcontext context, uint64_t symbol_hash, struct ch_cubin_list *list);
+ch_status ch_cubins_find_variable(CUcontext context, const char *name, struct ch_cubin_list *list);
 void ch_cubins_release(struct ch_cubin_list *list);
 
 /* A cubin that is held outlasts its unloading. Dropping NULL does nothing. */

@@ -68,7 +68,7 @@ static ch_status add_variable(struct ch_context *context, struct ch_module *modu
     return ch_vector_push(&module->variables, address);
 }
 
-/* CUPTI does not say which handle a cubin became, so every cubin with a kernel of this name is a
+/* CUPTI does not say which handle a cubin became, so every cubin with a symbol of that name is a
  * candidate. The module is known if all the variables of one of them are there. */
 static ch_status add_variables(struct ch_context *context, struct ch_module *module,
                                CUmodule handle, const struct ch_cubin *cubin)
@@ -84,13 +84,11 @@ static ch_status add_variables(struct ch_context *context, struct ch_module *mod
     return CH_OK;
 }
 
-static ch_status find_module(struct ch_context *context, struct ch_kernel *kernel,
-                             const struct ch_cubin_list *candidates)
+ch_status ch_module_find(struct ch_context *context, CUmodule handle,
+                         const struct ch_cubin_list *candidates, struct ch_module **found)
 {
-    CUmodule handle = NULL;
-    CH_TRY(CH_DRIVER(cuFuncGetModule, &handle, kernel->function));
-    kernel->module = ch_map_get(&context->modules, (uintptr_t)handle);
-    if (kernel->module)
+    *found = ch_map_get(&context->modules, (uintptr_t)handle);
+    if (*found)
         return CH_OK;
     struct ch_module *module = calloc(1, sizeof *module);
     if (!module)
@@ -101,7 +99,7 @@ static ch_status find_module(struct ch_context *context, struct ch_kernel *kerne
     if (status == CH_OK)
         status = ch_map_put(&context->modules, (uintptr_t)handle, module);
     if (status == CH_OK)
-        kernel->module = module;
+        *found = module;
     else
         free_module(module);
     return status;
@@ -112,9 +110,11 @@ static ch_status read_code(struct ch_context *context, struct ch_kernel *kernel)
 {
     struct ch_cubin_list candidates = {0};
     uint64_t hash = ch_hash_text(kernel->symbol);
+    CUmodule handle = NULL;
+    CH_TRY(CH_DRIVER(cuFuncGetModule, &handle, kernel->function));
     ch_status status = ch_cubins_find(context->handle, hash, &candidates);
     if (status == CH_OK)
-        status = find_module(context, kernel, &candidates);
+        status = ch_module_find(context, handle, &candidates, &kernel->module);
     struct ch_habits *all = &kernel->habits;
     all->may_wait = all->may_print =
         status != CH_OK || !kernel->module->is_known || !candidates.cubins.count;

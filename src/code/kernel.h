@@ -10,6 +10,7 @@
 #include <stdbool.h>
 
 struct ch_context;
+struct ch_cubin_list;
 
 struct ch_parameter {
     size_t offset, size;
@@ -58,6 +59,10 @@ bool ch_kernel_is_excluded(const char *name, const char *symbol);
 
 /* Loads the kernel into the context if the driver has put that off. */
 ch_status ch_kernel_find(struct ch_context *context, CUfunction handle, struct ch_kernel **kernel);
+
+/* Registers its variables, if it is new. The candidates are the cubins that it may be. */
+ch_status ch_module_find(struct ch_context *context, CUmodule handle,
+                         const struct ch_cubin_list *candidates, struct ch_module **found);
 
 /* For when code is unloaded, since handles are then used again. */
 void ch_kernel_forget_all(struct ch_context *context);

@@ -43,6 +43,17 @@ static ch_status check(struct ch_context *context, CUfunction handle, struct nam
     return status;
 }
 
+bool ch_named_has(CUfunction handle)
+{
+    return ch_map_get(&kernels, (uintptr_t)handle);
+}
+
+ch_status ch_named_register_stranger(struct ch_context *context, CUfunction handle,
+                                     const char *symbol)
+{
+    return check(context, handle, &(struct named){.symbol_hash = ch_hash_text(symbol)});
+}
+
 ch_status ch_named_register_variables(struct ch_context *context)
 {
     uint64_t generation = ch_cubins_generation();

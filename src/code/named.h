@@ -14,6 +14,12 @@ void ch_named_add(CUfunction handle, const char *symbol, const void *source, CUc
 /* Registers the variables of every module that the context has loaded for one of them. */
 ch_status ch_named_register_variables(struct ch_context *context);
 
+bool ch_named_has(CUfunction handle);
+
+/* The same for one kernel that the program has come by in another way. */
+ch_status ch_named_register_stranger(struct ch_context *context, CUfunction handle,
+                                     const char *symbol);
+
 /* Those of a module, library or context; with NULL, all. */
 void ch_named_forget(const void *gone);
 

@@ -36,5 +36,7 @@ libcore_la_SOURCES += \
 	src/engine/state.h \
 	src/engine/stragglers.c \
 	src/engine/stragglers.h \
+	src/engine/variables.c \
+	src/engine/variables.h \
 	src/engine/watchdog.c \
 	src/engine/watchdog.h

@@ -13,6 +13,7 @@
 #include "engine/old_captures.h"
 #include "engine/room.h"
 #include "engine/stragglers.h"
+#include "engine/variables.h"
 #include "memory/registry.h"
 #include "memory/sharing.h"
 #include "work/drain.h"
@@ -86,15 +87,6 @@ static void after_blocker(const struct ch_call *call)
         return;
     if (ch_site_find(call->context, &site) == CH_OK)
         ch_drain_add_blocker(&site->context, stream);
-}
-
-/* The two calls have the same parameters. */
-static void after_naming(const struct ch_call *call)
-{
-    const cuModuleGetFunction_params *p = call->params;
-    bool is_in_library = call->type->api == CH_API_cuLibraryGetKernel;
-    if (call->succeeded)
-        ch_named_add(*p->hfunc, p->name, p->hmod, is_in_library ? NULL : call->context);
 }
 
 static void before_unload(const struct ch_call *call)
@@ -199,6 +191,7 @@ static void after(const struct ch_call *call)
         break;
     case CH_ROLE_MEMORY:
         ch_memory_follow(call, ch_services_note_memory);
+        ch_variables_follow(call);
         break;
     case CH_ROLE_GRAPH:
         follow_graph(call);
@@ -212,7 +205,7 @@ static void after(const struct ch_call *call)
         ch_captures_review(call->context);
         break;
     case CH_ROLE_NAME_KERNEL:
-        after_naming(call);
+        ch_variables_follow(call);
         break;
     case CH_ROLE_UNLOAD:
         ch_registry_prune_variables();
@@ -306,6 +299,8 @@ static void on_exit_of(const struct ch_call *call)
         return;
     current.type = NULL;
     ch_stragglers_leave();
+    if (current.is_passed_over && call->succeeded && call->type->role == CH_ROLE_LAUNCH)
+        ch_variables_note_launch(call);
     if (current.is_passed_over || current.attachment != ch_engine.attachments)
         return;
     if (!current.keeps_gate)

@@ -134,7 +134,7 @@ ch_status ch_registry_add_variable(CUdeviceptr address, size_t size, CUcontext c
     }
     variable.base = address;
     variable.size = size;
-    variable.context = context;
+    variable.context = variable.is_managed ? NULL : context; /* a library has one for all */
     variable.is_variable = true;
     return ch_registry_add(&variable);
 }
@@ -243,6 +243,7 @@ void ch_registry_forget(CUcontext context)
         return;
     }
     remove_where(ends_with, context);
+    ch_registry_prune_variables();
     for (size_t i = doubts.count; i-- > 0;)
         if (doubts.items[i].context == context)
             ch_vector_remove(&doubts, i);

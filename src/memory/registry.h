@@ -28,7 +28,7 @@ struct ch_allocation {
     size_t size;
     enum ch_memory_kind kind;
     enum ch_allocator allocator;
-    CUcontext context; /* that it ends with; NULL for pools and virtual memory mappings */
+    CUcontext context; /* that it ends with; NULL for pools, mappings and managed variables */
     CUdevice device;
     bool is_shared; /* with another process, GPU or network card */
     bool is_variable, is_managed, is_registered, is_read_only;
@@ -95,7 +95,7 @@ bool ch_registry_shares_any(void);
 /* All allocations by address; good until the next change. */
 ch_status ch_registry_list(struct ch_allocation *const **allocations, size_t *count);
 
-/* Drops the variables that an unloaded module has taken with it. */
+/* Drops the variables that an unloaded module or a context has taken with it. */
 void ch_registry_prune_variables(void);
 
 /* Drops what ends with a context; with NULL, everything. */

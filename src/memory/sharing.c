@@ -87,6 +87,31 @@ static void follow_pool_access(const cuMemPoolSetAccess_params *p, CUcontext con
     ch_registry.reaches_peers |= ch_registry.pools_are_shared;
 }
 
+static bool is_open_to(CUdevice device, CUdeviceptr pooled)
+{
+    CUmemoryPool pool = NULL;
+    CUpointer_attribute name = CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE;
+    void *value = (void *)&pool;
+    CUmemAccess_flags access = CU_MEM_ACCESS_FLAGS_PROT_NONE;
+    CUmemLocation user = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device};
+    if (CH_DRIVER_RAW(cuPointerGetAttributes, 1, &name, &value, pooled) != CUDA_SUCCESS)
+        return true;
+    (void)CH_DRIVER_RAW(cuMemPoolGetAccess, &access, pool, &user); /* it may be no peer at all */
+    return access != CU_MEM_ACCESS_FLAGS_PROT_NONE;
+}
+
+/* A pool needs no context, so its access may be older than even an early attach. */
+static void check_pool_of(CUdeviceptr address)
+{
+    const struct ch_allocation *pooled = ch_registry_find(address, 1);
+    int devices = 0;
+    if (pooled && pooled->kind == CH_MEMORY_DEVICE)
+        (void)CH_DRIVER_RAW(cuDeviceGetCount, &devices);
+    for (CUdevice device = 0; device < devices && !ch_registry.pools_are_shared; device++)
+        ch_registry.pools_are_shared = device != pooled->device && is_open_to(device, address);
+    ch_registry.reaches_peers |= ch_registry.pools_are_shared;
+}
+
 /* The calls of CUDA 13.1 and later that bind memory to a multicast object or an endpoint. */
 struct binding {
     uint64_t target;
@@ -186,6 +211,8 @@ void ch_sharing_follow(const struct ch_call *call)
         follow_access(call->params);
     else if (api == CH_API_cuMemPoolSetAccess)
         follow_pool_access(call->params, call->context);
+    else if (api == CH_API_cuMemAllocAsync || api == CH_API_cuMemAllocFromPoolAsync)
+        check_pool_of(*CH_PARAMS(call, cuMemAllocAsync)->dptr);
     else if (api == CH_API_cuCtxEnablePeerAccess)
         begin_peer_access((struct ch_peer_access){
             CH_PARAMS(call, cuCtxEnablePeerAccess)->peerContext, call->context});

@@ -73,6 +73,7 @@ fake_tests += \
 	tests/fake/solitude \
 	tests/fake/stragglers \
 	tests/fake/trouble \
+	tests/fake/variables \
 	tests/fake/visible_memory \
 	tests/fake/waiting
 tests_fake_backup_storage_LDADD = $(FAKE_PROGRAM)
@@ -141,6 +142,8 @@ tests_fake_stragglers_LDADD = $(FAKE_PROGRAM)
 tests_fake_stragglers_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_trouble_LDADD = $(FAKE_PROGRAM)
 tests_fake_trouble_LDFLAGS = $(FAKE_WRAPS)
+tests_fake_variables_LDADD = $(FAKE_PROGRAM)
+tests_fake_variables_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_visible_memory_LDADD = $(FAKE_PROGRAM)
 tests_fake_visible_memory_LDFLAGS = $(FAKE_WRAPS)
 tests_fake_waiting_LDADD = $(FAKE_PROGRAM)

@@ -74,6 +74,44 @@ static void nothing_is_older(int had_context)
     count_in_a_new_context(set, search_gives_up);
 }
 
+/* The setting says that nothing is allocated yet, and the search misses what a pool has. */
+static void disproof_outlives_a_reset(int unused)
+{
+    (void)unused;
+    set_setting("ATTACH", "init");
+    start_program(LATE);
+    x = allocate_lasting(true);
+    struct ch_set *set = start_counting(REPLAYED);
+    zero(x, BYTES);
+    increment(x, 1);
+    expect_exact(set);
+    OK(cuDevicePrimaryCtxReset(0));
+    start_program(LATE);
+    launch(kernels.hidden, NULL, ~x, 0);
+    expect_exact(set);
+    expect_words(x, 2);
+}
+
+static void pool_of_a_peer(int has_access)
+{
+    CUmemAccessDesc access = {{.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = 0},
+                              CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    fake_machine.devices = 2;
+    OK(cuInit(0));
+    OK(cuMemPoolSetAccess(NULL, &access, (size_t)has_access));
+    CUcontext first = start_program(EARLY);
+    use_device(1);
+    x = allocate_lasting(true);
+    zero(x, BYTES);
+    OK(cuCtxSetCurrent(first));
+    struct ch_set *set = start_counting(REPLAYED);
+    CUdeviceptr target = has_access ? x : allocate_lasting(true);
+    zero(target, BYTES);
+    increment(target, 1);
+    expect_counts(set, !has_access, has_access ? 0 : work_of_increments(1), has_access);
+    expect_words(target, 1);
+}
+
 /* As a green context might, for which nothing is documented. */
 static void new_context_has_the_first_number(int unused)
 {
@@ -95,9 +133,12 @@ int main(int argc, char **argv)
         {nothing_is_older,
          {"a driver that has only started is no doubt",
           "nor is an ended context, on the user's word"}},
+        {pool_of_a_peer,
+         {"a pool is not shared for being beside a peer", "but by access from before the attach"}},
     };
     cases_begin(argc, argv);
     run_each_pair(pairs, CH_COUNT_OF(pairs));
+    run_case(disproof_outlives_a_reset, 0, "old memory that a launch has shown is remembered");
     run_case(new_context_has_the_first_number, 0, "no number undoes a late attach");
     return cases_end();
 }

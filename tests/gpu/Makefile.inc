@@ -1,5 +1,5 @@
 noinst_HEADERS += tests/gpu/add_one.h tests/gpu/counters.h tests/gpu/driver.h \
-	tests/gpu/metric_sets.h tests/gpu/scenario.h
+	tests/gpu/hidden_pointer.h tests/gpu/metric_sets.h tests/gpu/scenario.h
 
 gpu_tests += tests/gpu/counts
 tests_gpu_counts_SOURCES = tests/gpu/counts.cu
@@ -67,6 +67,10 @@ endif
 gpu_tests += tests/gpu/start_up
 tests_gpu_start_up_SOURCES = tests/gpu/start_up.cu
 tests_gpu_start_up_LDADD = $(CUDA_PROGRAM)
+
+gpu_tests += tests/gpu/variables
+tests_gpu_variables_SOURCES = tests/gpu/variables.cu tests/gpu/variables_table.cu
+tests_gpu_variables_LDADD = $(CUDA_PROGRAM)
 
 gpu_tests += tests/gpu/waiting
 tests_gpu_waiting_SOURCES = tests/gpu/waiting.cu

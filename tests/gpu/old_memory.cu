@@ -1,12 +1,7 @@
 // Memory of a pool or a mapping needs no context, so it can be older than every one that we know.
-#include "add_one.h"
 #include "driver.h"
+#include "hidden_pointer.h"
 #include "scenario.h"
-
-static __global__ void add_through_complement(uintptr_t complement)
-{
-    ((float *)~complement)[threadIdx.x] += 1;
-}
 
 // Behind a freed neighbour, where a search of the address space does not look.
 static float *from_pool()
@@ -19,33 +14,39 @@ static float *from_pool()
     return x;
 }
 
-static float *from_mapping()
+constexpr size_t granule = 2 << 20;
+constexpr CUmemLocation device = {CU_MEM_LOCATION_TYPE_DEVICE, 0};
+
+static CUdeviceptr map_without_access()
 {
-    constexpr size_t granule = 2 << 20;
     CUmemAllocationProp where = {};
     where.type = CU_MEM_ALLOCATION_TYPE_PINNED;
-    where.location = {CU_MEM_LOCATION_TYPE_DEVICE, 0};
-    CUmemAccessDesc access = {where.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    where.location = device;
     CUmemGenericAllocationHandle handle;
     CUdeviceptr base;
-    tap_require(dlopen("libcuda.so.1", RTLD_NOW | RTLD_GLOBAL));
     CUDA(DRIVER(cuInit)(0));
     CUDA(DRIVER(cuMemAddressReserve)(&base, granule, 0, 0, 0));
     CUDA(DRIVER(cuMemCreate)(&handle, granule, &where, 0));
     CUDA(DRIVER(cuMemMap)(base, granule, 0, handle, 0));
+    return base;
+}
+
+static float *give_access(CUdeviceptr base)
+{
+    CUmemAccessDesc access = {device, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
     CUDA(DRIVER(cuMemSetAccess)(base, granule, &access, 1));
     return (float *)base;
 }
 
+static float *from_mapping()
+{
+    return give_access(map_without_access());
+}
+
 static void check(const Counters &counters, float *x)
 {
-    Values values = counters.count([&] {
-        CUDA(cudaMemset(x, 0, small * sizeof *x));
-        add_through_complement<<<1, small>>>(~(uintptr_t)x);
-    });
-    tap_equal(value_of(x), 1, "a hidden pointer to it gives the right result");
-    expect_launches(values, 1, "through a hidden pointer");
-    values = counters.count([&] { launch_add_one(x); });
+    check_hidden_pointer(counters, x);
+    Values values = counters.count([&] { launch_add_one(x); });
     tap_equal(value_of(x), 2, "and so does a plain one");
     expect_launches(values, 1, "through a plain pointer");
 }
@@ -71,6 +72,13 @@ static void mapping_before_any_context()
 {
     float *x = from_mapping();
     check(Counters(set_work()), x);
+}
+
+static void access_after_the_attach()
+{
+    CUdeviceptr base = map_without_access();
+    Counters counters(set_work());
+    check(counters, give_access(base));
 }
 
 static void expect_no_checkpoint()
@@ -109,6 +117,7 @@ int main(int argc, char **argv)
                           {"pool_attach_reset", attach_then_reset<from_pool>},
                           {"mapping_attach_reset", attach_then_reset<from_mapping>},
                           {"mapping_before_any_context", mapping_before_any_context},
+                          {"access_after_the_attach", access_after_the_attach},
                           {"driver_has_only_started", driver_has_only_started},
                           {"pool_seen", early_attach_then_reset<from_pool>},
                           {"mapping_seen", early_attach_then_reset<from_mapping>}});

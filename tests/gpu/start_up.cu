@@ -1,6 +1,6 @@
 // Adding an event must disturb nothing that the program is doing, or goes on to do.
-#include "add_one.h"
 #include "driver.h"
+#include "hidden_pointer.h"
 #include "scenario.h"
 
 #include <thread>
@@ -62,6 +62,21 @@ template <bool counts_in_it> static void green_context_in_use()
     CUDA(DRIVER(cuGreenCtxDestroy)(green));
     expect_launches(counters.count([&] { launch_add_one(x); }), 1, "after its end");
     tap_equal(value_of(x), 3 + counts_in_it, "the result is right");
+}
+
+template <bool has_ended> static void memory_of_a_green_context()
+{
+    Counters counters(set_work());
+    zeros();
+    CUgreenCtx green = make_green_context();
+    CUcontext context;
+    CUDA(DRIVER(cuCtxFromGreenCtx)(&context, green));
+    CUDA(DRIVER(cuCtxPushCurrent)(context));
+    float *x = zeros();
+    CUDA(DRIVER(cuCtxPopCurrent)(&context));
+    if (has_ended)
+        CUDA(DRIVER(cuGreenCtxDestroy)(green));
+    check_hidden_pointer(counters, x);
 }
 
 static cudaStream_t new_stream(unsigned flags)
@@ -240,6 +255,8 @@ int main(int argc, char **argv)
          {"green_context_late", green_context<true>},
          {"green_context_used", green_context_in_use<false>},
          {"green_context_counted", green_context_in_use<true>},
+         {"green_memory", memory_of_a_green_context<false>},
+         {"green_memory_left", memory_of_a_green_context<true>},
          {"add_in_a_capture", during_a_capture<false>},
          {"start_in_a_capture", during_a_capture<true>},
          {"launch_beside_a_capture",

@@ -85,6 +85,23 @@ FAKE_API(cuMemPoolCreate, FAKE_CONTEXT, pool, poolProps)
     return CUDA_SUCCESS;
 }
 
+/* One for all pools. */
+static bool is_open_to[FAKE_MAX_DEVICES];
+
+FAKE_API(cuMemPoolSetAccess, FAKE_DRIVER, pool, map, count)
+{
+    for (size_t i = 0; i < p->count; i++)
+        is_open_to[p->map[i].location.id] = p->map[i].flags != CU_MEM_ACCESS_FLAGS_PROT_NONE;
+    return CUDA_SUCCESS;
+}
+
+FAKE_API(cuMemPoolGetAccess, FAKE_DRIVER, flags, memPool, location)
+{
+    *p->flags = is_open_to[p->location->id] ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE
+                                            : CU_MEM_ACCESS_FLAGS_PROT_NONE;
+    return CUDA_SUCCESS;
+}
+
 static CUresult allocate_from(CUmemoryPool pool, size_t bytes, CUstream stream,
                               CUdeviceptr *address)
 {
