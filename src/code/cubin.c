@@ -6,11 +6,31 @@
 
 #include <string.h>
 
+static bool is_long_text(const struct ch_elf *elf, const Elf64_Sym *symbol)
+{
+    Elf64_Shdr section = ch_elf_section(elf, symbol->st_shndx);
+    if (section.sh_type != SHT_PROGBITS || symbol->st_size <= sizeof(uint64_t) ||
+        symbol->st_value > section.sh_size || symbol->st_size > section.sh_size - symbol->st_value)
+        return false;
+    const uint8_t *text = elf->bytes + section.sh_offset + symbol->st_value;
+    for (size_t i = 0; i + 1 < symbol->st_size; i++)
+        if (text[i] < ' ' || text[i] > '~')
+            return false;
+    return !text[symbol->st_size - 1];
+}
+
+/* String literals, the runtime's tables, and the names of functions that assert() prints. A
+ * temporary that a reference is bound to is also unnamed, and can be written. */
+static bool never_changes(const struct ch_elf *elf, const Elf64_Sym *symbol, const char *name)
+{
+    return !strcmp(name, "$str") || ch_starts_with(name, "$str$") ||
+           ch_starts_with(name, "__cudart_") ||
+           (ch_starts_with(name, "__unnamed_") && is_long_text(elf, symbol));
+}
+
 static bool is_variable(const struct ch_elf *elf, const Elf64_Sym *symbol, const char *name)
 {
-    /* The compiler's string literals and tables never change, and hold no pointers to data. */
-    if (!symbol->st_size || !*name || *name == '$' || ch_starts_with(name, "__unnamed_") ||
-        ch_starts_with(name, "__cudart_"))
+    if (!symbol->st_size || !*name || never_changes(elf, symbol, name))
         return false;
     const char *place = ch_elf_section_name(elf, symbol->st_shndx);
     return ch_starts_with(place, ".nv.global") || !strcmp(place, ".nv.constant3");

@@ -98,11 +98,15 @@ ch_status ch_module_find(struct ch_context *context, CUmodule handle,
         status = add_variables(context, module, handle, candidates->cubins.items[i]);
     if (status == CH_OK)
         status = ch_map_put(&context->modules, (uintptr_t)handle, module);
-    if (status == CH_OK)
-        *found = module;
-    else
+    if (status != CH_OK) {
         free_module(module);
-    return status;
+        return status;
+    }
+    /* Kernels of other modules may be given the address of what is missing. */
+    if (candidates->cubins.count && !module->is_known)
+        ch_registry_doubt(context->handle, CH_UNKNOWN_VARIABLES);
+    *found = module;
+    return CH_OK;
 }
 
 /* Code that we have not seen may do anything. Its use of the heap shows when it has run. */

@@ -7,24 +7,25 @@
 
 struct named {
     uint64_t symbol_hash;
-    const void *source;
-    CUcontext context;
+    CUlibrary library;
     uint64_t checked_by; /* the last context that had its module loaded */
 };
 
 static struct ch_map kernels;
+static uint64_t additions;
 
-void ch_named_add(CUfunction handle, const char *symbol, const void *source, CUcontext context)
+void ch_named_add(CUkernel handle, const char *symbol, CUlibrary library)
 {
     if (ch_map_get(&kernels, (uintptr_t)handle))
         return;
     struct named *named = malloc(sizeof *named);
     if (named)
-        *named = (struct named){ch_hash_text(symbol), source, context, 0};
+        *named = (struct named){ch_hash_text(symbol), library, 0};
     if (!named || ch_map_put(&kernels, (uintptr_t)handle, named) != CH_OK) {
         free(named);
-        ch_registry_doubt(context, "a kernel's name could not be recorded");
+        ch_registry_doubt(NULL, "a kernel's name could not be recorded");
     }
+    additions++;
 }
 
 static ch_status check(struct ch_context *context, CUfunction handle, struct named *named)
@@ -43,40 +44,32 @@ static ch_status check(struct ch_context *context, CUfunction handle, struct nam
     return status;
 }
 
-bool ch_named_has(CUfunction handle)
-{
-    return ch_map_get(&kernels, (uintptr_t)handle);
-}
-
-ch_status ch_named_register_stranger(struct ch_context *context, CUfunction handle,
-                                     const char *symbol)
+ch_status ch_named_register_one(struct ch_context *context, CUfunction handle, const char *symbol)
 {
     return check(context, handle, &(struct named){.symbol_hash = ch_hash_text(symbol)});
 }
 
 ch_status ch_named_register_variables(struct ch_context *context)
 {
-    uint64_t generation = ch_cubins_generation();
+    uint64_t generation = ch_cubins_generation() + additions;
     for (size_t i = 0; context->checked_generation != generation && i < kernels.capacity; i++) {
         struct named *named = kernels.slots[i].value;
-        if (named && named->checked_by != context->id &&
-            (!named->context || named->context == context->handle))
+        if (named && named->checked_by != context->id)
             CH_TRY(check(context, (CUfunction)(uintptr_t)kernels.slots[i].key, named));
     }
     context->checked_generation = generation;
     return CH_OK;
 }
 
-static bool is_gone(const void *value, const void *gone)
+static bool is_in(const void *named, const void *library)
 {
-    const struct named *named = value;
-    return named->source == gone || named->context == gone;
+    return ((const struct named *)named)->library == library;
 }
 
-void ch_named_forget(const void *gone)
+void ch_named_forget(CUlibrary library)
 {
-    if (gone)
-        ch_map_remove_where(&kernels, is_gone, gone, free);
+    if (library)
+        ch_map_remove_where(&kernels, is_in, library, free);
     else
         ch_map_free(&kernels, free);
 }

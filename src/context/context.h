@@ -32,7 +32,7 @@ struct ch_context {
     size_t most_local_bytes; /* that the driver has had to allocate for a launch */
     bool reaches_pageable;
     struct ch_map kernels, modules;
-    uint64_t checked_generation; /* of the cubins, when their variables were last registered */
+    uint64_t checked_generation; /* of cubins and names, when variables were last registered */
     struct ch_storage storage;
     CH_VECTOR(struct ch_blocker) blockers;
     bool may_be_blocked; /* a blocker has no event behind it */

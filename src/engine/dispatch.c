@@ -91,9 +91,9 @@ static void after_blocker(const struct ch_call *call)
 
 static void before_unload(const struct ch_call *call)
 {
-    CUmodule unloaded = CH_PARAMS(call, cuModuleUnload)->hmod;
-    if (unloaded)
-        ch_named_forget(unloaded);
+    CUlibrary library = CH_PARAMS(call, cuLibraryUnload)->library;
+    if (call->type->api == CH_API_cuLibraryUnload && library)
+        ch_named_forget(library);
     for (size_t i = 0; i < ch_sites.count; i++)
         ch_kernel_forget_all(&ch_sites.items[i]->context);
 }
@@ -207,10 +207,15 @@ static void after(const struct ch_call *call)
     case CH_ROLE_NAME_KERNEL:
         ch_variables_follow(call);
         break;
+    case CH_ROLE_DESTROY_STREAM:
+        ch_variables_forget_handles();
+        break;
     case CH_ROLE_UNLOAD:
+        ch_variables_forget_handles();
         ch_registry_prune_variables();
         break;
     case CH_ROLE_END_CONTEXT:
+        ch_variables_forget_handles();
         ch_lifetime_drop_destroyed();
         break;
     default:

@@ -220,20 +220,10 @@ static ch_status route_request(void)
     return CH_OK;
 }
 
-/* A library's kernel runs in its stream's context, which need not be the current one. */
-static CUcontext context_of(const struct ch_call *call, CUstream stream)
-{
-    CUcontext context = call->context;
-    if (stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD &&
-        CH_DRIVER_RAW(cuStreamGetCtx, stream, &context) != CUDA_SUCCESS)
-        context = call->context;
-    return context;
-}
-
 static ch_status describe(const struct ch_call *call, const struct ch_launch_call *launch)
 {
     struct ch_site *site = NULL;
-    ch_status status = ch_site_find(context_of(call, launch->stream), &site);
+    ch_status status = ch_site_find(ch_decode_context(call, launch->stream), &site);
     ch_request_begin(&request, site, launch->stream);
     if (status == CH_OK)
         status = ch_request_add_launch(&request, launch);

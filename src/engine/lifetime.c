@@ -318,7 +318,6 @@ void ch_lifetime_drop_destroyed(void)
             forget_site(i);
     ch_memory_end_context(context, ch_services_note_memory);
     ch_graph_forget(context);
-    ch_named_forget(context);
     ch_cubins_forget(context);
     ch_captures_forget(context);
 }

@@ -12,82 +12,109 @@
 
 #include <cupti.h>
 
-static const char not_found[] = "the variables of a module could not be found";
+static _Atomic uint64_t handle_epoch; /* a handle means the same for as long as this does */
 
-/* The two calls have the same parameters. */
-static void add_kernel(const struct ch_call *call)
+static bool takes_checkpoints(void)
 {
-    const cuModuleGetFunction_params *p = call->params;
-    bool is_in_library = call->type->api == CH_API_cuLibraryGetKernel;
-    ch_named_add(*p->hfunc, p->name, p->hmod, is_in_library ? NULL : call->context);
+    return ch_old_memory_may_exist() && !ch_old_memory_is_denied();
 }
 
-static ch_status register_module(const struct ch_call *call, const struct ch_cubin_list *candidates)
+static ch_status register_module(const struct ch_call *call, struct ch_context *context,
+                                 const struct ch_cubin_list *candidates)
 {
-    struct ch_site *site = NULL;
+    enum ch_api api = call->type->api;
     struct ch_module *module = NULL;
-    CUmodule handle = CH_PARAMS(call, cuModuleGetGlobal_v2)->hmod;
-    CH_TRY(ch_site_find(call->context, &site));
-    if (call->type->api != CH_API_cuModuleGetGlobal_v2)
+    CUmodule handle = api == CH_API_cuModuleGetFunction
+                          ? CH_PARAMS(call, cuModuleGetFunction)->hmod
+                          : CH_PARAMS(call, cuModuleGetGlobal_v2)->hmod;
+    if (api == CH_API_cuLibraryGetGlobal || api == CH_API_cuLibraryGetManaged)
         CH_TRY(CH_DRIVER(cuLibraryGetModule, &handle, (CUlibrary)handle));
-    CH_TRY(ch_module_find(&site->context, handle, candidates, &module));
-    return module->is_known ? CH_OK : ch_fail(CH_ENOSUPPORT, not_found);
+    return ch_module_find(context, handle, candidates, &module);
 }
 
 /* A variable may start out with the address of another, or of a function that uses another. The
- * three calls have the same parameters. */
-static void add_siblings(const struct ch_call *call)
+ * three calls for a variable have the same parameters. */
+static ch_status follow_lookup(const struct ch_call *call)
 {
+    const cuModuleGetFunction_params *function =
+        call->type->api == CH_API_cuModuleGetFunction ? call->params : NULL;
     struct ch_cubin_list candidates = {0};
-    const char *name = CH_PARAMS(call, cuModuleGetGlobal_v2)->name;
-    ch_status status = ch_cubins_find_variable(call->context, name, &candidates);
+    struct ch_site *site = NULL;
+    CH_TRY(ch_site_find(call->context, &site));
+    if (function && ch_map_get(&site->context.modules, (uintptr_t)function->hmod))
+        return CH_OK;
+    ch_status status =
+        function ? ch_cubins_find(call->context, ch_hash_text(function->name), &candidates)
+                 : ch_cubins_find_variable(
+                       call->context, CH_PARAMS(call, cuModuleGetGlobal_v2)->name, &candidates);
     if (status == CH_OK && candidates.cubins.count)
-        status = register_module(call, &candidates);
+        status = register_module(call, &site->context, &candidates);
     ch_cubins_release(&candidates);
-    if (status != CH_OK)
-        ch_registry_doubt(call->context, not_found);
+    return status;
 }
 
 void ch_variables_follow(const struct ch_call *call)
 {
-    enum ch_api api = call->type->api;
+    const cuLibraryGetKernel_params *kernel = call->params;
     if (!call->succeeded)
         return;
-    if (call->type->role == CH_ROLE_NAME_KERNEL)
-        add_kernel(call);
-    else if (api == CH_API_cuModuleGetGlobal_v2 || api == CH_API_cuLibraryGetGlobal ||
-             api == CH_API_cuLibraryGetManaged)
-        add_siblings(call);
-    else if (api == CH_API_cuLibraryGetUnifiedFunction)
+    switch (call->type->api) {
+    case CH_API_cuLibraryGetKernel:
+        ch_named_add(*kernel->pKernel, kernel->name, kernel->library);
+        break;
+    case CH_API_cuModuleGetFunction:
+    case CH_API_cuModuleGetGlobal_v2:
+    case CH_API_cuLibraryGetGlobal:
+    case CH_API_cuLibraryGetManaged:
+        if (call->context && !takes_checkpoints() && follow_lookup(call) != CH_OK)
+            ch_registry_doubt(call->context, CH_UNKNOWN_VARIABLES);
+        break;
+    case CH_API_cuLibraryGetUnifiedFunction:
         ch_registry_doubt(NULL, "the program has the address of a library's function");
+        break;
+    default:
+        break;
+    }
 }
 
-/* It was enumerated, or is older than the attach, for which a library needs no context. */
-static void add_stranger(const struct ch_call *call, CUfunction handle)
+void ch_variables_forget_handles(void)
+{
+    handle_epoch++;
+}
+
+/* Its handle may have been enumerated, or be older than the attach: a library needs no context. */
+static ch_status register_launched(CUcontext context, CUfunction handle, const char *symbol)
 {
     struct ch_site *site = NULL;
-    if (ch_site_find(call->context, &site) != CH_OK ||
-        ch_named_register_stranger(&site->context, handle, call->symbol) != CH_OK)
-        ch_registry_doubt(call->context, not_found);
+    CH_TRY(ch_site_find(context, &site));
+    if (ch_map_get(&site->context.kernels, (uintptr_t)handle))
+        return CH_OK;
+    /* Another thread may have made one since this launch was passed over. */
+    for (size_t i = 0; i < ch_sites.count; i++)
+        ch_site_end_backup(ch_sites.items[i], "a launch from before the start");
+    return ch_named_register_one(&site->context, handle, symbol);
 }
 
 void ch_variables_note_launch(const struct ch_call *call)
 {
-    static _Atomic uint64_t noted[4096];
-    CUfunction handle = ch_decode_launch(call).function;
-    if (!handle || !call->symbol)
+    static _Atomic uint64_t noted[1 << 14];
+    struct ch_launch_call launch = ch_decode_launch(call);
+    if (!launch.function || !call->symbol)
         return;
-    /* A handle means something else only after more code has been loaded. */
-    uint64_t key =
-        ch_hash_add(ch_hash_add(ch_hash_add(0, (uintptr_t)handle), (uintptr_t)call->context),
-                    ch_cubins_generation());
+    const uint64_t parts[] = {(uintptr_t)launch.function, (uintptr_t)launch.stream,
+                              (uintptr_t)call->context, handle_epoch + ch_engine.attachments};
+    uint64_t key = 0;
+    for (size_t i = 0; i < CH_COUNT_OF(parts); i++)
+        key = ch_hash_add(key, parts[i]);
     _Atomic uint64_t *slot = &noted[key % CH_COUNT_OF(noted)];
     if (*slot == key)
         return;
     ch_gate_lock_for_program();
-    bool takes_checkpoints = ch_old_memory_may_exist() && !ch_old_memory_is_denied();
-    if (ch_engine.is_attached && !takes_checkpoints && !ch_named_has(handle))
-        add_stranger(call, handle);
+    if (ch_engine.is_attached && !takes_checkpoints()) {
+        CUcontext context = ch_decode_context(call, launch.stream);
+        if (register_launched(context, launch.function, call->symbol) != CH_OK)
+            ch_registry_doubt(context, CH_UNKNOWN_VARIABLES);
+    }
     ch_gate_unlock();
     *slot = key;
 }

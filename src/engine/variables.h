@@ -8,6 +8,9 @@
 /* At the exit of a call of CH_ROLE_NAME_KERNEL or CH_ROLE_MEMORY, with the gate held. */
 void ch_variables_follow(const struct ch_call *call);
 
+/* After a call that lets the driver use a function's, stream's or context's handle again. */
+void ch_variables_forget_handles(void);
+
 /* At the exit of a launch that the engine has passed over. Seldom takes the gate. */
 void ch_variables_note_launch(const struct ch_call *call);
 

@@ -209,9 +209,9 @@ static void add_array(CUarray array, CUcontext context)
                                        .device = current_device()});
 }
 
-static void add_surface(const cuSurfObjectCreate_params *p, CUcontext context)
+static void add_surface(CUcontext context, CUsurfObject object, CUarray array)
 {
-    struct ch_surface surface = {context, *p->pSurfObject, p->pResDesc->res.array.hArray};
+    struct ch_surface surface = {context, object, array};
     if (!array_bytes(surface.array))
         ch_registry_doubt(context, "a surface has a packed or compressed format");
     else if (ch_vector_push(&ch_registry.surfaces, surface) != CH_OK)
@@ -226,6 +226,14 @@ static void remove_surfaces(CUcontext context, const CUsurfObject *object, CUarr
                    : surface->array == array)
             ch_vector_remove(&ch_registry.surfaces, i);
     }
+}
+
+/* A reference's handle is an address, which no object's number can be. */
+static void bind_surface(const cuSurfRefSetArray_params *p, CUcontext context)
+{
+    CUsurfObject reference = (uintptr_t)p->hSurfRef;
+    remove_surfaces(context, &reference, NULL);
+    add_surface(context, reference, p->hArray);
 }
 
 static void follow_allocation(const struct ch_call *call)
@@ -266,6 +274,7 @@ static void follow_allocation(const struct ch_call *call)
 static void follow_variable_or_surface(const struct ch_call *call)
 {
     const cuModuleGetGlobal_v2_params *variable = call->params;
+    const cuSurfObjectCreate_params *surface = call->params;
     switch (call->type->api) {
     case CH_API_cuModuleGetGlobal_v2:
     case CH_API_cuLibraryGetGlobal:
@@ -277,7 +286,10 @@ static void follow_variable_or_surface(const struct ch_call *call)
         add_array(*CH_PARAMS(call, cuArrayCreate_v2)->pHandle, call->context);
         break;
     case CH_API_cuSurfObjectCreate:
-        add_surface(call->params, call->context);
+        add_surface(call->context, *surface->pSurfObject, surface->pResDesc->res.array.hArray);
+        break;
+    case CH_API_cuSurfRefSetArray:
+        bind_surface(call->params, call->context);
         break;
     case CH_API_cuSurfObjectDestroy:
         remove_surfaces(call->context, &CH_PARAMS(call, cuSurfObjectDestroy)->surfObject, NULL);

@@ -70,6 +70,7 @@ extern struct ch_registry ch_registry;
  * literal, and ends the sentence "only a checkpoint can back it up, since". */
 void ch_registry_doubt(CUcontext context, const char *reason);
 #define CH_LOST_TRACK "an allocation could not be recorded"
+#define CH_UNKNOWN_VARIABLES "the variables of a module could not be found"
 #define CH_LATE_ATTACH "the program used CUDA before cudahook attached"
 
 /* The reason, or NULL. */

@@ -1,5 +1,7 @@
 #include "work/decode.h"
 
+#include "vendor/driver.h"
+
 #include <cupti.h>
 
 #define CONFIG_OF(p)                                                                               \
@@ -39,6 +41,15 @@ struct ch_launch_call ch_decode_launch(const struct ch_call *call)
     }
     launch.stream = ch_call_stream(call, launch.config.hStream);
     return launch;
+}
+
+CUcontext ch_decode_context(const struct ch_call *call, CUstream stream)
+{
+    CUcontext context = call->context;
+    if (stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD &&
+        CH_DRIVER_RAW(cuStreamGetCtx, stream, &context) != CUDA_SUCCESS)
+        context = call->context;
+    return context;
 }
 
 /* In each of these, the asynchronous form's parameters start with the synchronous form's. */

@@ -18,6 +18,9 @@ struct ch_launch_call {
 
 struct ch_launch_call ch_decode_launch(const struct ch_call *call);
 
+/* A library's kernel runs in its stream's context, which need not be the current one. */
+CUcontext ch_decode_context(const struct ch_call *call, CUstream stream);
+
 /* False for a copy that names an array. */
 bool ch_decode_transfer(const struct ch_call *call, struct ch_op *op);
 

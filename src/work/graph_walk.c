@@ -112,9 +112,11 @@ static ch_status read_allocation_node(CUgraphNode node, struct ch_graph *graph)
 {
     CUDA_MEM_ALLOC_NODE_PARAMS params = {0};
     CH_TRY(CH_DRIVER(cuGraphMemAllocNodeGetParams, node, &params));
-    return ch_vector_push(&graph->allocations, (struct ch_allocation){.base = params.dptr,
-                                                                      .size = params.bytesize,
-                                                                      .kind = CH_MEMORY_GRAPH});
+    struct ch_allocation allocation = {.base = params.dptr,
+                                       .size = params.bytesize,
+                                       .kind = CH_MEMORY_GRAPH,
+                                       .device = params.poolProps.location.id};
+    return ch_vector_push(&graph->allocations, allocation);
 }
 
 static ch_status read_free_node(CUgraphNode node, struct ch_graph *graph)

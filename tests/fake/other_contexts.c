@@ -159,6 +159,28 @@ static void has_a_capture_on_the_threads_stream(int unused)
     expect_counts(set, 1, work_of_increments(1), 1);
 }
 
+static void graph_memory_is_hashed(int device)
+{
+    CUgraph graph;
+    CUgraphNode node;
+    CUgraphExec exec;
+    CUDA_MEM_ALLOC_NODE_PARAMS memory = {
+        .poolProps.location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device},
+        .bytesize = BYTES};
+    fake_machine.devices = 2;
+    start_program(EARLY);
+    use_device(device);
+    OK(cuGraphCreate(&graph, 0));
+    OK(cuGraphAddMemAllocNode(&node, graph, NULL, 0, &memory));
+    OK(cuGraphInstantiate(&exec, graph, 0));
+    OK(cuGraphLaunch(exec, NULL));
+    zero(memory.dptr, BYTES);
+    struct ch_set *set = start_counting(REPLAYED);
+    launch(kernels.hidden, NULL, ~memory.dptr, 0);
+    expect_counts(set, 0, 0, 1);
+    expect_words(memory.dptr, 1);
+}
+
 static void has_ended(int unused)
 {
     (void)unused;
@@ -261,6 +283,8 @@ int main(int argc, char **argv)
     run_case(has_pinned_memory_unseen, false, "even where the counted one is new");
     run_case(has_pinned_memory_unseen, true, "and its pinned memory is never taken for absent");
     run_case(has_a_capture_on_the_threads_stream, 0, "each has its own per-thread stream");
+    for (int i = 0; i < 2; i++)
+        run_case(graph_memory_is_hashed, i, "a write to a graph's memory on device %d is seen", i);
     run_case(has_ended, 0, "one that has ended is left alone");
     run_case(is_being_destroyed, 0, "as is one that is ending");
     for (int i = 0; i < 2 * ATTACHES * COUNTINGS; i++)
