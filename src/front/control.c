@@ -193,16 +193,25 @@ static void mark_unread(struct ch_set *set, int device, uint64_t launches)
                 "each thread that launches a set of its own");
 }
 
-/* Launches that were settled since the read cannot be taken out of the totals again. */
-static void clear_what_was_read(struct ch_set *set)
+/* Launches that were settled since the read cannot be taken out of the totals again. A device with
+ * no counters has none, so its launches can be kept, as their traces are. */
+static void clear_what_was_read(struct ch_set *set, bool keeps_unread)
 {
     uint64_t unread[CH_MAX_DEVICES];
+    bool keeps[CH_MAX_DEVICES];
     int devices = set->device_count;
-    for (int i = 0; i < devices; i++)
+    for (int i = 0; i < devices; i++) {
         unread[i] = booked_launches(set, i) - set->devices[i].launches_read;
+        keeps[i] = keeps_unread && !ch_set_plan_for(set, i) &&
+                   !set->devices[i].books[CH_LAUNCHES_UNMEASURED];
+    }
     ch_set_clear(set);
-    for (int i = 0; i < devices; i++)
-        mark_unread(set, i, unread[i]);
+    for (int i = 0; i < devices; i++) {
+        if (keeps[i])
+            ch_set_book(set, i, CH_LAUNCHES_MEASURED, unread[i]);
+        else
+            mark_unread(set, i, unread[i]);
+    }
 }
 
 /*
@@ -220,11 +229,11 @@ static void reset(struct ch_set *set, uint64_t called_at)
     if (!keeps_unread)
         settle(set, "a reset");
     ch_metering_reset(set, keeps_unread);
+    uint64_t dropped = ch_tracing_reset(set, keeps_unread);
     if (follows_read)
-        clear_what_was_read(set);
+        clear_what_was_read(set, keeps_unread && !dropped);
     else
         ch_set_clear(set);
-    uint64_t dropped = ch_tracing_reset(set, keeps_unread);
     if (!follows_read || set->has_source[CH_SOURCE_COUNTERS] || !set->device_count)
         return;
     /* Those whose calls had returned are marked already. */

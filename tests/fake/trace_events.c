@@ -1,6 +1,9 @@
 /* The trace events of a set: exact, or marked as having no value, and never a hang. */
 #include "fake/traced.h"
 
+#include "base/clock.h"
+#include "front/set.h"
+
 #include <pthread.h>
 #include <string.h>
 #include <unistd.h>
@@ -264,6 +267,18 @@ static void launches_between_read_and_reset(int passes)
     expect_equal(traced.kernel_ns, traced.unmeasured ? 0 : 501 + 502);
 }
 
+/* No test can be sure of winning the race, so it says when the read was. */
+static void launches_before_a_prompt_reset(int passes)
+{
+    struct ch_set *set = begin(passes);
+    read_traced(set);
+    run_in_thread(launch_twice);
+    set->last_read.ns = ch_now_ns();
+    ENGINE_OK(ch_set_reset(set));
+    struct traced traced = read_traced(set);
+    expect_equal(traced.kernels + traced.unmeasured, 2);
+}
+
 static void wait_in_the_launch(const char *function, bool has_acted)
 {
     static bool has_waited;
@@ -313,6 +328,7 @@ int main(int argc, char **argv)
         {whose_work, "work goes to its thread's set, or else the oldest"},
         {launches_between_read_and_reset,
          "launches between a read and a reset count or are marked"},
+        {launches_before_a_prompt_reset, "and never both"},
         {accumulate_beside_a_thread, "accumulating beside a thread loses nothing unmarked"},
     };
     static const char *const pendings[] = {"an excluded kernel", "a graph with an excluded kernel",
