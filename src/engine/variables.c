@@ -32,21 +32,25 @@ static ch_status register_module(const struct ch_call *call, struct ch_context *
     return ch_module_find(context, handle, candidates, &module);
 }
 
-/* A variable may start out with the address of another, or of a function that uses another. The
- * three calls for a variable have the same parameters. */
+static ch_status find_candidates(const struct ch_call *call, struct ch_cubin_list *candidates)
+{
+    const cuModuleGetFunction_params *function = call->params;
+    const cuModuleGetGlobal_v2_params *variable = call->params; /* as for a library's */
+    if (call->type->api == CH_API_cuModuleGetFunction)
+        return ch_cubins_find(call->context, ch_hash_text(function->name), candidates);
+    return ch_cubins_find_variable(call->context, variable->name, candidates);
+}
+
+/* A variable may start out with the address of another, or of a function that uses another. */
 static ch_status follow_lookup(const struct ch_call *call)
 {
-    const cuModuleGetFunction_params *function =
-        call->type->api == CH_API_cuModuleGetFunction ? call->params : NULL;
     struct ch_cubin_list candidates = {0};
     struct ch_site *site = NULL;
     CH_TRY(ch_site_find(call->context, &site));
-    if (function && ch_map_get(&site->context.modules, (uintptr_t)function->hmod))
+    if (call->type->api == CH_API_cuModuleGetFunction &&
+        ch_map_get(&site->context.modules, (uintptr_t)CH_PARAMS(call, cuModuleGetFunction)->hmod))
         return CH_OK;
-    ch_status status =
-        function ? ch_cubins_find(call->context, ch_hash_text(function->name), &candidates)
-                 : ch_cubins_find_variable(
-                       call->context, CH_PARAMS(call, cuModuleGetGlobal_v2)->name, &candidates);
+    ch_status status = find_candidates(call, &candidates);
     if (status == CH_OK && candidates.cubins.count)
         status = register_module(call, &site->context, &candidates);
     ch_cubins_release(&candidates);

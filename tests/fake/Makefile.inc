@@ -37,7 +37,7 @@ FAKE_PROGRAM = tests/fake/libfake.la $(LDADD)
 FAKE_WRAPS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=free \
 	-Wl,--wrap=ch_pageable_faults,--wrap=ch_pageable_has_left_host \
 	-Wl,--wrap=ch_neighbours_have_other_cuda_process,--wrap=ch_neighbours_have_managed \
-	-Wl,--wrap=ch_neighbours_count_contexts
+	-Wl,--wrap=ch_neighbours_have_allocations,--wrap=ch_neighbours_count_contexts
 
 fake_tests += \
 	tests/fake/backup_storage \

@@ -3,13 +3,6 @@
 
 #include "engine/old_memory.h"
 
-/* A sanitizer's shadow is more address space than is ever searched. */
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-static const bool search_gives_up = true;
-#else
-static const bool search_gives_up = false;
-#endif
-
 static CUdeviceptr allocate_lasting(bool is_pooled)
 {
     CUdeviceptr address = 0;
@@ -71,7 +64,7 @@ static void nothing_is_older(int had_context)
         OK(cuCtxDestroy(create_context(0)));
     struct ch_set *set = start_counting(REPLAYED);
     x = allocate_lasting(false);
-    count_in_a_new_context(set, search_gives_up);
+    count_in_a_new_context(set, false);
 }
 
 /* The setting says that nothing is allocated yet, and the search misses what a pool has. */

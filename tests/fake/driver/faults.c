@@ -121,6 +121,7 @@ WRAP(ch_pageable_faults);
 WRAP(ch_pageable_has_left_host);
 WRAP(ch_neighbours_have_other_cuda_process);
 WRAP(ch_neighbours_have_managed);
+WRAP(ch_neighbours_have_allocations);
 WRAP(ch_neighbours_count_contexts);
 
 size_t wrapped_ch_neighbours_count_contexts(void)
@@ -144,6 +145,23 @@ bool wrapped_ch_neighbours_have_managed(void)
     fake_visit_blocks(note_managed, &has_managed);
     fake_unlock();
     return has_managed;
+}
+
+static void note_mapping(struct fake_block *block, void *has_mapping)
+{
+    *(bool *)has_mapping |= block->kind == FAKE_MAPPED;
+}
+
+/* Nearly every case attaches with no context, and would search a sanitizer's terabytes. */
+bool wrapped_ch_neighbours_have_allocations(void)
+{
+    bool has_mapping = false;
+    if (wrapped_ch_neighbours_count_contexts())
+        return real_ch_neighbours_have_allocations();
+    fake_lock();
+    fake_visit_blocks(note_mapping, &has_mapping);
+    fake_unlock();
+    return has_mapping;
 }
 
 bool wrapped_ch_neighbours_have_other_cuda_process(const char *proc)
