@@ -149,26 +149,14 @@ static void variable_that_the_program_asked_for(int unused)
     struct ch_set *set = begin(EARLY);
     OK(cuModuleLoadData(&module, &global_image));
     OK(cuModuleGetGlobal(&address, NULL, module, "words"));
-    launch(kernels.hidden, NULL, ~address, 0);
-    expect_exact(set);
-    expect_words(address, 1);
-}
-
-/* The engine does not hear of the call that gives the address. */
-static CUdeviceptr unseen_variable(CUmodule module)
-{
-    CUdeviceptr address;
-    ch_hook_mute();
-    OK(cuModuleGetGlobal(&address, NULL, module, "words"));
-    ch_hook_unmute();
-    return address;
+    count_a_hidden_increment(set, address);
 }
 
 static void variable_of_a_named_kernel(int is_hidden)
 {
     CUfunction kernel;
     struct ch_set *set = begin(EARLY);
-    CUdeviceptr address = unseen_variable(load_global_module(&kernel));
+    CUdeviceptr address = unseen_variable(load_global_module(&kernel), "words");
     launch(is_hidden ? kernels.hidden : kernels.increment, NULL, is_hidden ? ~address : address, 0);
     expect_exact(set);
     expect_words(address, 1);

@@ -17,9 +17,7 @@ static void count_in_a_new_context(struct ch_set *set, bool takes_checkpoints)
 {
     start_program(LATE);
     zero(x, BYTES);
-    launch(kernels.hidden, NULL, ~x, 0);
-    expect_exact(set);
-    expect_words(x, 1);
+    count_a_hidden_increment(set, x);
     expect_equal(fake_usage().checkpoints_saved > 0, takes_checkpoints);
 }
 

@@ -99,7 +99,7 @@ static int64_t global_body(const void *unused)
 const struct fake_image global_image = {.kernels = {KERNEL("global", global_body)},
                                         .globals = {{"words", ".nv.global", GRANULE}}};
 
-static CUlibrary load_library(const struct fake_image *image)
+CUlibrary load_library(const struct fake_image *image)
 {
     CUlibrary library;
     OK(cuLibraryLoadData(&library, image, NULL, NULL, 0, NULL, NULL, 0));

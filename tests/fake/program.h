@@ -60,6 +60,7 @@ CUcontext start_program(enum attach attach);
 CUcontext use_device(CUdevice device);
 /* And makes it current. */
 CUcontext create_context(CUdevice device);
+CUlibrary load_library(const struct fake_image *image);
 CUfunction load_kernel(const struct fake_image *image, const char *name);
 /* From a body, in a library of its own. */
 CUfunction make_kernel(const char *name, fake_kernel_body *body);

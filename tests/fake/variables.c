@@ -20,17 +20,8 @@ static const struct fake_image image = {
 
 static void count_through_a_hidden_pointer(struct ch_set *set, CUdeviceptr address)
 {
-    launch(kernels.hidden, NULL, ~address, 0);
-    expect_exact(set);
-    expect_words(address, 1);
+    count_a_hidden_increment(set, address);
     expect_equal(fake_usage().checkpoints_saved, 0);
-}
-
-static CUlibrary load(void)
-{
-    CUlibrary library;
-    OK(cuLibraryLoadData(&library, &image, NULL, NULL, 0, NULL, NULL, 0));
-    return library;
 }
 
 static CUdeviceptr told_by_a_stranger(CUlibrary library)
@@ -47,7 +38,7 @@ static CUdeviceptr told_by_a_stranger(CUlibrary library)
 static void handle_was_not_seen(int is_in_second_context)
 {
     start_program(EARLY);
-    CUlibrary library = load();
+    CUlibrary library = load_library(&image);
     x = allocate_zeroed(BYTES);
     if (is_in_second_context) {
         told_by_a_stranger(library);
@@ -67,20 +58,9 @@ static void stranger_in_an_empty_context(int unused)
     start_program(LATE);
     ENGINE_OK(ch_library_attach());
     x = allocate_zeroed(BYTES);
-    CUdeviceptr address = told_by_a_stranger(load());
+    CUdeviceptr address = told_by_a_stranger(load_library(&image));
     struct ch_set *set = start_counting(REPLAYED);
-    launch(kernels.hidden, NULL, ~address, 0);
-    expect_exact(set);
-    expect_words(address, 1);
-}
-
-static CUdeviceptr unseen_variable(CUmodule module, const char *name)
-{
-    CUdeviceptr address;
-    ch_hook_mute();
-    OK(cuModuleGetGlobal(&address, NULL, module, name));
-    ch_hook_unmute();
-    return address;
+    count_a_hidden_increment(set, address);
 }
 
 static void ask_for_the_pointer(CUlibrary library, CUmodule module, bool asks_the_library)
@@ -97,7 +77,7 @@ static void sibling_was_asked_for(int asks_the_library)
 {
     CUmodule module;
     struct ch_set *set = begin(EARLY);
-    CUlibrary library = load();
+    CUlibrary library = load_library(&image);
     OK(cuLibraryGetModule(&module, library));
     ask_for_the_pointer(library, module, asks_the_library);
     count_through_a_hidden_pointer(set, unseen_variable(module, "words"));
@@ -122,7 +102,7 @@ static void named_after_the_last_window(int unused)
 {
     (void)unused;
     struct ch_set *set = begin(EARLY);
-    CUlibrary library = load();
+    CUlibrary library = load_library(&image);
     CUdeviceptr address = words_of(library);
     for (int i = 0; i < 2; i++) { /* the first loads a module of the engine's */
         increment(x, 1);
@@ -137,7 +117,7 @@ static void named_kernel_ran(int unused)
 {
     (void)unused;
     start_program(EARLY);
-    CUlibrary library = load();
+    CUlibrary library = load_library(&image);
     launch((CUfunction)named_kernel(library), NULL, allocate_zeroed(BYTES), 0);
     expect(ch_registry_find(words_of(library), 1));
 }
@@ -177,7 +157,7 @@ static void launch_returns_into_a_window(int unused)
 {
     (void)unused;
     CUcontext context = start_program(EARLY);
-    CUlibrary library = load();
+    CUlibrary library = load_library(&image);
     CUdeviceptr address = words_of(library);
     x = allocate_zeroed(BYTES);
     struct ch_set *set = start_counting(REPLAYED);
@@ -189,7 +169,7 @@ static void launch_returns_into_a_window(int unused)
 static void streams_of_other_contexts(int share_a_handle)
 {
     CUcontext current = start_program(EARLY);
-    CUlibrary library = load();
+    CUlibrary library = load_library(&image);
     CUstream streams[2];
     for (int i = 0; i < 2; i++) {
         create_context(0);
@@ -247,9 +227,7 @@ static void surface_reference(int unused)
 
 static void expect_a_checkpoint(struct ch_set *set, CUdeviceptr address)
 {
-    launch(kernels.hidden, NULL, ~address, 0);
-    expect_exact(set);
-    expect_words(address, 1);
+    count_a_hidden_increment(set, address);
     expect(fake_usage().checkpoints_saved > 0);
 }
 
@@ -258,7 +236,7 @@ static void lookup_fails(int is_for_a_sibling)
     CUmodule module;
     start_program(EARLY);
     x = allocate_zeroed(BYTES);
-    CUlibrary library = load();
+    CUlibrary library = load_library(&image);
     OK(cuLibraryGetModule(&module, library));
     fake_fail_function(is_for_a_sibling ? "cuLibraryGetModule" : "cuFuncGetModule");
     if (is_for_a_sibling)
@@ -287,7 +265,7 @@ static void function_of_a_library(int unused)
     CUmodule module;
     (void)unused;
     struct ch_set *set = begin(EARLY);
-    OK(cuLibraryGetModule(&module, load()));
+    OK(cuLibraryGetModule(&module, load_library(&image)));
     fake_report_call("cuLibraryGetUnifiedFunction", &(void *){NULL}, NULL);
     expect_a_checkpoint(set, unseen_variable(module, "words"));
 }
